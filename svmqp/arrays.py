@@ -1,0 +1,36 @@
+"""Names for the kinds of array that pass between modules, and the few helpers that all of them need."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Vector: TypeAlias = NDArray[np.float64]
+Index: TypeAlias = NDArray[np.intp]
+Array: TypeAlias = NDArray[Any]
+Data: TypeAlias = Any  # a 2-D float64 ndarray or a scipy.sparse.csr_array; SciPy ships no type for the latter
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def dense(X: Data) -> Array:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def stored(X: Data) -> Array:
+    """The entries of X that take memory."""
+    return X.data if sparse.issparse(X) else X
+
+
+def squared_norms(X: Data) -> Vector:
+    if sparse.issparse(X):
+        return sparse.csr_array((X.data * X.data, X.indices, X.indptr), shape=X.shape) @ np.ones(X.shape[1])
+    return np.einsum("ij,ij->i", X, X)
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,31 @@
+"""Real data for the tests: scikit-learn's bundled sets, and public files in the folder that SVMQP_DATA names."""
+
+import os
+from pathlib import Path
+
+import pytest
+from sklearn.datasets import load_breast_cancer, load_svmlight_file
+
+
+def public_path(name):
+    """The path of a public file. Skips the test where there is none."""
+    folder = os.environ.get("SVMQP_DATA")
+    if not folder or not (Path(folder) / name).exists():
+        pytest.skip("needs the public data: set SVMQP_DATA to its folder")
+    return (Path(folder) / name).resolve()
+
+
+def public(name, *, standardize=False, n_features=None):
+    """X (sparse unless standardised) and y."""
+    X, y = load_svmlight_file(str(public_path(f"{name}.gz")), n_features=n_features)
+    return (standardized(X.toarray()) if standardize else X), y
+
+
+def standardized(X):
+    spread = X.std(axis=0)
+    return (X - X.mean(axis=0)) / (spread + (spread == 0))
+
+
+def breast_cancer(*, standardize=True):
+    X, y = load_breast_cancer(return_X_y=True)
+    return (standardized(X) if standardize else X), y
