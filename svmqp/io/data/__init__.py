@@ -1,0 +1,88 @@
+"""Read a data set: a table, LIBSVM text, or a set that scikit-learn bundles."""
+
+import bz2
+import gzip
+import lzma
+import zlib
+from collections.abc import Callable, Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from svmqp.errors import InvalidProblemError
+from svmqp.io.data.bundled import BUNDLED, read_bundled
+from svmqp.io.data.dataset import Dataset, Request, Trained
+from svmqp.io.data.libsvm import is_libsvm, read_libsvm
+from svmqp.io.data.table import read_table
+
+__all__ = ["Dataset", "Trained", "load_data"]
+
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+MAX_BYTES = 2**31  # of text, which is held whole while it is parsed
+BLOCK_BYTES = 2**24
+
+
+def load_data(
+    source: str | PathLike[str],
+    *,
+    label: str | int | None = None,
+    drop: Iterable[str | int] = (),
+    encoding: str = "utf-8",
+    labelled: bool = True,
+    header: bool | None = None,
+    decimal: str | None = None,
+    skip_missing: bool = False,
+    trained: Trained | None = None,
+) -> Dataset:
+    """Read the file `source`, or the bundled set of that name if there is no such file.
+
+    `label` and `drop` give columns by name or by number, counted from 1. With `labelled=False` a table has no label
+    column unless `label` names one. `header` and `decimal` settle what the table itself leaves open. `skip_missing`
+    leaves out the rows with a missing value. With `trained`, the columns are matched to a model's.
+    """
+    if decimal not in (None, ".", ","):
+        raise InvalidProblemError(f"the decimal mark must be '.' or ',', not {decimal!r}.")
+    columns = tuple(map(str, [drop] if isinstance(drop, str | int) else drop))
+    request = Request(None if label is None else str(label), columns, labelled, header, decimal, skip_missing, trained)
+    path = Path(source)
+    try:
+        if str(source) in BUNDLED and not path.is_file():
+            return read_bundled(str(source), request)
+        text = _decoded(_content(path), encoding)
+        return read_libsvm(text, request) if is_libsvm(text) else read_table(text, request)
+    except InvalidProblemError as error:
+        raise InvalidProblemError(f"{source}: {error}") from error.__cause__
+
+
+def _content(path: Path) -> bytearray:
+    content = bytearray()
+    try:
+        _check_size(path.stat().st_size)
+        with OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
+            while block := stream.read(BLOCK_BYTES):
+                _check_size(len(content) + len(block))
+                content += block
+    except FileNotFoundError:
+        raise InvalidProblemError(f"no such file. The bundled sets are {', '.join(BUNDLED)}.") from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InvalidProblemError(f"cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+    return content
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InvalidProblemError(f"more than the limit of {MAX_BYTES:,} bytes of text. Pass arrays from Python.")
+
+
+def _decoded(content: bytearray, encoding: str) -> str:
+    """The text, with no byte-order mark and with "\\n" for every line end."""
+    remedy = "Name its encoding with --encoding (such as cp1252 or utf-16); a spreadsheet must be saved as CSV."
+    try:
+        text = content.decode(encoding)
+    except LookupError:
+        raise InvalidProblemError(f"unknown encoding {encoding!r}. Try utf-8, cp1252 or utf-16.") from None
+    except UnicodeError as error:
+        raise InvalidProblemError(f"not {encoding} text ({error}). {remedy}") from None
+    if "\0" in text:
+        raise InvalidProblemError(f"not {encoding} text (it has NUL characters). {remedy}")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

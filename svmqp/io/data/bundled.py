@@ -1,0 +1,24 @@
+"""The small data sets that ship with scikit-learn."""
+
+from svmqp.errors import InvalidProblemError
+from svmqp.io.data.columns import Columns, by_name, positions
+from svmqp.io.data.dataset import Dataset, Request
+
+BUNDLED = ("breast_cancer", "iris", "wine", "digits", "diabetes")
+
+
+def read_bundled(name: str, request: Request) -> Dataset:
+    """The set with scikit-learn's numeric labels, in a column named "target"."""
+    from sklearn import datasets
+
+    if request.label not in (None, "target"):
+        raise InvalidProblemError("the label of a bundled set is its 'target'; leave out --label.")
+    bunch = getattr(datasets, f"load_{name}")()
+    columns = Columns(tuple(map(str, bunch.feature_names)), len(bunch.feature_names))
+    dropped = positions(columns, request.drop)
+    kept = [column for column in range(columns.width) if column not in dropped]
+    if request.trained and request.trained.feature_names:
+        kept = by_name(columns, kept, request.trained.feature_names)
+    elif request.trained and request.trained.n_features != len(kept):
+        raise InvalidProblemError(f"{len(kept)} features, but the model takes {request.trained.n_features}.")
+    return Dataset(bunch.data[:, kept], bunch.target, tuple(map(columns.key, kept)), "target")

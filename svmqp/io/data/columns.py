@@ -1,0 +1,188 @@
+"""Decide which column of a table is the label and which are the features."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmqp.arrays import Array
+from svmqp.errors import InvalidProblemError
+from svmqp.io.data.cells import is_number, is_word, numbers
+from svmqp.io.data.dataset import Request, Trained, listed, quoted
+
+LABEL_NAMES = ({"label", "labels", "class", "target"}, {"y"})  # "y" comes second: it may be a coordinate
+IDENTIFIER = re.compile(r"|index|unnamed: 0|(?:.*[ _.])?id", re.IGNORECASE)
+Sample = Sequence[Sequence[str]]  # the first cells of each column
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: tuple[str, ...] | None
+    width: int
+
+    def key(self, column: int) -> str:
+        """What the user calls the column: its name, or else its number."""
+        return (self.names[column] if self.names else "") or str(column + 1)
+
+    def title(self, column: int) -> str:
+        return quoted(self.names[column]) if self.names and self.names[column] else str(column + 1)
+
+    def titles(self, columns: Iterable[int]) -> str:
+        return listed(map(self.title, columns))
+
+    def named(self, name: str) -> list[int]:
+        """The columns of this name; failing that, those that differ only in case, spaces and underscores."""
+        alike = self._by_spelling.get(_spelling(name), [])
+        return [column for column in alike if self.key(column) == name] or alike
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for column in range(self.width if self.names else 0):
+            found[_spelling(self.key(column))].append(column)
+        return found
+
+
+@dataclass(frozen=True)
+class Choice:
+    features: list[int]
+    label: int | None
+    notes: list[str]
+
+
+def _spelling(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", name.strip().casefold())
+
+
+def position(columns: Columns, name: str) -> int:
+    """The column with this name, or with this number (from 1, or from -1 at the end)."""
+    found = columns.named(name)
+    if len(found) > 1:
+        raise InvalidProblemError(f"columns {listed(c + 1 for c in found)} are all named {quoted(name)}; use a number.")
+    if found:
+        return found[0]
+    if re.fullmatch(r"-?[1-9]\d{0,8}", name) and abs(number := int(name)) <= columns.width:
+        return number - 1 if number > 0 else columns.width + number
+    known = f"are {columns.titles(range(columns.width))}," if columns.names else "have no header, and are"
+    raise InvalidProblemError(f"no column {quoted(name)}. The columns {known} numbered 1 to {columns.width}.")
+
+
+def positions(columns: Columns, names: Iterable[str]) -> set[int]:
+    """Each of `names` is one column, or several with commas between them."""
+    parts = (part for name in names for part in ([name] if columns.named(name) else name.split(",")))
+    return {position(columns, part.strip()) for part in parts}
+
+
+def by_name(columns: Columns, available: Sequence[int], names: Sequence[str]) -> list[int]:
+    allowed = set(available)
+    found = {name: [column for column in columns.named(name) if column in allowed] for name in names}
+    if absent := [name for name in names if not found[name]]:
+        raise InvalidProblemError(
+            f"the model needs the missing column(s) {listed(map(quoted, absent))}. "
+            f"The file has {columns.titles(available)}."
+        )
+    if repeated := [name for name in names if len(found[name]) > 1]:
+        raise InvalidProblemError(f"several columns are named {quoted(repeated[0])}. --drop all but one, by number.")
+    return [found[name][0] for name in names]
+
+
+def is_text(cells: Sequence[str]) -> bool:
+    return sum(map(is_word, cells)) > sum(map(is_number, cells))
+
+
+def choose(columns: Columns, sample: Sample, request: Request) -> Choice:
+    dropped = positions(columns, request.drop)
+    kept = [column for column in range(columns.width) if column not in dropped]
+    label = None if request.label is None else position(columns, request.label)
+    if label in dropped:
+        raise InvalidProblemError(f"column {quoted(str(request.label))} is both the label and dropped.")
+    if request.trained is None:
+        return _for_training(columns, sample, kept, label, request.labelled)
+    if columns.names and request.trained.feature_names:
+        return _matched_by_name(columns, kept, label, request.trained)
+    return _matched_by_order(columns, sample, kept, label, request.trained)
+
+
+def _for_training(columns: Columns, sample: Sample, kept: list[int], label: int | None, labelled: bool) -> Choice:
+    notes = []
+    if label is None and labelled and len(kept) > 1:
+        label, reason = _likely_label(columns, sample, kept)
+        notes.append(f"the label is column {columns.title(label)} ({reason}); --label chooses another")
+    elif label is None and not labelled:
+        notes.append("every column is a feature; --label or --drop sets one aside")
+    features = [column for column in kept if column != label]
+    if not features or (labelled and label is None):
+        raise InvalidProblemError(
+            f"only {len(kept)} column(s) to use, where a label and a feature are needed. "
+            "Fields are separated by commas, semicolons, tabs, bars or spaces."
+        )
+    if repeated := [name for name, count in Counter(map(columns.key, features)).items() if count > 1]:
+        raise InvalidProblemError(f"several columns are named {quoted(repeated[0])}. Rename or --drop one, by number.")
+    for column in features:
+        cells = sample[column]
+        if columns.names and IDENTIFIER.fullmatch(columns.names[column]) and len(set(cells)) == len(cells):
+            notes.append(f"column {columns.title(column)} looks like an identifier but is a feature; --drop omits it")
+    return Choice(features, label, notes)
+
+
+def _likely_label(columns: Columns, sample: Sample, kept: list[int]) -> tuple[int, str]:
+    text = [column for column in kept if is_text(sample[column])]
+    named = [[column for column in kept if columns.key(column).lower() in names] for names in LABEL_NAMES]
+    if len(named[0]) == 1:
+        return named[0][0], "by its name"
+    if len(text) > 1:
+        raise InvalidProblemError(
+            f"columns {columns.titles(text)} all hold text, and features must be numbers. Name the label with --label; "
+            "leave the others out with --drop, or encode them as numbers."
+        )
+    if text:
+        return text[0], "the only text column"
+    if len(named[1]) == 1 and not columns.named("x"):
+        return named[1][0], "by its name"
+    return kept[-1], "the last"
+
+
+def _matched_by_name(columns: Columns, kept: list[int], label: int | None, trained: Trained) -> Choice:
+    features = by_name(columns, [column for column in kept if column != label], trained.feature_names or ())
+    unused = sorted(set(kept) - set(features))
+    if label is None and trained.label is not None:
+        label = next((column for column in columns.named(trained.label) if column in unused), None)
+    unused = [column for column in unused if column != label]
+    return Choice(features, label, [f"not used by the model: column {columns.titles(unused)}"] if unused else [])
+
+
+def _matched_by_order(columns: Columns, sample: Sample, kept: list[int], label: int | None, trained: Trained) -> Choice:
+    notes = ["the file has no header, so columns are matched by their order"] if trained.feature_names else []
+    if label is None and len(kept) == trained.n_features + 1:
+        label = _surplus_label(columns, sample, kept, trained)
+        notes.append(f"the label is column {columns.title(label)}; --label chooses another")
+    features = [column for column in kept if column != label]
+    if len(features) != trained.n_features:
+        raise InvalidProblemError(
+            f"{len(features)} columns of features, but the model takes {trained.n_features}. Columns without names "
+            "are matched by their order: give the same --drop as in training."
+        )
+    return Choice(features, label, notes)
+
+
+def _surplus_label(columns: Columns, sample: Sample, kept: list[int], trained: Trained) -> int:
+    """The label of a file that has one column more than the model."""
+    if trained.label is not None and not trained.feature_names:
+        candidates = [column for column in kept if str(column + 1) == trained.label]
+    elif trained.classes is not None:
+        candidates = [column for column in kept if _holds_only(sample[column], trained.classes)]
+    else:
+        candidates = []
+    if len(candidates) != 1:
+        raise InvalidProblemError(
+            f"{len(kept)} columns for a model of {trained.n_features} features, and no names to match them by. "
+            "Name the extra column with --label or --drop."
+        )
+    return candidates[0]
+
+
+def _holds_only(cells: Sequence[str], classes: Array) -> bool:
+    return bool(np.isin(numbers(cells) if classes.dtype.kind in "iuf" else cells, classes).all())

@@ -1,0 +1,60 @@
+"""What a reader is asked for, and what it returns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from svmqp.arrays import Array, Data
+
+LISTED = 8  # a message stays within a few terminal lines
+QUOTED = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """X (dense for a table, CSR for LIBSVM text) and y (None when the file has no labels).
+
+    `label` is the label column's name, or its number in a table with no header. `first_index` is the index that LIBSVM
+    text gives to the first column of X. `notes` says what the reader inferred or left out.
+    """
+
+    X: Data
+    y: Array | None
+    feature_names: tuple[str, ...] | None = None
+    label: str | None = None
+    first_index: int = 1
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """What a model knows of its training data, which new data has to match."""
+
+    n_features: int
+    feature_names: Sequence[str] | None = None
+    label: str | None = None
+    classes: Array | None = None
+    first_index: int | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `load_data` that concern the columns."""
+
+    label: str | None
+    drop: tuple[str, ...]
+    labelled: bool
+    header: bool | None
+    decimal: str | None
+    skip_missing: bool
+    trained: Trained | None
+
+
+def quoted(text: str) -> str:
+    """Text from a file, short and with its control characters escaped."""
+    return repr(text if len(text) <= QUOTED else text[:QUOTED] + "...")
+
+
+def listed(items: Iterable[object]) -> str:
+    words = [str(item) for item in items]
+    more = f" and {len(words) - LISTED} more" if len(words) > LISTED else ""
+    return ", ".join(words[:LISTED]) + more

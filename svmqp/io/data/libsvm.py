@@ -1,0 +1,88 @@
+"""LIBSVM text: a line a row, as `label index:value index:value ...`."""
+
+import io
+import re
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Data
+from svmqp.errors import InvalidProblemError
+from svmqp.io.data.cells import whole_if_possible
+from svmqp.io.data.dataset import Dataset, Request, Trained, quoted
+
+MAX_INDEX = 10**8  # one dense vector of this length, such as w, takes 800 MB
+SNIFFED = 2**20  # characters; rows with no stored feature are short, so a pair shows well before this
+# The first token has no field separator, which tells `1 3:0.5` from a table's `2024-01-01 12:30,0.5`.
+ROW = re.compile(r"^[ \t]*[^\s#;]+(?:[ \t]+qid:\d+)?(?:[ \t]+-?\d+:[^\s:;,]+)+[ \t]*(?:#.*)?$", re.MULTILINE)
+CONTENT = re.compile(r"^[ \t]*[^\s#]+[ \t]+[^\s#]", re.MULTILINE)
+
+
+def is_libsvm(text: str) -> bool:
+    """Whether most of the first lines with more than a label are a label and pairs."""
+    start = text[: text.find("\n", SNIFFED) + 1 or None]
+    return 2 * len(ROW.findall(start)) >= max(len(CONTENT.findall(start)), 1)
+
+
+def read_libsvm(text: str, request: Request) -> Dataset:
+    """X is as wide as the highest index, and no narrower than a trained model."""
+    if request.label is not None or request.drop:
+        raise InvalidProblemError("this is LIBSVM text, which has no columns to name; leave out --label and --drop.")
+    X, y = _parsed(text)
+    _check_finite(X, y)
+    first = _first_index(X, request.trained)
+    width = max(X.shape[1] - first, request.trained.n_features if request.trained else 1)
+    X = sparse.csr_array((X.data, X.indices - first, X.indptr), shape=(X.shape[0], width))
+    if X.nnz <= np.iinfo(np.int32).max:
+        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    notes = ("feature indices count from 0",) if first == 0 else ()
+    return Dataset(X, whole_if_possible(y), first_index=first, notes=notes)
+
+
+def _parsed(text: str) -> tuple[Data, np.ndarray]:
+    """X with column j for index j."""
+    from sklearn.datasets import load_svmlight_file
+
+    stream = io.BytesIO(text.encode())
+    limit = f"is past the limit of {MAX_INDEX:,}. Renumber the features, or hash them into a smaller range."
+    try:
+        X, y = load_svmlight_file(stream, zero_based=True)
+    except (ValueError, OverflowError) as error:
+        # The parser names no line, but it has read up to the end of the faulty one.
+        *before, line = stream.getvalue()[: stream.tell()].decode().removesuffix("\n").split("\n")
+        where = f"line {len(before) + 1}"
+        if isinstance(error, OverflowError):
+            index = max(re.findall(r"(\d+):", line), key=len)
+            raise InvalidProblemError(f"{where}: the feature index {quoted(index)} {limit}") from None
+        raise InvalidProblemError(
+            f"{where} ({quoted(line)}) is not a numeric label and index:value pairs with rising indices: {error}"
+        ) from None
+    if X.shape[1] - 1 > MAX_INDEX:
+        raise InvalidProblemError(f"row {_row_of(X, X.indices.argmax())}: the feature index {X.shape[1] - 1} {limit}")
+    return X, y
+
+
+def _check_finite(X: Data, y: np.ndarray) -> None:
+    remedy = "Give it a finite value or delete the row."
+    if (rows := np.flatnonzero(~np.isfinite(y))).size:
+        raise InvalidProblemError(f"row {rows[0] + 1}: the label is missing or infinite ({y[rows[0]]}). {remedy}")
+    if (entries := np.flatnonzero(~np.isfinite(X.data))).size:
+        at = entries[0]
+        value = "missing (NaN)" if np.isnan(X.data[at]) else "infinite"
+        raise InvalidProblemError(f"row {_row_of(X, at)}, feature {X.indices[at]}: the value is {value}. {remedy}")
+
+
+def _first_index(X: Data, trained: Trained | None) -> int:
+    """A test file counts as its training file did: one that happens to lack index 0 must not shift."""
+    uses_zero = bool((X.indices == 0).any())
+    if trained is None or trained.first_index is None:
+        return 0 if uses_zero else 1
+    if uses_zero and trained.first_index == 1:
+        raise InvalidProblemError(
+            f"row {_row_of(X, X.indices.argmin())} has the index 0, but the model's features count from 1."
+        )
+    return trained.first_index
+
+
+def _row_of(X: Data, entry: int) -> int:
+    return int(np.searchsorted(X.indptr, entry, side="right"))
