@@ -25,7 +25,7 @@ class Columns:
 
     def key(self, column: int) -> str:
         """What the user calls the column: its name, or else its number."""
-        return (self.names[column] if self.names else "") or str(column + 1)
+        return (self.names[column] or f"column {column + 1}") if self.names else str(column + 1)
 
     def title(self, column: int) -> str:
         return quoted(self.names[column]) if self.names and self.names[column] else str(column + 1)

@@ -52,7 +52,7 @@ def find_layout(text: str, request: Request) -> Layout:
     top = _top(sample, numeric, width)
     notes = [f"skipped above the table: line {listed(row.line for row in sample[:top])}"] if top else []
     first, body = sample[top], sample[top + 1 :]
-    has_header = _is_header(first, body, numeric, request) if request.header is None else request.header
+    has_header = _is_header(first, body, numeric, request, text) if request.header is None else request.header
     if not has_header:
         body = sample[top:]
     if not body:
@@ -117,10 +117,13 @@ def _top(sample: list[Row], numeric: set[int], width: int) -> int:
     start = next((i for i, row in enumerate(sample) if is_data(row) and spans(row)), 0)
     if headers := [i for i in range(start) if spans(sample[i])]:
         return max(headers, key=lambda i: (len(sample[i].cells) >= width, len(set(filter(is_word, sample[i].cells)))))
-    return next((i for i in range(start) if is_data(sample[i])), start)
+    openings = {row.cells[0] for row in sample[start:]}
+    # A short row such as "Rows:,24" is a title; one that opens as data does is data with values missing.
+    short = (i for i, row in enumerate(sample[:start]) if not is_word(row.cells[0]) or row.cells[0] in openings)
+    return next((i for i in short if is_data(sample[i])), start)
 
 
-def _is_header(first: Row, body: list[Row], numeric: set[int], request: Request) -> bool:
+def _is_header(first: Row, body: list[Row], numeric: set[int], request: Request, text: str) -> bool:
     cells = first.cells[: first.extent]
     figures = [cell for cell in cells if is_number(cell)]
     named = {request.label, *request.drop, request.trained and request.trained.label}
@@ -128,7 +131,7 @@ def _is_header(first: Row, body: list[Row], numeric: set[int], request: Request)
         return True
     if request.trained and request.trained.feature_names and set(request.trained.feature_names) <= set(cells):
         return True
-    words = _words(first, numeric) or _lone_words(first, body)
+    words = _words(first, numeric) or _lone_words(first, body, text)
     counts_up = len(figures) > 1 and figures == [str(number) for number in range(len(figures))]
     if counts_up and (words or not cells[0]):  # how pandas names the columns of an array
         return True
@@ -140,13 +143,14 @@ def _is_header(first: Row, body: list[Row], numeric: set[int], request: Request)
     return False
 
 
-def _lone_words(first: Row, body: list[Row]) -> list[str]:
+def _lone_words(first: Row, body: list[Row], text: str) -> list[str]:
     """Words of the first row that never come again in a column of categories, as a column's name would not."""
     lone = []
     for column, cell in enumerate(first.cells):
         if is_word(cell):
             below = {row.cells[column] for row in body if column < len(row.cells)}
-            if cell not in below and 0 < REPEATS * len(below) <= len(body):
+            uses = re.finditer(rf"(?<!\w){re.escape(cell)}(?!\w)", text)
+            if 0 < REPEATS * len(below) <= len(body) and len(list(islice(uses, 2))) < 2:
                 lone.append(cell)
     return lone
 

@@ -13,8 +13,8 @@ from svmqp.io.data.dataset import Dataset, Request, Trained, quoted
 
 MAX_INDEX = 10**8  # one dense vector of this length, such as w, takes 800 MB
 SNIFFED = 2**20  # characters; rows with no stored feature are short, so a pair shows well before this
-# The first token has no field separator, which tells `1 3:0.5` from a table's `2024-01-01 12:30,0.5`.
-ROW = re.compile(r"^[ \t]*[^\s#;]+(?:[ \t]+qid:\d+)?(?:[ \t]+-?\d+:[^\s:;,]+)+[ \t]*(?:#.*)?$", re.MULTILINE)
+# The first token has no field separator, which tells `1 3:0.5` from a table's `0.5,2024-01-01 12:30`.
+ROW = re.compile(r"^[ \t]*[^\s#;,]+(?:[ \t]+qid:\d+)?(?:[ \t]+-?\d+:[^\s:;,]+)+[ \t]*(?:#.*)?$", re.MULTILINE)
 CONTENT = re.compile(r"^[ \t]*[^\s#]+[ \t]+[^\s#]", re.MULTILINE)
 
 
