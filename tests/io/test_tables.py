@@ -168,7 +168,7 @@ def test_a_rare_class_in_the_first_row_is_not_a_header(read):
 def test_the_header_that_pandas_gives_an_array(read):
     frame = pd.DataFrame(X).assign(kind=Y)
     assert np.array_equal(read(frame.to_csv(index=False)).X, X)
-    assert np.array_equal(read(frame.to_csv(), drop=[1]).X, X)
+    assert np.array_equal(read(frame.to_csv(), drop=["column 1"]).X, X)
     with pytest.raises(InvalidProblemError, match="--header"):
         read(pd.DataFrame(X).to_csv(index=False))
 

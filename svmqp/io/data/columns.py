@@ -124,7 +124,8 @@ def _for_training(columns: Columns, sample: Sample, kept: list[int], label: int 
     for column in features:
         cells = sample[column]
         if columns.names and IDENTIFIER.fullmatch(columns.names[column]) and len(set(cells)) == len(cells):
-            notes.append(f"column {columns.title(column)} looks like an identifier but is a feature; --drop omits it")
+            name = quoted(columns.key(column))
+            notes.append(f"{name} looks like an identifier but is used as a feature; --drop {name} leaves it out")
     return Choice(features, label, notes)
 
 
