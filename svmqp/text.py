@@ -1,0 +1,15 @@
+"""Names and labels come from users. These functions keep them plain text on a terminal and in a picture."""
+
+
+def printable(text: object) -> str:
+    """Control characters spelled out, so that none reaches a terminal or breaks a line or an XML file."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in str(text))
+
+
+def for_matplotlib(text: object) -> str:
+    return printable(text).replace("$", r"\$")
+
+
+def label_text(label: object) -> str:
+    """A label as a data file has it: 1, not 1.0."""
+    return printable(int(label) if isinstance(label, float) and label.is_integer() else label)
