@@ -1,5 +1,6 @@
 """Names for the kinds of array that pass between modules, and the few helpers that all of them need."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,3 +35,18 @@ def frozen(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def scaled_rows(X: Data, rows: Index, gains: Vector) -> Data:
+    """diag(gains) · X[rows], as a new array."""
+    out = X[rows]
+    if sparse.issparse(out):
+        out.data *= np.repeat(gains, np.diff(out.indptr))
+    else:
+        out *= gains[:, None]
+    return out
+
+
+def power_of_two(value: float) -> float:
+    """The nearest one, or 1 for 0. Multiplying by it does not round."""
+    return 2.0 ** round(math.log2(value)) if 0 < value < math.inf else 1.0

@@ -1,0 +1,95 @@
+"""What the primal and the dual share."""
+
+import copy
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from svmqp.arrays import Array, Vector
+from svmqp.errors import BackendError, InvalidProblemError
+from svmqp.formulations.frame import Frame, Units
+from svmqp.kernels.features import FeatureGram
+from svmqp.kernels.functions import Linear
+from svmqp.problems import Problem
+from svmqp.qp import QPResult, QuadraticProgram
+from svmqp.qp.box import Point
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A point of the QP in the problem's terms, unchecked. `w` is None unless the kernel is linear."""
+
+    alpha: Vector
+    dual_coef: Vector
+    w: Vector | None
+    b: float | None  # None if the solver gave no multiplier to read it from
+
+
+class Formulation(ABC):
+    name: ClassVar[str]
+    _units = Units()
+
+    def __init__(self, problem: Problem) -> None:
+        if not isinstance(problem, Problem):
+            raise InvalidProblemError(f"Expected a problem such as SoftMargin(X, y), not {type(problem).__name__}.")
+        self.problem = problem
+
+    @cached_property
+    def qp(self) -> QuadraticProgram:
+        return self._build()
+
+    def recover(self, result: QPResult) -> Estimate:
+        point, frame = self._point(result), self._frame
+        dual_coef, gram, w = frame.by_row(point.coef), frame.box.gram, None
+        if isinstance(self.problem.kernel, Linear) and isinstance(gram, FeatureGram):
+            w = gram.combine(frame.box.by_row(point.coef))[0] if point.w is None else point.w
+        nu = self._multipliers(result) if len(frame.box.totals) else [0.0]
+        return Estimate(np.abs(dual_coef), dual_coef, w, None if nu is None else float(np.mean(nu)))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.problem!r})"
+
+    @cached_property
+    def _frame(self) -> Frame:
+        return Frame(self.problem, centred=False)
+
+    def _conditioned(self, frame: Frame) -> Self:
+        """The same formulation, centred and scaled."""
+        twin = copy.copy(self)
+        twin.__dict__ = {"problem": self.problem, "_frame": frame, "_units": frame.natural_units()}
+        return twin
+
+    def _signs_by_group(self) -> Array:
+        box = self._frame.box
+        return np.where(box.group == np.arange(len(box.totals))[:, None], self._frame.signs, 0.0)
+
+    @abstractmethod
+    def _build(self) -> QuadraticProgram: ...
+
+    @abstractmethod
+    def _point(self, result: QPResult) -> Point: ...
+
+    @abstractmethod
+    def _multipliers(self, result: QPResult) -> Vector | None: ...
+
+    @abstractmethod
+    def _start(self, coef: Vector) -> Vector:
+        """The point of the QP that belongs to feasible coefficients."""
+
+
+def checked(values: Any, name: str, length: int) -> Vector:
+    """Part of a solver's answer as a vector."""
+    try:
+        vector = np.array(values, dtype=float).ravel()
+    except (TypeError, ValueError) as error:
+        raise BackendError(f"The solver's {name} is not an array of numbers.") from error
+    if values is None or len(vector) != length:
+        raise BackendError(
+            f"The solver's {name} must hold {length} values, not {0 if values is None else len(vector)}."
+        )
+    if not np.isfinite(vector).all():
+        raise BackendError(f"The solver's {name} holds NaN or infinity.")
+    return vector

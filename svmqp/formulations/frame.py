@@ -1,0 +1,81 @@
+"""A problem as a `Box`, about an origin that keeps the most digits."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmqp.arrays import Index, Vector, power_of_two
+from svmqp.kernels.gram import Gram
+from svmqp.problems import Problem
+from svmqp.qp.box import Box
+
+
+@dataclass(frozen=True)
+class Units:
+    """Powers of two in which a backend sees the dual variables and the decision values."""
+
+    coef: float = 1.0
+    value: float = 1.0
+
+    @property
+    def gain(self) -> float:
+        """The factor of K; a power of four, so that its root does not round either."""
+        return self.coef / self.value
+
+
+class Frame:
+    """The terms of weight 0 are left out; `used` numbers the others among the problem's terms.
+
+    If `centred`, and the problem allows it, features and targets are shifted, which changes b alone.
+    """
+
+    def __init__(self, problem: Problem, *, centred: bool = True, gram: Gram | None = None) -> None:
+        self.problem, self.terms = problem, problem._terms()
+        terms, centred = self.terms, centred and self.terms.balanced
+        self.used: Index | slice = slice(None) if terms.upper.all() else np.flatnonzero(terms.upper)
+        self.rows, self.signs, self.upper = terms.rows[self.used], terms.signs[self.used], terms.upper[self.used]
+        targets = self._each(terms.targets)
+        self.target_offset = float(np.quantile(targets, 0.5, method="lower")) if centred and targets.any() else 0.0
+        positive = self.signs > 0
+        self.box = Box(
+            gram or problem._space.gram(centred),
+            problem._space.index[self.rows],
+            self.signs * terms.cost - (targets - self.target_offset),
+            np.where(positive, 0.0, -self.upper),
+            np.where(positive, self.upper, 0.0),
+            self._each(terms.ridge),
+            terms.group[self.used],
+            terms.totals,
+        )
+
+    @cached_property
+    def is_hard(self) -> bool:
+        """Whether the margin is a constraint."""
+        return not self.box.has_ridge and bool(np.isinf(self.upper).any())
+
+    @cached_property
+    def floor(self) -> float:
+        return self.problem._floor(self.box.gram.diagonal[self.problem._space.index])
+
+    def by_row(self, values: Vector) -> Vector:
+        """The sum over the terms of each training row."""
+        return np.bincount(self.rows, values, self.problem.X.shape[0])
+
+    def by_term(self, values: Vector) -> Vector:
+        """One value for each of the problem's terms, with 0 for those left out."""
+        out = np.zeros(len(self.terms.rows))
+        out[self.used] = values
+        return out
+
+    def natural_units(self) -> Units:
+        """Units in which q and the smaller of C and 1 / K(x, x) are near 1."""
+        box = self.box
+        length = float(np.abs(box.gram.diagonal[box.rows] + box.ridge).mean()) or 1.0
+        value, total = float(np.abs(box.p).max()), float(np.abs(box.totals).max(initial=0))
+        coef = min(float(self.upper.max()), total or value / length or 1.0)
+        value = power_of_two(value or coef * length)
+        return Units(value * power_of_two((coef / value) ** 0.5) ** 2, value)
+
+    def _each(self, values: Vector | float) -> Vector:
+        return values[self.used] if isinstance(values, np.ndarray) else np.full(len(self.rows), values)

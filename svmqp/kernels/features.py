@@ -1,0 +1,114 @@
+"""A Gram matrix ZZᵀ whose factor is known. Products go through w = Zᵀc, and nothing n × n is formed."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, squared_norms
+from svmqp.kernels.evaluate import tiles
+from svmqp.kernels.functions import Linear
+from svmqp.kernels.gram import ROUNDINGS, Gram
+from svmqp.kernels.tiles import Tiles
+
+CHUNK = 2**17  # values at a time, so that temporaries stay in the cache
+CANCELLATION = 1e3  # Σ|terms| / |sum| beyond which a sum is redone exactly
+EXACT_UP_TO = 10**5  # terms; a few milliseconds
+SPARSE_CROSS = 0.02  # share of nonzeros under which SciPy's sparse product beats BLAS on densified chunks
+
+
+class FeatureGram(Gram):
+    """Z = φ(X) − centre. `roundings` counts those in φ itself, whose errors centring does not shrink."""
+
+    def __init__(self, Z: Data, centre: Vector | None = None, roundings: float = 0.0) -> None:
+        self.Z, self.size, self.width = Z, Z.shape[0], Z.shape[1]
+        self.centre = np.zeros(self.width) if centre is None else centre
+        self.diagonal, self.origin = squared_norms(Z), (Linear(), Z)
+        self.cost = Z.size / max(self.size, 1)
+        self._unit = (ROUNDINGS + roundings) * EPS
+        self._blur = roundings * EPS * np.abs(self.centre)
+
+    def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
+        if sparse.issparse(self.Z):
+            return self._tiles.block(rows, cols, dtype)
+        return (self.Z[rows] @ self.Z[cols].T).astype(dtype, copy=False)
+
+    def product(self, rows: Index, cols: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
+        return (self.Z @ (coef @ self.Z[cols]))[rows]
+
+    def times(self, coef: Vector) -> Vector:
+        return self.Z @ (coef @ self.Z)
+
+    def scores(self, coef: Vector) -> tuple[Vector, Vector]:
+        w, error = self.combine(coef)
+        return self.Z @ w, self.magnitudes(self._unit * np.abs(w) + error)
+
+    def offset(self, coef: Vector) -> float:
+        return float(self.centre @ self.combine(coef)[0])
+
+    def project(self, w: Vector) -> tuple[Vector, Vector]:
+        """Zw, and a bound on the rounding of each entry."""
+        return self.Z @ w, self._unit * self.magnitudes(np.abs(w)) + self._blur @ np.abs(w)
+
+    def combine(self, coef: Vector) -> tuple[Vector, Vector]:
+        """w = Zᵀc, and a bound on the error of each entry."""
+        w = coef @ self.Z
+        terms = sum(np.abs(coef[part]) @ chunk for part, chunk in self._absolute())
+        if terms.max() > CANCELLATION * np.abs(w).max() and np.count_nonzero(coef) * self.width <= EXACT_UP_TO:
+            used = np.flatnonzero(coef)
+            w = _exact_combination(dense(self.Z[used]), coef[used])
+        return w, self._unit * terms + self._blur * np.abs(coef).sum()
+
+    def magnitudes(self, v: Vector) -> Vector:
+        """|Z| v"""
+        return np.concatenate([chunk @ v for _, chunk in self._absolute()])
+
+    def _absolute(self) -> Iterator[tuple[slice, Data]]:
+        if sparse.issparse(self.Z) or self.Z.size <= 16 * CHUNK:
+            yield slice(None), self._whole_absolute
+        else:
+            yield from ((part, np.abs(self.Z[part])) for part in _chunks(self.Z))
+
+    @cached_property
+    def _whole_absolute(self) -> Data:
+        return abs(self.Z)
+
+    @cached_property
+    def _tiles(self) -> Tiles:
+        return tiles(Linear(), self.Z, self.Z)
+
+
+def weighted_cross(Z: Data, weights: Vector) -> Array:
+    """Zᵀ diag(weights) Z for weights ≥ 0, in O(n·d²) time and O(d²) memory."""
+    roots = np.sqrt(weights)
+    if sparse.issparse(Z):
+        Z = sparse.csr_array((Z.data * np.repeat(roots, np.diff(Z.indptr)), Z.indices, Z.indptr), shape=Z.shape)
+        if Z.nnz < SPARSE_CROSS * Z.shape[0] * Z.shape[1]:
+            return (Z.T @ Z).toarray()
+    out = np.zeros((Z.shape[1], Z.shape[1]))
+    for part in _chunks(Z):
+        chunk = Z[part].toarray() if sparse.issparse(Z) else Z[part] * roots[part, None]
+        out += chunk.T @ chunk
+    return out
+
+
+def _chunks(Z: Data) -> list[slice]:
+    step = max(CHUNK // Z.shape[1], Z.shape[1])
+    return [slice(start, start + step) for start in range(0, Z.shape[0], step)]
+
+
+def _exact_combination(Z: Array, coef: Vector) -> Vector:
+    """Zᵀc, correctly rounded: halves of 26 bits multiply exactly, and `fsum` adds exactly."""
+    products = np.concatenate([z * c[:, None] for z in _halves(Z) for c in _halves(coef)])
+    if not np.isfinite(products).all():
+        return coef @ Z
+    return np.array([math.fsum(column) for column in products.T.tolist()])
+
+
+def _halves(values: Array) -> tuple[Array, Array]:
+    spread = values * (2.0**27 + 1)
+    high = spread - (spread - values)
+    return high, values - high

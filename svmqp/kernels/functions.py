@@ -1,0 +1,187 @@
+"""The kernels: frozen values that map two sets of rows to a matrix."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from svmqp.arrays import Array, Data, dense, squared_norms
+from svmqp.errors import InvalidProblemError
+
+# ‖x − x'‖² = ‖x‖² + ‖x'‖² − 2 x·x' puts an error of about 4εγ‖x‖² in the exponent. Up to this γ‖x‖² that costs
+# two digits; beyond it distances come from differences.
+EXPANSION_LIMIT = 32.0
+FEW_FEATURES = 24  # up to here differences are as fast as a matrix product
+
+
+class Kernel(ABC):
+    convex: ClassVar[bool] = True  # whether a duality gap bounds anything
+
+    def __call__(self, A: Any, B: Any) -> Array:
+        """The matrix K(a_i, b_j)."""
+        A, B = (sparse.csr_array(M, dtype=float) if sparse.issparse(M) else np.asarray(M, dtype=float) for M in (A, B))
+        return self._matrix(A, B)
+
+    @abstractmethod
+    def _matrix(self, A: Data, B: Data) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Linear(Kernel):
+    """x·x'"""
+
+    def _matrix(self, A: Data, B: Data) -> Array:
+        return _inner(A, B)
+
+
+@dataclass(frozen=True)
+class Radial(Kernel):
+    """exp(−γ·distance), whose matrix on distinct rows is positive definite."""
+
+    gamma: float
+
+    def __post_init__(self) -> None:
+        _store_number(self, "gamma", positive=True)
+
+    def _matrix(self, A: Data, B: Data) -> Array:
+        exponent = self._exponent(A, B)
+        return np.exp(exponent, out=exponent)
+
+    @abstractmethod
+    def _exponent(self, A: Data, B: Data) -> Array: ...
+
+    @abstractmethod
+    def _across(self, widths: Array) -> float:
+        """γ·distance between opposite corners of a box with these sides."""
+
+
+@dataclass(frozen=True)
+class RBF(Radial):
+    """exp(−γ‖x − x'‖₂²)"""
+
+    def _exponent(self, A: Data, B: Data) -> Array:
+        if A.shape[1] > FEW_FEATURES:
+            a, b = self.gamma * squared_norms(A), self.gamma * squared_norms(B)
+            if max(a.max(initial=0), b.max(initial=0)) <= EXPANSION_LIMIT:
+                exponent = _inner(A, B)
+                exponent *= 2 * self.gamma
+                exponent -= a[:, None]
+                exponent -= b
+                return np.minimum(exponent, 0, out=exponent)
+        return -self.gamma * _distances(A, B, "sqeuclidean")
+
+    def _across(self, widths: Array) -> float:
+        return self.gamma * float(widths @ widths)
+
+
+@dataclass(frozen=True)
+class Laplacian(Radial):
+    """exp(−γ‖x − x'‖₁)"""
+
+    def _exponent(self, A: Data, B: Data) -> Array:
+        return -self.gamma * _distances(A, B, "cityblock")
+
+    def _across(self, widths: Array) -> float:
+        return self.gamma * float(widths.sum())
+
+
+@dataclass(frozen=True)
+class Polynomial(Kernel):
+    """(γ x·x' + coef0)^degree. A negative coef0 is checked for semidefiniteness on the data, unless `assume_psd`."""
+
+    degree: int
+    gamma: float = 1.0
+    coef0: float = 0.0
+    _: KW_ONLY
+    assume_psd: bool = False
+
+    def __post_init__(self) -> None:
+        _store_number(self, "degree")
+        if self.degree < 1 or self.degree % 1:
+            raise InvalidProblemError(f"degree must be a positive integer, not {self.degree:g}.")
+        object.__setattr__(self, "degree", int(self.degree))
+        _store_number(self, "gamma", positive=True)
+        _store_number(self, "coef0")
+
+    def _matrix(self, A: Data, B: Data) -> Array:
+        return (self.gamma * _inner(A, B) + self.coef0) ** self.degree
+
+
+@dataclass(frozen=True)
+class Sigmoid(Kernel):
+    """tanh(γ x·x' + coef0). It is not semidefinite, so a fit ends at a stationary point and has no certificate."""
+
+    convex: ClassVar[bool] = False
+    gamma: float = 1.0
+    coef0: float = 0.0
+
+    def __post_init__(self) -> None:
+        _store_number(self, "gamma", positive=True)
+        _store_number(self, "coef0")
+
+    def _matrix(self, A: Data, B: Data) -> Array:
+        return np.tanh(self.gamma * _inner(A, B) + self.coef0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Precomputed(Kernel):
+    """X is the Gram matrix: train × train to fit, test × train to predict."""
+
+    assume_psd: bool = False
+
+    def _matrix(self, A: Data, B: Data) -> Array:
+        raise InvalidProblemError("A Precomputed kernel cannot be evaluated: pass its matrix as X.")
+
+
+@dataclass(frozen=True)
+class Custom(Kernel):
+    """A function (A, B) -> matrix, checked for symmetry and semidefiniteness on the data unless `assume_psd`."""
+
+    function: Callable[[Any, Any], Any]
+    _: KW_ONLY
+    assume_psd: bool = False
+
+    def _matrix(self, A: Data, B: Data) -> Array:
+        K = np.array(dense(self.function(A, B)), dtype=float)
+        if K.shape != (A.shape[0], B.shape[0]):
+            raise InvalidProblemError(
+                f"kernel returned the shape {K.shape} for {A.shape[0]} rows against {B.shape[0]}; "
+                "it must return one value for each pair."
+            )
+        if not np.isfinite(K).all():
+            raise InvalidProblemError("kernel returned NaN or infinity.")
+        return K
+
+
+def as_kernel(kernel: Any) -> Kernel:
+    if isinstance(kernel, Kernel):
+        return kernel
+    if callable(kernel) and not isinstance(kernel, type):
+        return Custom(kernel, assume_psd=bool(getattr(kernel, "assume_psd", False)))
+    raise InvalidProblemError(
+        f"kernel must be a kernel such as Linear() or RBF(gamma=0.5), or a function (A, B) -> matrix, not {kernel!r}."
+    )
+
+
+def _store_number(kernel: Kernel, name: str, *, positive: bool = False) -> None:
+    value: Any = getattr(kernel, name)
+    if not isinstance(value, Real) or not math.isfinite(value) or (positive and value <= 0):
+        raise InvalidProblemError(f"{name} must be a finite{', positive' * positive} number, not {value!r}.")
+    object.__setattr__(kernel, name, float(value))
+
+
+def _inner(A: Data, B: Data) -> Array:
+    return np.asarray(dense(A @ B.T))
+
+
+def _distances(A: Data, B: Data, metric: str) -> Array:
+    if sparse.issparse(A) and sparse.issparse(B):
+        used = np.union1d(A.indices, B.indices)
+        A, B = A[:, used], B[:, used]
+    return cdist(dense(A), dense(B), metric)

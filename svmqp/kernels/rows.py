@@ -1,0 +1,88 @@
+"""Operations on a dense or sparse set of rows: duplicates, centring and explicit polynomial features."""
+
+import math
+from collections import Counter
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Array, Data, Index, Vector, dense
+from svmqp.kernels.functions import Kernel, Polynomial
+
+SAMPLE = 127  # rows from which a centre is taken
+
+
+def distinct_rows(X: Data) -> tuple[Index, Index]:
+    """The first row of each set of equal rows, and for every row the number of its set.
+
+    Rows are matched by a random projection and then compared, so unequal rows are never merged. Equal rows can be
+    missed, where the projection rounds away what tells their neighbours apart; that costs time, not correctness.
+    """
+    n = X.shape[0]
+    direction = np.random.default_rng(0).uniform(1, 2, X.shape[1])
+    key = X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
+    order = np.argsort(key)
+    key = key[order]
+    new = np.concatenate([[True], key[1:] != key[:-1]])
+    first = np.arange(n)
+    if new.all():
+        return first, first
+    first[order] = np.minimum.reduceat(order, np.flatnonzero(new))[np.cumsum(new) - 1]
+    copies = np.flatnonzero(first != np.arange(n))
+    unequal = X[copies] != X[first[copies]]
+    mistaken = copies[np.diff(unequal.indptr) > 0 if sparse.issparse(X) else unequal.any(axis=1)]
+    first[mistaken] = mistaken
+    kept = first == np.arange(n)
+    return np.flatnonzero(kept), (np.cumsum(kept) - 1)[first]
+
+
+def column_widths(X: Data) -> Vector:
+    return np.ravel(dense(X.max(axis=0)) - dense(X.min(axis=0)))
+
+
+def typical_centre(X: Data) -> Vector:
+    """A data value for each column that lies further from 0 than it is wide, and 0 for the others.
+
+    Subtracting a nearby data value is exact. Of sparse columns only the full ones are moved, so nothing fills in.
+    """
+    centre = np.zeros(X.shape[1])
+    columns = movable_columns(X)
+    if len(columns):
+        sample = np.sort(dense(X[:: -(-X.shape[0] // SAMPLE)][:, columns]), axis=0)
+        median = sample[len(sample) // 2]
+        centre[columns] = np.where(np.abs(median) > np.abs(sample - median).mean(axis=0), median, 0)
+    return centre
+
+
+def movable_columns(X: Data) -> Index:
+    if sparse.issparse(X):
+        return np.flatnonzero(np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0])
+    return np.arange(X.shape[1])
+
+
+def shifted(X: Data, centre: Vector) -> Data:
+    if not centre.any():
+        return X
+    if sparse.issparse(X):
+        return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
+    return X - centre
+
+
+def monomial_count(kernel: Polynomial, d: int) -> int:
+    return math.comb(d + (kernel.coef0 > 0) + kernel.degree - 1, kernel.degree)
+
+
+def explicit_features(kernel: Kernel, X: Data) -> Data:
+    """φ(X): the weighted monomials of a polynomial kernel with coef0 ≥ 0, and X itself for the linear kernel."""
+    if not isinstance(kernel, Polynomial):
+        return X
+    base: Array = dense(X)
+    gains = [kernel.gamma] * base.shape[1]
+    if kernel.coef0 > 0:
+        base, gains = np.column_stack([base, np.ones(len(base))]), [*gains, kernel.coef0]
+    out = np.empty((len(base), monomial_count(kernel, X.shape[1])))
+    for column, factors in enumerate(combinations_with_replacement(range(base.shape[1]), kernel.degree)):
+        ways = math.factorial(kernel.degree) // math.prod(map(math.factorial, Counter(factors).values()))
+        out[:, column] = base[:, factors].prod(axis=1) * math.sqrt(ways * math.prod(gains[k] for k in factors))
+    return out

@@ -1,0 +1,85 @@
+"""Evaluation of a kernel matrix in pieces. `Tiles` is the seam that an accelerator would replace."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Array, Data, Index
+from svmqp.resources import limits, serial_blas, share
+
+TILE_ROWS, TILE_COLS = 256, 512  # 1 MiB of float64, a core's L2 cache
+
+
+class Tiles(ABC):
+    """K(A, B), never formed whole. `dtype=float32` permits single precision; float64 is always honoured."""
+
+    shape: tuple[int, int]
+    cost: float  # multiply-adds for one entry
+    threads: int | None = None
+
+    @abstractmethod
+    def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
+        """K[rows, cols], as a new array."""
+
+    def product(self, rows: Index, cols: Index, coef: Array, dtype: Any = np.float64) -> Array:
+        """K[rows, cols] @ coef. Each row is summed in a fixed order, whatever the number of threads."""
+        out = np.zeros((len(rows), *coef.shape[1:]))
+
+        def add(down: slice, across: slice) -> None:
+            out[down] += self.block(rows[down], cols[across]) @ coef[across]
+
+        self._each_tile(add, len(rows), len(cols))
+        return out
+
+    def _each_tile(self, visit: Callable[[slice, slice], None], height: int, width: int) -> None:
+        def strip(top: int) -> None:
+            with limits(threads=1):
+                for left in range(0, width, TILE_COLS):
+                    visit(slice(top, top + TILE_ROWS), slice(left, left + TILE_COLS))
+
+        with serial_blas, limits(threads=self.threads):
+            share(strip, range(0, height, TILE_ROWS))
+
+
+class BlasTiles(Tiles):
+    """Any function of two sets of rows, a tile at a time."""
+
+    SLOWNESS = 200  # NumPy's passes over a tile, in the time of one fused multiply-add
+
+    def __init__(self, evaluate: Callable[[Data, Data], Array], A: Data, B: Data, threads: int | None = None) -> None:
+        self._evaluate, self._A, self._B = evaluate, A, B
+        self.shape, self.threads = (A.shape[0], B.shape[0]), threads
+        self.cost = self.SLOWNESS + A.size / max(A.shape[0], 1)
+
+    def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
+        out = np.empty((len(rows), len(cols)), dtype)
+
+        def fill(down: slice, across: slice) -> None:
+            out[down, across] = self._evaluate(self._A[rows[down]], self._B[cols[across]])
+
+        if len(rows) <= TILE_ROWS and len(cols) <= TILE_COLS:
+            fill(slice(None), slice(None))
+        else:
+            self._each_tile(fill, len(rows), len(cols))
+        return out
+
+
+class StoredTiles(Tiles):
+    """A symmetric matrix that is already in memory."""
+
+    cost = 16  # reading a value takes about as long as this many multiply-adds
+
+    def __init__(self, K: Array) -> None:
+        self._K, self.shape = K, (len(K), len(K))
+
+    def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
+        if 8 * len(cols) < len(self._K):
+            return self._K[np.ix_(rows, cols)].astype(dtype, copy=False)
+        return self._K.take(rows, 0).take(cols, 1).astype(dtype, copy=False)
+
+    def product(self, rows: Index, cols: Index, coef: Array, dtype: Any = np.float64) -> Array:
+        if 4 * len(cols) < len(self._K):
+            return (coef @ self._K[cols])[rows]
+        return (self._K @ np.bincount(cols, coef, len(self._K)))[rows]

@@ -1,0 +1,137 @@
+"""What all problems share: validated rows, and one description of their primal and dual."""
+
+import copy
+import inspect
+from abc import ABC, abstractmethod
+from dataclasses import FrozenInstanceError, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from svmqp.arrays import EPS, Array, Data, Index, Vector, squared_norms
+from svmqp.errors import InvalidProblemError
+from svmqp.kernels.functions import Kernel, Polynomial, Precomputed, as_kernel
+from svmqp.kernels.space import Space
+from svmqp.problems.validation import LARGEST, as_rows, as_weights, column_names
+
+# Where the optimum can be 0 the gap is taken relative to at least this share of the objective's natural size. A Gram
+# matrix rounds the objective by some 10ε of that size, so this is the least share that lets a gap of 1e-6 be seen.
+FLOOR_SHARE = 1e-8
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A problem as one term for each dual variable a_j, with row x_j, sign s_j and group g_j.
+
+        primal  min ½‖w‖² + Σ loss_j(s_j (w·φ(x_j) + ν_g) + q_j) + Σ total_g ν_g
+        dual    min ½‖Σ a_j s_j φ(x_j)‖² + Σ (q_j a_j + ½ ridge_j a_j²),  0 ≤ a ≤ upper,  Σ_{j∈g} s_j a_j = total_g
+
+    loss_j(t) is upper_j·max(0, −t), or max(0, −t)² / (2 ridge_j) with a ridge. b is the mean of the ν_g.
+    A term with upper = 0 takes no part.
+    """
+
+    rows: Index
+    signs: Vector
+    upper: Vector
+    totals: Vector  # one for each group; none without an intercept
+    group: Index
+    cost: float  # q_j = cost − s_j·target_j
+    targets: Vector | float = 0.0
+    ridge: Vector | float = 0.0
+
+    @property
+    def balanced(self) -> bool:
+        """Whether Σ s_j a_j = 0, so that a shift of the features or the targets changes only b."""
+        return len(self.totals) > 0 and self.totals.sum() == 0
+
+
+@dataclass(frozen=True)
+class Levels:
+    """What the multipliers ν mean. The decision function is (w·φ + b) / unit."""
+
+    unit: float = 1.0
+    rho: float | None = None
+    epsilon: float | None = None
+
+
+class Problem(ABC):
+    """Frozen, validated data. It knows no solver."""
+
+    X: Data
+    y: Any = None
+    kernel: Kernel
+    weights: Vector
+    intercept: bool
+    feature_names: tuple[str, ...] | None
+    classes: Array | None = None
+    _labelled: bool = False  # whether each row has a class, and so a position
+    _margin_counts_as_inside: bool = False
+    _space: Space
+
+    def __init__(self, X: Any, kernel: Any, intercept: bool = True) -> None:
+        rows, kernel = as_rows(X, copy=True), as_kernel(kernel)
+        if not rows.shape[0] or not rows.shape[1]:
+            raise InvalidProblemError(f"X has no {'columns' if rows.shape[0] else 'rows'}: its shape is {rows.shape}.")
+        if not isinstance(intercept, bool | np.bool_):
+            raise InvalidProblemError(f"intercept must be True or False, not {intercept!r}.")
+        _check_kernel_fits(kernel, rows)
+        names = None if isinstance(kernel, Precomputed) else column_names(X)
+        self._set(X=rows, kernel=kernel, intercept=bool(intercept), feature_names=names, _space=Space(kernel, rows))
+        single = isinstance(kernel, Precomputed) and getattr(X, "dtype", None) == np.float32
+        self._space.check_semidefinite(float(np.finfo(np.float32).eps) if single else EPS)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other settings (C, nu, epsilon, loss, weights) that shares the rows and the kernel work."""
+        settings = {name: getattr(self, name) for name in inspect.signature(self._configure).parameters}
+        if unknown := sorted(set(changes) - set(settings)):
+            raise InvalidProblemError(
+                f"{type(self).__name__} has no setting {unknown[0]} to replace; it has {', '.join(settings) or 'none'}."
+            )
+        twin = copy.copy(self)
+        twin._configure(**settings | changes)
+        return twin
+
+    def _configure(self, *args: Any, **settings: Any) -> None:
+        """Validate and store the settings that `replace` can change."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def _terms(self) -> Terms: ...
+
+    def _floor(self, diagonal: Vector) -> float:
+        """The least denominator of the relative gap, given K(x, x) for each row."""
+        return 0.0
+
+    def _levels(self, intercepts: Vector) -> Levels:
+        return Levels()
+
+    def _unit_of(self, dual_coef: Vector) -> float | None:
+        """The unit that a model's coefficients were divided by, if they show it."""
+        return None
+
+    def _weigh(self, weights: Any) -> None:
+        self._set(weights=as_weights(weights, self.X.shape[0]))
+
+    def _set(self, **values: Any) -> None:
+        self.__dict__.update(values)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise FrozenInstanceError(f"A problem is frozen: cannot assign to {name!r}. Use replace().")
+
+    def __repr__(self) -> str:
+        shown = [f"{self.X.shape[0]} × {self.X.shape[1]}"]
+        names = [name for name in inspect.signature(self._configure).parameters if name != "weights"]
+        shown += [f"{name}={getattr(self, name)!r}" for name in (*names, "kernel")]
+        shown += ["weighted"] * bool((self.weights != 1).any()) + ["intercept=False"] * (not self.intercept)
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _check_kernel_fits(kernel: Kernel, X: Data) -> None:
+    if isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
+        raise InvalidProblemError(f"With a Precomputed kernel X must be the square Gram matrix, not {X.shape}.")
+    if isinstance(kernel, Polynomial):
+        base = kernel.gamma * squared_norms(X) + abs(kernel.coef0)
+        if base.max() > LARGEST ** (2 / kernel.degree):
+            raise InvalidProblemError(
+                f"The polynomial kernel overflows at row {base.argmax()}. Scale X or lower gamma."
+            )

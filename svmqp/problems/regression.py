@@ -1,0 +1,85 @@
+"""Regression with a tube. Each row has two dual variables: α for a target above the tube, α* for one below."""
+
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Vector
+from svmqp.problems.base import FLOOR_SHARE, Levels, Problem, Terms
+from svmqp.problems.classification import LINEAR
+from svmqp.problems.validation import as_number, as_values
+
+
+class Regression(Problem):
+    C: float
+
+    def __init__(self, X: Any, y: Any, kernel: Any, intercept: bool = True) -> None:
+        super().__init__(X, kernel, intercept)
+        self._set(y=as_values(y, "y", self.X.shape[0]))
+
+    def _tube_terms(self, cost: float, totals: Vector) -> Terms:
+        n = len(self.y)
+        rows = np.tile(np.arange(n), 2)
+        group = np.repeat(np.array([0, len(totals) == 2], np.intp), n)
+        return Terms(rows, np.repeat([1.0, -1.0], n), self.C * self.weights[rows], totals, group, cost, self.y[rows])
+
+    def _floor(self, diagonal: Vector) -> float:
+        """The cost of missing one target by the targets' range, or of a w that spans it, whichever is less."""
+        used = self.weights > 0
+        spread = float(np.ptp(self.y[used]) if self.intercept else np.abs(self.y[used]).max())
+        longest = float(diagonal[used].max())
+        miss = self.C * float(self.weights[used].mean()) * spread
+        return 100 * FLOOR_SHARE * (min(miss, spread**2 / longest) if longest > 0 else miss)
+
+
+class EpsilonRegression(Regression):
+    """min ½‖w‖² + Σ C_i max(0, |y_i − f(x_i)| − ε)."""
+
+    epsilon: float
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        kernel: Any = LINEAR,
+        weights: Any = None,
+        intercept: bool = True,
+    ) -> None:
+        super().__init__(X, y, kernel, intercept)
+        self._configure(C, epsilon, weights)
+
+    def _configure(self, C: float, epsilon: float, weights: Any) -> None:
+        self._set(C=as_number(C, "C"), epsilon=as_number(epsilon, "epsilon", zero=True))
+        self._weigh(weights)
+
+    def _terms(self) -> Terms:
+        return self._tube_terms(self.epsilon, np.zeros(int(self.intercept)))
+
+    def _levels(self, intercepts: Vector) -> Levels:
+        return Levels(epsilon=self.epsilon)
+
+
+class NuRegression(Regression):
+    """min ½‖w‖² + CνWε + Σ C_i max(0, |y_i − f(x_i)| − ε) over ε too, with W = Σ weight_i."""
+
+    nu: float
+
+    def __init__(
+        self, X: Any, y: Any, *, C: float = 1.0, nu: float = 0.5, kernel: Any = LINEAR, weights: Any = None
+    ) -> None:
+        super().__init__(X, y, kernel)
+        self._configure(C, nu, weights)
+
+    def _configure(self, C: float, nu: float, weights: Any) -> None:
+        self._set(C=as_number(C, "C"), nu=as_number(nu, "nu", most=1))
+        self._weigh(weights)
+
+    def _terms(self) -> Terms:
+        half = self.C * self.nu * self.weights.sum() / 2
+        return self._tube_terms(0.0, np.array([half, -half]))
+
+    def _levels(self, intercepts: Vector) -> Levels:
+        return Levels(epsilon=max(float(intercepts[0] - intercepts[1]) / 2, 0.0))

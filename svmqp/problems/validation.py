@@ -1,0 +1,145 @@
+"""Turns what users pass into float64 arrays, or says what is wrong with it."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Array, Data, Vector, frozen, stored
+from svmqp.errors import InvalidProblemError
+
+LARGEST = 1e150  # a square must stay finite
+MOST_FEATURES = 10**8  # w alone takes 800 MB here
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    names = tuple(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def as_rows(X: Any, *, copy: bool) -> Data:
+    """A finite 2-D float64 array, or a CSR array without duplicate entries."""
+    names = column_names(X)
+    rows = X if sparse.issparse(X) else _numbers(X, "X", names, copy)
+    if rows.ndim != 2:
+        hint = " For a single feature use X.reshape(-1, 1)." if rows.size else " It has no rows."
+        raise InvalidProblemError(f"X must be 2-D, rows × features, but its shape is {rows.shape}.{hint}")
+    if rows.shape[1] > MOST_FEATURES:
+        raise InvalidProblemError(f"X has {rows.shape[1]:,} features, and the limit is {MOST_FEATURES:,}.")
+    if sparse.issparse(rows):
+        _refuse_complex(rows, "X")
+        rows = sparse.csr_array(rows, dtype=np.float64, copy=True)
+        rows.sum_duplicates()
+    values = stored(rows)
+    if values.size and not -LARGEST < values.min() <= values.max() < LARGEST:
+        at = int(np.argmin(np.abs(values.ravel()) < LARGEST))
+        if sparse.issparse(rows):
+            row, column = int(np.searchsorted(rows.indptr, at, "right")) - 1, int(rows.indices[at])
+        else:
+            row, column = divmod(at, rows.shape[1])
+        raise InvalidProblemError(f"X has {_describe(values.flat[at])} at {_place(row, column, names)}.")
+    return rows if sparse.issparse(rows) else frozen(rows)
+
+
+def as_values(values: Any, name: str, n: int, *, per: str = "rows") -> Vector:
+    """n finite numbers."""
+    vector = _one_each(_numbers(values, name, None, True), name, n, per)
+    if not (fine := np.abs(vector) < LARGEST).all():
+        row = int(np.argmin(fine))
+        raise InvalidProblemError(f"{name} has {_describe(vector[row])} at row {row}.")
+    return frozen(vector)
+
+
+def as_weights(weights: Any, n: int) -> Vector:
+    vector = frozen(np.ones(n)) if weights is None else as_values(weights, "weights", n)
+    if (vector < 0).any():
+        row = int(np.argmax(vector < 0))
+        raise InvalidProblemError(f"weights must not be negative, but row {row} has {vector[row]:g}.")
+    if not vector.any():
+        raise InvalidProblemError("weights are all zero, which leaves no rows.")
+    return vector
+
+
+def as_labels(y: Any, n: int) -> tuple[Array, Array, Vector]:
+    """The labels, their two sorted classes, and +1 for each row of the second."""
+    labels = _one_each(np.array(y), "y", n, "rows")
+    if labels.dtype.kind in "US" and not isinstance(y, np.ndarray):
+        _refuse_missing(np.array(y, dtype=object).ravel())  # NumPy spells a NaN among strings "nan"
+    _refuse_missing(labels)
+    try:
+        classes = np.unique(labels)
+    except TypeError as error:
+        raise InvalidProblemError(f"y mixes labels that cannot be sorted: {error}.") from None
+    if len(classes) != 2:
+        shown = ", ".join(map(repr, classes[:5].tolist())) + ", …" * (len(classes) > 5)
+        count = "only one class" if len(classes) == 1 else f"{len(classes)} classes"
+        hint = " For more, use svmqp.estimators.SVC." * (len(classes) > 2)
+        raise InvalidProblemError(f"y has {count} ({shown}), and an SVM separates exactly two classes.{hint}")
+    return frozen(labels), frozen(classes), frozen(np.where(labels == classes[1], 1.0, -1.0))
+
+
+def as_number(value: Any, name: str, *, zero: bool = False, most: float = LARGEST) -> float:
+    """A number above 0, or from 0 with `zero`, up to `most`."""
+    if not isinstance(value, Real) or not (0 < float(value) <= most or (zero and value == 0)):
+        limit = f" and at most {most:g}" if most < LARGEST else ", finite" * math.isfinite(most)
+        raise InvalidProblemError(
+            f"{name} must be a {'non-negative' if zero else 'positive'}{limit} number, not {value!r}."
+        )
+    return float(value)
+
+
+def _numbers(values: Any, name: str, names: tuple[str, ...] | None, copy: bool) -> Array:
+    try:
+        raw = np.asarray(np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else values)
+    except ValueError:
+        raise InvalidProblemError(f"{name} has rows of different lengths.") from None
+    _refuse_complex(raw, name)
+    try:
+        return np.array(raw, dtype=np.float64, order="C", copy=copy or None)
+    except (TypeError, ValueError):
+        for at, value in np.ndenumerate(raw.astype(object)):
+            try:
+                float(value)
+            except (TypeError, ValueError):
+                where = _place(at[0], at[1], names) if len(at) == 2 else f"row {at[0] if at else 0}"
+                raise InvalidProblemError(f"{name} has {value!r} at {where}, which is not a number.") from None
+        raise
+
+
+def _refuse_complex(values: Any, name: str) -> None:
+    if values.dtype.kind in "cmM":
+        raise InvalidProblemError(f"{name} must hold real numbers, not {values.dtype}.")
+
+
+def _refuse_missing(labels: Array) -> None:
+    if labels.dtype.kind == "f":
+        missing = ~np.isfinite(labels)
+    elif labels.dtype.kind == "O":
+        missing = np.array([not isinstance(v, str) and str(v) in ("None", "nan", "<NA>", "NaT") for v in labels])
+    else:
+        return
+    if missing.any():
+        row = int(np.argmax(missing))
+        raise InvalidProblemError(f"y has a missing, NaN or infinite label ({labels[row]}) at row {row}.")
+
+
+def _one_each(values: Array, name: str, n: int, per: str) -> Array:
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise InvalidProblemError(f"{name} must be 1-D, but its shape is {values.shape}.")
+    if len(values) != n:
+        raise InvalidProblemError(f"{name} has length {len(values)}, but X has {n} {per}.")
+    return values
+
+
+def _describe(value: float) -> str:
+    if math.isnan(value):
+        return "NaN (a missing value)"
+    return "infinity" if math.isinf(value) else f"{value:g}, too large to square,"
+
+
+def _place(row: int, column: int, names: tuple[str, ...] | None) -> str:
+    return f"row {row}, column {column}" + (f" ({names[column]!r})" if names else "")

@@ -1,0 +1,196 @@
+"""Matrices that keep their structure behind one small interface."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Array, Data, Index, Vector, dense, frozen, scaled_rows
+from svmqp.errors import UnsupportedError
+from svmqp.kernels.features import FeatureGram
+from svmqp.kernels.gram import Gram
+from svmqp.resources import over_budget
+
+
+class Matrix(ABC):
+    """`M @ x`, `M.T @ y`, a block, the diagonal, and a dense or sparse copy on request."""
+
+    shape: tuple[int, int]
+
+    @abstractmethod
+    def _times(self, x: Vector) -> Vector: ...
+
+    @abstractmethod
+    def _transpose_times(self, y: Vector) -> Vector: ...
+
+    @abstractmethod
+    def _block(self, rows: Index, cols: Index) -> Array: ...
+
+    def __matmul__(self, x: Any) -> Array:
+        x = np.asarray(x, dtype=float)
+        if x.shape[:1] != self.shape[1:]:
+            raise ValueError(f"Cannot multiply a matrix of shape {self.shape} by an array of shape {x.shape}.")
+        return self._times(x) if x.ndim == 1 else np.column_stack([self._times(column) for column in x.T])
+
+    @property
+    def T(self) -> "Matrix":
+        return _Transposed(self)
+
+    def block(self, rows: Any, cols: Any) -> Array:
+        """M[rows][:, cols] as a new array, for index arrays, masks or slices."""
+        return self._block(np.arange(self.shape[0])[rows], np.arange(self.shape[1])[cols])
+
+    def diagonal(self) -> Vector:
+        return self.to_sparse().diagonal()
+
+    def to_dense(self) -> Array:
+        """A new array. Refused if it exceeds the memory budget."""
+        if reason := over_budget(math.prod(self.shape)):
+            raise UnsupportedError(f"A dense {self.shape[0]:,} × {self.shape[1]:,} matrix is refused: {reason}.")
+        return np.ascontiguousarray(self.block(slice(None), slice(None)))
+
+    def to_sparse(self) -> Any:
+        """A new `scipy.sparse.csr_array`."""
+        return sparse.csr_array(self.to_dense())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.to_dense(), dtype)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.shape[0]} × {self.shape[1]}>"
+
+
+class _Transposed(Matrix):
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix, self.shape = matrix, (matrix.shape[1], matrix.shape[0])
+
+    def _times(self, x: Vector) -> Vector:
+        return self._matrix._transpose_times(x)
+
+    def _transpose_times(self, y: Vector) -> Vector:
+        return self._matrix._times(y)
+
+    def _block(self, rows: Index, cols: Index) -> Array:
+        return self._matrix._block(cols, rows).T
+
+    def to_sparse(self) -> Any:
+        return self._matrix.to_sparse().T.tocsr()
+
+
+class _Stored(Matrix):
+    def __init__(self, array: Data) -> None:
+        self.array, self.shape = array, array.shape
+
+    def _times(self, x: Vector) -> Vector:
+        return self.array @ x
+
+    def _transpose_times(self, y: Vector) -> Vector:
+        return y @ self.array
+
+    def _block(self, rows: Index, cols: Index) -> Array:
+        return dense(self.array[np.ix_(rows, cols)])
+
+    def diagonal(self) -> Vector:
+        return self.array.diagonal().copy()
+
+    def to_sparse(self) -> Any:
+        return sparse.csr_array(self.array, copy=True)
+
+
+class Dense(_Stored):
+    """`array` is a NumPy array."""
+
+    def __init__(self, array: Any) -> None:
+        super().__init__(frozen(np.atleast_2d(np.asarray(array, dtype=float))))
+
+
+class Sparse(_Stored):
+    """`array` is a `scipy.sparse.csr_array`."""
+
+    def __init__(self, array: Any) -> None:
+        super().__init__(sparse.csr_array(array, dtype=float))
+
+
+class Diagonal(Sparse):
+    """The P of a primal."""
+
+    def __init__(self, values: Vector) -> None:
+        super().__init__(sparse.diags_array(values))
+
+
+class SignedGram(Matrix):
+    """The P of a dual: scale·s_i·s_j·K[rows_i, rows_j], plus `ridge` on the diagonal. K is evaluated on demand."""
+
+    def __init__(self, gram: Gram, rows: Index, signs: Vector, scale: float, ridge: Vector) -> None:
+        self._gram, self.rows, self.signs, self.ridge = gram, frozen(rows), frozen(signs), frozen(ridge)
+        self.scale, self.shape = scale, (len(rows), len(rows))
+
+    @property
+    def width(self) -> int | None:
+        """The number of columns of `factor`, known without building it."""
+        return self._gram.width if isinstance(self._gram, FeatureGram) else None
+
+    @cached_property
+    def factor(self) -> Data | None:
+        """Dense or sparse Z with P = ZZᵀ + diag(ridge), where the kernel has explicit features."""
+        if not isinstance(self._gram, FeatureGram):
+            return None
+        return scaled_rows(self._gram.Z, self.rows, math.sqrt(self.scale) * self.signs)
+
+    def _times(self, x: Vector) -> Vector:
+        coef = np.bincount(self.rows, self.scale * self.signs * x, self._gram.size)
+        return self.signs * self._gram.times(coef)[self.rows] + self.ridge * x
+
+    _transpose_times = _times
+
+    def _block(self, rows: Index, cols: Index) -> Array:
+        out = self._gram.block(self.rows[rows], self.rows[cols])
+        out *= self.scale * self.signs[rows, None]
+        out *= self.signs[cols]
+        if self.ridge.any():
+            i, j = np.nonzero(rows[:, None] == cols)
+            out[i, j] += self.ridge[rows[i]]
+        return out
+
+    def diagonal(self) -> Vector:
+        return self.scale * self._gram.diagonal[self.rows] + self.ridge
+
+
+class MarginRows(Matrix):
+    """The G of a primal: −[features, intercepts, I], with the identity only if `slack`.
+
+    `features` is dense or sparse and `intercepts` is dense; both already carry each row's sign.
+    """
+
+    def __init__(self, features: Data, intercepts: Array, slack: bool) -> None:
+        self.features, self.intercepts, self.slack = features, intercepts, slack
+        self._cuts = np.cumsum([features.shape[1], intercepts.shape[1]])
+        self.shape = features.shape[0], int(self._cuts[1]) + slack * features.shape[0]
+
+    def _times(self, x: Vector) -> Vector:
+        w, b, slack = np.split(x, self._cuts)
+        return -(self.features @ w + self.intercepts @ b + (slack if self.slack else 0.0))
+
+    def _transpose_times(self, y: Vector) -> Vector:
+        return -np.concatenate([y @ self.features, y @ self.intercepts, y[: self.slack * len(y)]])
+
+    def _block(self, rows: Index, cols: Index) -> Array:
+        return self._sparse_rows(rows)[:, cols].toarray()
+
+    def to_sparse(self) -> Any:
+        return self._sparse_rows(np.arange(self.shape[0]))
+
+    def _sparse_rows(self, rows: Index) -> Any:
+        parts = [self.features[rows], self.intercepts[rows]]
+        if self.slack:
+            parts.append(sparse.eye_array(self.shape[0], format="csr")[rows])
+        return -sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+
+
+def as_matrix(values: Any) -> Matrix:
+    if isinstance(values, Matrix):
+        return values
+    return Sparse(values) if sparse.issparse(values) else Dense(values)

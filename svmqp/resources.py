@@ -1,0 +1,125 @@
+"""The memory budget and the threads that svmqp may use."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from svmqp.errors import InvalidProblemError
+
+T = TypeVar("T")
+
+GIB = 2**30
+DEFAULT_MEMORY = 4 * GIB  # a dense QP of 16,000 variables, whose Cholesky factor already takes seconds an iteration
+
+_memory: ContextVar[float] = ContextVar("memory", default=DEFAULT_MEMORY)
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+@contextmanager
+def limits(*, memory: float | None = None, threads: int | None = None) -> Iterator[None]:
+    """Within the block, keep working memory under `memory` bytes and evaluate kernels on `threads` threads."""
+    if memory is not None and not (isinstance(memory, Real) and memory > 0):
+        raise InvalidProblemError(f"memory must be a positive number of bytes, not {memory!r}.")
+    if threads is not None and not (isinstance(threads, Integral) and threads > 0):
+        raise InvalidProblemError(f"threads must be a positive integer, not {threads!r}.")
+    tokens = _memory.set(memory or _memory.get()), _threads.set(threads or _threads.get())
+    try:
+        yield
+    finally:
+        _memory.reset(tokens[0])
+        _threads.reset(tokens[1])
+
+
+def memory_budget() -> float:
+    return _memory.get()
+
+
+def over_budget(doubles: float) -> str | None:
+    """Why this many float64 values cannot be allocated, or None if they can."""
+    if 8 * doubles <= memory_budget():
+        return None
+    return (
+        f"it needs about {8 * doubles / GIB:.3g} GiB of memory, "
+        f"and the budget (svmqp.limits) is {memory_budget() / GIB:.3g} GiB"
+    )
+
+
+def thread_count() -> int:
+    """The limit in force; else OMP_NUM_THREADS, by which joblib and Dask share out cores; else every core."""
+    if chosen := _threads.get():
+        return chosen
+    shared_out = os.environ.get("OMP_NUM_THREADS", "")
+    if shared_out.isdigit() and int(shared_out) > 0:
+        return int(shared_out)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool a process: a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(thread_name_prefix="svmqp")
+
+
+def share(work: Callable[[T], None], jobs: Sequence[T]) -> None:
+    """Run `work` on every job, on the calling thread and the pool's. Ctrl-C lands between jobs."""
+    waiting = list(reversed(jobs))
+
+    def drain() -> None:
+        while True:
+            try:
+                job = waiting.pop()
+            except IndexError:
+                return
+            work(job)
+
+    others = [_pool(os.getpid()).submit(drain) for _ in range(min(thread_count(), len(jobs)) - 1)]
+    try:
+        drain()
+    finally:
+        waiting.clear()
+        started = [future for future in others if not future.cancel()]
+        wait(started)
+    for future in started:
+        future.result()
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be found
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while anyone is inside.
+
+    OpenBLAS's idle threads spin for tens of milliseconds after each call, on the cores that the kernel tiles need.
+    The setting is global to the process, hence the count.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._inside = 0
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limit = _blas().limit(limits=1)
+            self._inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
