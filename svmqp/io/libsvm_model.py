@@ -1,0 +1,173 @@
+"""LIBSVM's model files: lines of "key values", the line "SV", and a line for each support vector."""
+
+import io
+from dataclasses import replace
+from itertools import pairwise
+from typing import IO, Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Array, Data
+from svmqp.errors import InvalidProblemError
+from svmqp.io.multiclass import OneAgainstOne
+from svmqp.io.predictor import CLASSIFIERS, PROBLEMS, REGRESSIONS, Predictor
+from svmqp.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
+from svmqp.model import Model
+from svmqp.problems import OneClass
+from svmqp.problems.validation import MOST_FEATURES
+
+SIGNATURE = b"svm_type"
+TYPES = {problem.replace("-", "_"): problem for problem in PROBLEMS}
+KERNELS: dict[str, tuple[type[Kernel], tuple[str, ...]]] = {
+    "linear": (Linear, ()),
+    "polynomial": (Polynomial, ("degree", "gamma", "coef0")),
+    "rbf": (RBF, ("gamma",)),
+    "sigmoid": (Sigmoid, ("gamma", "coef0")),
+    "precomputed": (Precomputed, ()),
+}
+KERNEL_NAMES = {kind: name for name, (kind, _) in KERNELS.items()}
+LARGEST_LABEL = 2**31 - 1  # LIBSVM reads a label into a C int
+PROBES = 200  # support vectors on which LIBSVM's sum is compared with the model
+LARGEST_DRIFT = 1e-3  # of the decision values' size: LIBSVM's own stopping tolerance
+
+
+def check_writable(kernel: Kernel, classes: Array | None, scaled: bool) -> None:
+    if scaled:
+        raise _unwritable("it has no place for the scaling of features")
+    if type(kernel) not in KERNEL_NAMES:
+        raise _unwritable(f"it has no {type(kernel).__name__} kernel")
+    for label in [] if classes is None else classes.tolist():
+        if not isinstance(label, int | float) or label % 1 or abs(label) > LARGEST_LABEL:
+            raise _unwritable(f"its labels are 32-bit integers, and {label!r} is not one")
+
+
+def _unwritable(reason: str) -> InvalidProblemError:
+    return InvalidProblemError(
+        f"LIBSVM's format cannot hold this model: {reason}. Save it under a name that does not end in .model."
+    )
+
+
+def write(predictor: Predictor, stream: IO[bytes]) -> None:
+    model = predictor.model
+    check_writable(model.kernel, model.classes, predictor.scaling is not None)
+    _check_plain_sum(model)
+    name, order = KERNEL_NAMES[type(model.kernel)], np.arange(len(model.support))
+    header: dict[str, Any] = {"svm_type": predictor.problem.replace("-", "_"), "kernel_type": name}
+    header |= {key: getattr(model.kernel, key) for key in KERNELS[name][1]}
+    header |= {"nr_class": len(np.atleast_2d(model.coef)) + 1, "total_sv": len(order), "rho": -model.b}
+    if isinstance(model, OneAgainstOne):
+        header |= {"label": model.classes.astype(int), "nr_sv": model.counts}
+    elif predictor.problem in CLASSIFIERS and model.classes is not None:  # LIBSVM's first label is the positive one
+        order, positive = np.argsort(model.coef <= 0, kind="stable"), np.count_nonzero(model.coef > 0)
+        header |= {"label": model.classes[::-1].astype(int), "nr_sv": [positive, len(order) - positive]}
+    stream.writelines(f"{key} {_words(values)}\n".encode() for key, values in header.items())
+    stream.write(b"SV\n")
+    coef, entries = np.atleast_2d(model.coef), _entries(model, 0 if predictor.first_index == 0 else 1)
+    stream.writelines(f"{_words(coef[:, row])} {entries[row]}\n".encode() for row in order)
+
+
+def _check_plain_sum(model: Model | OneAgainstOne) -> None:
+    """LIBSVM adds up coef·K, which cancels on features far from 0 or a nearly constant kernel."""
+    if model.vectors is None or not len(model.support):
+        return
+    plain = replace(model, plane=None) if isinstance(model, Model) else replace(model, planes=())
+    probes = model.vectors[:: -(-len(model.support) // PROBES)]
+    values = model.decision_function(probes)
+    drift = np.abs(replace(plain, balanced=False).decision_function(probes) - values).max()
+    if drift > LARGEST_DRIFT * max(np.abs(values).max(), 1):
+        raise _unwritable(f"its sum over support vectors would be off by {drift:.2g} through rounding")
+
+
+def _words(values: Any) -> str:
+    return " ".join(map(str, np.ravel(values).tolist()))
+
+
+def _entries(model: Model | OneAgainstOne, first: int) -> list[str]:
+    if model.vectors is None:
+        return [f"0:{row + 1}" for row in model.support]
+    vectors, lines = sparse.csr_array(model.vectors), []
+    for start, end in pairwise(vectors.indptr):
+        row = dict(zip((vectors.indices[start:end] + first).tolist(), vectors.data[start:end].tolist(), strict=True))
+        if not lines:  # explicit zeros record where the features begin and end
+            row = {first: 0, first + model.n_features - 1: 0} | row
+        lines.append(" ".join(f"{index}:{value}" for index, value in sorted(row.items())))
+    return lines
+
+
+def read(stream: IO[bytes]) -> Predictor:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(stream.read()), encoding="utf-8-sig").read()
+        head, mark, body = text.partition("\nSV\n")
+        if not mark or not text.endswith("\n"):
+            raise ValueError("it is cut short")
+        header = {words[0]: words[1:] for words in map(str.split, head.split("\n")) if words}
+        return _predictor(header, [line for line in body.split("\n") if line.strip()])
+    except (KeyError, ValueError, OverflowError) as error:
+        cause = f"it has no {error} line" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise InvalidProblemError(f"the LIBSVM model is damaged or unusable ({cause}).") from error
+
+
+def _predictor(header: dict[str, list[str]], lines: list[str]) -> Predictor:
+    problem, (kind, keys) = _choice(header, "svm_type", TYPES), _choice(header, "kernel_type", KERNELS)
+    kernel = kind(**{key: _numbers(header, key, 1).item() for key in keys})
+    k, n = _numbers(header, "nr_class", 1, int).item(), _numbers(header, "total_sv", 1, int).item()
+    if k < 2 or (k > 2 and problem not in CLASSIFIERS):
+        raise ValueError(f"nr_class is {k}")
+    if n != len(lines):
+        raise ValueError(f"total_sv is {n}, but {len(lines)} vectors follow")
+    b = -_numbers(header, "rho", k * (k - 1) // 2)
+    coef, indexed = _support_vectors(lines, k - 1)
+    first = 0 if 0 in indexed.indices and kind is not Precomputed else 1
+    if kind is Precomputed:  # the only entry is the row's number, from 1
+        support, vectors = indexed[:, [0]].toarray()[:, 0].astype(np.intp) - 1, None
+        if (support < 0).any():
+            raise ValueError("a vector of a precomputed kernel has no row number")
+        d = int(support.max(initial=0)) + 1
+    else:
+        support, vectors, d = np.arange(n), indexed[:, first:], indexed.shape[1] - first
+    model: Model | OneAgainstOne
+    if problem not in CLASSIFIERS:
+        model = Model(
+            kernel, d, support, vectors, coef[0], b.item(), None if problem in REGRESSIONS else OneClass.classes
+        )
+    else:
+        labels, counts = _numbers(header, "label", k, int), _numbers(header, "nr_sv", k, int)
+        if counts.sum() != n or counts.min() < 0:
+            raise ValueError("nr_sv does not add up to total_sv")
+        if k == 2:
+            model = Model(kernel, d, support, vectors, coef[0], b.item(), labels[::-1])
+        else:
+            model = OneAgainstOne(kernel, d, labels, counts, support, vectors, coef, b, balanced=False)
+    return Predictor(model, problem, first_index=first, any_width=True)
+
+
+def _choice(header: dict[str, list[str]], key: str, options: dict[str, Any]) -> Any:
+    if (word := " ".join(header[key])) not in options:
+        raise ValueError(f"{key} {word[:40]!r} is none of {', '.join(options)}")
+    return options[word]
+
+
+def _numbers(header: dict[str, list[str]], key: str, count: int, dtype: type = float) -> Array:
+    values: Array = np.array(header[key], dtype=dtype)
+    if len(values) != count or not np.isfinite(values).all():
+        raise ValueError(f"{key} must have {count} finite number{'s' * (count > 1)}")
+    return values
+
+
+def _support_vectors(lines: list[str], n_coef: int) -> tuple[Array, Data]:
+    """The coefficients, n_coef × vectors, and the vectors with index j in column j."""
+    from sklearn.datasets import load_svmlight_file
+
+    parts = [line.split(maxsplit=n_coef) for line in lines]
+    if any(len(words) < n_coef for words in parts):
+        raise ValueError(f"a vector has fewer than {n_coef} coefficients")
+    coef = np.array([words[:n_coef] for words in parts], dtype=float).reshape(len(lines), n_coef).T
+    entries = "".join(f"0 {''.join(words[n_coef:])}\n" for words in parts)
+    vectors = sparse.csr_array(load_svmlight_file(io.BytesIO(entries.encode()), zero_based=True)[0])
+    if vectors.shape[1] > MOST_FEATURES:
+        raise ValueError(f"it has the index {vectors.shape[1] - 1:,}, and the limit is {MOST_FEATURES:,}")
+    if not (np.isfinite(coef).all() and np.isfinite(vectors.data).all()):
+        raise ValueError("a vector holds NaN or infinity")
+    vectors.resize(len(lines), max(vectors.shape[1], 2))
+    return coef, vectors

@@ -1,0 +1,56 @@
+"""Save and load models, in svmqp's format or LIBSVM's."""
+
+import os
+import shutil
+import uuid
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from svmqp.errors import InvalidProblemError
+from svmqp.io import archive, libsvm_model
+from svmqp.io.predictor import Predictor, as_predictor
+from svmqp.resources import over_budget
+
+
+def save_model(model: Any, path: str | PathLike[str]) -> None:
+    """Write a `Solution`, a `Model`, a `Predictor` or a fitted estimator; in LIBSVM's format if `path` ends in .model.
+
+    The file is replaced in one step, so a failure leaves an earlier one as it was.
+    """
+    predictor = as_predictor(model)
+    write = libsvm_model.write if Path(path).suffix.lower() == ".model" else archive.write
+    target = Path(path).resolve()
+    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
+        cause = "it is not a regular file" if target.exists() else f"there is no folder {target.parent}"
+        raise InvalidProblemError(f"Cannot write {path}: {cause}.")
+    draft = target.with_name(f".svmqp-{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            write(predictor, stream)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load_model(path: str | PathLike[str]) -> Predictor:
+    """Read a file from `save_model` or from LIBSVM's svm-train, whatever its name. No code in it can run."""
+    try:
+        with open(path, "rb") as stream:
+            if reason := over_budget(os.fstat(stream.fileno()).st_size / 8):
+                raise InvalidProblemError(f"too large to load: {reason}.")
+            start = stream.read(64)
+            stream.seek(0)
+            if start.startswith(archive.SIGNATURE):
+                return archive.read(stream)
+            if libsvm_model.SIGNATURE in start:
+                return libsvm_model.read(stream)
+            raise InvalidProblemError("not a model file of svmqp or LIBSVM, or a damaged one.")
+    except OSError as error:
+        raise InvalidProblemError(f"{path}: cannot be read: {error.strerror or error}.") from error
+    except InvalidProblemError as error:
+        raise InvalidProblemError(f"{path}: {error}") from error.__cause__

@@ -1,0 +1,128 @@
+"""Three or more classes, as a vote among one model for each pair of classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from svmqp.arrays import Array, Data, Index, Vector
+from svmqp.kernels import Kernel, Precomputed
+from svmqp.kernels.evaluate import expansion, is_flat, tiles
+from svmqp.kernels.rows import explicit_features, shifted
+from svmqp.model import Model, Plane
+
+MOST_VALUES = 2**22  # pair values held at once for a vote (32 MB)
+
+
+def pairs(n_classes: int) -> list[tuple[int, int]]:
+    return list(combinations(range(n_classes), 2))
+
+
+def pair_rows(codes: Index, pair: tuple[int, int]) -> Index:
+    return np.flatnonzero((codes == pair[0]) | (codes == pair[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class OneAgainstOne:
+    """The models of all pairs over one set of support vectors, in LIBSVM's layout.
+
+    The vectors are grouped by class, `counts[i]` for class i. For the pair i < j, the coefficients of class i's vectors
+    are in row j − 1 of `coef` and those of class j's in row i. A positive value is a vote for i.
+    """
+
+    kernel: Kernel
+    n_features: int
+    classes: Array
+    counts: Index
+    support: Index
+    vectors: Data | None
+    coef: Array
+    b: Vector
+    balanced: bool
+    planes: tuple[Plane, ...] = ()  # one for each pair, or none
+
+    @classmethod
+    def join(cls, models: Sequence[Model], X: Data, classes: Array, codes: Index) -> "OneAgainstOne":
+        """From the models of `pairs`, each fitted to the rows whose code is i or j, with j as its positive class."""
+        ends = pairs(len(classes))
+        supports = [pair_rows(codes, pair)[model.support] for model, pair in zip(models, ends, strict=True)]
+        support = np.unique(np.concatenate(supports))
+        support = support[np.argsort(codes[support], kind="stable")]
+        column = np.empty(len(codes), dtype=np.intp)
+        column[support] = np.arange(len(support))
+        coef = np.zeros((len(classes) - 1, len(support)))
+        for model, rows, (i, j) in zip(models, supports, ends, strict=True):
+            coef[np.where(codes[rows] == i, j - 1, i), column[rows]] = -model.coef
+        kernel = models[0].kernel
+        planes = [Plane(-plane.w, plane.centre, -plane.offset) for model in models if (plane := model.plane)]
+        return cls(
+            kernel=kernel,
+            n_features=X.shape[1],
+            classes=classes,
+            counts=np.bincount(codes[support], minlength=len(classes)),
+            support=support,
+            vectors=None if isinstance(kernel, Precomputed) else X[support],
+            coef=coef,
+            b=-np.array([model.b for model in models]),
+            balanced=all(model.balanced for model in models),
+            planes=tuple(planes) if len(planes) == len(models) else (),
+        )
+
+    def decision_function(self, X: Data) -> Array:
+        """f of each pair, rows × pairs."""
+        if self.planes:
+            features = explicit_features(self.kernel, X)
+            return np.column_stack([shifted(features, plane.centre) @ plane.w + plane.offset for plane in self.planes])
+        sums = np.stack(self._class_sums(X), axis=1)
+        first, second = np.triu_indices(len(self.classes), 1)
+        return sums[:, first, second - 1] + sums[:, second, first] + self.b
+
+    def predict(self, X: Data) -> Array:
+        """The class with most votes, and of several the first."""
+        step = max(1, MOST_VALUES // len(self.b))
+        parts = [X] if X.shape[0] <= step else (X[top : top + step] for top in range(0, X.shape[0], step))
+        winners = [Tally.of(self.decision_function(part), len(self.classes)).winners() for part in parts]
+        return self.classes[np.concatenate(winners)]
+
+    def _class_sums(self, X: Data) -> list[Array]:
+        """For each class, its vectors' share of f in each of its pairs. Every kernel value is computed once."""
+        groups = np.split(np.arange(len(self.support)), np.cumsum(self.counts)[:-1])
+        if self.vectors is None:
+            return [X[:, self.support[group]] @ self.coef[:, group].T for group in groups]
+        if not (X.shape[0] and len(self.support)):
+            return [np.zeros((X.shape[0], len(self.coef))) for _ in groups]
+        if self.balanced and is_flat(self.kernel, self.vectors):  # then every class is flat, and the ones cancel
+            return [expansion(self.kernel, X, self.vectors[group], self.coef[:, group].T, True) for group in groups]
+        source, rows = tiles(self.kernel, X, self.vectors), np.arange(X.shape[0])
+        return [source.product(rows, group, self.coef[:, group].T) for group in groups]
+
+
+class Tally:
+    """Classes × rows: the pairs that each class has won, and the sum of its values in its pairs."""
+
+    def __init__(self, n_classes: int, n_rows: int) -> None:
+        self.votes, self.sums = np.zeros((2, n_classes, n_rows))
+
+    @classmethod
+    def of(cls, values: Array, n_classes: int) -> "Tally":
+        """From rows × pairs."""
+        tally = cls(n_classes, len(values))
+        for pair, column in zip(pairs(n_classes), np.ascontiguousarray(values.T), strict=True):
+            tally.add(pair, column)
+        return tally
+
+    def add(self, pair: tuple[int, int], values: Vector) -> None:
+        first, second = pair
+        self.votes[first] += values > 0
+        self.votes[second] += values <= 0
+        self.sums[first] += values
+        self.sums[second] -= values
+
+    def winners(self, break_ties: bool = False) -> Index:
+        """For each row the class with most votes: of several the first, or the one with the largest sum."""
+        return self.scores().argmax(axis=1) if break_ties else self.votes.argmax(axis=0)
+
+    def scores(self) -> Array:
+        """Rows × classes, as in scikit-learn. The second term is below 1/3 in size, so it orders only tied classes."""
+        return (self.votes + self.sums / (3 * (np.abs(self.sums) + 1))).T
