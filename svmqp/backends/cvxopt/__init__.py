@@ -1,0 +1,56 @@
+"""cvxopt's interior-point method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from svmqp.arrays import EPS
+from svmqp.backends.adapter import checked_options
+from svmqp.backends.cvxopt.newton import Rows, plan
+from svmqp.backends.cvxopt.run import Run
+from svmqp.backends.protocol import Control
+from svmqp.errors import InvalidProblemError
+from svmqp.qp import QPResult, QuadraticProgram
+from svmqp.resources import over_budget
+
+OPTIONS = ("abstol", "reltol", "feastol", "maxiters", "refinement", "show_progress", "use_correction")
+MOST_ITERATIONS = 300  # a million rows take over cvxopt's default of 100
+GAP_SHARE = 0.1  # of tol, which leaves room for the residuals that cvxopt's gap ignores
+RESIDUAL_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Cvxopt:
+    """With `structured`, a Newton step costs one Cholesky factor, or O(n·d²) where the QP has d < n/2 features.
+
+    Without, cvxopt's own KKT solver gets dense P and G, as in the textbook call. `options` are those of `coneqp`.
+    """
+
+    structured: bool = True
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.structured, bool):
+            raise InvalidProblemError(f"structured must be True or False, not {self.structured!r}.")
+        options = checked_options(self.name, self.options, OPTIONS, lambda qp: self.solve(qp, Control()))
+        object.__setattr__(self, "options", options)
+
+    @property
+    def name(self) -> str:
+        return "cvxopt" if self.structured else "cvxopt(structured=False)"
+
+    def rejects(self, qp: QuadraticProgram) -> str | None:
+        return over_budget(plan(qp, self.structured)[1])
+
+    def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
+        options = {
+            "abstol": 0.0,  # an absolute gap passes any point of a problem with a tiny C
+            "reltol": max(GAP_SHARE * float(control.tol), EPS),
+            "feastol": max(RESIDUAL_SHARE * float(control.tol), EPS),
+            "maxiters": MOST_ITERATIONS,
+            "show_progress": False,
+            **self.options,
+        }
+        if control.max_iter is not None:
+            options["maxiters"] = max(int(control.max_iter), 1)
+        return Run(plan(qp, self.structured)[0](qp, Rows(qp)), control).result(options)
