@@ -1,5 +1,9 @@
 """Support vector machines as quadratic programs, for any solver, with a certified answer."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from svmqp.dispatch import certify, solve, solve_path
 from svmqp.errors import (
     BackendError,
     DegenerateWarning,
@@ -11,4 +15,56 @@ from svmqp.errors import (
 )
 from svmqp.formulations import Dual, Primal
 from svmqp.kernels import RBF, Custom, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
+from svmqp.model import Model
 from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
+from svmqp.resources import limits
+from svmqp.solution import Solution, Status
+
+if TYPE_CHECKING:
+    from svmqp.study import Comparison, compare
+
+__all__ = [
+    "RBF",
+    "BackendError",
+    "Comparison",
+    "Custom",
+    "DegenerateWarning",
+    "Dual",
+    "EpsilonRegression",
+    "HardMargin",
+    "InvalidProblemError",
+    "Laplacian",
+    "Linear",
+    "Model",
+    "NotCertifiedWarning",
+    "NotSeparableError",
+    "NuMargin",
+    "NuRegression",
+    "OneClass",
+    "Polynomial",
+    "Precomputed",
+    "Primal",
+    "Problem",
+    "Sigmoid",
+    "SoftMargin",
+    "Solution",
+    "Status",
+    "SvmqpError",
+    "UnsupportedError",
+    "certify",
+    "compare",
+    "limits",
+    "solve",
+    "solve_path",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """What needs more than NumPy and SciPy loads when it is first used."""
+    if name in ("compare", "Comparison"):
+        return getattr(import_module("svmqp.study"), name)
+    if name in ("estimators", "io", "plot", "study", "testing"):
+        return import_module(f"svmqp.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("svmqp")
+    raise AttributeError(f"module 'svmqp' has no attribute {name!r}")

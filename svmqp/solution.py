@@ -97,6 +97,7 @@ class Solution:
     _title: str = field(kw_only=True)
     _is_unique: Callable[[], bool] = field(kw_only=True)
     _coefficients: Vector = field(kw_only=True)  # s_j a_j of every dual variable, to start another solve from
+    _degenerate: bool = field(kw_only=True)  # w = 0, so that there is no margin to scale f by
     _largest: float = field(kw_only=True)  # C, for scaling that start
 
     @property

@@ -56,10 +56,10 @@ class Formulation(ABC):
     def _frame(self) -> Frame:
         return Frame(self.problem, centred=False)
 
-    def _conditioned(self, frame: Frame) -> Self:
-        """The same formulation, centred and scaled."""
+    def _restated(self, frame: Frame, units: Units) -> Self:
+        """The same formulation about another origin and in other units."""
         twin = copy.copy(self)
-        twin.__dict__ = {"problem": self.problem, "_frame": frame, "_units": frame.natural_units()}
+        twin.__dict__ = {"problem": self.problem, "_frame": frame, "_units": units}
         return twin
 
     def _signs_by_group(self) -> Array:

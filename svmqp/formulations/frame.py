@@ -33,6 +33,7 @@ class Frame:
     def __init__(self, problem: Problem, *, centred: bool = True, gram: Gram | None = None) -> None:
         self.problem, self.terms = problem, problem._terms()
         terms, centred = self.terms, centred and self.terms.balanced
+        self.centred = centred
         self.used: Index | slice = slice(None) if terms.upper.all() else np.flatnonzero(terms.upper)
         self.rows, self.signs, self.upper = terms.rows[self.used], terms.signs[self.used], terms.upper[self.used]
         targets = self._each(terms.targets)

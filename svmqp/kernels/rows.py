@@ -16,8 +16,7 @@ SAMPLE = 127  # rows from which a centre is taken
 def distinct_rows(X: Data) -> tuple[Index, Index]:
     """The first row of each set of equal rows, and for every row the number of its set.
 
-    Rows are matched by a random projection and then compared, so unequal rows are never merged. Equal rows can be
-    missed, where the projection rounds away what tells their neighbours apart; that costs time, not correctness.
+    Rows are matched by a random projection and then compared. The few that it confuses are sorted in full.
     """
     n = X.shape[0]
     direction = np.random.default_rng(0).uniform(1, 2, X.shape[1])
@@ -32,7 +31,11 @@ def distinct_rows(X: Data) -> tuple[Index, Index]:
     copies = np.flatnonzero(first != np.arange(n))
     unequal = X[copies] != X[first[copies]]
     mistaken = copies[np.diff(unequal.indptr) > 0 if sparse.issparse(X) else unequal.any(axis=1)]
-    first[mistaken] = mistaken
+    if len(mistaken):
+        rest = X[mistaken]
+        rest = rest[:, np.union1d(rest.indices, [0])].toarray() if sparse.issparse(X) else rest
+        _, leaders, sets = np.unique(rest, axis=0, return_index=True, return_inverse=True)
+        first[mistaken] = mistaken[leaders][sets]
     kept = first == np.arange(n)
     return np.flatnonzero(kept), (np.cumsum(kept) - 1)[first]
 

@@ -71,3 +71,12 @@ def _root(kinks: Vector, low: Vector, high: Vector, total: float, ridge: Vector)
     gap = int(np.searchsorted(total + weight[1:] * kinks - moment[1:], 0))
     nu = (moment[gap] - total) / weight[gap] if weight[gap] else kinks[min(gap, len(kinks) - 1)]
     return centre + nu, centre + nu
+
+
+def duality_gap(box: Box, coef: Vector, residual: Vector) -> float:
+    """Primal less dual objective, for a solver's own use. A hard margin's model is taken as scaled to feasibility."""
+    own = float((coef * (residual + box.ridge * coef / 2)).sum())
+    loss = losses(box, residual)
+    if np.isinf(total := float(loss.sum())):
+        return own + float(np.abs(residual[np.isinf(loss)]).max() * (np.abs(coef).sum() or np.inf))
+    return own + total

@@ -1,0 +1,88 @@
+"""svmqp's own solver for the dual. It chooses its method by the shape of the QP."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from svmqp.arrays import Vector
+from svmqp.backends.boxed import Report, refusal, solve_boxed
+from svmqp.backends.decomposition import Decomposition, Inner
+from svmqp.backends.protocol import Control
+from svmqp.kernels.features import FeatureGram
+from svmqp.qp import QPResult, QuadraticProgram
+from svmqp.qp.active_set import active_set
+from svmqp.qp.box import Box, Point
+from svmqp.qp.pivoting import Budget
+from svmqp.resources import memory_budget, serial_blas
+
+TINY = 64  # variables that pivoting solves in milliseconds, with nothing to compile
+WORKING_SET, WHOLE = 512, 2048
+LAST_RESORT = 60.0  # nominal seconds of pivoting once first-order steps have stalled
+PATIENCE = 0.05  # nominal seconds before second-order steps are first considered
+
+
+@dataclass(frozen=True)
+class Native:
+    name: ClassVar[str] = "native"
+
+    def rejects(self, qp: QuadraticProgram) -> str | None:
+        return refusal(qp)
+
+    def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
+        return solve_boxed(qp, control, _by_shape)
+
+
+def _by_shape(box: Box, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
+    claim, iterations = "stalled", 0
+    if box.size > TINY and isinstance(box.gram, FeatureGram):
+        from svmqp.backends.native.linear import solve_linear
+
+        coef, claim, iterations = solve_linear(box, coef, control, report)
+    elif box.size > TINY or not box.gram.convex:
+        coef, claim, iterations = _kernel(box, coef, control, report)
+    if claim != "stalled" or not box.gram.convex:
+        return coef, claim, iterations
+    budget = _budget(LAST_RESORT, control, iterations)
+    end = _pivoted(box, coef, budget)
+    if control.tracing:
+        report(end.coef)
+    limit = "time_limit" if budget.expired() else "iteration_limit" if budget.pivots >= budget.most_pivots else claim
+    return end.coef, "optimal" if end.exact else limit, iterations + budget.pivots
+
+
+def _kernel(box: Box, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
+    """SMO. Each time its work has doubled with little to show, pivoting gets as much work again."""
+    from svmqp.backends.native.smo import smo
+
+    fits = int((memory_budget() / 32) ** 0.5)
+    inner = Inner(smo, max(min(WORKING_SET, fits), 8), min(WHOLE, fits), single=True)
+    search = Decomposition(box, coef, inner, control, report)
+    work = PATIENCE + 4e-11 * box.size**2 * box.gram.cost  # an easy problem reads K about twice
+    while True:
+        gap, objective = search.gap, search.objective
+        with serial_blas:
+            claim = search.run(work)
+        if claim:
+            return search.coef, claim, search.rounds
+        if search.gap > min(gap, 1) / 30 and box.gram.convex:
+            budget = _budget(work / 2, control, search.rounds)
+            reached, end = (search.coef, search.objective), _pivoted(box, search.coef, budget)
+            if end.exact:
+                return end.coef, "optimal", search.rounds + 1
+            search.restart(box.feasible(end.coef))
+            if search.objective > reached[1]:
+                search.restart(reached[0])
+        if search.has_stalled(gap, objective):
+            return search.coef, "stalled", search.rounds
+        work = 2 * search.work
+
+
+def _budget(work: float, control: Control, iterations: int) -> Budget:
+    most = np.inf if control.max_iter is None else control.max_iter - iterations
+    return Budget(work, lambda: not control.time_left(), most_pivots=most)
+
+
+def _pivoted(box: Box, coef: Vector, budget: Budget) -> Point:
+    with np.errstate(all="ignore"):
+        return active_set(box, Point(coef), budget)

@@ -1,0 +1,89 @@
+"""Any backend as the inner solver of the decomposition, which takes it to data whose K would never fit."""
+
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from numbers import Integral
+
+import numpy as np
+
+from svmqp.arrays import Vector
+from svmqp.backends.boxed import Report, refusal, solve_boxed
+from svmqp.backends.decomposition import Decomposition, Inner, Subproblem
+from svmqp.backends.protocol import Backend, Control
+from svmqp.errors import BackendError, InvalidProblemError
+from svmqp.qp import QPResult, QuadraticProgram
+from svmqp.qp.active_set import guessed_bounds
+from svmqp.qp.box import Box, as_box
+from svmqp.resources import serial_blas
+
+INNER_GAP = 1e-5  # relative to the subproblem's own gain; looser, and the bounds cannot be read from its answer
+RETRY_GAP = 1e-10
+FIRST_LOOK = 0.1  # nominal seconds, some 300 subproblems, before progress is first judged
+
+
+@dataclass(frozen=True)
+class WorkingSet:
+    """`inner` solves dense subproblems of `size` variables."""
+
+    inner: Backend
+    _: KW_ONLY
+    size: int = 384
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.inner, Backend) or isinstance(self.inner, type):
+            raise InvalidProblemError(f"inner must be a backend, such as get_backend('cvxopt'), not {self.inner!r}.")
+        if not isinstance(self.size, Integral) or self.size < 8:
+            raise InvalidProblemError(f"size must be an integer of at least 8, not {self.size!r}.")
+
+    @property
+    def name(self) -> str:
+        return f"working-set:{self.inner.name}"
+
+    def rejects(self, qp: QuadraticProgram) -> str | None:
+        if reason := refusal(qp):
+            return reason
+        q, groups = min(self.size, len(qp.q)), len(qp.b)
+        cuts, ones = np.linspace(0, q, groups + 1).astype(np.intp), np.ones(q)
+        reason = self.inner.rejects(_program(Subproblem(np.eye(q), np.linspace(-1, 1, q), -ones, ones, cuts, 0), 1.0))
+        return reason and f"{self.inner.name} cannot take its subproblems: {reason}"
+
+    def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
+        return solve_boxed(qp, control, self._decompose)
+
+    def _decompose(self, box: Box, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
+        inner = Inner(partial(self._step, control), int(self.size), int(2 * self.size), single=False)
+        search = Decomposition(box, coef, inner, control, report)
+        work = FIRST_LOOK + 4e-11 * box.size**2 * box.gram.cost
+        while True:
+            gap, objective = search.gap, search.objective
+            with serial_blas:
+                claim = search.run(work)
+            if claim or search.has_stalled(gap, objective):
+                return search.coef, claim or "stalled", search.rounds
+            work = 2 * search.work
+
+    def _step(self, control: Control, sub: Subproblem) -> tuple[Vector, int]:
+        """The inner backend's point, made feasible and put on the bounds that it approaches; 0 if it is no descent."""
+        unit = min(float((sub.up - sub.down).max()), 1 / (float(np.diagonal(sub.H).mean()) or 1.0))
+        unit = 2.0 ** np.frexp(max(unit, 0) or 1.0)[1]
+        qp = _program(sub, unit)
+        box = as_box(qp)[0]
+        for tol in (INNER_GAP, RETRY_GAP):
+            result = self.inner.solve(qp, Control(tol=tol, time_limit=control.time_left()))
+            if not np.isfinite(result.x).all():
+                raise BackendError(f"{self.inner.name} returned NaN or infinity for a subproblem.")
+            raw = box.feasible(np.ravel(result.x))
+            sharp = box.feasible(guessed_bounds(box, raw, qp.P @ raw + qp.q))
+            if (gain := min(qp.objective(raw), qp.objective(sharp))) < 0:
+                return unit * (sharp if qp.objective(sharp) <= 0.9 * gain else raw), 0
+        return np.zeros(len(raw)), 0
+
+
+def _program(sub: Subproblem, unit: float) -> QuadraticProgram:
+    """In the variable d / unit."""
+    q = len(sub.gradient)
+    A = (sub.cuts[:-1, None] <= np.arange(q)) & (np.arange(q) < sub.cuts[1:, None])
+    A = A[A.any(axis=1)]
+    return QuadraticProgram(
+        unit * sub.H[:, :q], sub.gradient, A=A, b=np.zeros(len(A)), lb=sub.down / unit, ub=sub.up / unit
+    )

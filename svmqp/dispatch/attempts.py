@@ -1,0 +1,180 @@
+"""One solve: attempts by the backend, each graded and polished, on one clock."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from svmqp.arrays import Vector
+from svmqp.backends import Backend, Control
+from svmqp.errors import BackendError, InvalidProblemError, SvmqpError
+from svmqp.formulations import Formulation
+from svmqp.formulations.frame import Frame
+from svmqp.postprocess.assembly import assemble
+from svmqp.postprocess.certificate import certificate_of
+from svmqp.postprocess.grading import Grade, grade
+from svmqp.postprocess.polishing import polished
+from svmqp.problems.validation import as_number
+from svmqp.qp import QPResult
+from svmqp.solution import Certificate, Run, Solution, Status, TracePoint
+
+ATTEMPTS = 4
+TIGHTEST_HINT = 1e-14  # no solver resolves less in float64
+
+
+@dataclass(frozen=True)
+class Settings:
+    tol: float = 1e-6
+    polish: bool = True
+    rescale: bool = True
+    time_limit: float | None = None
+    max_iter: int | None = None
+    trace: bool = False
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        as_number(self.tol, "tol")
+        if self.time_limit is not None:
+            as_number(self.time_limit, "time_limit", zero=True, most=math.inf)
+        if self.max_iter is not None and not (isinstance(self.max_iter, Integral) and self.max_iter > 0):
+            raise InvalidProblemError(f"max_iter must be a positive integer, not {self.max_iter!r}.")
+
+
+class Clock:
+    """Seconds by phase. Recording the trace is off the clock."""
+
+    def __init__(self, limit: float | None) -> None:
+        self.seconds = {"build": 0.0, "solve": 0.0, "postprocess": 0.0}
+        self._limit, self._began = math.inf if limit is None else limit, time.perf_counter()
+
+    def now(self) -> float:
+        return time.perf_counter() - self._began
+
+    def left(self) -> float:
+        return max(self._limit - self.now(), 0.0)
+
+    def expired(self) -> bool:
+        return not self.left()
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        began = self.now()
+        try:
+            yield
+        finally:
+            self.seconds[name] += self.now() - began
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self._began += time.perf_counter() - began
+
+
+@dataclass(frozen=True)
+class Attempt:
+    claim: str
+    own: Certificate  # of the backend's point
+    final: Grade
+
+
+class Attempts:
+    """A backend's tolerance is a hint: while the gap is short, it is asked again with a tighter one."""
+
+    def __init__(
+        self,
+        frame: Frame,
+        form: Formulation,
+        backend: Backend,
+        settings: Settings,
+        clock: Clock,
+        show: Callable[[str], None],
+    ) -> None:
+        self.frame, self.form, self.backend, self.settings, self.clock = frame, form, backend, settings, clock
+        self._show, self._trace = show, list[TracePoint]()
+        self._iterations: int | None = None
+        self._epoch = clock.now()
+
+    def solution(self, start: Vector | None) -> Solution:
+        tol = hint = self.settings.tol
+        best = last = self._attempt(hint, start)
+        for _ in range(ATTEMPTS - 1):
+            if best.final.gap <= tol or best.final.point.exact or self._limit(last) or hint <= TIGHTEST_HINT:
+                break
+            hint = max(hint * float(np.clip(tol / best.final.gap / 10, 1e-4, 0.1)), TIGHTEST_HINT)
+            try:
+                last = self._attempt(hint, best.final.point.coef)
+            except BackendError:
+                break
+            repeated = last.own == best.own
+            best = min(best, last, key=lambda attempt: attempt.final.gap)
+            if repeated:
+                break
+        return self._verdict(best, self._limit(last))
+
+    def _attempt(self, hint: float, start: Vector | None) -> Attempt:
+        self._show(f"solving the {self.form.name} with {self.backend.name}")
+        with self.clock.phase("solve"):
+            result = self._call(hint, start)
+        if result.iterations is not None:
+            self._iterations = (self._iterations or 0) + int(result.iterations)
+        self._show("certifying")
+        with self.clock.phase("postprocess"):
+            ended, point = self.clock.now() - self._epoch, self.form._point(result)
+            raw = grade(self.frame, point)
+            own = certificate_of(raw, point.coef)
+            if self.settings.trace:
+                self._trace.append(TracePoint(ended, own.gap))
+            final = polished(raw, self.settings.tol, self.clock.expired) if self.settings.polish else raw
+        return Attempt(str(result.claim), own, final)
+
+    def _call(self, hint: float, start: Vector | None) -> QPResult:
+        most = self.settings.max_iter
+        control = Control(
+            tol=hint,
+            max_iter=None if most is None else int(most) - (self._iterations or 0),
+            start=None if start is None else self.form._start(start),
+            time_limit=self.clock.left(),
+            observer=self._observe if self.settings.trace else None,
+        )
+        try:
+            result = self.backend.solve(self.form.qp, control)
+        except (SvmqpError, MemoryError):
+            raise
+        except Exception as error:
+            raise BackendError(f"{self.backend.name} failed: {type(error).__name__}: {error}") from error
+        if not isinstance(result, QPResult):
+            raise BackendError(f"{self.backend.name} returned {type(result).__name__}, not a QPResult.")
+        return result
+
+    def _observe(self, x: Vector, z: Vector | None) -> None:
+        seconds = self.clock.now() - self._epoch
+        with self.clock.stopped():
+            try:
+                z = np.zeros(len(self.form.qp.h)) if z is None else z
+                # On a frame of its own, so that the solver and the certificate gain no kernel work from it.
+                gap = grade(Frame(self.frame.problem), self.form._point(QPResult(x, z=z))).gap
+            except BackendError:
+                gap = math.inf
+            self._trace.append(TracePoint(seconds, gap))
+
+    def _limit(self, attempt: Attempt) -> Status | None:
+        most = self.settings.max_iter
+        if self.clock.expired() or (attempt.claim == Status.TIME_LIMIT and self.settings.time_limit is not None):
+            return Status.TIME_LIMIT
+        if most is not None and ((self._iterations or 0) >= most or attempt.claim == Status.ITERATION_LIMIT):
+            return Status.ITERATION_LIMIT
+        return None
+
+    def _verdict(self, best: Attempt, limit: Status | None) -> Solution:
+        with self.clock.phase("postprocess"):
+            # Without convexity the gap bounds nothing, but it is still 0 exactly at a stationary point.
+            reached = Status.OPTIMAL if self.frame.box.gram.convex else Status.STATIONARY
+            status = reached if best.final.gap <= self.settings.tol else limit or Status.INACCURATE
+            names = self.backend.name, self.form.name, best.claim
+            run = Run(*names, self._iterations, self.clock.seconds, best.own, tuple(self._trace))
+            return assemble(best.final, certificate_of(best.final), status, run)

@@ -1,0 +1,110 @@
+"""`certify`: anybody's answer through the same post-processor."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Vector, dense
+from svmqp.dispatch.advice import warn_about
+from svmqp.dispatch.attempts import Clock, Settings
+from svmqp.dispatch.separability import require_separable
+from svmqp.dispatch.solving import problem_of, solve_with
+from svmqp.errors import InvalidProblemError
+from svmqp.formulations.frame import Frame
+from svmqp.kernels.functions import Linear
+from svmqp.postprocess.assembly import assemble
+from svmqp.postprocess.certificate import certificate_of, infeasibility
+from svmqp.postprocess.grading import Given, grade
+from svmqp.problems import Problem
+from svmqp.problems.validation import as_values
+from svmqp.qp.box import Point
+from svmqp.solution import Run, Solution, Status
+
+FEASIBLE = 1e-10  # relative; a million updates in float64 leave less than this in an equality
+
+
+def certify(
+    problem: Problem,
+    *,
+    alpha: Any = None,
+    dual_coef: Any = None,
+    w: Any = None,
+    b: Any = None,
+    tol: float = 1e-6,
+) -> Solution:
+    """Grade an answer from elsewhere, unchanged. What is missing is derived, by a solve if a bound needs one.
+
+    `alpha` ≥ 0 and the signed `dual_coef` have one value for each row. `w` is for a linear kernel.
+    """
+    problem, settings, clock = problem_of(problem), Settings(tol), Clock(None)
+    with clock.phase("build"):
+        frame = Frame(problem)
+        normal, intercept = _plane(problem, w, b)
+        signed = _signed(frame, alpha, dual_coef)
+        if signed is None and normal is None:
+            raise InvalidProblemError("certify needs alpha, dual_coef or w.")
+        require_separable(frame, clock.expired)
+    with clock.phase("solve"):
+        reference = solve_with(problem, "auto", settings, None) if signed is None else None
+    with clock.phase("postprocess"):
+        if reference is None:
+            assert signed is not None
+            unit = (problem._unit_of(signed) if alpha is None else None) or 1.0
+            coef = _by_term(frame, unit * signed)
+        else:
+            unit, coef = 1.0, reference._coefficients[frame.used]
+        if (normal is not None or intercept is not None) and (alpha is not None or reference is not None):
+            unit = problem._levels(grade(frame, Point(coef)).fit.nu).unit
+        point = Point(coef, None if normal is None else unit * normal)
+        given = Given(None if intercept is None else unit * intercept, normal is not None or intercept is not None)
+        graded = grade(frame, point, given)
+        stray = signed is not None and bool(signed[problem.weights == 0].any())
+        if stray or max(infeasibility(graded, coef)) > FEASIBLE:
+            graded = grade(Frame(problem, centred=False), point, replace(given, infeasible=True))
+        certificate = certificate_of(graded, coef)
+        status = Status.OPTIMAL if certificate.gap <= tol else Status.INACCURATE
+        source = "supplied" + (f", with the bound from {reference.run.backend}" if reference else "")
+        run = Run(source, "primal" if reference else "dual", "", None, clock.seconds, certificate)
+        solution = assemble(graded, certificate, status, run)
+    if signed is not None and problem._unit_of(signed) is None:
+        solution = replace(solution, alpha=np.abs(signed) if alpha is None else np.ravel(alpha).astype(float))
+    return warn_about(solution)
+
+
+def _plane(problem: Problem, w: Any, b: Any) -> tuple[Vector | None, float | None]:
+    if w is not None:
+        if not isinstance(problem.kernel, Linear):
+            raise InvalidProblemError("w can be given for a linear kernel only; give dual_coef.")
+        w = as_values(np.ravel(dense(w)), "w", problem.X.shape[1], per="features")
+    if b is not None:
+        if np.size(b) != 1 or np.asarray(b).dtype.kind not in "iuf" or not math.isfinite(b := float(np.ravel(b)[0])):
+            raise InvalidProblemError(f"b must be one finite number, not {b!r}.")
+        if b and not problem.intercept:
+            raise InvalidProblemError(f"b is {b:g}, but the problem has no intercept.")
+    return w, b
+
+
+def _signed(frame: Frame, alpha: Any, dual_coef: Any) -> Vector | None:
+    n, terms = frame.problem.X.shape[0], frame.terms
+    if alpha is not None and dual_coef is not None:
+        raise InvalidProblemError("Give alpha or dual_coef, not both.")
+    if alpha is None:
+        return None if dual_coef is None else as_values(np.ravel(dense(dual_coef)), "dual_coef", n)
+    if len(terms.rows) != n:
+        raise InvalidProblemError("alpha has no sign, which regression needs: give dual_coef.")
+    return as_values(np.ravel(alpha), "alpha", n) * terms.signs
+
+
+def _by_term(frame: Frame, signed: Vector) -> Vector:
+    """A row with two terms gives its coefficient to the one of that sign. Both share what the totals then lack."""
+    coef = signed[frame.rows]
+    if len(frame.terms.rows) == len(signed):
+        return coef
+    coef = np.where(frame.signs * coef > 0, coef, 0.0)
+    if len(frame.box.totals) == 2:
+        room = np.maximum(frame.upper - np.abs(signed[frame.rows]), 0)
+        lacking = np.abs(frame.box.totals).sum() - np.abs(coef).sum()
+        coef += frame.signs * room * (max(lacking, 0) / (room.sum() or 1))
+    return coef

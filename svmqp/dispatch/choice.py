@@ -1,0 +1,37 @@
+"""Which formulation and backend take a problem."""
+
+from svmqp.backends import Backend, get_backend
+from svmqp.errors import UnsupportedError
+from svmqp.formulations import Dual, Formulation, Primal
+from svmqp.formulations.frame import Frame, Units
+
+# "native" chooses its own method by the shape of the dual. None of these needs cvxopt, which is GPL.
+AUTOMATIC = {"dual": ("native",), "primal": ("cvxpy:clarabel", "scipy:l-bfgs-b")}
+
+
+def choose(
+    given: Formulation | None, backend: Backend | None, frame: Frame, rescale: bool
+) -> tuple[Formulation, Backend]:
+    """The first pair that fits. Without a `given` formulation that is the dual, unless only the primal is taken."""
+    stated, units = (frame, frame.natural_units()) if rescale else (Frame(frame.problem, centred=False), Units())
+    refusals = []
+    for form in [given] if given else [Dual(frame.problem), Primal(frame.problem)]:
+        form = form._restated(stated, units)
+        try:
+            qp = form.qp
+        except UnsupportedError:
+            if refusals:
+                break
+            raise
+        for candidate in [backend] if backend is not None else map(get_backend, AUTOMATIC[form.name]):
+            if not (reason := candidate.rejects(qp)):
+                return form, candidate
+            refusals.append(f"{candidate.name} cannot take the {form.name}: {reason.rstrip('.')}.")
+        if not frame.problem._space.is_explicit and not _is_quick_to_factor(frame):
+            break
+    raise UnsupportedError(f"{refusals[0]} The backend 'native' can take this problem's dual.")
+
+
+def _is_quick_to_factor(frame: Frame) -> bool:
+    """A refusal must not wait for the Cholesky factor of a large kernel primal."""
+    return frame.box.gram.size <= 2000

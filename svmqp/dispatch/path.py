@@ -1,0 +1,45 @@
+"""Solutions for many values of C, each started from the last."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from svmqp.backends import Backend
+from svmqp.dispatch.advice import warn_about
+from svmqp.dispatch.attempts import Settings
+from svmqp.dispatch.solving import problem_of, solve_with
+from svmqp.formulations import Formulation
+from svmqp.formulations.frame import Frame
+from svmqp.problems import Problem
+from svmqp.solution import Solution
+
+
+def solve_path(
+    problem: Problem | Formulation,
+    Cs: Iterable[float],
+    backend: str | Backend = "auto",
+    *,
+    start: Solution | None = None,
+    **options: Any,
+) -> list[Solution]:
+    """A certified solution for each C, in the order given. `options` are those of `solve`, and apply to each."""
+    solutions = path_quietly(problem, Cs, backend, start=start, **options)
+    for solution in solutions:
+        warn_about(solution)
+    return solutions
+
+
+def path_quietly(
+    target: Problem | Formulation,
+    Cs: Iterable[float],
+    backend: str | Backend = "auto",
+    *,
+    start: Solution | None = None,
+    **options: Any,
+) -> list[Solution]:
+    settings, base, values = Settings(**options), problem_of(target), list(Cs)
+    problems = [base.replace(C=C) for C in values]
+    gram, found = Frame(base).box.gram, {}
+    for place in sorted(range(len(values)), key=values.__getitem__):
+        stated = type(target)(problems[place]) if isinstance(target, Formulation) else problems[place]
+        start = found[place] = solve_with(stated, backend, settings, start, gram)
+    return [found[place] for place in range(len(values))]

@@ -1,0 +1,90 @@
+"""`solve`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Vector
+from svmqp.backends import Backend, get_backend
+from svmqp.dispatch.advice import warn_about
+from svmqp.dispatch.attempts import Attempts, Clock, Settings
+from svmqp.dispatch.choice import choose
+from svmqp.dispatch.progress import progress_line
+from svmqp.dispatch.separability import require_separable
+from svmqp.errors import InvalidProblemError
+from svmqp.formulations import Dual, Formulation
+from svmqp.formulations.frame import Frame
+from svmqp.kernels.gram import Gram
+from svmqp.problems import Problem
+from svmqp.solution import Solution
+
+
+def solve(
+    problem_or_formulation: Problem | Formulation,
+    backend: str | Backend = "auto",
+    *,
+    tol: float = 1e-6,
+    polish: bool = True,
+    rescale: bool = True,
+    time_limit: float | None = None,
+    max_iter: int | None = None,
+    start: Solution | None = None,
+    trace: bool = False,
+    progress: bool = False,
+) -> Solution:
+    """Solve with the backend, and certify the answer to the relative duality gap `tol`.
+
+    `polish` ends with an active-set method that puts each α exactly in its class. `rescale=False` hands the backend
+    the textbook matrices. `start` is an earlier solution on the same rows. `trace` records the gap of each iterate.
+    Any status but `optimal` comes with a `NotCertifiedWarning`.
+    """
+    settings = Settings(tol, polish, rescale, time_limit, max_iter, trace, progress)
+    return warn_about(solve_with(problem_or_formulation, backend, settings, start))
+
+
+def solve_quietly(
+    target: Problem | Formulation, backend: str | Backend = "auto", *, start: Solution | None = None, **settings: Any
+) -> Solution:
+    """`solve` without its warnings, for callers that solve many problems and warn once."""
+    return solve_with(target, backend, Settings(**settings), start)
+
+
+def solve_with(
+    target: Problem | Formulation,
+    backend: str | Backend,
+    settings: Settings,
+    start: Solution | None,
+    gram: Gram | None = None,
+) -> Solution:
+    """`gram` carries kernel work over from an earlier solve on the same rows."""
+    given = target if isinstance(target, Formulation) else None
+    problem = problem_of(target)
+    solver = None if isinstance(backend, str) and backend == "auto" else get_backend(backend)
+    clock = Clock(settings.time_limit)
+    with progress_line(settings.progress) as show:
+        with clock.phase("build"):
+            frame = Frame(problem, gram=gram)
+            coef = None if start is None else _seed(frame, start)
+            form, solver = choose(given, solver, frame, settings.rescale)
+            require_separable(frame, clock.expired)
+        return Attempts(frame, form, solver, settings, clock, show).solution(coef)
+
+
+def problem_of(target: Any) -> Problem:
+    return (target if isinstance(target, Formulation) else Dual(target)).problem
+
+
+def _seed(frame: Frame, start: Solution) -> Vector:
+    """Feasible coefficients from another solution. They grow with C, so that rows on the bound stay on it."""
+    terms, n = frame.terms, frame.problem.X.shape[0]
+    if not isinstance(start, Solution):
+        raise InvalidProblemError(f"start must be a Solution, not {type(start).__name__}.")
+    if len(start.alpha) != n:
+        raise InvalidProblemError(f"start is a solution on {len(start.alpha)} rows, but the problem has {n}.")
+    coef = start._coefficients if len(start._coefficients) == len(terms.rows) else start.dual_coef[terms.rows]
+    coef, ratio = coef[frame.used], getattr(frame.problem, "C", math.inf) / start._largest
+    if 0 < ratio < math.inf and (len(start.partition.bound) or frame.box.totals.any()):
+        coef = coef * ratio
+        coef = np.where(np.isclose(np.abs(coef), frame.upper, rtol=1e-14, atol=0), np.copysign(frame.upper, coef), coef)
+    return frame.box.feasible(coef)

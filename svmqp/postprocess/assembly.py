@@ -1,0 +1,126 @@
+"""A `Solution` from a graded point: the model, the classes of α and the positions."""
+
+import math
+
+import numpy as np
+
+from svmqp.arrays import Array, Vector, frozen
+from svmqp.kernels.features import FeatureGram
+from svmqp.kernels.functions import Precomputed
+from svmqp.model import Model, Plane
+from svmqp.postprocess.grading import ROUNDING_LEVEL, Grade, origin_shift
+from svmqp.postprocess.uniqueness import TightRows, always_unique
+from svmqp.qp.active_set import guessed_bounds
+from svmqp.solution import Certificate, Interval, Partition, Position, Run, Solution, Status
+
+
+def assemble(graded: Grade, certificate: Certificate, status: Status, run: Run) -> Solution:
+    fit, frame, coef = graded.fit, graded.fit.frame, graded.point.coef
+    problem, box = frame.problem, frame.box
+    levels = problem._levels(fit.nu)
+    centred_b = float(fit.nu.mean()) if len(fit.nu) else 0.0
+    shift = origin_shift(frame, fit.normal)
+    dual_coef = frame.by_row(fit.normal.coef) / levels.unit
+    model = _model(graded, dual_coef, centred_b, shift, levels.unit)
+    values = _decision_values(graded, centred_b) / levels.unit
+    ends = fit.ends.mean(axis=0) if len(fit.ends) else np.zeros(2)
+
+    sharp = coef if graded.point.exact else guessed_bounds(box, coef, fit.normal.scores + box.p + box.ridge * coef)
+    blur = _blur(graded, sharp)
+    tight = np.flatnonzero((np.abs(fit.residual) <= blur) | ((box.low < sharp) & (sharp < box.high)))
+    sides = (sharp <= box.low)[tight].astype(float) - (sharp >= box.high)[tight]
+    alpha = np.abs(frame.by_row(coef))
+    caps = np.zeros(len(values))
+    caps[frame.rows] = frame.upper
+    width = 2 * levels.unit / math.sqrt(fit.normal.square) if fit.normal.square > 0 else math.inf
+    return Solution(
+        status=status,
+        objective=fit.objective,
+        certificate=certificate,
+        run=run,
+        model=model,
+        alpha=frozen(alpha),
+        beta=frozen(np.zeros(len(caps)) if box.has_ridge else caps - alpha),
+        slack=frozen(_slack(graded, values, levels.unit)),
+        dual_coef=frozen(dual_coef),
+        decision_values=frozen(values),
+        b_interval=Interval(*(float((end + shift) / levels.unit) for end in ends)),
+        partition=_partition(np.abs(frame.by_row(sharp)), caps, graded.point.exact),
+        margin=(0.0 if graded.degenerate else width) if problem._labelled else None,
+        position=_position(graded, values, tight, float(blur.max()) / levels.unit) if problem._labelled else None,
+        rho=levels.rho,
+        epsilon=levels.epsilon,
+        _title=repr(problem),
+        _is_unique=always_unique if box.has_ridge else TightRows.of(graded, tight, sides),
+        _coefficients=frame.by_term(coef),
+        _degenerate=graded.degenerate,
+        _largest=float(getattr(problem, "C", math.inf)),
+    )
+
+
+def _model(graded: Grade, dual_coef: Vector, centred_b: float, shift: float, unit: float) -> Model:
+    frame, w = graded.fit.frame, graded.fit.normal.w
+    problem, gram, support, plane = frame.problem, frame.box.gram, np.flatnonzero(dual_coef), None
+    if w is not None and isinstance(gram, FeatureGram):
+        plane = Plane(frozen(w / unit), gram.centre, (centred_b + frame.target_offset) / unit)
+    return Model(
+        kernel=problem.kernel,
+        n_features=problem.X.shape[1],
+        support=support,
+        vectors=None if isinstance(problem.kernel, Precomputed) else problem.X[support],
+        coef=dual_coef[support],
+        b=(centred_b + shift) / unit,
+        classes=problem.classes,
+        balanced=frame.terms.balanced and frame.centred,
+        plane=plane,
+        feature_names=problem.feature_names,
+    )
+
+
+def _decision_values(graded: Grade, centred_b: float) -> Vector:
+    """For every training row, those of weight 0 too."""
+    frame, normal = graded.fit.frame, graded.fit.normal
+    gram = frame.box.gram
+    if normal.w is not None and isinstance(gram, FeatureGram):
+        scores = gram.Z @ normal.w
+    else:
+        scores = gram.times(frame.box.by_row(normal.coef))
+    return scores[frame.problem._space.index] + (centred_b + frame.target_offset)
+
+
+def _slack(graded: Grade, values: Vector, unit: float) -> Vector:
+    frame, nu = graded.fit.frame, graded.fit.nu
+    terms = frame.terms
+    if frame.is_hard:
+        return np.zeros(len(values))
+    levels = (nu - nu.mean())[terms.group] if len(nu) else 0.0
+    margins = terms.signs * (values[terms.rows] + (levels - terms.targets) / unit) + terms.cost / unit
+    return np.bincount(terms.rows, np.maximum(-margins, 0), len(values))
+
+
+def _blur(graded: Grade, sharp: Vector) -> Vector:
+    """How near 0 a residual is when it cannot be told from it: rounding, or what an inexact point leaves on free rows."""
+    fit, box = graded.fit, graded.fit.frame.box
+    free = (box.low < sharp) & (sharp < box.high)
+    residual = np.abs(fit.residual + box.ridge * sharp)[free]
+    rounding = 4 * ROUNDING_LEVEL * (fit.error + fit.error[np.abs(fit.residual).argmin()])
+    return np.maximum(rounding, residual.max(initial=0) if graded.point.exact else 0.0)
+
+
+def _partition(alpha: Vector, caps: Vector, exact: bool) -> Partition:
+    used = caps > 0
+    kinds = used & (alpha == 0), used & (alpha > 0) & (alpha < caps), used & (alpha >= caps), ~used
+    return Partition(*(frozen(np.flatnonzero(kind)) for kind in kinds), exact=exact)  # type: ignore[misc]
+
+
+def _position(graded: Grade, values: Vector, tight: Array, blur: float) -> Position:
+    frame = graded.fit.frame
+    margins = frame.terms.signs * values
+    on = (frame.terms.upper == 0) & (np.abs(margins - 1) <= blur)
+    if graded.point.exact and not frame.box.has_ridge and not graded.degenerate:
+        on[frame.rows[tight]] = True
+    else:
+        on = np.abs(margins - 1) <= blur
+    wrong = margins < -min(blur, 0.5)
+    places = ~on & (margins > 1), on, ~on & ~wrong & (margins < 1), ~on & wrong
+    return Position(*(frozen(np.flatnonzero(place)) for place in places))

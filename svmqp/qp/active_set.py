@@ -1,0 +1,181 @@
+"""A complete solver for a `Box` that ends exactly on the bounds: quick from near the optimum, right from anywhere."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from svmqp.arrays import EPS, Index, Vector
+from svmqp.kernels.features import FeatureGram
+from svmqp.qp.box import Box, Point
+from svmqp.qp.faces import Face, FeatureFace, GramFace
+from svmqp.qp.merging import Merged
+from svmqp.qp.multipliers import best_multipliers, middles
+from svmqp.qp.pivoting import Budget, Pivoting, residuals, violations
+from svmqp.qp.ridge import ridge_newton
+from svmqp.resources import memory_budget
+
+MOST_FEATURES = 2000  # beyond this a QR of the features costs more than its digits are worth
+MOST_FREE = 8192  # with a Gram matrix; a block of its factor then takes under a second
+NEIGHBOURS = 256  # variables on a bound that join the working set, at least
+CONFIRMATIONS = 5  # runs on one working set, each from freshly computed scores
+DRIFT = 16  # fresh residuals may exceed their estimated rounding by this factor
+
+
+def active_set(box: Box, start: Point, budget: Budget, enough: Callable[[Vector], bool] | None = None) -> Point:
+    """Improve a feasible point until it is `exact`, the budget ends, or `enough` says so of its scores."""
+    merged = Merged(box)
+    box, start = merged.box, Point(merged.merge(start.coef), start.w)
+    narrow = isinstance(box.gram, FeatureGram) and box.gram.width <= MOST_FEATURES
+    if narrow and box.has_ridge:
+        end = ridge_newton(box, start, budget.expired)
+    else:
+        search = (_FeatureSearch if narrow else _Search)(box, start.coef, budget)
+        search.cross_over(start.w)
+        end = search.finish(search.run(enough))
+    return Point(merged.split(end.coef), end.w, end.exact)
+
+
+def guessed_bounds(box: Box, coef: Vector, values: Vector) -> Vector:
+    """`coef`, with a variable on its bound wherever it is nearer to it than its residual is to 0, both scaled."""
+    residual = values + box.by_variable(middles(best_multipliers(box, values)))
+    bound = np.where(residual > 0, box.low, box.high)
+    reach = np.minimum(box.high - box.low, np.abs(coef).max())
+    level = np.abs(box.p).mean() or np.abs(values).max() or 1.0
+    return np.where(np.abs(coef - bound) * level < np.abs(residual) * reach, bound, coef)
+
+
+class _Search:
+    """Rounds of pivoting on the free variables and their neighbours, checked against all the others."""
+
+    def __init__(self, box: Box, coef: Vector, budget: Budget) -> None:
+        self.box, self.coef, self.budget = box, coef, budget
+        self.w: Vector | None = None
+        self._evaluate()
+
+    def cross_over(self, w: Vector | None) -> None:
+        box = self.box
+        scores = (
+            box.gram.project(w)[0][box.rows] if w is not None and isinstance(box.gram, FeatureGram) else self.scores
+        )
+        snapped = guessed_bounds(box, self.coef, scores + box.p)
+        if not np.array_equal(snapped, self.coef):
+            self.coef, self.w = box.feasible(snapped), None
+            self._evaluate()
+        values = scores + box.p
+        distance = np.abs(values + box.by_variable(middles(best_multipliers(box, values))))
+        distance[~self._free()] += distance.max() + np.abs(values).max()
+        variables = np.arange(box.size)
+        self.anchors = np.array([variables[part][distance[part].argmin()] for part in box.members], np.intp)
+
+    def run(self, enough: Callable[[Vector], bool] | None) -> bool:
+        chosen: Index = np.empty(0, np.intp)
+        local, calm, converged, repeats = None, True, True, 0
+        while not (enough is not None and enough(self.scores)):
+            residual, tolerance = residuals(self.box, self.scores, self.noise, self.anchors)
+            violation = violations(self.box, self.coef, residual)
+            outside = violation > tolerance
+            outside[chosen] = False
+            if outside.any():
+                chosen, local, repeats = self._working_set(violation), None, 0
+            elif local is None or (
+                converged and calm and (local.settled | (violation <= DRIFT * tolerance)[chosen]).all()
+            ):
+                return True
+            if (repeats := repeats + 1) > CONFIRMATIONS or not len(chosen):
+                return False
+            if local is None:
+                part = self.box.part(chosen)
+                local = Pivoting(part, self._face(part), self.coef[chosen], self.budget)
+                if not local.begin(np.searchsorted(chosen, self.anchors)):
+                    return False
+            converged, calm = self._pivot(local, chosen)
+            if not self.budget.allows(self.box.size * min(len(local.face.basis), 64) * self.box.gram.cost):
+                return False
+            self._evaluate()
+        return False
+
+    def finish(self, exact: bool) -> Point:
+        """A variable that is free by rounding alone goes on its bound."""
+        box, coef = self.box, self.coef
+        bound = np.where(coef - box.low < box.high - coef, box.low, box.high)
+        distance = np.abs(coef - bound)
+        tolerance = residuals(box, self.scores, self.noise, self.anchors)[1]
+        unfelt = (distance * box.gram.diagonal[box.rows] <= 256 * tolerance) & (distance <= 1e-13 * np.abs(coef).max())
+        return Point(np.where(unfelt | (distance <= 4 * EPS * np.abs(coef)), bound, coef), self.w, exact)
+
+    def _pivot(self, local: Pivoting, chosen: Index) -> tuple[bool, bool]:
+        """Whether it converged, and whether the result needs no second run."""
+        assert isinstance(local.face, GramFace)
+        local.face.load(self.scores[chosen], self.noise[chosen])
+        return self._converges(local, chosen), True
+
+    def _converges(self, local: Pivoting, chosen: Index) -> bool:
+        converged = local.run(self.box.shortfall(self.coef))
+        self.coef = self.coef.copy()
+        self.coef[chosen] = local.coef
+        self.anchors = chosen[local.anchors] if len(local.anchors) else self.anchors
+        return converged
+
+    def _evaluate(self) -> None:
+        box = self.box
+        scores, noise = box.gram.scores(box.by_row(self.coef))
+        own = box.ridge * self.coef
+        self.scores, self.noise = scores[box.rows] + own, noise[box.rows] + 2 * EPS * np.abs(own)
+
+    def _face(self, part: Box) -> Face:
+        return GramFace(part)
+
+    def _room(self) -> int:
+        return min(MOST_FREE, math.isqrt(int(memory_budget() / 32)))  # H, its factor, and as much again
+
+    def _free(self) -> Vector:
+        return (self.box.low < self.coef) & (self.coef < self.box.high)
+
+    def _working_set(self, violation: Vector) -> Index:
+        """The free variables and the bounded ones that are most nearly violating; none if they do not fit."""
+        needed = self._free()
+        needed[self.anchors] = True
+        count = int(np.count_nonzero(needed))
+        if count >= self._room():
+            return np.empty(0, np.intp)
+        wanted = count + max(NEIGHBOURS, min(count, count // 8 + 2 * np.count_nonzero(violation[~needed] > 0)))
+        size = min(wanted, self._room(), self.box.size)
+        return np.sort(np.argpartition(np.where(needed, -np.inf, -violation), size - 1)[:size])
+
+
+class _FeatureSearch(_Search):
+    """w is an unknown of its own: at a large C·‖x‖² the sum Zᵀβ cancels in every digit."""
+
+    @property
+    def _gram(self) -> FeatureGram:
+        assert isinstance(self.box.gram, FeatureGram)
+        return self.box.gram
+
+    def _evaluate(self) -> None:
+        box, gram = self.box, self._gram
+        self._combined, self._error = gram.combine(box.by_row(self.coef))
+        self.w = self._combined if self.w is None else self.w
+        # Below this floor a residual is either beyond what β can express or lost against p.
+        blur, level = np.sqrt(gram.diagonal[box.rows]) * np.linalg.norm(self._error), np.abs(box.p).max()
+        self._floor = np.minimum(blur, 4 * EPS * level) + 8 * EPS * blur
+        scores, noise = (values[box.rows] for values in gram.project(self.w))
+        unresolved = (np.abs(self.w) <= self._error + 8 * EPS * self._error.max()).all()
+        if unresolved and (not level or (np.abs(scores) <= 4 * self._floor).all()):
+            self.w, scores = np.zeros(gram.width), np.zeros(box.size)
+        self.scores, self.noise = scores, 2 * noise + self._floor
+
+    def _pivot(self, local: Pivoting, chosen: Index) -> tuple[bool, bool]:
+        """A pivot leaves rounding in w that later steps cannot remove, so only a run without any is final."""
+        assert isinstance(local.face, FeatureFace)
+        before = self.budget.pivots
+        local.face.load(self._combined, self._floor[chosen])
+        converged = self._converges(local, chosen)
+        self.w = local.face.w
+        return converged, self.budget.pivots == before or not self.w.any()
+
+    def _face(self, part: Box) -> Face:
+        return FeatureFace(part)
+
+    def _room(self) -> int:
+        return int(memory_budget() / 32 / self._gram.width)
