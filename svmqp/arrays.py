@@ -13,6 +13,7 @@ Array: TypeAlias = NDArray[Any]
 Data: TypeAlias = Any  # a 2-D float64 ndarray or a scipy.sparse.csr_array; SciPy ships no type for the latter
 
 EPS = float(np.finfo(np.float64).eps)
+FEW_TERMS = 512  # `math.fsum` adds them as fast as NumPy would
 
 
 def dense(X: Data) -> Array:
@@ -45,6 +46,18 @@ def scaled_rows(X: Data, rows: Index, gains: Vector) -> Data:
     else:
         out *= gains[:, None]
     return out
+
+
+def exact_sum(terms: Vector) -> float:
+    """Σ terms, correctly rounded. Rounded to a coarse grid they add exactly (Rump, Ogita and Oishi, 2008)."""
+    sums = []
+    while len(terms) > FEW_TERMS and 0 < (bound := 4.0 * len(terms) * float(np.abs(terms).max())) < 1e300:
+        grid = power_of_two(bound)
+        coarse = (terms + grid) - grid
+        sums.append(float(coarse.sum()))
+        terms = terms - coarse
+        terms = terms[terms != 0]
+    return math.fsum(sums + terms[terms != 0].tolist())
 
 
 def power_of_two(value: float) -> float:

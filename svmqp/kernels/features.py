@@ -1,6 +1,5 @@
 """A Gram matrix ZZᵀ whose factor is known. Products go through w = Zᵀc, and nothing n × n is formed."""
 
-import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, squared_norms
+from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, squared_norms
 from svmqp.kernels.evaluate import tiles
 from svmqp.kernels.functions import Linear
 from svmqp.kernels.gram import ROUNDINGS, Gram
@@ -101,11 +100,13 @@ def _chunks(Z: Data) -> list[slice]:
 
 
 def _exact_combination(Z: Array, coef: Vector) -> Vector:
-    """Zᵀc, correctly rounded: halves of 26 bits multiply exactly, and `fsum` adds exactly."""
-    products = np.concatenate([z * c[:, None] for z in _halves(Z) for c in _halves(coef)])
-    if not np.isfinite(products).all():
+    """Zᵀc, correctly rounded: halves of 26 bits multiply exactly, which gives each product's error (Dekker, 1971)."""
+    columns = np.ascontiguousarray(Z.T)
+    (z_high, z_low), (c_high, c_low), products = _halves(columns), _halves(coef), columns * coef
+    errors = z_high * c_high - products + z_high * c_low + z_low * c_high + z_low * c_low
+    if not np.isfinite(errors).all():
         return coef @ Z
-    return np.array([math.fsum(column) for column in products.T.tolist()])
+    return np.array([exact_sum(np.concatenate(pair)) for pair in zip(products, errors, strict=True)])
 
 
 def _halves(values: Array) -> tuple[Array, Array]:

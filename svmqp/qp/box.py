@@ -1,13 +1,12 @@
 """The dual of every problem in one form, which the native solvers and the post-processor share."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Index, Vector
+from svmqp.arrays import EPS, Array, Index, Vector, exact_sum
 from svmqp.kernels.gram import Gram, KernelGram
 from svmqp.qp.matrices import SignedGram
 from svmqp.qp.program import QuadraticProgram
@@ -76,7 +75,7 @@ class Box:
     def shortfall(self, coef: Vector) -> Vector:
         """totals − Σβ for each group, correctly rounded."""
         parts = (coef[members] for members in self.members)
-        return np.array([-math.fsum([-t, *v[v != 0].tolist()]) for t, v in zip(self.totals, parts, strict=True)])
+        return np.array([-exact_sum(np.append(v, -t)) for t, v in zip(self.totals, parts, strict=True)])
 
     def feasible(self, coef: Vector) -> Vector:
         """A feasible point near `coef`. Variables on a bound stay there if the others can mend the totals."""
