@@ -1,0 +1,31 @@
+"""scikit-learn estimators. They load on first use, so that the command line can train without scikit-learn."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from svmqp.estimators.classifiers import SVC, NuSVC
+    from svmqp.estimators.novelty import OneClassSVM
+    from svmqp.estimators.regressors import SVR, NuSVR
+    from svmqp.estimators.tuning import SVCCV
+
+__all__ = ["SVC", "SVCCV", "SVR", "NuSVC", "NuSVR", "OneClassSVM"]
+
+_HOMES = {
+    "SVC": "classifiers",
+    "NuSVC": "classifiers",
+    "SVR": "regressors",
+    "NuSVR": "regressors",
+    "OneClassSVM": "novelty",
+    "SVCCV": "tuning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,76 @@
+"""One cross-validation job: a gamma, some folds, and the path over C on each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from svmqp.arrays import Array, Data, Index, Vector
+from svmqp.estimators.labels import Labels
+from svmqp.estimators.solver import Solver
+from svmqp.estimators.training import Recipe
+from svmqp.io.multiclass import Tally, pairs
+from svmqp.kernels import Precomputed
+from svmqp.problems import Problem
+from svmqp.solution import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """All the rows, with no weight on those that are held out. So folds can share a problem and its kernel work."""
+
+    labels: Labels
+    test: Index
+
+
+class HeldOut(ClassifierMixin, BaseEstimator):
+    """The answers of one model on the held-out rows, as the classifier that scikit-learn's scorers expect."""
+
+    def __init__(self, fold: Fold, break_ties: bool) -> None:
+        self.classes_, self.break_ties = fold.labels.classes, break_ties
+        self.tally, self.gap = Tally(len(self.classes_), len(fold.test)), 0.0
+
+    def predict(self, X: Data) -> Array:
+        if len(self.classes_) == 2:
+            return self.classes_[(self.decision_function(X) > 0).astype(np.intp)]
+        return self.classes_[self.tally.winners(self.break_ties)]
+
+    def decision_function(self, X: Data) -> Array:
+        return self.tally.sums[1] if len(self.classes_) == 2 else self.tally.scores()
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    X: Data
+    y: Array
+    weights: Vector | None
+    Cs: Vector
+    solver: Solver
+    scorer: Any
+    break_ties: bool
+
+    def run(self, recipe: Recipe, folds: Sequence[Fold]) -> Array:
+        """Folds × Cs × (score, worst gap). The folds have the same classes, and the scaling is that of the first."""
+        X, kernel, _ = recipe.prepare(self.X, folds[0].labels.weights)
+        cells = [[HeldOut(fold, self.break_ties) for _ in self.Cs] for fold in folds]
+        for pair in pairs(len(folds[0].labels.classes)):
+            problem, rows = recipe.build_pair(X, folds[0].labels, kernel, pair), folds[0].labels.rows(pair)
+            for fold, answers in zip(folds, cells, strict=True):
+                path = self._path(problem.replace(weights=fold.labels.penalties(rows)))
+                test = X[np.ix_(fold.test, rows)] if isinstance(kernel, Precomputed) else X[fold.test]
+                for solution, held_out in zip(path, answers, strict=True):
+                    held_out.tally.add(pair, -solution.decision_function(test))
+                    held_out.gap = max(held_out.gap, solution.certificate.gap)
+        return np.array([self._scores(X, fold.test, answers) for fold, answers in zip(folds, cells, strict=True)])
+
+    def _path(self, problem: Problem) -> Iterator[Solution]:
+        solution = None
+        for C in self.Cs:
+            solution = self.solver.solve(problem.replace(C=C), solution, self.solver.time_limit)
+            yield solution
+
+    def _scores(self, X: Data, test: Index, answers: list[HeldOut]) -> list[tuple[float, float]]:
+        rows, weighted = X[test], {} if self.weights is None else {"sample_weight": self.weights[test]}
+        return [(self.scorer(held_out, rows, self.y[test], **weighted), held_out.gap) for held_out in answers]

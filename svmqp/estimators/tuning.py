@@ -1,0 +1,183 @@
+"""C and gamma by cross-validation."""
+
+import warnings
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.model_selection import StratifiedKFold, check_cv
+
+from svmqp.arrays import Array, Data, Vector
+from svmqp.errors import InvalidProblemError, NotCertifiedWarning
+from svmqp.estimators.classifiers import BaseClassifier
+from svmqp.estimators.folds import Fold, Validation
+from svmqp.estimators.labels import Labels
+from svmqp.estimators.training import Recipe
+from svmqp.kernels.named import has_gamma, resolve_gamma
+from svmqp.problems.validation import as_number
+
+C_DECADES = -2, 3  # a count of Cs spans these powers of ten
+GAMMA_DECADES = 1  # a count of gammas spans this many powers of ten on each side of "scale"
+TIE_DIGITS = 12  # mean scores that agree this far differ by the rounding of their sums
+
+
+class SVCCV(BaseClassifier):
+    """An `SVC` whose C and gamma are chosen by cross-validation, and which is then fitted to all the rows.
+
+    `Cs` and `gammas` are each a list, or a count of values on a logarithmic scale. `scores_` is gammas × Cs × folds.
+    """
+
+    _problem = "c-svc"
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        gammas: Any = 5,
+        cv: Any = 5,
+        scoring: Any = None,
+        standardize: bool = False,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-6,
+        class_weight: Any = None,
+        verbose: bool = False,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        loss: str = "hinge",
+        fit_intercept: bool = True,
+        backend: Any = "auto",
+        form: str = "auto",
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.cv = cv
+        self.scoring = scoring
+        self.standardize = standardize
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.tol = tol
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.loss = loss
+        self.fit_intercept = fit_intercept
+        self.backend = backend
+        self.form = form
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score the grid, and fit the best cell. Of equal scores the smallest C wins, and then the smallest gamma."""
+        X, y, weights = self._validated(X, y, sample_weight)
+        Labels.of(y, weights, self.class_weight)  # faults of the whole data come before those of a fold
+        Cs, gammas = self._Cs(), self._gammas(X, weights)
+        validation = Validation(X, y, weights, Cs, self._solver(), self._scorer(), self.break_ties)
+        scores, gaps = self._cross_validate(validation, self._folds(X, y, weights, groups), gammas)
+        self._record(Cs, gammas, scores, gaps)
+        return self._fit(self._recipe(self.C_, self.gamma_), self._solver(), X, y, weights)
+
+    def _recipe(self, C: float, gamma: Any) -> Recipe:
+        parameters = {"C": C, "loss": self.loss, "intercept": self.fit_intercept}
+        return Recipe(self._problem, parameters, self.standardize, self.kernel, gamma, self.degree, self.coef0)
+
+    def _scorer(self) -> Any:
+        scoring = "accuracy" if self.scoring is None else self.scoring
+        if not callable(scoring) and scoring not in get_scorer_names():
+            raise InvalidProblemError(f"scoring must be a scorer, or one of get_scorer_names(), not {scoring!r}.")
+        return get_scorer(scoring)
+
+    def _Cs(self) -> Vector:
+        if isinstance(self.Cs, Integral):
+            count = _count(self.Cs, "Cs")
+            return np.logspace(*C_DECADES, count) if count > 1 else np.ones(1)
+        return np.unique([as_number(C, "each of Cs", most=np.inf) for C in _listed(self.Cs, "Cs")])
+
+    def _gammas(self, X: Data, weights: Vector | None) -> list[Any]:
+        if not has_gamma(self.kernel):
+            return [None]
+        number = partial(resolve_gamma, X=X, weights=weights, standardized=self.standardize)
+        if isinstance(self.gammas, Integral):
+            count = _count(self.gammas, "gammas")
+            return (number("scale") * np.logspace(-GAMMA_DECADES * (count > 1), GAMMA_DECADES, count)).tolist()
+        return sorted({as_number(number(gamma), "each of gammas") for gamma in _listed(self.gammas, "gammas")})
+
+    def _folds(self, X: Data, y: Array, weights: Vector | None, groups: Any) -> list[Fold]:
+        shuffled = isinstance(self.cv, Integral) and self.random_state is not None
+        try:
+            cv = StratifiedKFold(self.cv, shuffle=True, random_state=self.random_state) if shuffled else self.cv
+            splits = list(check_cv(cv, y, classifier=True).split(X, y, groups))
+        except ValueError as error:
+            raise InvalidProblemError(f"cv cannot split this data: {error}") from error
+        rows, folds = np.arange(len(y)), []
+        if not splits or not all(len(rows[test]) for _, test in splits):
+            raise InvalidProblemError("cv must give at least one split, each with rows that are held out.")
+        for number, (train, test) in enumerate(splits, 1):
+            kept = np.bincount(rows[train], minlength=len(y)) * (1.0 if weights is None else weights)
+            try:
+                folds.append(Fold(Labels.of(y, kept, self.class_weight), rows[test]))
+            except InvalidProblemError as error:
+                raise InvalidProblemError(f"In the training rows of fold {number}: {error}") from None
+        return folds
+
+    def _cross_validate(self, validation: Validation, folds: list[Fold], gammas: list[Any]) -> tuple[Array, Array]:
+        """Scores and gaps, each gammas × Cs × folds."""
+        solver, Cs = validation.solver, validation.Cs
+        alike = all(np.array_equal(fold.labels.classes, folds[0].labels.classes) for fold in folds)
+        batches = [folds] if alike and not self.standardize else [[fold] for fold in folds]
+        jobs = [partial(validation.run, self._recipe(Cs[0], gamma), batch) for gamma in gammas for batch in batches]
+        cells = np.concatenate(solver.run(jobs, "Cross-validating")).reshape(len(gammas), len(folds), len(Cs), 2)
+        scores, gaps = cells.transpose(3, 0, 2, 1)
+        if short := np.count_nonzero(gaps > solver.tol):
+            warnings.warn(
+                f"{short} of {gaps.size} fits on the folds are not certified to {solver.tol:g} (the worst gap is "
+                f"{gaps.max():.1e}), so their scores may be off. cv_results_['max_gap'] shows which.",
+                NotCertifiedWarning,
+                stacklevel=3,
+            )
+        return scores, gaps
+
+    def _record(self, Cs: Vector, gammas: list[Any], scores: Array, gaps: Array) -> None:
+        """`cv_results_` is in GridSearchCV's order: by C, then by gamma."""
+        table = scores.transpose(1, 0, 2).reshape(-1, scores.shape[2])
+        means = table.mean(axis=1)
+        if np.isnan(means).all():
+            raise InvalidProblemError("scoring gave NaN on a fold for every C and gamma. Use fewer folds.")
+        ranks = rankdata(-np.nan_to_num(means.round(TIE_DIGITS), nan=-np.inf), method="min").astype(np.int32)
+        params = [{"C": C} | ({} if gamma is None else {"gamma": gamma}) for C in Cs.tolist() for gamma in gammas]
+        self.Cs_, self.gammas_, self.scores_ = Cs, np.array(gammas), scores
+        self.cv_results_ = {
+            **{f"param_{name}": np.array([cell[name] for cell in params]) for name in params[0]},
+            "params": params,
+            **{f"split{fold}_test_score": column for fold, column in enumerate(table.T)},
+            "mean_test_score": means,
+            "std_test_score": table.std(axis=1),
+            "rank_test_score": ranks,
+            "max_gap": gaps.max(axis=2).T.ravel(),
+        }
+        self.best_index_ = int(ranks.argmin())
+        self.best_params_, self.best_score_ = params[self.best_index_], float(means[self.best_index_])
+        self.C_, self.gamma_ = self.best_params_["C"], self.best_params_.get("gamma")
+
+
+def _count(count: Any, name: str) -> int:
+    if count < 1:
+        raise InvalidProblemError(f"{name} must be a list of values or a positive count, not {count}.")
+    return int(count)
+
+
+def _listed(values: Any, name: str) -> list[Any]:
+    items = np.ravel(np.array(values, dtype=object)).tolist()
+    if not items:
+        raise InvalidProblemError(f"{name} is empty.")
+    return items
