@@ -1,0 +1,59 @@
+"""`run_suite`: run what a folder still lacks of a suite, and report on all of it."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from svmqp.errors import InvalidProblemError
+from svmqp.study.comparison import Comparison
+from svmqp.study.settings import Row
+from svmqp.study.store import Store
+from svmqp.study.suite import Suite, read_suite
+from svmqp.study.trials import Trial, run_trials
+
+
+def run_suite(
+    suite: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    data: str | PathLike[str] | None = None,
+    jobs: int = 1,
+    executor: Any = None,
+    progress: bool = False,
+) -> Comparison:
+    """Run a suite (a TOML file, or "quick", "classic", "scaling" or "conditioning"), storing each result in `out`.
+
+    Runs that `out` already holds with the same data and settings are not repeated. `data` is a folder of data files.
+    `jobs`, `executor` and `progress` are as in `compare`. The result's `report(out)` writes the page.
+    """
+    return run_campaign(read_suite(suite, data), Path(out), jobs=jobs, executor=executor, progress=progress)
+
+
+def run_campaign(
+    suite: Suite,
+    folder: Path,
+    *,
+    jobs: int,
+    executor: Any,
+    progress: bool,
+    announce: Callable[[str], None] | None = None,
+) -> Comparison:
+    unsaved: dict[str, Row] = {}
+
+    def finished(trial: Trial, row: Row) -> None:
+        if row.get("failure") == "executor":  # no fault of the solver's, so the next call tries again
+            unsaved[missing[trial]] = row
+        else:
+            store.add(missing[trial], row)
+
+    try:
+        with Store(folder, suite.trials) as store:
+            missing = {trial: key for key, trial in suite.trials.items() if key not in store.rows}
+            if announce:
+                announce(f"{len(suite.trials)} runs: {len(store.rows)} stored, {len(missing)} to do.")
+            run_trials(list(missing), finished, jobs=jobs, executor=executor, progress=progress)
+    except OSError as error:
+        raise InvalidProblemError(f"Cannot store results in {folder}: {error}") from error
+    rows = store.rows | unsaved
+    return Comparison((rows[key] for key in suite.trials), suite.title)

@@ -1,0 +1,130 @@
+"""`compare`: every backend on every problem, in both forms."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import psutil
+
+from svmqp.backends import get_backend
+from svmqp.errors import InvalidProblemError
+from svmqp.problems import Problem
+from svmqp.resources import memory_budget
+from svmqp.study.comparison import Comparison
+from svmqp.study.settings import (
+    DEFAULT_BACKENDS,
+    FORMS,
+    LARGEST_SEED,
+    SMALLEST_MEMORY,
+    Row,
+    Settings,
+    choice,
+    flag,
+    positive,
+    whole,
+)
+from svmqp.study.trials import Trial, run_trials
+
+
+def compare(
+    problems: Any,
+    backends: Any = None,
+    *,
+    forms: str | Iterable[str] = FORMS,
+    tol: float = 1e-6,
+    time_limit: float | None = 60.0,
+    polish: bool = False,
+    rescale: bool = True,
+    repeats: int = 1,
+    trace: bool = False,
+    memory: float | None = None,
+    threads: int = 1,
+    seed: int = 0,
+    jobs: int = 1,
+    executor: Any = None,
+    progress: bool = False,
+) -> Comparison:
+    """Run every backend on every problem in every form, and grade each solver's own point.
+
+    `problems` and `backends` each take one, a list, or a mapping from labels. Each run is in a worker process with
+    `time_limit` seconds, `memory` bytes (by default the budget of `svmqp.limits`) and `threads` threads. A refusal,
+    error, hang or crash becomes a row. `jobs` runs go at once on this machine, or `executor` (a
+    `concurrent.futures.Executor` or a Dask client) places them.
+    """
+    settings = Settings(
+        tol=positive("tol", tol),
+        time_limit=None if time_limit in (None, float("inf")) else positive("time_limit", time_limit),
+        polish=flag("polish", polish),
+        rescale=flag("rescale", rescale),
+        repeats=whole("repeats", repeats),
+        trace=flag("trace", trace),
+        memory=_cap(memory),
+        threads=whole("threads", threads),
+        seed=whole("seed", seed, 0, LARGEST_SEED),
+    )
+    forms = dict.fromkeys(choice("Each of forms", form, FORMS) for form in _listed("forms", forms))
+    backends = _labelled("backends", DEFAULT_BACKENDS if backends is None else backends, _backend_label)
+    trials = [
+        Trial(problem_label, problem, None, form, backend_label, backend, settings)
+        for problem_label, problem in _labelled("problems", problems, _problem_label).items()
+        for backend_label, backend in backends.items()
+        for form in forms
+    ]
+    rows: dict[Trial, Row] = {}
+    run_trials(trials, rows.__setitem__, jobs=jobs, executor=executor, progress=progress)
+    return Comparison(rows[trial] for trial in trials)
+
+
+def _cap(memory: float | None) -> int:
+    if memory is None:
+        return int(max(SMALLEST_MEMORY, min(memory_budget(), psutil.virtual_memory().total)))
+    return whole("memory, in bytes,", int(positive("memory", memory)), SMALLEST_MEMORY)
+
+
+def _listed(name: str, given: Any) -> list[Any]:
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not items:
+        raise InvalidProblemError(f"{name} is empty: there is nothing to compare.")
+    return items
+
+
+def _labelled(name: str, given: Any, label_of: Callable[[Any], str]) -> dict[str, Any]:
+    """The items by label. Those that would share a label are numbered."""
+    items = _listed(name, given.values() if isinstance(given, Mapping) else given)
+    labels = [label_of(item) for item in items]  # also checks the items of a mapping
+    if isinstance(given, Mapping):
+        labels = [str(label) for label in given]
+    counts, result = Counter(labels), {}
+    for label, item in zip(labels, items, strict=True):
+        unique, number = label, 0
+        while unique in result or counts[unique] > (0 if number else 1):
+            number += 1
+            unique = f"{label} #{number}"
+        result[unique] = item
+    return result
+
+
+def _problem_label(problem: Any) -> str:
+    if not isinstance(problem, Problem):
+        raise InvalidProblemError(
+            f"problems must hold problems such as SoftMargin(X, y), not {type(problem).__name__}. "
+            "The argument forms chooses between primal and dual."
+        )
+    words = [type(problem).__name__, type(problem.kernel).__name__, "{}×{}".format(*problem.X.shape)]
+    for owner, name in ((problem, "C"), (problem, "nu"), (problem, "epsilon"), (problem.kernel, "gamma")):
+        with contextlib.suppress(AttributeError):
+            words.append(f"{name}={getattr(owner, name):.3g}")
+    return " ".join(word for word in words if word != "C=inf")
+
+
+def _backend_label(backend: Any) -> str:
+    if isinstance(backend, str):
+        if backend != "auto":
+            get_backend(backend)
+        return backend
+    if isinstance(backend, type) or not all(hasattr(backend, part) for part in ("name", "rejects", "solve")):
+        raise InvalidProblemError(
+            f"backends must hold names, or instances with name, rejects() and solve(), not {backend!r}."
+        )
+    return str(backend.name)

@@ -1,0 +1,129 @@
+"""`Comparison`: the runs of `compare` or of a suite, and the ways to look at them."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+
+from svmqp.errors import InvalidProblemError
+from svmqp.study import scores, tables
+from svmqp.study.settings import choice
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TEXT, _NUMBER, _COUNT, _FLAG, _LIST = "str", "float64", "Int64", "bool", "object"
+_BLANKS = {_TEXT: "", _FLAG: False, _LIST: ()}
+_COLUMNS = {
+    **dict.fromkeys(("problem", "form", "backend", "status", "claim"), _TEXT),
+    **dict.fromkeys(("objective", "gap"), _NUMBER),
+    **dict.fromkeys(("zero", "free", "bound", "iterations"), _COUNT),
+    "seconds": _NUMBER,
+    **dict.fromkeys(("message", "failure", "solver"), _TEXT),
+    "false_claim": _FLAG,
+    "misclassed": _COUNT,
+    **dict.fromkeys(("raw_gap", "dual_bound", "w_error"), _NUMBER),
+    **dict.fromkeys(("build_seconds", "solve_seconds", "postprocess_seconds", "seconds_min", "seconds_max"), _NUMBER),
+    "peak_memory": _COUNT,
+    **dict.fromkeys(("family", "kind", "kernel", "loss"), _TEXT),
+    **dict.fromkeys(("n", "d"), _COUNT),
+    **dict.fromkeys(("C", "nu", "epsilon", "gamma", "tol", "time_limit"), _NUMBER),
+    **dict.fromkeys(("polish", "rescale"), _FLAG),
+    **dict.fromkeys(("repeats", "memory", "threads", "seed"), _COUNT),
+    **dict.fromkeys(("host", "worker", "processor", "system", "blas", "versions"), _TEXT),
+    **dict.fromkeys(("times", "trace"), _LIST),
+}
+_DISPLAYED = list(_COLUMNS)[: list(_COLUMNS).index("message") + 1]
+DISPLAYED_RUNS = 60  # as many as pandas shows; a longer comparison displays its scores
+
+
+class Comparison:
+    """The result of `compare`, `run_suite` or `Comparison.load`. `len()` is the number of runs."""
+
+    def __init__(self, rows: Iterable[Mapping[str, Any]], title: str = "Comparison of solvers") -> None:
+        self.title = title
+        listed = list(rows)
+        self._runs = pd.DataFrame(
+            {
+                name: pd.Series(
+                    [_BLANKS.get(dtype) if row.get(name) is None else row[name] for row in listed], dtype=dtype
+                )
+                for name, dtype in _COLUMNS.items()
+            }
+        )
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """The results so far in a folder that `svmqp bench` writes, or in its `results.jsonl`."""
+        from svmqp.study.store import RESULTS, read_rows
+
+        file = Path(path) / RESULTS if Path(path).is_dir() else Path(path)
+        try:
+            return cls(read_rows(file))
+        except InvalidProblemError:
+            raise
+        except (OSError, TypeError, ValueError) as error:
+            raise InvalidProblemError(f"Cannot read results from {file}: {error}") from error
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row a run. Numbers that a run did not produce are missing."""
+        return self._runs.copy()
+
+    def scores(self) -> pd.DataFrame:
+        """A row for each backend, form and tolerance: share certified, false claims, shifted geometric mean time."""
+        return scores.scoreboard(self._runs)
+
+    def plot(self, kind: str = "profile", ax: "Axes | None" = None, **where: Any) -> "Axes":
+        """Draw one of the report's plots, from the runs whose columns equal `where` (or are among its lists).
+
+        `kind` is "certified", "false_claims", "time", "profile", "convergence", "scaling", "forms" or "misclassed".
+        A profile shows one `tol`, convergence one `problem` and scaling one `family`: by default the first.
+        """
+        from svmqp.study.figures import PLOTS, SIZE
+
+        plot = PLOTS[choice("kind", kind, list(PLOTS))]
+        runs = self._runs
+        for column, wanted in where.items():
+            values = runs[choice("A keyword of plot", column, list(_COLUMNS))]
+            runs = runs[values.isin(wanted if isinstance(wanted, list | tuple | set) else [wanted])]
+            if runs.empty:
+                raise InvalidProblemError(f"No run has {column}={wanted!r}.")
+        panels = plot.panels(runs)
+        if not panels:
+            raise InvalidProblemError(f"The plot {kind!r} needs {plot.needs}.")
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.figure(figsize=SIZE, layout="constrained").subplots()
+        plot.show(ax, self._runs, *next(iter(panels.items())))
+        return ax
+
+    def report(self, folder: str | PathLike[str]) -> Path:
+        """Write `report.html`, `figures/` (SVG, PDF) and `tables/` (CSV, LaTeX), and return the page's path."""
+        from svmqp.study.report import write_report
+
+        try:
+            return write_report(self._runs, Path(folder), self.title)
+        except OSError as error:
+            raise InvalidProblemError(f"Cannot write the report to {folder}: {error}") from error
+
+    def __len__(self) -> int:
+        return len(self._runs)
+
+    def __repr__(self) -> str:
+        caption, table = self._display()
+        return f"{caption}\n{tables.to_text(table)}"
+
+    def _repr_html_(self) -> str:
+        caption, table = self._display()
+        # The classes keep a notebook from typesetting $...$ in a label.
+        page = tables.readable(table).to_html(index=False, border=0, classes="tex2jax_ignore mathjax_ignore")
+        return f"<p>{caption}</p>\n{page}"
+
+    def _display(self) -> tuple[str, pd.DataFrame]:
+        caption = f"{(self._runs['status'] == 'optimal').sum()} of {len(self)} runs certified."
+        if len(self) > DISPLAYED_RUNS:
+            return f"{caption} These are the scores; to_frame() has the runs.", self.scores()
+        return caption, self._runs[_DISPLAYED]

@@ -1,0 +1,148 @@
+"""One worker process as its parent sees it: started, watched, and killed with all that it started."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from multiprocessing import Pipe
+from typing import Any
+
+import psutil
+
+POLL_SECONDS = 0.02  # a process fills about 5 GB/s, so it overshoots its cap by about 100 MB
+CENSUS_SECONDS = 0.25  # listing descendants reads the whole process table, which would disturb timings at every poll
+SETUP_SECONDS = 600.0  # for imports and Numba's first compilation, with room for a slow, busy machine
+COMPILING, COMPILED = "compiling", "compiled"  # notices that a worker may send before its answer
+OUTPUT_BYTES = 300  # enough for the last words of a C library
+
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+)
+# Not multiprocessing, which would import the caller's script again or fork its threads.
+_START = "import sys; sys.path[:] = sys.argv[2:]; from svmqp.study.worker import serve; serve(int(sys.argv[1]))"
+# The read ends when the parent dies, even by SIGKILL, and needs nothing from a worker that is stuck in C.
+_GUARD = ("/bin/sh", "-c", "read line; kill -s KILL 0")
+
+
+class Lost(Exception):
+    """The worker gave no answer and is gone. `cause` is "time", "memory" or "crash"."""
+
+    def __init__(self, cause: str, detail: str = "", *, seconds: float, memory: int) -> None:
+        super().__init__(detail)
+        self.cause, self.seconds, self.memory = cause, seconds, memory
+
+
+class WorkerProcess:
+    """A Python process in a process group of its own. One thread uses it; any thread may call `interrupt`."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self.closed = False
+        self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (it lives as long as the process)
+        self._connection, far_end = Pipe()
+        with far_end:
+            self._child = subprocess.Popen(
+                [sys.executable, "-c", _START, str(far_end.fileno()), *map(str, sys.path)],
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+                pass_fds=[far_end.fileno()],
+                env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads)),
+                process_group=0,
+            )
+        self._guard = subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=self._child.pid)
+        self._root = psutil.Process(self._child.pid)
+        self._family = {self._root}
+        self._counted = time.monotonic()
+
+    @property
+    def alive(self) -> bool:
+        return not self.closed and self._child.poll() is None
+
+    def ask(self, *request: Any, seconds: float, memory: float) -> tuple[Any, int]:
+        """The worker's answer and the largest rise of resident bytes seen meanwhile, within limits on both.
+
+        Time in Numba's compiler does not count, or a short limit would kill every first run before it filled the cache.
+        """
+        began, baseline, rise = time.monotonic(), self.resident(), 0
+        self._output.truncate(0)
+        cause, compiling, excused, looked = "", False, 0.0, began
+        try:
+            self._connection.send(request)
+            while not cause:
+                arrived = self._connection.poll(POLL_SECONDS)
+                previous, looked = looked, time.monotonic()
+                excused += compiling * (looked - previous)
+                if arrived:
+                    message = self._connection.recv()
+                    if message not in (COMPILING, COMPILED):
+                        return message, rise
+                    compiling = message == COMPILING
+                rise = max(rise, self.resident() - baseline)
+                if not self.alive:
+                    cause = "crash"
+                elif rise > memory:
+                    cause = "memory"
+                elif looked - began > seconds + min(excused, SETUP_SECONDS):
+                    cause = "time"
+        except (EOFError, ConnectionError):
+            cause = "crash"
+        elapsed = time.monotonic() - began
+        detail = self._cause_of_death() if cause == "crash" else ""
+        self.close()
+        raise Lost(cause, detail, seconds=elapsed, memory=rise)
+
+    def resident(self) -> int:
+        """The resident bytes of the worker and its descendants."""
+        if time.monotonic() - self._counted > CENSUS_SECONDS:
+            self._take_census()
+        total = 0
+        for process in self._family:
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_info().rss
+        return total
+
+    def interrupt(self) -> None:
+        """Make a pending `ask` end now."""
+        with contextlib.suppress(psutil.Error):
+            self._root.kill()
+
+    def close(self) -> None:
+        if self.closed:
+            return
+        self.closed = True
+        self._take_census()
+        # The guard is not reaped yet, so the group's number still belongs to this worker.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._child.pid, signal.SIGKILL)
+        for process in self._family:  # those that left the group
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        self._child.wait()
+        self._guard.communicate()
+        self._connection.close()
+        self._output.close()
+
+    def _take_census(self) -> None:
+        self._counted = time.monotonic()
+        self._family = {process for process in self._family if process.is_running()}
+        with contextlib.suppress(psutil.Error):
+            self._family.update(self._root.children(recursive=True))
+
+    def _cause_of_death(self) -> str:
+        try:
+            code = self._child.wait(timeout=1.0)  # the connection closes a moment before the process ends
+        except subprocess.TimeoutExpired:
+            return "closed its connection"
+        self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - OUTPUT_BYTES))
+        words = " ".join(self._output.read().decode(errors="replace").split())
+        end = f"exited with status {code}" if code >= 0 else f"was ended by signal {-code} ({signal.strsignal(-code)})"
+        return f"{end}; its last output: {words}" if words else end

@@ -1,0 +1,218 @@
+"""The keys of a suite file. Every check takes the key's path, which its error then names."""
+
+import difflib
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, TypeAlias
+
+from svmqp.errors import InvalidProblemError
+from svmqp.io.data.bundled import BUNDLED
+from svmqp.study.settings import (
+    DEFAULT_BACKENDS,
+    FORMS,
+    LARGEST_SEED,
+    SMALLEST_MEMORY,
+    choice,
+    flag,
+    positive,
+    whole,
+)
+
+Check: TypeAlias = Callable[[str, Any], Any]
+Table: TypeAlias = dict[str, Any]
+
+VERSION = 1
+SOURCES = ("file", "bundled", "planted")
+# What each kind of problem and of kernel takes, with the defaults.
+PROBLEM_PARAMETERS: dict[str, Table] = {
+    "c-svc": {"C": [1.0], "loss": ["hinge"], "intercept": [True]},
+    "nu-svc": {"nu": [0.5]},
+    "epsilon-svr": {"C": [1.0], "epsilon": [0.1], "intercept": [True]},
+    "nu-svr": {"C": [1.0], "nu": [0.5]},
+    "one-class": {"nu": [0.5]},
+}
+KERNEL_PARAMETERS: dict[str, Table] = {
+    "linear": {},
+    "rbf": {"gamma": ["scale"]},
+    "laplacian": {"gamma": ["scale"]},
+    "poly": {"gamma": ["scale"], "degree": [3], "coef0": [0.0]},
+    "precomputed": {},
+}
+
+
+def _text(key: str, value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise InvalidProblemError(f"{key} must be text in quotes, not {value!r}.")
+    return value
+
+
+def _number(key: str, value: Any, least: float = -math.inf, most: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+        raise InvalidProblemError(f"{key} must be a finite number, not {value!r}.")
+    if not least <= value <= most:
+        raise InvalidProblemError(f"{key} must be from {least:g} to {most:g}, not {value!r}.")
+    return float(value)
+
+
+def _name_or_number(key: str, value: Any) -> Any:
+    return value if isinstance(value, int | float) else _text(key, value)
+
+
+def _penalty(key: str, value: Any) -> float:
+    return math.inf if value == math.inf else positive(key, value)
+
+
+def _gamma(key: str, value: Any) -> float | str:
+    return choice(key, value, ("scale", "auto")) if isinstance(value, str) else positive(key, value)
+
+
+def _version(key: str, value: Any) -> int:
+    if whole(key, value) > VERSION:
+        raise InvalidProblemError(f"{key} is {value}, and this svmqp reads suites of version {VERSION}. Upgrade svmqp.")
+    return VERSION
+
+
+def _several(check: Check) -> Check:
+    """One value or a list of them, as a list. Places in a list count from 1."""
+
+    def checked(key: str, value: Any) -> list[Any]:
+        if not isinstance(value, list):
+            return [check(key, value)]
+        if not value:
+            raise InvalidProblemError(f"{key} is an empty list.")
+        items: dict[str, Any] = {}
+        for place, given in enumerate(value, start=1):
+            item = check(f"{key}[{place}]", given)
+            if repr(item) in items:
+                raise InvalidProblemError(f"{key}[{place}] repeats an earlier entry.")
+            items[repr(item)] = item
+        return list(items.values())
+
+    return checked
+
+
+def _mapping(key: str, value: Any) -> Table:
+    if not isinstance(value, dict):
+        raise InvalidProblemError(f"{key} must be a table of keys and values, not {value!r}.")
+    return value
+
+
+def _table(key: str, value: Any, checks: Mapping[str, Check], required: tuple[str, ...] = ()) -> Table:
+    prefix = f"{key}." if key else ""
+    for name in _mapping(key, value):
+        if name not in checks:
+            close = difflib.get_close_matches(name, checks, n=1)
+            hint = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(checks)}."
+            raise InvalidProblemError(f"{prefix}{name} is not a known key. {hint}")
+    checked = {name: checks[name](prefix + name, item) for name, item in value.items()}
+    for name in required:
+        if name not in checked:
+            raise InvalidProblemError(f"{prefix}{name} is missing.")
+    return checked
+
+
+_PLANTED: dict[str, Check] = {
+    "n": partial(whole, least=2),
+    "d": whole,
+    "free": partial(whole, least=0),
+    "bound_share": partial(_number, least=0, most=1),
+    "condition": partial(_number, least=1),
+}
+_DATA: dict[str, Check] = {
+    "file": _text,
+    "bundled": partial(choice, choices=BUNDLED),
+    "planted": partial(_table, checks=_PLANTED, required=("n", "d", "free")),
+    "label": _name_or_number,
+    "drop": _several(_name_or_number),
+    "encoding": _text,
+    "positive": _several(_name_or_number),
+    "standardize": flag,
+}
+_PROBLEM: dict[str, Check] = {
+    "problem": partial(choice, choices=list(PROBLEM_PARAMETERS)),
+    "data": _several(_text),
+    "backends": _several(_text),
+    "kernel": _several(partial(choice, choices=list(KERNEL_PARAMETERS))),
+    "C": _several(_penalty),
+    "nu": _several(positive),
+    "epsilon": _several(partial(_number, least=0)),
+    "loss": _several(partial(choice, choices=("hinge", "squared_hinge"))),
+    "intercept": _several(flag),
+    "gamma": _several(_gamma),
+    "degree": _several(whole),
+    "coef0": _several(_number),
+    "size": _several(partial(whole, least=2)),
+    "scale": _several(positive),
+    "shift": _several(_number),
+}
+
+
+def _data_sets(key: str, value: Any) -> dict[str, Table]:
+    sets = {name: _table(f"{key}.{name}", entry, _DATA) for name, entry in _mapping(key, value).items()}
+    if not sets:
+        raise InvalidProblemError(f"{key} names no data set.")
+    for name, entry in sets.items():
+        if sum(source in entry for source in SOURCES) != 1:
+            raise InvalidProblemError(f"{key}.{name} needs exactly one of the keys {', '.join(SOURCES)}.")
+        if "planted" in entry and (extra := sorted(entry.keys() - {"planted"})):
+            raise InvalidProblemError(f"{key}.{name}.{extra[0]} does not apply to planted data.")
+    return sets
+
+
+def _problem(key: str, value: Any) -> Table:
+    entry = {"problem": "c-svc", "kernel": ["rbf"]} | _table(key, value, _PROBLEM)
+    taken = {"problem", "data", "backends", "kernel", "size", "scale", "shift"}.union(
+        PROBLEM_PARAMETERS[entry["problem"]], *(KERNEL_PARAMETERS[kernel] for kernel in entry["kernel"])
+    )
+    if unused := sorted(entry.keys() - taken):
+        kernels = " or ".join(entry["kernel"])
+        raise InvalidProblemError(f"{key}.{unused[0]} does not apply to {entry['problem']} with the {kernels} kernel.")
+    return entry
+
+
+def _backend(key: str, value: Any) -> Table:
+    """`name`, `label`, and as `arguments` every other key, which the backend's constructor checks."""
+    arguments = dict(value) if isinstance(value, dict) else {"name": _text(key, value)}
+    if "name" not in arguments:
+        raise InvalidProblemError(f"{key}.name is missing.")
+    name = _text(f"{key}.name", arguments.pop("name"))
+    return {"name": name, "label": _text(f"{key}.label", arguments.pop("label", name)), "arguments": arguments}
+
+
+_SUITE: dict[str, Check] = {
+    "version": _version,
+    "title": _text,
+    "data": _data_sets,
+    "problems": _several(_problem),
+    "backends": _several(_backend),
+    "forms": _several(partial(choice, choices=FORMS)),
+    "tol": _several(positive),
+    "time_limit": positive,
+    "memory_mib": partial(whole, least=SMALLEST_MEMORY // 2**20),
+    "threads": whole,
+    "repeats": whole,
+    "seed": partial(whole, least=0, most=LARGEST_SEED),
+    "polish": flag,
+    "rescale": flag,
+    "trace": flag,
+}
+_DEFAULTS = {
+    "backends": list(DEFAULT_BACKENDS),
+    "forms": list(FORMS),
+    "tol": 1e-6,
+    "time_limit": 60.0,
+    "memory_mib": 4096,
+    "threads": 1,
+    "repeats": 1,
+    "seed": 0,
+    "polish": False,
+    "rescale": True,
+    "trace": False,
+}
+
+
+def checked_suite(document: Table) -> Table:
+    """The parsed TOML with its defaults, and a list wherever one is allowed."""
+    _version("version", document.get("version", VERSION))  # first: a newer suite may have keys unknown here
+    return _table("", _DEFAULTS | document, _SUITE, required=("data", "problems"))

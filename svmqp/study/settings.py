@@ -1,0 +1,68 @@
+"""The conditions of a run, and the checks on values that `compare` and suites share."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from svmqp.errors import InvalidProblemError
+
+Row: TypeAlias = dict[str, Any]  # a run's values by column
+
+FORMS = ("primal", "dual")
+DEFAULT_BACKENDS = ("cvxopt", "cvxpy", "scipy", "libsvm", "native")
+SMALLEST_MEMORY = 2**24  # below 16 MiB a cap is noise in the allocator, or was meant in another unit
+LARGEST_SEED = 2**32 - 1  # what NumPy's global generator takes
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is also a column of the results. `memory` is in bytes; a `time_limit` of None is no limit."""
+
+    tol: float
+    time_limit: float | None
+    polish: bool
+    rescale: bool
+    repeats: int
+    trace: bool
+    memory: int
+    threads: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that another machine needs. The pickles are opened in the worker process only."""
+
+    problem: bytes
+    backend: bytes
+    form: str
+    settings: Settings
+
+
+def positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InvalidProblemError(f"{name} must be a positive finite number, not {value!r}.")
+    return float(value)
+
+
+def whole(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise InvalidProblemError(f"{name} must be a whole number {span}, not {value!r}.")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InvalidProblemError(f"{name} must be true or false, not {value!r}.")
+    return bool(value)
+
+
+def choice(name: str, value: Any, choices: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InvalidProblemError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value

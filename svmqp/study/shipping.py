@@ -1,0 +1,64 @@
+"""Pickling for another process, which may be unable to import the caller's own code."""
+
+import io
+import site
+import sys
+import sysconfig
+import threading
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+_INSTALLED = tuple(
+    Path(folder)
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        Path(__file__).parents[1],
+    )
+)
+_REGISTRY_LOCK = threading.Lock()  # cloudpickle keeps one list of by-value modules for the whole process
+
+
+def ship(value: object) -> bytes:
+    """A pickle that carries the code of scripts, notebooks and test modules, and names installed code.
+
+    Importing a script would run it again, and a test module often has no importable name.
+    """
+    with _REGISTRY_LOCK:
+        stream = io.BytesIO()
+        pickler = _ByValue(stream)
+        try:
+            pickler.dump(value)
+            return stream.getvalue()
+        except Exception:
+            # The code uses a global that cannot travel, such as a lock or a C library. An import recreates it.
+            if not pickler.registered:
+                raise
+        finally:
+            for module in pickler.registered:
+                cloudpickle.unregister_pickle_by_value(module)
+        return cloudpickle.dumps(value)
+
+
+class _ByValue(cloudpickle.Pickler):
+    def __init__(self, stream: io.BytesIO) -> None:
+        super().__init__(stream)
+        self.registered: list[ModuleType] = []
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, type | FunctionType):
+            module = sys.modules.get(obj.__module__)
+            if module and _is_loose(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                self.registered.append(module)
+        return super().reducer_override(obj)
+
+
+def _is_loose(module: ModuleType) -> bool:
+    """Whether the module is Python source outside every folder of installed packages."""
+    path = Path(getattr(module, "__file__", None) or "")
+    return path.suffix == ".py" and not any(path.is_relative_to(folder) for folder in _INSTALLED)

@@ -1,0 +1,132 @@
+"""The problems of a suite, built from files, bundled sets and planted optima."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Array, Data, dense
+from svmqp.errors import InvalidProblemError
+from svmqp.io import load_data
+from svmqp.kernels import Kernel
+from svmqp.kernels.named import make_kernel
+from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
+from svmqp.resources import over_budget
+from svmqp.study.schema import KERNEL_PARAMETERS, PROBLEM_PARAMETERS, Table
+from svmqp.testing import planted
+
+_SUFFIXES = ("", ".gz", ".bz2", ".xz")
+_CLASSES: dict[str, Any] = {
+    "c-svc": SoftMargin,
+    "nu-svc": NuMargin,
+    "epsilon-svr": EpsilonRegression,
+    "nu-svr": NuRegression,
+}
+
+
+def find_file(name: str, folders: list[Path]) -> Path:
+    """The first file of that name, compressed or not, in the folders or in the one that SVMQP_DATA names."""
+    if os.environ.get("SVMQP_DATA"):
+        folders = [*folders, Path(os.environ["SVMQP_DATA"])]
+    for folder in folders:
+        for suffix in _SUFFIXES:
+            if (path := folder / f"{name}{suffix}").is_file():
+                return path.resolve()
+    places = " or ".join(map(str, folders))
+    raise InvalidProblemError(f"no file {name!r} in {places}. Name its folder with --data or SVMQP_DATA.")
+
+
+class Source:
+    """One entry of a suite's `data`. Problems that differ only in C, nu, epsilon or loss share their rows."""
+
+    def __init__(self, entry: Table, folders: list[Path], seed: int) -> None:
+        self._planted, self._seed = entry.get("planted"), seed
+        self._built: dict[tuple[Any, ...], Problem] = {}
+        if self._planted is None:
+            self._X, self._y = _load(entry, folders)
+
+    def problem(self, kind: str, point: Table) -> Problem:
+        """The problem at one point of a grid: a value for each parameter of the problem, the kernel and the data."""
+        change = point.get("scale", 1.0), point.get("shift", 0.0)
+        if self._planted is None:
+            hard = point.get("C") == math.inf
+            settings = {name: point[name] for name in ("C", "nu", "epsilon", "loss") if name in point and not hard}
+            variant = (kind, *(item for item in point.items() if item[0] not in settings))
+            if variant not in self._built:
+                X, y = self._sample(point.get("size"), square=point["kernel"] == "precomputed")
+                X = _moved(X, *change)
+                self._built[variant] = _problem(kind, X, y, _kernel(point, X), None, point)
+            return self._built[variant].replace(**settings)
+        base = self._plant(self._planted, point)
+        return _problem(kind, _moved(base.X, *change), base.y, base.kernel, base.weights, point)
+
+    def _sample(self, size: int | None, *, square: bool) -> tuple[Data, Array]:
+        """Random rows, so that a file sorted by class is sampled fairly. A smaller sample is part of a larger."""
+        if size is None:
+            return self._X, self._y
+        if size > len(self._y):
+            raise InvalidProblemError(f"size is {size}, and the data has {len(self._y)} rows.")
+        rows = np.sort(np.random.default_rng(self._seed).permutation(len(self._y))[:size])
+        return (self._X[rows][:, rows] if square else self._X[rows]), self._y[rows]
+
+    def _plant(self, recipe: Table, point: Table) -> Problem:
+        n, d, C = point.get("size", recipe["n"]), recipe["d"], point.get("C", 1.0)
+        _check_fits((n, d), "The planted data")
+        if point.get("gamma") == "scale":  # the rows do not exist yet, so they have no variance
+            point = point | {"gamma": "auto"}
+        return planted(
+            n,
+            d,
+            free=recipe["free"],
+            bound=2 * round(recipe.get("bound_share", 0.0) * n / 2),  # even, so that the classes can balance
+            kernel=_kernel(point, np.empty((0, d))),
+            C=C if math.isfinite(C) else 1.0,
+            seed=self._seed,
+            condition=recipe.get("condition", 1.0),
+        ).problem
+
+
+def _load(entry: Table, folders: list[Path]) -> tuple[Data, Array]:
+    source = entry["bundled"] if "bundled" in entry else find_file(entry["file"], folders)
+    data = load_data(source, **{key: entry[key] for key in ("label", "drop", "encoding") if key in entry})
+    X, y = data.X, data.y
+    if y is None:
+        raise InvalidProblemError(f"{source} has no labels.")
+    if "positive" in entry:
+        labels = set(y.tolist())
+        if absent := [label for label in entry["positive"] if label not in labels]:
+            raise InvalidProblemError(f"positive names {absent[0]!r}, which no row has as its label.")
+        y = np.where(np.isin(y, entry["positive"]), 1, -1)
+    if entry.get("standardize"):
+        from sklearn.preprocessing import StandardScaler
+
+        _check_fits(X.shape, "Standardised data is dense, and")
+        X = StandardScaler().fit_transform(dense(X))
+    return X, y
+
+
+def _moved(X: Data, scale: float, shift: float) -> Data:
+    if shift:
+        _check_fits(X.shape, "Shifted data is dense, and")
+        return dense(X) * scale + shift
+    return X if scale == 1 else X * scale
+
+
+def _check_fits(shape: tuple[int, int], subject: str) -> None:
+    if reason := over_budget(2.0 * shape[0] * shape[1]):  # the problem keeps a copy of its own
+        raise InvalidProblemError(f"{subject} does not fit: {reason}.")
+
+
+def _kernel(point: Table, X: Data) -> Kernel:
+    return make_kernel(point["kernel"], X, **{name: point[name] for name in KERNEL_PARAMETERS[point["kernel"]]})
+
+
+def _problem(kind: str, X: Data, y: Array, kernel: Kernel, weights: Array | None, point: Table) -> Problem:
+    parameters = {name: point[name] for name in PROBLEM_PARAMETERS[kind]}
+    if kind == "one-class":
+        return OneClass(X, kernel=kernel, weights=weights, **parameters)
+    if kind == "c-svc" and point["C"] == math.inf:
+        return HardMargin(X, y, kernel=kernel, intercept=point["intercept"])
+    return _CLASSES[kind](X, y, kernel=kernel, weights=weights, **parameters)

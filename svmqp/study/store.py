@@ -1,0 +1,96 @@
+"""A campaign's results on disk: JSON lines, each written as its run finishes."""
+
+import fcntl
+import json
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Self
+
+from svmqp.errors import InvalidProblemError
+from svmqp.study.settings import Row
+
+FORMAT = 1
+RESULTS = "results.jsonl"
+SUPERSEDED = "superseded.jsonl"
+_REQUIRED = ("key", "problem", "form", "backend", "status")
+_LINE_START = b'{"format": '
+
+
+class Store:
+    """`results.jsonl` holds the runs that `keys` name, each once. Other runs wait in `superseded.jsonl`."""
+
+    def __init__(self, folder: Path, keys: Collection[str]) -> None:
+        self._folder, self._keys = folder, keys
+        self.rows: dict[str, Row] = {}
+
+    def __enter__(self) -> Self:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._lock = os.open(self._folder, os.O_RDONLY)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._reconcile()
+        except BaseException as error:
+            os.close(self._lock)
+            if isinstance(error, BlockingIOError):
+                raise InvalidProblemError(f"Another campaign is writing to {self._folder}.") from None
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._lock)
+
+    def add(self, key: str, row: Row) -> None:
+        self.rows[key] = {"format": FORMAT, "key": key} | row
+        _write(self._folder / RESULTS, "a", [self.rows[key]])
+
+    def _reconcile(self) -> None:
+        current, earlier = (_by_key(self._folder / name) for name in (RESULTS, SUPERSEDED))
+        self.rows = {key: row for key, row in (earlier | current).items() if key in self._keys}
+        aside = earlier | {key: row for key, row in current.items() if key not in self._keys}
+        # In this order every row is in at least one file at every moment.
+        if aside:
+            _replace(self._folder / SUPERSEDED, aside.values())
+        _replace(self._folder / RESULTS, self.rows.values())
+        if aside:
+            _replace(self._folder / SUPERSEDED, (row for key, row in aside.items() if key not in self._keys))
+
+
+def read_rows(path: Path) -> list[Row]:
+    """The rows of a results file, without a last line that a kill cut short."""
+    *lines, last = path.read_bytes().split(b"\n")
+    cut_short = _LINE_START.startswith(last[: len(_LINE_START)]) and _decoded(last) is None
+    numbered = enumerate(lines if cut_short else [*lines, last], start=1)
+    return [_checked(_decoded(line), f"{path}, line {number}") for number, line in numbered if line.strip()]
+
+
+def _decoded(line: bytes) -> object:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _checked(row: object, place: str) -> Row:
+    if isinstance(row, dict) and isinstance(row.get("format"), int) and row["format"] > FORMAT:
+        raise InvalidProblemError(f"{place} has format {row['format']}, and this svmqp reads {FORMAT}. Upgrade svmqp.")
+    if isinstance(row, dict) and row.get("format") == FORMAT and all(isinstance(row.get(k), str) for k in _REQUIRED):
+        return row
+    raise InvalidProblemError(f"{place} is not a result of svmqp bench. Remove that line, or choose another folder.")
+
+
+def _by_key(path: Path) -> dict[str, Row]:
+    return {row["key"]: row for row in read_rows(path)} if path.exists() else {}
+
+
+def _write(path: Path, mode: str, rows: Iterable[Row]) -> None:
+    with path.open(mode, encoding="ascii") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _replace(path: Path, rows: Iterable[Row]) -> None:
+    draft = path.with_name(path.name + ".part")
+    _write(draft, "w", rows)
+    draft.replace(path)

@@ -1,0 +1,144 @@
+"""A trial is one row to be measured. This module hands trials to an executor and collects their rows."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from svmqp.errors import InvalidProblemError, UnsupportedError
+from svmqp.problems import Problem
+from svmqp.study.crew import Crew
+from svmqp.study.settings import Job, Row, Settings, whole
+from svmqp.study.shipping import ship
+
+CONNECT_SECONDS = 10  # Dask would wait 30 s on a mistyped address
+PENDING_JOBS = 1000  # more than a cluster runs at once, few enough that waiting on them is cheap
+PENDING_BYTES = 2**31  # of pickled problems, which an executor may copy for every job
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """`family` names the problems that differ in size only, among which time is fitted against n."""
+
+    problem_label: str
+    problem: Problem
+    family: str | None
+    form: str
+    backend_label: str
+    backend: Any
+    settings: Settings
+
+    def heading(self) -> Row:
+        """The columns that are known before the run."""
+        problem, kind, kernel = self.problem, type(self.problem).__name__, type(self.problem.kernel).__name__
+        settings = dataclasses.asdict(self.settings)
+        del settings["trace"]  # the column of that name holds the trace itself
+        return {
+            "problem": self.problem_label,
+            "form": self.form,
+            "backend": self.backend_label,
+            "family": self.family or f"{kind} {kernel}",
+            "kind": kind,
+            "kernel": kernel,
+            "n": problem.X.shape[0],
+            "d": problem.X.shape[1],
+            **{name: getattr(problem, name, None) for name in ("C", "nu", "epsilon", "loss")},
+            "gamma": getattr(problem.kernel, "gamma", None),
+            **settings,
+        }
+
+
+def run_trials(
+    trials: Sequence[Trial], finished: Callable[[Trial, Row], None], *, jobs: int, executor: Any, progress: bool
+) -> None:
+    """Call `finished` with each row as it arrives. No worker process outlives the call, however it ends."""
+    if os.name != "posix":
+        raise UnsupportedError("Comparisons isolate runs in process groups, which need Linux, macOS or WSL.")
+    crew = Crew()
+    columns = ("Running", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with contextlib.ExitStack() as stack:
+        pool = stack.enter_context(_pool(jobs, executor))
+        stack.callback(crew.dismiss)
+        bar = stack.enter_context(
+            Progress(*columns, console=Console(stderr=True), transient=True, disable=not progress)
+        )
+        task = bar.add_task("", total=len(trials))
+        for trial, row in stack.enter_context(contextlib.closing(_rows(trials, pool, crew))):
+            finished(trial, trial.heading() | row)
+            bar.advance(task)
+
+
+def dask_client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InvalidProblemError('A cluster needs Dask: pip install "svmqp[cluster]".') from error
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InvalidProblemError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from error
+
+
+def _pool(jobs: int, executor: Any) -> contextlib.AbstractContextManager[Executor]:
+    jobs = whole("jobs", jobs)
+    if executor is None:
+        return ThreadPoolExecutor(jobs)
+    if jobs != 1:
+        raise InvalidProblemError("Give jobs or an executor, not both: the executor decides how many runs go at once.")
+    if hasattr(executor, "get_executor"):  # a Dask client
+        executor = executor.get_executor(pure=False)
+    if not isinstance(executor, Executor):
+        raise InvalidProblemError(f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r}.")
+    return contextlib.nullcontext(executor)
+
+
+def _rows(trials: Sequence[Trial], pool: Executor, crew: Crew) -> Iterator[tuple[Trial, Row]]:
+    pending: dict[Future[Row], tuple[Trial, int]] = {}
+    backends: dict[int, bytes] = {}
+    problem, pickled = None, b""
+    try:
+        for trial in trials:
+            try:
+                if id(trial.backend) not in backends:
+                    backends[id(trial.backend)] = ship(trial.backend)
+                if trial.problem is not problem:
+                    problem, pickled = trial.problem, ship(trial.problem)
+                job = Job(pickled, backends[id(trial.backend)], trial.form, trial.settings)
+            except Exception as error:
+                yield trial, _failed("error", f"cannot be pickled for a worker process: {error}")
+                continue
+            try:
+                pending[pool.submit(crew.run, job)] = trial, len(job.problem)
+            except RuntimeError as error:  # the executor is broken or shut down
+                yield trial, _executor_failure(error)
+            crowded = len(pending) >= PENDING_JOBS or sum(size for _, size in pending.values()) > PENDING_BYTES
+            yield from _collect(pending, timeout=None if crowded else 0)
+        while pending:
+            yield from _collect(pending, timeout=None)
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _collect(pending: dict[Future[Row], tuple[Trial, int]], timeout: float | None) -> Iterator[tuple[Trial, Row]]:
+    for future in wait(pending, timeout, FIRST_COMPLETED).done:
+        trial, _ = pending.pop(future)
+        try:
+            row = future.result()
+        except Exception as error:
+            row = _executor_failure(error)
+        yield trial, row
+
+
+def _executor_failure(error: Exception) -> Row:
+    return _failed("executor", f"the executor lost the run: {type(error).__name__}: {error}")
+
+
+def _failed(failure: str, message: str) -> Row:
+    return {"status": "failed", "failure": failure, "message": message}

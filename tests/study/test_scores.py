@@ -1,0 +1,68 @@
+"""The statistics, on rows whose answers can be worked out by hand."""
+
+import math
+
+import pytest
+
+from svmqp import Comparison
+from svmqp.study import scores
+
+
+def run(problem, backend, seconds, status="optimal", form="dual", **columns):
+    usual = {"tol": 1e-6, "time_limit": 9.99, "family": "f", "n": 100, "kernel": "RBF"}
+    return (
+        usual | {"problem": problem, "backend": backend, "form": form, "seconds": seconds, "status": status} | columns
+    )
+
+
+RACE = Comparison(
+    [
+        run("p", "a", 0.09),
+        run("q", "a", 0.99),
+        run("p", "b", 0.27),
+        run("q", "b", 0.01, "inaccurate", false_claim=True),
+        *(run(problem, "refuses", 0.0, "unsupported") for problem in "pq"),
+        *(run("no solution", backend, 0.1, "not_separable") for backend in "ab"),
+    ]
+)
+
+
+def test_an_uncertified_run_is_charged_the_time_limit():
+    board = RACE.scores().set_index("backend")
+    assert list(board.index) == ["a", "b"]
+    assert list(board["share_certified"]) == [1.0, 0.5]
+    assert list(board["false_claims"]) == [0, 1]
+    assert list(board["shifted_geomean_seconds"]) == pytest.approx([math.sqrt(0.1) - 0.01, math.sqrt(2.8) - 0.01])
+
+
+def test_a_quick_wrong_answer_sets_no_pace():
+    assert list(scores.performance_ratios(RACE.to_frame())["ratio"]) == pytest.approx([1, 1, 3, math.inf])
+
+
+def test_the_profile_draws_the_share_within_each_factor():
+    from matplotlib.figure import Figure
+
+    ax = RACE.plot("profile", Figure().subplots())
+    a, b = ax.get_lines()
+    assert set(a.get_ydata()) == {1.0}
+    assert (list(b.get_xdata()[:2]), list(b.get_ydata())) == (pytest.approx([1, 3]), [0.0, 0.5, 0.5])
+
+
+def test_the_exponent_is_fitted_to_certified_runs():
+    rows = [run(f"p{n}", "a", 1e-6 * n**2.5, n=n) for n in (10, 100, 1000)] + [run("big", "a", 9, "time_limit", n=9999)]
+    fit = scores.scaling_exponents(Comparison(rows).to_frame()).iloc[0]
+    assert (fit["exponent"], fit["largest_n"]) == (pytest.approx(2.5), 1000)
+
+
+def test_forms_are_paired_where_both_are_certified():
+    times = {"p": (8, 1), "q": (1, 2)}
+    rows = [run(p, "a", t, form=form) for p in times for form, t in zip(("primal", "dual"), times[p], strict=True)]
+    rows += [run("r", "a", 1), run("r", "a", 5, "time_limit", "primal")]
+    row = scores.primal_against_dual(Comparison(rows).to_frame()).iloc[0]
+    assert (row["both_certified"], row["primal_faster"], row["primal_over_dual_time"]) == (2, 1, pytest.approx(2))
+
+
+def test_misclassed_rows_count_examined_runs_only():
+    rows = [run("p", "a", 1, misclassed=4), run("q", "a", 1, misclassed=0), run("r", "a", 1, "failed")]
+    row = scores.misclassed_rows(Comparison(rows).to_frame()).iloc[0]
+    assert (row["runs_examined"], row["runs_affected"], row["share_of_rows"]) == (2, 1, 0.02)

@@ -1,0 +1,101 @@
+import gzip
+import re
+
+import numpy as np
+import pytest
+
+from svmqp import HardMargin, InvalidProblemError
+from svmqp.study.suite import read_suite
+from tests.data import public_path
+from tests.study.support import SAMPLES
+
+DATA = '[data]\nwine = { bundled = "wine", positive = 1 }\n'
+ROWS = "1 1:1 2:2\n-1 1:-1\n1 2:3\n-1 1:-2 2:1\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def trials(head="", problem="", data=DATA):
+        (tmp_path / "suite.toml").write_text(f"{head}\n{data}\n[[problems]]\n{problem}\n")
+        return read_suite(tmp_path / "suite.toml").trials
+
+    return trials
+
+
+def problems(trials):
+    return {trial.problem_label: trial.problem for trial in trials.values()}
+
+
+def test_lists_multiply_out(read):
+    trials = read(
+        'tol = [1e-3, 1e-6]\nbackends = ["native", { name = "cvxopt", label = "textbook", structured = false }]',
+        'kernel = ["linear", "rbf"]\nC = [1, inf]\ngamma = [0.5, 2, 8]\nsize = 30',
+    )
+    assert len(trials) == (2 + 2 * 3) * 2 * 2 * 2
+    built = problems(trials)
+    assert built["wine rbf C=1 gamma=2 size=30"].kernel.gamma == 2
+    assert isinstance(built["wine linear C=inf size=30"], HardMargin)
+    assert {trial.backend.structured for trial in trials.values() if trial.backend_label == "textbook"} == {False}
+
+
+def test_a_sample_is_scaled_shifted_and_part_of_a_larger_one(read):
+    built = problems(read(problem='kernel = "linear"\nsize = [20, 40]\nscale = [1, 4]\nshift = [0, 100]'))
+    small, large = (built[f"wine linear C=1 size={n}"].X for n in (20, 40))
+    assert set(map(tuple, small)) < set(map(tuple, large))
+    np.testing.assert_array_equal(built["wine linear C=1 scale=4 shift=100 size=20"].X, 4 * small + 100)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        ({"head": "time_limt = 3"}, "time_limt is not a known key. Did you mean time_limit?"),
+        ({"head": "version = 2\nnovelty = 1"}, "Upgrade svmqp"),
+        ({"head": "tol = [1e-3, 0]"}, "tol[2] must be a positive"),
+        ({"head": "tol = 1e-3,"}, "cannot be read as TOML"),
+        ({"head": 'forms = ["duel"]'}, "forms[1] must be one of"),
+        ({"head": 'backends = ["native", "cvxopd"]'}, "backends[2]: "),
+        ({"head": 'backends = [{ name = "cvxopt", structure = false }]'}, "structure"),
+        ({"head": 'backends = ["cvxopt", { name = "cvxopt", structured = false }]'}, "Give one a label"),
+        ({"problem": "C = [1, -1]"}, "problems[1].C[2] must be a positive"),
+        ({"problem": "C = []"}, "problems[1].C is an empty list"),
+        ({"problem": "C = [1, 1.0]"}, "problems[1].C[2] repeats"),
+        ({"problem": 'kernel = "linear"\ngamma = 1'}, "problems[1].gamma does not apply"),
+        ({"problem": 'data = "win"'}, "problems[1].data must be one of 'wine'"),
+        ({"problem": "size = 1000"}, "size is 1000, and the data has 178 rows"),
+        ({"problem": 'problem = "nu-svc"\nnu = 0.99'}, "the largest feasible nu"),
+        ({"problem": f"C = {list(range(1, 201))}\ngamma = {list(range(1, 201))}"}, "400,000 runs"),
+        ({"data": ""}, "data is missing"),
+        ({"data": '[data]\nx = { file = "absent" }'}, "data.x: no file 'absent'"),
+        ({"data": '[data]\nx = { file = "a", bundled = "wine" }'}, "data.x needs exactly one"),
+        ({"data": '[data]\nx = { bundled = "wine", positive = 7 }'}, "data.x: positive names 7"),
+        ({"data": "[data]\nx = { planted = { n = 10, d = 2 } }"}, "data.x.planted.free is missing"),
+        ({"data": "[data]\nx = { planted = { n = 1_000_000_000, d = 99, free = 2 } }"}, "does not fit"),
+    ],
+)
+def test_a_mistake_is_reported_by_key(read, mistake, words):
+    with pytest.raises(InvalidProblemError, match=re.escape(words)):
+        read(**mistake)
+
+
+def test_a_runs_key_follows_its_numbers_and_settings(read, tmp_path):
+    data = '[data]\nx = { file = "rows" }'
+    (tmp_path / "rows").write_text(ROWS)
+    keys = read(data=data).keys()
+    assert read('title = "Another"', "C = [5, 1]", data).keys() > keys
+    assert keys.isdisjoint(read("time_limit = 5", data=data))
+
+    (tmp_path / "rows").unlink()
+    (tmp_path / "rows.gz").write_bytes(gzip.compress(ROWS.replace("\n", "\r\n").encode()))
+    assert read(data=data).keys() == keys
+    (tmp_path / "rows.gz").write_bytes(gzip.compress(ROWS.replace("2:3", "2:4").encode()))
+    assert keys.isdisjoint(read(data=data))
+
+
+def test_the_sample_of_version_1_is_read():
+    assert len(read_suite(SAMPLES / "suite-1.toml").trials) == 24
+
+
+@pytest.mark.parametrize("name", ["scaling", "conditioning", "classic"])
+def test_a_shipped_suite_is_valid(name):
+    suite = read_suite(name, public_path("heart_scale.gz").parent if name == "classic" else None)
+    assert len(problems(suite.trials)) >= 10
