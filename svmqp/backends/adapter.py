@@ -11,6 +11,8 @@ from svmqp.qp import Dense, MarginRows, Matrix, QuadraticProgram, SignedGram, Sp
 
 OPTIMAL, TIME_LIMIT, ITERATION_LIMIT = "optimal", "time_limit", "iteration_limit"
 
+TALL_BELOW = 0.53  # the d / n at which n·d² + d³/3 operations, by features, equal n³/3, by rows
+
 
 def checked_options(
     name: str, options: Any, known: Collection[str] | None, attempt: Callable[[QuadraticProgram], object]
@@ -48,6 +50,16 @@ def has_cheap_factor(P: Matrix) -> bool:
 def factor_entries(P: Any) -> int:
     """The stored entries of `SignedGram.factor`, known without building it."""
     return round(P._gram.cost * P.shape[0])
+
+
+def is_tall(n: int, d: int) -> bool:
+    return d < TALL_BELOW * n
+
+
+def is_tall_dual(qp: QuadraticProgram) -> bool:
+    """Whether there are only bounds and equalities, and P = ZZᵀ + diag(ridge) for a tall Z."""
+    P = qp.P
+    return not len(qp.h) and isinstance(P, SignedGram) and P.width is not None and is_tall(len(qp.q), P.width)
 
 
 def is_margin_primal(qp: QuadraticProgram) -> bool:

@@ -21,12 +21,15 @@ from svmqp.backends.adapter import (
 )
 from svmqp.backends.protocol import Control
 from svmqp.errors import BackendError, InvalidProblemError
-from svmqp.qp import QPResult, QuadraticProgram, SignedGram, Sparse
+from svmqp.qp import MarginRows, QPResult, QuadraticProgram, SignedGram, Sparse
 from svmqp.resources import over_budget
 
 COPIES = 20  # float64 values at the peak for each entry of P and G: cvxpy's sparse copies and the solver's factor
 VECTORS = 150  # the same for each variable and row
+FILL = 2  # and for each entry of the dense block that sparse features leave in the factor
 FINEST = 1e-13  # a residual that float64 can still reach
+NEVER = 1e-300  # a tolerance that nothing meets; some solvers refuse 0
+RESIDUALS = {"eps_abs": 0.01, "eps_rel": 0.01}
 LEAST_SECONDS = 1e-6  # 0 means no limit to some solvers
 
 
@@ -42,16 +45,18 @@ class Dialect:
 
 
 # A residual adds to the gap once for each row near the margin, so its share is smaller than that of a gap.
+# Tests for infeasibility are off: separability is settled before a solve, and at a large C they fire falsely.
 DIALECTS = {
     "clarabel": Dialect(
         {"tol_gap_abs": 1e-6, "tol_gap_rel": 0.1, "tol_feas": 0.01},
         "max_iter",
         200,
         "time_limit",
-        {"accept_unknown": True},  # the last iterate of a run that stalls
+        # accept_unknown: hand back the last iterate of a run that stalls
+        {"accept_unknown": True, "tol_infeas_rel": NEVER, "reduced_tol_infeas_rel": NEVER},
     ),
-    "osqp": Dialect({"eps_abs": 0.01, "eps_rel": 0.01}, "max_iter", 50_000, "time_limit"),
-    "scs": Dialect({"eps_abs": 0.01, "eps_rel": 0.01}, "max_iters", 50_000, "time_limit_secs"),
+    "osqp": Dialect(RESIDUALS, "max_iter", 50_000, "time_limit", {"eps_prim_inf": NEVER, "eps_dual_inf": NEVER}),
+    "scs": Dialect(RESIDUALS, "max_iters", 50_000, "time_limit_secs", {"eps_infeas": NEVER}),
     "highs": Dialect({}, "qp_iteration_limit", 100_000, "time_limit"),
     "piqp": Dialect(
         {"eps_abs": 0.01, "eps_rel": 0.001, "eps_duality_gap_abs": 1e-6, "eps_duality_gap_rel": 0.1}, "max_iter", 250
@@ -89,8 +94,11 @@ class Cvxpy:
         return f"cvxpy:{self.solver}"
 
     def rejects(self, qp: QuadraticProgram) -> str | None:
-        held = entries(qp.G) + (factor_entries(qp.P) if has_cheap_factor(qp.P) else entries(qp.P))
-        return over_budget(COPIES * held + VECTORS * (len(qp.q) + len(qp.h)))
+        P, G = qp.P, qp.G
+        held, filled = entries(G) + entries(P), min(G.features.shape) if isinstance(G, MarginRows) else 0
+        if isinstance(P, SignedGram) and has_cheap_factor(P):
+            held, filled = entries(G) + factor_entries(P), min(len(qp.q), P.width or 0)
+        return over_budget(COPIES * held + FILL * filled**2 + VECTORS * (len(qp.q) + len(qp.h)))
 
     def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
         from cvxpy import SolverError

@@ -22,6 +22,7 @@ KERNELS = {Linear: "linear", RBF: "rbf", Polynomial: "poly", Sigmoid: "sigmoid"}
 HARD_CAP = 1e12  # for α·K(x, x), in place of no bound: LIBSVM's float32 columns have lost every digit long before
 MOST_ITERATIONS = 10**7  # LIBSVM's own cap, which scikit-learn lifts
 LARGEST_NU = 1 - 1e-12  # of the feasible one: at the limit itself LIBSVM finds no intercept and fails
+MOST_TIGHTENING = 100  # of its tolerance for a large C; beyond, float32 columns gain nothing from it
 CACHE_MIB = 2000
 DENSE_ABOVE = 0.1  # share of nonzeros from which its dense kernel is the faster one
 # An iteration computes at most two kernel columns. On the slow side, each entry of them takes this long.
@@ -62,9 +63,7 @@ class Libsvm:
         if isinstance(task, str):
             raise UnsupportedError(f"libsvm cannot take this QP: {task}.")
         X, kernel = _inputs(box, box.rows[: len(task.y)])
-        # LIBSVM's tolerance is on the gradient, whose size is that of p, or else of one term of Kβ.
-        size = np.abs(box.p).max() / task.unit or task.weights.mean() * box.gram.diagonal.mean() or 1.0
-        model, claim = _fit(task, X, kernel | {"tol": control.tol * size}, control)
+        model, claim = _fit(task, X, kernel | {"tol": _tolerance(box, task, control.tol)}, control)
         coef = np.zeros(len(task.y))
         coef[model.support_] = task.unit * dense(model.dual_coef_).ravel() if len(model.support_) else 0.0
         x = _variables(box, coef) / gains
@@ -136,6 +135,13 @@ def _inputs(box: Box, rows: Index) -> tuple[Data, dict[str, Any]]:
         X = dense(X)
     settings = {key: getattr(kernel, key) for key in ("gamma", "degree", "coef0") if hasattr(kernel, key)}
     return X, {"kernel": KERNELS[type(kernel)], "gamma": 1.0, **settings}
+
+
+def _tolerance(box: Box, task: Task, tol: float) -> float:
+    """LIBSVM's is on the gradient, whose size is that of p or else of one term of Kβ. C multiplies it into the gap."""
+    term = float(task.weights.mean() * box.gram.diagonal.mean())
+    size = float(np.ptp(box.p)) / (2 * task.unit) or term or 1.0
+    return tol * size / float(np.clip(term / size, 1, MOST_TIGHTENING))
 
 
 def _fit(task: Task, X: Data, settings: dict[str, Any], control: Control) -> tuple[Any, str]:

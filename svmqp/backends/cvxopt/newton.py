@@ -9,9 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Array, Vector
-from svmqp.backends.adapter import dense_form, entries, factor_entries, has_cheap_factor, is_margin_primal
-from svmqp.backends.cvxopt.saddle import ByFeatures, ByRows, Saddle, Triple, prefers_features
+from svmqp.arrays import Array, Vector, squared_norms
+from svmqp.backends.adapter import (
+    dense_form,
+    entries,
+    factor_entries,
+    has_cheap_factor,
+    is_margin_primal,
+    is_tall,
+    is_tall_dual,
+)
+from svmqp.backends.cvxopt.saddle import ByFeatures, ByRows, Saddle, Triple
 from svmqp.qp import MarginRows, QuadraticProgram, SignedGram
 
 VECTORS = 24  # that cvxopt and the steps here keep for each row of cvxopt's G
@@ -63,12 +71,27 @@ class Newton(ABC):
         """P x"""
         return self.qp.P @ x
 
+    def start(self) -> tuple[Vector, Vector] | None:
+        """s and z to start from, with x = 0, or None for cvxopt's own start.
+
+        Slacks as wide as the box and multipliers as large as the gradient do not depend on the units of the QP, and
+        save about a quarter of the iterations.
+        """
+        return None
+
     @abstractmethod
     def factor(self, D: Vector) -> None: ...
 
     @abstractmethod
     def solve(self, bx: Vector, by: Vector, bz: Vector) -> Triple:
         """x, y and z."""
+
+
+def _sizes(widths: Vector, linear: Vector, diagonal: Vector) -> tuple[Vector, float]:
+    """A positive size for each variable of a dual, and one for its gradient."""
+    usable, length = np.isfinite(widths) & (widths > 0), float(diagonal.mean()) or 1.0
+    value = float(np.abs(linear).max()) or (length * float(widths[usable].mean()) if usable.any() else 1.0)
+    return np.where(usable, widths, value / length), value
 
 
 class DualNewton(Newton):
@@ -78,8 +101,8 @@ class DualNewton(Newton):
         super().__init__(qp, rows)
         P, B = qp.P, qp.A.to_dense().T
         self._saddle: Saddle
-        if isinstance(P, SignedGram) and P.width is not None and prefers_features(len(B), P.width):
-            self._saddle, self._ridge, self._s = ByFeatures(P.factor, B), P.ridge, np.zeros(P.width)
+        if isinstance(P, SignedGram) and is_tall_dual(qp):
+            self._saddle, self._ridge, self._s = ByFeatures(P.factor, B), P.ridge, np.zeros(P.width or 0)
             self._times = lambda x: P.factor @ (x @ P.factor) + P.ridge * x
         else:
             K = dense_form(P)
@@ -88,6 +111,11 @@ class DualNewton(Newton):
 
     def curvature(self, x: Vector) -> Vector:
         return self._times(x)
+
+    def start(self) -> tuple[Vector, Vector]:
+        qp, rows = self.qp, self.rows
+        widths, value = _sizes(qp.ub - qp.lb, qp.q, qp.P.diagonal())
+        return np.concatenate([widths[rows.lower], widths[rows.upper]]), np.full(len(rows.h), value)
 
     def factor(self, D: Vector) -> None:
         self._D = D
@@ -108,8 +136,20 @@ class PrimalNewton(Newton):
         super().__init__(qp, rows)
         assert isinstance(qp.G, MarginRows)
         Z, B = qp.G.features, qp.G.intercepts
-        self._saddle = ByFeatures(Z, B) if prefers_features(*Z.shape) else ByRows(B, Z=Z)
+        self._saddle = ByFeatures(Z, B) if is_tall(*Z.shape) else ByRows(B, Z=Z)
         self._d, self._head, self._diagonal = Z.shape[1], Z.shape[1] + B.shape[1], qp.P.diagonal()
+        self._lengths = squared_norms(Z)
+
+    def start(self) -> tuple[Vector, Vector]:
+        qp, curvature = self.qp, self._diagonal[self._head :]
+        prices, lengths = qp.q[self._head :], self._lengths
+        if not len(prices):
+            prices = np.full(len(lengths), np.inf)
+        elif curvature.any():
+            prices, lengths = np.where(curvature > 0, np.inf, prices), lengths + 1 / curvature.max()
+        widths, value = _sizes(prices, qp.h, lengths)
+        z = np.concatenate([widths, widths[np.isfinite(qp.lb[self._head :]).nonzero()]])
+        return np.full(len(z), value), z
 
     def factor(self, D: Vector) -> None:
         self._D, E = D, 1 / self.rows.split(D)[0]
@@ -156,12 +196,12 @@ def plan(qp: QuadraticProgram, structured: bool) -> tuple[type[Newton], float]:
     n, P, G = len(qp.q), qp.P, qp.G
     m = len(qp.h) + int(np.isfinite(qp.lb).sum() + np.isfinite(qp.ub).sum())
     if structured and not len(qp.h):
-        if isinstance(P, SignedGram) and P.width is not None and prefers_features(n, P.width):
-            return DualNewton, VECTORS * m + 2 * factor_entries(P) + 4 * P.width**2
+        if isinstance(P, SignedGram) and is_tall_dual(qp):
+            return DualNewton, VECTORS * m + 2 * factor_entries(P) + 4 * (P.width or 0) ** 2
         return DualNewton, VECTORS * m + 2 * n * n
     if structured and is_margin_primal(qp):
         assert isinstance(G, MarginRows)
         rows, d = G.features.shape
-        square = 4 * d * d if prefers_features(rows, d) else 3 * rows * rows
+        square = 4 * d * d if is_tall(rows, d) else 3 * rows * rows
         return PrimalNewton, VECTORS * m + entries(G) + square
     return TextbookNewton, 3 * n * (n + m)

@@ -19,7 +19,7 @@ from svmqp.qp import QPResult
 
 # Near the optimum each iteration gains a digit or two. So many without a gain mean that rounding has taken over.
 PATIENCE = 5
-NEAR = 1e-4
+NEAR = 1e-4  # as a relative error, or as the share of the error that is not residuals
 
 
 class _Stop(Exception):
@@ -44,15 +44,17 @@ class Run:
         self._A = newton.qp.A.to_dense()
         self._iteration, self._idle = -1, 0
         self._best: tuple[Vector, Vector, Vector] | None = None
-        self._least, self._first_gap = math.inf, math.nan
+        self._least, self._first_gap, self._spent = math.inf, math.nan, False
 
     def result(self, options: dict[str, Any]) -> QPResult:
         from cvxopt import matrix, solvers
 
         q, h, b = (matrix(np.array(vector)) for vector in (self._qp.q, self._rows.h, self._qp.b))
+        start = self._newton.start()
+        initvals = start and {"s": matrix(start[0]), "z": matrix(start[1])}
         try:
             with np.errstate(all="ignore"):
-                answer = solvers.coneqp(self._P, q, self._G, h, A=self._Ay, b=b, kktsolver=self._kkt, options=options)
+                answer = solvers.coneqp(self._P, q, self._G, h, None, self._Ay, b, initvals, self._kkt, options=options)
         except _Stop as stop:
             claim = str(stop)
         except (ArithmeticError, ValueError) as error:
@@ -110,10 +112,11 @@ class Run:
         if self._control.report(x, self._rows.split(z)[0] if len(self._qp.h) else None):
             raise _Stop(TIME_LIMIT)
         self._first_gap = self._first_gap if self._iteration else gap
-        self._spent = error <= EPS**2 * self._first_gap or (self._idle >= PATIENCE and self._least < NEAR)
+        near = self._least < NEAR or gap < NEAR * error
+        self._spent = (near and self._idle >= PATIENCE) or error <= EPS**2 * self._first_gap  # or the optimum is 0
 
     def _kkt(self, W: dict[str, Any]) -> Callable[[Any, Any, Any], None]:
-        if self._iteration > 0 and self._spent:
+        if self._spent:
             raise _Stop("unknown")
         d = _view(W["d"])
         self._newton.factor(_view(W["di"]) ** 2)

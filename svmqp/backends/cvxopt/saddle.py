@@ -13,17 +13,10 @@ from svmqp.kernels.features import weighted_cross
 
 Triple = tuple[Vector, Vector, Vector]
 
-FEATURES_BELOW = 0.53  # the d / n at which n·d² + d³/3 operations equal n³/3
 SHIFTS = (0.0, 1e-14, 1e-12, 1e-9, 1e-6)  # shares of the diagonal to add, in turn, until rounding lets a factor exist
-# Eliminating u divides by E, which loses the digits of ZZᵀ / E. A floor under E keeps two of them for refinement to
-# work on, and acts as a proximal term: it shortens steps and leaves the optimum where it is.
-LEAST_E = 100 * EPS
 REFINEMENTS = 4
-ACCURATE = 1e-10  # a residual this small beside its right-hand side no longer slows the interior-point method
-
-
-def prefers_features(n: int, d: int) -> bool:
-    return d < FEATURES_BELOW * n
+ACCURATE = 1e-9  # a relative error in a step that no longer slows the interior-point method
+BENIGN = ACCURATE / (100 * EPS)  # the ‖z‖² / E up to which a step is that accurate unrefined, with two digits spare
 
 
 class Cholesky:
@@ -62,11 +55,14 @@ class ByFeatures(Saddle):
 
     def __init__(self, Z: Data, B: Array) -> None:
         self._Z, self._Bt, self._d = Z, np.ascontiguousarray(B.T), Z.shape[1]
-        self._least = LEAST_E * squared_norms(Z)
+        self._lengths = squared_norms(Z)
         self._normal = Cholesky(self._d + B.shape[1])
 
     def factor(self, E: Vector) -> None:
-        self._weights = 1 / np.maximum(E, self._least)
+        # Dividing by E loses the digits of ‖z‖² / E, so it is kept from losing all. Like a proximal term, this floor
+        # shortens steps and leaves the optimum where it is.
+        self._weights = 1 / np.maximum(E, EPS * self._lengths)
+        self._passes = 1 + REFINEMENTS * bool((self._lengths * self._weights).max() > BENIGN)
         weighted = self._Bt * self._weights
         mixed = weighted @ self._Z
         normal = np.block([[weighted_cross(self._Z, self._weights), mixed.T], [mixed, weighted @ self._Bt.T]])
@@ -75,7 +71,7 @@ class ByFeatures(Saddle):
     def solve(self, r: Vector, s: Vector, t: Vector) -> Triple:
         wanted, u = np.concatenate([s, -t]), r * self._weights
         found, last = np.zeros(len(wanted)), np.inf
-        for refinement in range(1 + REFINEMENTS):
+        for refinement in range(self._passes):
             residual = wanted + np.concatenate([u @ self._Z - found[: self._d], self._Bt @ u])
             step = self._normal.solve(residual)
             size = np.abs(residual).max()

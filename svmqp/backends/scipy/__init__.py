@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.backends.adapter import checked_options, entries
+from svmqp.backends.adapter import checked_options, entries, factor_entries, is_tall_dual
 from svmqp.backends.protocol import Control
 from svmqp.backends.scipy.constrained import slsqp, trust_constr
 from svmqp.backends.scipy.lagrangian import Lagrangian
@@ -24,9 +24,12 @@ OPTIONS = {
 }
 METHODS = tuple(OPTIONS)
 
-SLSQP_VARIABLES = 1500  # it takes about n iterations of O(n³) each: beyond this, hours, in steps of many seconds
+# SLSQP is dense, and trust-constr's sparse LU factor fills in. Beyond these counts of variables and inequality rows
+# one iteration takes so long that neither a time limit nor Ctrl-C would be heard.
+LARGEST = {"slsqp": 2500, "trust-constr": 6000}
 VECTORS = 80  # float64 values for each variable and row: the quasi-Newton pairs, and SciPy's Python lists of bounds
-COPIES = {"slsqp": 0, "trust-constr": 30, "l-bfgs-b": 3}  # of each entry of G; trust-constr keeps a sparse LU of it
+SQUARES = 12  # SLSQP's workspace, in matrices with a column for each variable; trust-constr needs less
+COPIES = 4  # of the features, that the augmented Lagrangian holds at its peak
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,13 @@ class Scipy:
         return f"scipy:{self.method}"
 
     def rejects(self, qp: QuadraticProgram) -> str | None:
-        n, m = len(qp.q), len(qp.h)
-        if self.method != "slsqp":
-            return over_budget(COPIES[self.method] * entries(qp.G) + VECTORS * (n + m))
-        if n > SLSQP_VARIABLES:
-            return f"SLSQP is dense and takes hours beyond {SLSQP_VARIABLES:,} variables, and this QP has {n:,}"
-        return over_budget(n * (12 * n + 6 * m))
+        size = len(qp.q) + len(qp.h)
+        if self.method not in LARGEST:
+            held = entries(qp.G) + (factor_entries(qp.P) if is_tall_dual(qp) else 0)
+            return over_budget(COPIES * held + VECTORS * size)
+        if size > LARGEST[self.method]:
+            return f"it is too slow beyond {LARGEST[self.method]:,} variables and rows, and this QP has {size:,}"
+        return over_budget(SQUARES * size * len(qp.q))
 
     def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
         with np.errstate(all="ignore"):

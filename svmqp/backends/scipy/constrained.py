@@ -9,12 +9,12 @@ from scipy import sparse
 from svmqp.arrays import Vector
 from svmqp.backends.adapter import ITERATION_LIMIT, OPTIMAL, TIME_LIMIT
 from svmqp.backends.protocol import Control
-from svmqp.backends.scipy.gap import SHARE, estimated_gap
-from svmqp.backends.scipy.lagrangian import product
+from svmqp.backends.scipy.gap import SHARE, Gauge
 from svmqp.errors import BackendError
 from svmqp.qp import QPResult, QuadraticProgram
 
-MOST_ITERATIONS = 2000
+MOST_ITERATIONS = 1000
+CHANGE_SHARE = 1e-6  # of tol: SLSQP stops on the change in the objective, which is of second order in the gap
 
 
 def slsqp(qp: QuadraticProgram, control: Control, options: dict[str, Any]) -> QPResult:
@@ -27,9 +27,8 @@ def slsqp(qp: QuadraticProgram, control: Control, options: dict[str, Any]) -> QP
         {"type": "eq", "fun": lambda x: A @ x - qp.b, "jac": lambda x: A},
         {"type": "ineq", "fun": lambda x: qp.h - G @ x, "jac": lambda x: -G},
     ]
-    # It stops on the change in the objective, which is of second order in the distance that the gap sees.
-    options = {"ftol": control.tol**2 / 100} | options
-    found = _minimize(qp, product(qp), control, options, method="SLSQP", constraints=constraints, callback=watch)
+    options = {"ftol": CHANGE_SHARE * control.tol} | options
+    found = _minimize(qp, Gauge(qp).P, control, options, method="SLSQP", constraints=constraints, callback=watch)
     y, z = np.split(found.multipliers, [len(qp.b)])
     claim = OPTIMAL if found.success else ITERATION_LIMIT if found.status == 9 else found.message
     return _result(found, z, -y, claim, control)
@@ -38,7 +37,7 @@ def slsqp(qp: QuadraticProgram, control: Control, options: dict[str, Any]) -> QP
 def trust_constr(qp: QuadraticProgram, control: Control, options: dict[str, Any]) -> QPResult:
     from scipy.optimize import LinearConstraint
 
-    P, m = product(qp), len(qp.h)
+    gauge, m = Gauge(qp), len(qp.h)
     M = sparse.vstack([qp.G.to_sparse(), qp.A.to_sparse()], format="csr")
     rows = [LinearConstraint(M, np.concatenate([np.full(m, -np.inf), qp.b]), np.concatenate([qp.h, qp.b]))]
 
@@ -47,8 +46,7 @@ def trust_constr(qp: QuadraticProgram, control: Control, options: dict[str, Any]
         return np.maximum(v[:m], 0), v[m:]
 
     def is_close(state: Any) -> bool:
-        x = np.clip(state.x, qp.lb, qp.ub)
-        return estimated_gap(qp, x, P @ x, *multipliers(state)) <= SHARE * control.tol
+        return gauge.gap(np.clip(state.x, qp.lb, qp.ub), *multipliers(state)) <= SHARE * control.tol
 
     def watch(intermediate_result: Any) -> None:
         state = intermediate_result
@@ -57,8 +55,8 @@ def trust_constr(qp: QuadraticProgram, control: Control, options: dict[str, Any]
 
     # Its test of the gradient ignores the barrier, and so passes far from the optimum.
     options = {"gtol": 0.0, "xtol": 1e-14, "barrier_tol": 1e-14, "sparse_jacobian": True} | options
-    arguments = {"hessp": lambda x, v: P @ v, "constraints": rows if M.shape[0] else [], "callback": watch}
-    found = _minimize(qp, P, control, options, method="trust-constr", **arguments)
+    arguments = {"hessp": lambda x, v: gauge.P @ v, "constraints": rows if M.shape[0] else [], "callback": watch}
+    found = _minimize(qp, gauge.P, control, options, method="trust-constr", **arguments)
     claim = OPTIMAL if found.success or is_close(found) else ITERATION_LIMIT if found.status == 0 else found.message
     return _result(found, *multipliers(found), claim, control)
 
