@@ -82,9 +82,10 @@ class Recipe:
         if self.problem != "nu-svc":
             return self.build(X, y, kernel, penalties)
         # Class weights raise the bounds of the heavier class and leave Σα alone, so they never make ν infeasible.
-        penalties /= labels.factors[list(pair)].min()
-        nu = self.parameters["nu"] * (labels.weights[rows].sum() / penalties.sum())
-        return self.build(X, y, kernel, penalties, nu=nu)
+        # A bound above the total weight is never reached, and would only multiply the rounding in the certificate.
+        total = labels.weights[rows].sum()
+        penalties = np.minimum(penalties / labels.factors[list(pair)].min(), total)
+        return self.build(X, y, kernel, penalties, nu=self.parameters["nu"] * (total / penalties.sum()))
 
     def fit(
         self,
@@ -125,7 +126,7 @@ class Recipe:
         except NotSeparableError as error:
             weights, (first, second) = np.zeros(X.shape[0]), labels.classes[list(pair)].tolist()
             weights[labels.rows(pair)] = error.witness.weights
-            rows = ", ".join(map(str, np.flatnonzero(weights)[:SHOWN])) + ", …" * (np.count_nonzero(weights) > SHOWN)
+            rows = ", ".join(map(str, np.flatnonzero(weights)[:SHOWN])) + ", …" * bool(np.count_nonzero(weights) > SHOWN)
             raise NotSeparableError(
                 f"No hard margin separates the classes {first!r} and {second!r}: their convex hulls meet "
                 f"(rows {rows}). Use a finite C.",

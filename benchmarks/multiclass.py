@@ -1,0 +1,66 @@
+"""Fit plus predict with many classes, against scikit-learn's SVC.
+
+python benchmarks/multiclass.py [NAME ...]
+
+Both sides solve the same problems. Ours are certified to 1e-6 and polished. The peer has its default tolerance, a 2 GB
+cache and the faster of dense and sparse input.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+from common import load, table, timed
+from sklearn import svm
+
+from svmqp.estimators import SVC
+
+
+def letter() -> tuple[Any, ...]:
+    return *load("letter.scale"), *load("letter.scale.t")
+
+
+def mnist10k() -> tuple[Any, ...]:
+    """The first 8,000 rows to fit, and the others to predict."""
+    X, y = load("mnist10k")
+    return X[:8000] / 255, y[:8000], X[8000:] / 255, y[8000:]
+
+
+CASES = {
+    "letter": (letter, {}),
+    "letter-tuned": (letter, {"C": 16, "gamma": 4}),
+    "mnist10k": (mnist10k, {"C": 10, "gamma": 0.02}),
+}
+
+
+def race(estimator: Any, X: Any, y: Any, test: Any) -> tuple[float, float, Any]:
+    estimator.fit(X[:2000], y[:2000]).predict(test[:500])
+    fit, _ = timed(lambda: estimator.fit(X, y), repeats=3)
+    return fit, *timed(lambda: estimator.predict(test), repeats=3)
+
+
+def row(name: str) -> list[object]:
+    data, settings = CASES[name]
+    X, y, test, _ = data()
+    ours, peer = SVC(**settings), svm.SVC(cache_size=2000, **settings)
+    fit, predict, labels = race(ours, X.toarray(), y, test.toarray())
+    peers = race(peer, X.toarray(), y, test.toarray()), race(peer, X, y, test)
+    peer_fit, peer_predict, peer_labels = min(peers, key=lambda times: times[0] + times[1])
+    gap = max(solution.certificate.gap for solution in ours.solutions_)
+    ratio, same = (peer_fit + peer_predict) / (fit + predict), f"{np.mean(labels == peer_labels):.2%}"
+    return [name, len(ours.solutions_), fit, predict, gap, peer_fit, peer_predict, ratio, same]
+
+
+if __name__ == "__main__":
+    header = [
+        "data",
+        "pairs",
+        "fit s",
+        "predict s",
+        "worst gap",
+        "SVC fit s",
+        "SVC predict s",
+        "speed-up",
+        "same label",
+    ]
+    table(header, map(row, sys.argv[1:] or CASES))
