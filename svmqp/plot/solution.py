@@ -1,0 +1,149 @@
+"""One solution: its rows among the features, and its multipliers against the decision values."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from svmqp.arrays import Array, Vector, dense
+from svmqp.errors import InvalidProblemError
+from svmqp.kernels import Precomputed
+from svmqp.plot.style import BLUE, GREY, MARKERS, ORANGE, axes, legend
+from svmqp.problems.validation import as_rows, as_values
+from svmqp.solution import Solution, Status
+from svmqp.text import for_matplotlib, label_text
+
+GRID = 250  # values of f along each axis: about one for every two pixels
+PADDING = 0.08
+CROWD = 300  # rows; above this the markers shrink, so that they cover about the same area
+RASTER_ROWS = 5000  # above this an SVG or PDF holds the markers as one image
+SOLID: dict[str, Any] = {"color": "black", "linewidth": 1.5}
+DASHED: dict[str, Any] = {"color": "black", "linewidth": 0.9, "linestyle": "--"}
+
+
+def boundary(solution: Solution, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The training rows X, y of a solution, marked by their class of α, with f.
+
+    For two features: the boundary and the margins, a one-class boundary, or the contours of a regression. For a
+    regression on one feature: the curve and its tube.
+    """
+    rows, values = _training_rows(solution, X), _signs_or_targets(solution, y)
+    names = [for_matplotlib(name) for name in solution.model.feature_names or ("feature 1", "feature 2")]
+    ax = axes(ax)
+    if rows.shape[1] == 1:
+        handles = _tube(ax, solution, rows[:, 0])
+        _mark_rows(ax, solution, rows[:, 0], values, values, handles)
+        ax.set(xlabel=names[0], ylabel="y")
+    else:
+        handles = _contours(ax, solution, rows)
+        _mark_rows(ax, solution, rows[:, 0], rows[:, 1], values, handles)
+        ax.set(xlabel=names[0], ylabel=names[1])
+    return ax
+
+
+def multipliers(solution: Solution, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The KKT conditions in any dimension: α against y·f(x), where y holds the training labels.
+
+    One-class has α against f(x), and a regression the signed α against y − f(x).
+    """
+    values, f = _signs_or_targets(solution, y), solution.decision_values
+    ax = axes(ax)
+    if solution.epsilon is not None:
+        across, up, labels = values - f, solution.dual_coef, ("y − f(x)", "α − α*")
+        handles = [ax.axvline(side * solution.epsilon, label="tube, ±ε", **DASHED) for side in (-1, 1)][:1]
+    elif solution.position is None:
+        across, up, labels = f, solution.alpha, ("f(x)", "α")
+        handles = [ax.axvline(0, label="boundary", **SOLID)]
+    else:
+        across, up, labels = values * f, solution.alpha, ("y·f(x)", "α")
+        handles = [ax.axvline(0, label="boundary", **SOLID), ax.axvline(1, label="margin", **DASHED)]
+    _mark_rows(ax, solution, across, up, values, handles)
+    ax.set(xlabel=labels[0], ylabel=labels[1])
+    return ax
+
+
+def has_boundary(solution: Solution) -> bool:
+    """Whether `boundary` can draw this solution."""
+    widths = (2,) if solution.epsilon is None else (1, 2)
+    return solution.model.n_features in widths and not isinstance(solution.model.kernel, Precomputed)
+
+
+def _training_rows(solution: Solution, X: Any) -> Array:
+    if not has_boundary(solution):
+        raise InvalidProblemError(
+            "boundary draws two features (or one, for a regression) under a kernel that it can evaluate, but the model "
+            f"has {solution.model.n_features} columns and {solution.model.kernel}. Use multipliers."
+        )
+    rows, shape = as_rows(X, copy=False), (len(solution.alpha), solution.model.n_features)
+    if rows.shape != shape:
+        raise InvalidProblemError(f"X must be the training rows, of shape {shape}, not {rows.shape}.")
+    return dense(rows)
+
+
+def _signs_or_targets(solution: Solution, y: Any) -> Vector:
+    n = len(solution.alpha)
+    if solution.position is None and solution.classes is not None:
+        return np.ones(n)
+    if y is None:
+        raise InvalidProblemError("y is needed: pass the labels that the solution was trained on.")
+    if solution.classes is None:
+        return as_values(y, "y", n)
+    labels = np.asarray(y).ravel()
+    if len(labels) != n or not np.isin(labels, solution.classes).all():
+        raise InvalidProblemError(f"y must be the {n} training labels, each one of {solution.classes.tolist()}.")
+    return np.where(labels == solution.classes[1], 1.0, -1.0)
+
+
+def _span(values: Vector) -> Vector:
+    padding = PADDING * (np.ptp(values) or max(abs(values[0]), 1))
+    return np.linspace(values.min() - padding, values.max() + padding, GRID)
+
+
+def _tube(ax: Axes, solution: Solution, feature: Vector) -> list[Any]:
+    across = _span(feature)
+    f = solution.decision_function(across[:, None])
+    edges = [ax.plot(across, f + side * (solution.epsilon or 0), label="tube, ±ε", **DASHED)[0] for side in (-1, 1)]
+    return [*ax.plot(across, f, label="f(x)", **SOLID), edges[0]]
+
+
+def _contours(ax: Axes, solution: Solution, rows: Array) -> list[Any]:
+    across, up = np.meshgrid(_span(rows[:, 0]), _span(rows[:, 1]))
+    f = solution.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
+    if solution.classes is None:
+        ax.clabel(ax.contour(across, up, f, colors=GREY, linewidths=0.9, linestyles="-"), fontsize="small")
+        return [Line2D([], [], color=GREY, linewidth=0.9, label="f(x)")]
+    two_classes = solution.position is not None
+    reach = np.abs(f).max() + 1
+    ax.contourf(across, up, f, [-reach, 0, reach], colors=[BLUE, ORANGE] if two_classes else ["white", BLUE], alpha=0.1)
+    lines = [("boundary", [0], SOLID), *[("margins", [-1, 1], DASHED)] * two_classes]
+    for _, levels, style in lines:
+        if crossed := [level for level in levels if f.min() < level < f.max()]:
+            ax.contour(across, up, f, crossed, **{f"{name}s": value for name, value in style.items()})
+    return [Line2D([], [], label=name, **style) for name, _, style in lines]
+
+
+def _mark_rows(ax: Axes, solution: Solution, across: Vector, up: Vector, signs: Vector, lines: list[Any]) -> None:
+    """Shape gives the class of α and colour the label. Rows of weight 0 are left out."""
+    n, two_classes = len(across), solution.position is not None
+    second = (signs > 0) & two_classes
+    shrink = max(0.4, min(1, CROWD / n) ** 0.25)
+    shapes = []
+    for name, marker in MARKERS.items():
+        rows = getattr(solution.partition, name)
+        style = marker | {size: shrink * marker[size] for size in ("markersize", "markeredgewidth")}
+        for chosen, colour in ((rows[~second[rows]], BLUE), (rows[second[rows]], ORANGE)):
+            if len(chosen):
+                ax.plot(across[chosen], up[chosen], ls="", color=colour, gid=name, rasterized=n > RASTER_ROWS, **style)
+        key = GREY if two_classes else BLUE
+        shapes.append(Line2D([], [], linestyle="", color=key, label=f"{name} α: {len(rows)}", **marker))
+    labels = zip(np.asarray(solution.classes).tolist(), (BLUE, ORANGE), strict=True) if two_classes else ()
+    colours = [Patch(color=colour, label=f"class {for_matplotlib(label_text(label))}") for label, colour in labels]
+    legend(ax, [*shapes, *colours, *lines], _caveat(solution))
+
+
+def _caveat(solution: Solution) -> str | None:
+    if solution.status != Status.OPTIMAL:
+        return f"not certified:\n{solution.status}"
+    return None if solution.partition.exact else "classes of α\nare estimates"
