@@ -21,6 +21,7 @@ TEXT = "is text, not a number", "Correct it, encode the column as numbers, or le
 THOUSANDS = "has a thousands separator", "Save the numbers without thousands separators."
 INFINITE = "is infinite", "Give it a finite value, delete the row, or leave the column out with --drop."
 MISSING = "is a missing value", "Fill it in, leave such rows out with --skip-missing, or the column with --drop."
+NEEDED = "is a missing value", "Fill it in or delete the row."
 Kind = tuple[str, str]
 
 
@@ -36,7 +37,7 @@ class Faults:
 
     def check(self) -> None:
         lines = []
-        for kind in (TEXT, THOUSANDS, INFINITE, MISSING):
+        for kind in (TEXT, THOUSANDS, INFINITE, MISSING, NEEDED):
             cells = [cell for (its_kind, _), cell in self.found.items() if its_kind == kind]
             for first, count in cells[:LISTED]:
                 lines.append(f"  {first} {kind[0]}" + (f" ({count} such rows)" if count > 1 else ""))
@@ -90,19 +91,14 @@ class Converter:
         return values
 
     def _fault(self, cell: str, column: int, row: int) -> None:
-        kind = (
-            MISSING
-            if is_missing(cell)
-            else TEXT
-            if is_word(cell)
-            else THOUSANDS
-            if GROUPED.fullmatch(cell)
-            else INFINITE
-        )
-        if kind == MISSING and self.request.skip_missing:
+        if not is_missing(cell):
+            kind = TEXT if is_word(cell) else THOUSANDS if GROUPED.fullmatch(cell) else INFINITE
+        elif self.request.skip_missing:
             self.incomplete.add(row)
+            return
         else:
-            self.faults.add(kind, column, f"{self.place(column, 0, row)}: {quoted(cell)}")
+            kind = NEEDED if self.request.trained else MISSING
+        self.faults.add(kind, column, f"{self.place(column, 0, row)}: {quoted(cell)}")
 
 
 def read_table(text: str, request: Request) -> Dataset:

@@ -1,0 +1,71 @@
+"""Read DATA, and stop before any solve if its labels do not suit the problem."""
+
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Array
+from svmqp.cli.options import ProblemKind, TableFlags
+from svmqp.cli.output import note, working
+from svmqp.errors import InvalidProblemError
+from svmqp.io import Dataset, load_data
+from svmqp.io.data.cells import is_word
+from svmqp.io.predictor import CLASSIFIERS
+
+MANY_CLASSES = 20  # past this, classes of under three rows on average are measurements or identifiers
+ROWS_A_CLASS = 3
+
+
+def read(source: str, table: TableFlags, **options: Any) -> Dataset:
+    options |= vars(table) | {"drop": table.drop or ()}
+    with working(f"Reading {source}"):
+        data = load_data(source, **options)
+    for remark in data.notes:
+        note(f"note: {remark}")
+    return data
+
+
+def read_training(source: str, table: TableFlags, problem: ProblemKind, skip_missing: bool) -> Dataset:
+    data = read(source, table, labelled=problem != ProblemKind.ONE_CLASS, skip_missing=skip_missing)
+    if data.y is not None and problem != ProblemKind.ONE_CLASS:
+        labels = f"{source}: the labels" + (f" in column {data.label!r}" if data.label else "")
+        (_check_classes if problem in CLASSIFIERS else _check_targets)(data.y, labels)
+    return data
+
+
+def check_folds(source: str, data: Dataset, folds: int) -> None:
+    _, counts = np.unique(np.asarray(data.y), return_counts=True)
+    if counts.max() < folds:
+        raise InvalidProblemError(
+            f"{source}: --folds {folds} is more than the {counts.max()} rows of the largest class."
+        )
+
+
+def describe(source: str, data: Dataset) -> str:
+    return f"{source}: {data.X.shape[0]} rows, {data.X.shape[1]} features"
+
+
+def _check_classes(y: Array, labels: str) -> None:
+    classes = np.unique(y)
+    if len(classes) == 1:
+        raise InvalidProblemError(
+            f"{labels} have only one class ({classes.item()!r}). Choose the label with --label, or detect novelty with "
+            "--problem one-class."
+        )
+    scattered = len(classes) > MANY_CLASSES and ROWS_A_CLASS * len(classes) > len(y)
+    if scattered or (y.dtype.kind == "f" and len(classes) > 2):
+        raise InvalidProblemError(
+            f"{labels} take {len(classes)} values in {len(y)} rows ({classes[0]} to {classes[-1]}), so they are not "
+            "classes. Choose the label with --label, or fit a regression with --problem epsilon-svr."
+        )
+    if y.dtype.kind == "U" and len(np.unique(np.strings.lower(classes))) < len(classes):
+        note(f"warning: {labels} differ only in letter case in places, and each spelling is a class of its own")
+
+
+def _check_targets(y: Array, labels: str) -> None:
+    if y.dtype.kind == "U":
+        row = int(np.argmax([is_word(cell) for cell in y.tolist()]))
+        raise InvalidProblemError(
+            f"{labels} must be numbers for a regression, but row {row + 1} has {str(y[row])!r}. "
+            "Correct it, or choose the label with --label."
+        )

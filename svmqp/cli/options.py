@@ -1,0 +1,126 @@
+"""The flags that several commands share, in groups."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from svmqp.errors import InvalidProblemError
+
+
+class ProblemKind(StrEnum):
+    C_SVC = "c-svc"
+    NU_SVC = "nu-svc"
+    EPSILON_SVR = "epsilon-svr"
+    NU_SVR = "nu-svr"
+    ONE_CLASS = "one-class"
+
+
+class LossKind(StrEnum):
+    HINGE = "hinge"
+    SQUARED_HINGE = "squared_hinge"
+
+
+class KernelKind(StrEnum):
+    RBF = "rbf"
+    LINEAR = "linear"
+    POLY = "poly"
+    POLYNOMIAL = "polynomial"
+    LAPLACIAN = "laplacian"
+    SIGMOID = "sigmoid"
+
+
+class FormKind(StrEnum):
+    AUTO = "auto"
+    PRIMAL = "primal"
+    DUAL = "dual"
+
+
+def _flag(name: str, value: str | None, meaning: str) -> Any:
+    return Option(name, metavar=value, help=meaning)
+
+
+Source = Annotated[
+    str, Argument(metavar="DATA", help="A CSV, TSV or LIBSVM file, or breast_cancer, iris, wine, digits or diabetes.")
+]
+SkipMissing = Annotated[bool, _flag("--skip-missing", None, "Leave out the rows that have a missing value.")]
+Gamma = Annotated[str | None, _flag("--gamma", "NUMBER", "A number such as 1/13, scale or auto.  [default: scale]")]
+Loss = Annotated[LossKind | None, _flag("--loss", "NAME", "hinge or squared_hinge, in c-svc.  [default: hinge]")]
+NoIntercept = Annotated[bool, _flag("--no-intercept", None, "Fix b = 0, in c-svc and epsilon-svr.")]
+Tol = Annotated[float, _flag("--tol", "GAP", "The relative duality gap that counts as optimal.")]
+Memory = Annotated[float | None, _flag("--memory", "GIB", "The budget for working memory.  [default: 4]")]
+Json = Annotated[bool, _flag("--json", None, "Print the result as JSON.")]
+Save = Annotated[Path | None, _flag("--save", "MODEL", "Write the model; in LIBSVM's format if it ends in .model.")]
+Plot = Annotated[Path | None, _flag("--plot", "FILE", "Draw a picture: .png, .svg or .pdf.")]
+
+
+@dataclass(frozen=True)
+class TableFlags:
+    label: Annotated[str | None, _flag("--label", "COLUMN", "The label column, by name or number from 1.")] = None
+    drop: Annotated[list[str] | None, _flag("--drop", "COLUMNS", "Columns to leave out: a,b or repeated.")] = None
+    encoding: Annotated[str, _flag("--encoding", "NAME", "The file's encoding.")] = "utf-8"
+    header: Annotated[bool | None, _flag("--header/--no-header", None, "Whether the first row holds names.")] = None
+    decimal: Annotated[str | None, _flag("--decimal", "MARK", "The decimal mark, where it is ambiguous.")] = None
+
+
+@dataclass(frozen=True)
+class ProblemFlags:
+    problem: Annotated[ProblemKind, _flag("--problem", "NAME", f"{', '.join(ProblemKind)}.")] = ProblemKind.C_SVC
+    C: Annotated[float | None, _flag("-C", "NUMBER", "The penalty on slack.  [default: 1]")] = None
+    hard: Annotated[bool, _flag("--hard", None, "A hard margin: no slack.")] = False
+    nu: Annotated[float | None, _flag("--nu", "NUMBER", "In nu-svc, nu-svr and one-class.  [default: 0.5]")] = None
+    epsilon: Annotated[float | None, _flag("--epsilon", "NUMBER", "The tube of epsilon-svr.  [default: 0.1]")] = None
+    loss: Loss = None
+    no_intercept: NoIntercept = False
+
+
+@dataclass(frozen=True)
+class KernelFlags:
+    standardize: Annotated[bool, _flag("--standardize", None, "Give each feature mean 0 and variance 1.")] = False
+    kernel: Annotated[KernelKind, _flag("--kernel", "NAME", "rbf, linear, poly, laplacian, sigmoid.")] = KernelKind.RBF
+    degree: Annotated[int | None, _flag("--degree", "N", "The degree of poly.  [default: 3]")] = None
+    coef0: Annotated[float | None, _flag("--coef0", "NUMBER", "The constant in poly and sigmoid.  [default: 0]")] = None
+
+
+@dataclass(frozen=True)
+class SolverFlags:
+    backend: Annotated[str, _flag("--backend", "NAME", "The solver; `svmqp backends` lists them.")] = "auto"
+    form: Annotated[FormKind, _flag("--form", "NAME", "auto, primal or dual.")] = FormKind.AUTO
+    tol: Tol = 1e-6
+    time_limit: Annotated[float | None, _flag("--time-limit", "SECONDS", "Stop, and report the gap reached.")] = None
+    n_jobs: Annotated[int | None, _flag("--jobs", "N", "How many problems to solve at once.")] = None
+
+
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each group of flags that `command` takes, and hand `command` the groups."""
+    declared = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: one.annotation for name, one in declared.items() if is_dataclass(one.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @functools.wraps(command)
+    def run(**flags: Any) -> None:
+        gathered = {name: group(**{key: flags.pop(key) for key in members[name]}) for name, group in groups.items()}
+        command(**gathered, **flags)
+
+    flat = [flag for name, one in declared.items() for flag in (members[name].values() if name in groups else [one])]
+    run.__signature__ = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flat])  # type: ignore[attr-defined]
+    run.__annotations__ = {flag.name: flag.annotation for flag in flat}
+    return run
+
+
+def number(text: str, flag: str) -> float:
+    numerator, slash, denominator = text.partition("/")
+    try:
+        return float(numerator) / (float(denominator) if slash else 1)
+    except (ValueError, ZeroDivisionError):
+        raise InvalidProblemError(f"{flag} takes a number such as 0.5 or 1/13, not {text!r}.") from None
+
+
+def items(values: list[str] | None) -> list[str]:
+    """The values of a flag that may be repeated, or hold several with commas between them."""
+    return [item.strip() for value in values or () for item in value.split(",")]

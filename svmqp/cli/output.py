@@ -1,0 +1,67 @@
+"""Results go to standard output and everything else to standard error. Text from users stays text."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from svmqp.text import printable
+
+NOT_CERTIFIED, BAD_INPUT = 1, 2  # exit statuses
+UNLIMITED_WIDTH = 10_000
+
+
+def say(text: str) -> None:
+    print(*map(printable, text.split("\n")), sep="\n", flush=True)
+
+
+def note(text: str) -> None:
+    print(*map(printable, text.split("\n")), sep="\n", file=sys.stderr)
+
+
+def on_terminal() -> bool:
+    return sys.stderr.isatty()
+
+
+@contextmanager
+def working(activity: str) -> Iterator[None]:
+    """A spinner on a terminal, for a step that cannot measure its own progress."""
+    with Console(stderr=True, quiet=not on_terminal()).status(Text(printable(activity))):
+        yield
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(_jsonable(value), allow_nan=False))
+
+
+def _jsonable(value: Any) -> Any:
+    """JSON has no infinity and no NaN; both become null."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int) -> None:
+    """The first `text_columns` are set left and the rest right. No cell is cut to fit the terminal."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for position, title in enumerate(header):
+        table.add_column(Text(printable(title)), justify="left" if position < text_columns else "right")
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row))
+    Console(width=UNLIMITED_WIDTH).print(table)
+
+
+def verdict(status: str) -> Text:
+    return Text(status, style={"optimal": "green", "unsupported": "dim"}.get(status, "yellow"))

@@ -1,0 +1,85 @@
+"""A trained model's verdicts, as text and as JSON."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from svmqp.cli.output import print_table, say, verdict
+from svmqp.io import Dataset
+from svmqp.solution import Solution, Status
+from svmqp.text import label_text
+
+if TYPE_CHECKING:
+    from svmqp.estimators.training import Fit
+
+ALPHA_CLASSES = ("zero", "free", "bound")
+LISTED_PAIRS = 15  # those of six classes
+
+
+def is_certified(result: "Fit") -> bool:
+    return _worst(result).status == Status.OPTIMAL
+
+
+def _worst(result: "Fit") -> Solution:
+    return max(result.solutions, key=lambda solution: (solution.status != Status.OPTIMAL, solution.certificate.gap))
+
+
+def record(result: "Fit", data: Dataset) -> dict[str, Any]:
+    """For three or more classes, the status and the gap are those of the worst pair."""
+    predictor, worst = result.predictor, _worst(result)
+    pairs = [_solution_record(solution) for solution in result.solutions]
+    verdicts = {"status": worst.status, "gap": worst.certificate.gap, "pairs": pairs} if len(pairs) > 1 else pairs[0]
+    return {
+        **verdicts,
+        "problem": predictor.problem,
+        "kernel": {"name": type(predictor.kernel).__name__, **vars(predictor.kernel)},
+        "rows": data.X.shape[0],
+        "features": data.X.shape[1],
+        "classes": predictor.classes,
+        "support_vectors": len(predictor.model.support),
+    }
+
+
+def _solution_record(solution: Solution) -> dict[str, Any]:
+    certificate, run = solution.certificate, solution.run
+    optional = {name: getattr(solution, name) for name in ("classes", "margin", "rho", "epsilon", "w")}
+    return {
+        "status": solution.status,
+        "objective": solution.objective,
+        **{name: getattr(certificate, name) for name in ("gap", "primal", "dual", "w_error")},
+        "b": solution.b,
+        "b_interval": solution.b_interval,
+        **{name: len(getattr(solution.partition, name)) for name in ALPHA_CLASSES},
+        "exact": solution.partition.exact,
+        **{name: getattr(run, name) for name in ("backend", "form", "claim", "iterations")},
+        "seconds": sum(run.seconds.values()),
+        **{name: value for name, value in optional.items() if value is not None},
+    }
+
+
+def report(result: "Fit") -> None:
+    predictor, solutions = result
+    if len(solutions) == 1:
+        say(solutions[0].summary())
+        return
+    certified = sum(solution.status == Status.OPTIMAL for solution in solutions)
+    say(f"{predictor.problem}, {predictor.kernel}, one problem for each pair of classes\n")
+    shown = sorted(solutions, key=lambda solution: solution.status == Status.OPTIMAL)[:LISTED_PAIRS]
+    header = ("classes", "status", "solver", "objective", "gap", *ALPHA_CLASSES)
+    print_table(header, map(_pair_cells, shown), text_columns=3)
+    if len(solutions) > len(shown):
+        say(f"and {len(solutions) - len(shown)} more, which --json lists")
+    gap = max(solution.certificate.gap for solution in solutions)
+    support = len(predictor.model.support)
+    say(f"\n{certified} of {len(solutions)} optimal, largest gap {gap:.1e}, {support} support vectors")
+
+
+def _pair_name(solution: Solution) -> str:
+    return " / ".join(map(label_text, np.asarray(solution.classes).tolist()))
+
+
+def _pair_cells(solution: Solution) -> list[object]:
+    figures = f"{solution.objective:.9g}", f"{solution.certificate.gap:.1e}"
+    counts = (len(getattr(solution.partition, name)) for name in ALPHA_CLASSES)
+    solver = f"{solution.run.backend}, {solution.run.form}"
+    return [_pair_name(solution), verdict(solution.status), solver, *figures, *counts]
