@@ -20,9 +20,11 @@ from svmqp.qp.pivoting import violations
 
 PADDING = 16  # spare columns of H, so that a register may be loaded from any place in a row
 SINGLE_ERROR = 3e-7  # of a kernel value in float32, relative to the diagonal
-FIRST_GAP = 3e-3  # the first phase ends here, to correct what it set aside wrongly before it converges
+FIRST_GAP = 1e-3  # the first phase ends here, to correct what it set aside wrongly before it converges
 SAFETY = 0.8  # of the gap asked for
+SETTLED = 0.15  # a bound that holds a variable by this share of the worst violation sets it aside
 SET_ASIDE_FROM = 0.1  # share of the variables that is worth compacting for
+PART_ACCURACY, WHOLE_ACCURACY = 0.1, 0.02  # of the worst violation; a part is soon disturbed by the next
 DOUBLE_COST = 3.5  # of a kernel value in float64, relative to float32
 ROUND_SECONDS, ENTRY_SECONDS, PRODUCT_SECONDS = 3e-4, 3e-10, 2e-11  # nominal, so that choices are repeatable
 
@@ -116,8 +118,9 @@ class Decomposition:
     def record(self, pairs: float, seconds: float) -> None:
         self.rounds += 1
         self.work += ROUND_SECONDS + PRODUCT_SECONDS * pairs * self.box.gram.cost
-        if pairs > 1e6:
-            self._pair_seconds = seconds / pairs * (DOUBLE_COST if self.dtype is np.float32 else 1)
+        if pairs > 1e6:  # the best rate seen: a pause of the machine must not end the search early
+            rate = seconds / pairs * (DOUBLE_COST if self.dtype is np.float32 else 1)
+            self._pair_seconds = min(rate, self._pair_seconds or rate)
         if self.control.tracing and self._report(self.coef):
             self._out_of_time = True
 
@@ -165,7 +168,7 @@ class _Phase:
                 part -= part.mean(where=free) if free.any() else (least + most) / 2
         steep = violations(box, coef, residual)
         worst = worst if len(box.totals) else 2 * float(steep.max(initial=0))
-        keep = steep > -SHRINK * worst
+        keep = steep > -SETTLED * worst
         if (
             worst > 0
             and np.count_nonzero(keep) < (1 - SET_ASIDE_FROM) * len(keep)
@@ -179,7 +182,7 @@ class _Phase:
                 residual[kept],
                 box.part(kept),
             )
-            self.columns = self.columns and self.columns.restricted(self.box.rows)
+            self.columns = None
         return worst
 
     def _groups(self) -> list[tuple[int, int]]:
@@ -214,7 +217,7 @@ class _Phase:
         coef, low, high, gradient = self.coef[chosen], box.low[chosen], box.high[chosen], self.residual[chosen]
         down, up = (low - coef) / violation, (high - coef) / violation
         cuts = np.searchsorted(box.group[chosen], np.arange(len(box.totals) + 1))
-        accuracy = max(needed / 2, WHOLE_ACC) if len(chosen) == box.size else ACC
+        accuracy = max(needed / 2, WHOLE_ACCURACY) if len(chosen) == box.size else PART_ACCURACY
         inner_began = time.perf_counter()
         step, entries = owner.inner.solve(Subproblem(H, gradient / violation, down, up, cuts, accuracy))
         began += time.perf_counter() - inner_began
@@ -222,10 +225,12 @@ class _Phase:
         changed = np.flatnonzero(new != coef)
         change, variables = (new - coef)[changed], chosen[changed]
         self.coef[variables] = owner.coef[self.active[variables]] = new[changed]
-        self.residual += self.columns.product(box.rows[variables], change)
+        cols, twins = np.unique(box.rows[variables], return_inverse=True)
+        net = np.bincount(twins, change, len(cols))  # the two variables of a row may cancel, which float32 would miss
+        self.residual += self.columns.product(cols[net != 0], net[net != 0])
         self.residual[variables] += box.ridge[variables] * change
         owner.objective += float((change * (gradient[changed] + self.residual[variables])).sum()) / 2
-        self._travel += float((change * change).sum())
+        self._travel += float((net * net).sum())
         self._carry(chosen[(low < new) & (new < high)])
         owner.work += ENTRY_SECONDS * entries
         owner.record(len(changed) * box.size + len(chosen) ** 2, time.perf_counter() - began)
@@ -236,6 +241,3 @@ class _Phase:
         """Up to half of the next set, newcomers first, so that no variable stays for ever."""
         veteran = np.isin(free, self.carried)
         self.carried = np.concatenate([free[~veteran], free[veteran]])[: self.owner.inner.size // 2]
-
-
-SHRINK, ACC, WHOLE_ACC = 0.5, 0.1, 0.02

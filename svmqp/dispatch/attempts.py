@@ -23,6 +23,7 @@ from svmqp.qp import QPResult
 from svmqp.solution import Certificate, Run, Solution, Status, TracePoint
 
 ATTEMPTS = 4
+EXHAUSTED = "stalled", "iteration_limit"  # claims after which a tighter hint changes nothing
 TIGHTEST_HINT = 1e-14  # no solver resolves less in float64
 
 
@@ -103,7 +104,9 @@ class Attempts:
         tol = hint = self.settings.tol
         best = last = self._attempt(hint, start)
         for _ in range(ATTEMPTS - 1):
-            if best.final.gap <= tol or best.final.point.exact or self._limit(last) or hint <= TIGHTEST_HINT:
+            if best.final.gap <= tol or best.final.point.exact or self._limit(last):
+                break
+            if last.claim in EXHAUSTED or hint <= TIGHTEST_HINT:
                 break
             hint = max(hint * float(np.clip(tol / best.final.gap / 10, 1e-4, 0.1)), TIGHTEST_HINT)
             try:

@@ -11,8 +11,8 @@ AUTOMATIC = {"dual": ("native",), "primal": ("cvxpy:clarabel", "scipy:l-bfgs-b")
 
 def choose(
     given: Formulation | None, backend: Backend | None, frame: Frame, rescale: bool
-) -> tuple[Formulation, Backend]:
-    """The first pair that fits. Without a `given` formulation that is the dual, unless only the primal is taken."""
+) -> tuple[Formulation, list[Backend]]:
+    """The first form that is taken, and who takes it. Without a `given` form the dual comes first."""
     stated, units = (frame, frame.natural_units()) if rescale else (Frame(frame.problem, centred=False), Units())
     refusals = []
     for form in [given] if given else [Dual(frame.problem), Primal(frame.problem)]:
@@ -23,10 +23,11 @@ def choose(
             if refusals:
                 break
             raise
-        for candidate in [backend] if backend is not None else map(get_backend, AUTOMATIC[form.name]):
-            if not (reason := candidate.rejects(qp)):
-                return form, candidate
-            refusals.append(f"{candidate.name} cannot take the {form.name}: {reason.rstrip('.')}.")
+        candidates = [get_backend(name) for name in AUTOMATIC[form.name]] if backend is None else [backend]
+        reasons = [candidate.rejects(qp) for candidate in candidates]
+        if not all(reasons):
+            return form, [candidate for candidate, reason in zip(candidates, reasons, strict=True) if not reason]
+        refusals.append(f"{candidates[0].name} cannot take the {form.name}: {str(reasons[0]).rstrip('.')}.")
         if not frame.problem._space.is_explicit and not _is_quick_to_factor(frame):
             break
     raise UnsupportedError(f"{refusals[0]} The backend 'native' can take this problem's dual.")

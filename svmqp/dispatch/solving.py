@@ -1,6 +1,7 @@
 """`solve`."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from svmqp.dispatch.attempts import Attempts, Clock, Settings
 from svmqp.dispatch.choice import choose
 from svmqp.dispatch.progress import progress_line
 from svmqp.dispatch.separability import require_separable
-from svmqp.errors import InvalidProblemError
+from svmqp.errors import BackendError, InvalidProblemError
 from svmqp.formulations import Dual, Formulation
 from svmqp.formulations.frame import Frame
 from svmqp.kernels.gram import Gram
@@ -66,9 +67,12 @@ def solve_with(
         with clock.phase("build"):
             frame = Frame(problem, gram=gram)
             coef = None if start is None else _seed(frame, start)
-            form, solver = choose(given, solver, frame, settings.rescale)
+            form, solvers = choose(given, solver, frame, settings.rescale)
             require_separable(frame, clock.expired)
-        return Attempts(frame, form, solver, settings, clock, show).solution(coef)
+        for solver in solvers[:-1]:  # only "auto" has more than one, and the run names whichever answered
+            with suppress(BackendError):
+                return Attempts(frame, form, solver, settings, clock, show).solution(coef)
+        return Attempts(frame, form, solvers[-1], settings, clock, show).solution(coef)
 
 
 def problem_of(target: Any) -> Problem:

@@ -29,7 +29,7 @@ class FusedTiles(Tiles):
     def __init__(self, kernel: Kernel, A: Data, B: Data, *, expand: bool) -> None:
         """With `expand`, zeros are skipped and distances come from inner products; else A and B must be dense."""
         self.shape = A.shape[0], B.shape[0]
-        self._features = A.shape[1]
+        self._features, self.expands = A.shape[1], expand
         gamma = getattr(kernel, "gamma", 1.0)
         norms = [gamma * squared_norms(M) for M in ([A] if A is B else [A, B])]
         largest = max(float(part.max(initial=0)) for part in norms)

@@ -103,7 +103,7 @@ class KernelGram(Gram):
         return values, error * self._magnitudes
 
     def _nearest_start(self, coef: Vector) -> tuple[Vector, Vector, float]:
-        """What is left to multiply, the scores to add it to, and their error, which stays within twice a fresh one."""
+        """What is left to multiply, the scores to add it to, and their error, which stays within thrice a fresh one."""
         best = coef, np.zeros(self.size), 0.0
         if self._last is None or not self._last[0].any():
             return best
@@ -114,10 +114,10 @@ class KernelGram(Gram):
         for ratio in (1.0, np.abs(coef).max() / np.abs(old).max()):
             change = coef - ratio * old
             slight = np.abs(change) <= 2 * EPS * np.abs(coef)
-            carried = ratio * error + self._mass(change * slight) + afresh / 16
+            carried = ratio * error + self._mass(change * slight) + EPS * self._mass(coef) / 4
             change[slight] = 0
             cheaper = np.count_nonzero(change) < np.count_nonzero(best[0])
-            if cheaper and carried + self._unit * self._mass(change) <= 2 * afresh:
+            if cheaper and carried + self._unit * self._mass(change) <= 3 * afresh:
                 best = change, ratio * values, carried
         return best
 

@@ -11,7 +11,17 @@ from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, squared_norms
 from svmqp.errors import InvalidProblemError, UnsupportedError
 from svmqp.kernels.evaluate import FUSED_FROM, is_flat, less_one, tiles
 from svmqp.kernels.features import FeatureGram
-from svmqp.kernels.functions import EXPANSION_LIMIT, RBF, Custom, Kernel, Linear, Polynomial, Precomputed, Radial
+from svmqp.kernels.functions import (
+    EXPANSION_LIMIT,
+    FEW_FEATURES,
+    RBF,
+    Custom,
+    Kernel,
+    Linear,
+    Polynomial,
+    Precomputed,
+    Radial,
+)
 from svmqp.kernels.gram import ROUNDINGS, Gram, KernelGram
 from svmqp.kernels.rows import (
     distinct_rows,
@@ -96,7 +106,8 @@ class Space:
         source = _stored_if_small(tiles(kernel, X, X), memory_budget() / 32 if isinstance(kernel, Custom) else 0)
         build = partial(KernelGram, source, origin=(kernel, X))
         if isinstance(kernel, Radial):
-            reach = kernel.gamma * squared_norms(X).max() if isinstance(kernel, RBF) else 0.0
+            expands = X.shape[1] > FEW_FEATURES if source.expands is None else source.expands
+            reach = kernel.gamma * squared_norms(X).max() if isinstance(kernel, RBF) and expands else 0.0
             return build(np.ones(X.shape[0]), roundings=ROUNDINGS + 2 * min(reach, EXPANSION_LIMIT))
         if isinstance(kernel, Polynomial):
             norms = kernel.gamma * squared_norms(X)

@@ -18,6 +18,7 @@ class Tiles(ABC):
     shape: tuple[int, int]
     cost: float  # multiply-adds for one entry
     threads: int | None = None
+    expands: bool | None = None  # whether distances come from inner products; None leaves it to the kernel
 
     @abstractmethod
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -13,10 +14,11 @@ from svmqp.qp.merging import Merged
 from svmqp.qp.multipliers import best_multipliers, middles
 from svmqp.qp.pivoting import Budget, Pivoting, residuals, violations
 from svmqp.qp.ridge import ridge_newton
-from svmqp.resources import memory_budget
+from svmqp.resources import memory_budget, serial_blas
 
 MOST_FEATURES = 2000  # beyond this a QR of the features costs more than its digits are worth
 MOST_FREE = 8192  # with a Gram matrix; a block of its factor then takes under a second
+THREADS_FROM = 3000  # free variables; a smaller factor gains less from BLAS's threads than their spinning costs
 NEIGHBOURS = 256  # variables on a bound that join the working set, at least
 CONFIRMATIONS = 5  # runs on one working set, each from freshly computed scores
 DRIFT = 16  # fresh residuals may exceed their estimated rounding by this factor
@@ -30,9 +32,14 @@ def active_set(box: Box, start: Point, budget: Budget, enough: Callable[[Vector]
     if narrow and box.has_ridge:
         end = ridge_newton(box, start, budget.expired)
     else:
-        search = (_FeatureSearch if narrow else _Search)(box, start.coef, budget)
-        search.cross_over(start.w)
-        end = search.finish(search.run(enough))
+        with (
+            serial_blas
+            if narrow or np.count_nonzero((box.low < start.coef) & (start.coef < box.high)) < THREADS_FROM
+            else nullcontext()
+        ):
+            search = (_FeatureSearch if narrow else _Search)(box, start.coef, budget)
+            search.cross_over(start.w)
+            end = search.finish(search.run(enough))
     return Point(merged.split(end.coef), end.w, end.exact)
 
 
@@ -42,7 +49,12 @@ def guessed_bounds(box: Box, coef: Vector, values: Vector) -> Vector:
     bound = np.where(residual > 0, box.low, box.high)
     reach = np.minimum(box.high - box.low, np.abs(coef).max())
     level = np.abs(box.p).mean() or np.abs(values).max() or 1.0
-    return np.where(np.abs(coef - bound) * level < np.abs(residual) * reach, bound, coef)
+    distance = np.abs(coef - bound)
+    near = distance * level < np.abs(residual) * reach
+    if 2 * np.count_nonzero(distance[near]) <= np.count_nonzero(near):
+        # The solver lands on bounds by itself, so only a variable whose own step would reach one has yet to.
+        near &= distance * (box.gram.diagonal[box.rows] + box.ridge) < np.abs(residual)
+    return np.where(near, bound, coef)
 
 
 class _Search:

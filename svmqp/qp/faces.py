@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from svmqp.arrays import EPS, Array, Index, Vector, dense
 from svmqp.kernels.features import FeatureGram
@@ -108,7 +108,7 @@ class GramFace(Face):
 
     def __init__(self, box: Box) -> None:
         super().__init__(box, box.size)
-        self._H = box.hessian(np.arange(box.size))
+        self._H = np.ascontiguousarray(box.hessian(np.arange(box.size)))
 
     def load(self, scores: Vector, noise: Vector) -> None:
         self._scores, self._noise, self._pending = scores, noise, np.zeros(len(scores))
@@ -136,11 +136,14 @@ class GramFace(Face):
 
     def _border(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
         above, roots = self.coordinates(variables), np.sqrt(self.diagonal[variables])
-        schur = (self._entries(variables, variables) - above.T @ above) / np.outer(roots, roots)
-        corner, failed = lapack.dpotrf(schur.T)
+        schur = self._entries(variables, variables).T
+        if len(above):  # SciPy's BLAS like the rest: NumPy's is another, whose threads would spin against its own
+            schur = blas.dsyrk(-1.0, above, 1.0, schur, trans=True, overwrite_c=True)
+        schur /= np.outer(roots, roots).T
+        corner, failed = lapack.dpotrf(schur)
         if not failed and np.diagonal(corner).min() ** 2 > least:
             return np.arange(len(variables)), above, corner * roots
-        corner, order, rank, _ = lapack.dpstrf(schur.T, tol=least)
+        corner, order, rank, _ = lapack.dpstrf(schur, tol=least)
         kept = order[: rank if np.diagonal(schur).max() > least else 0] - 1  # LAPACK does not test the first pivot
         return kept, above[:, kept], np.triu(corner[: len(kept), : len(kept)]) * roots[kept]
 

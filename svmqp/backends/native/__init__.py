@@ -17,7 +17,7 @@ from svmqp.qp.pivoting import Budget
 from svmqp.resources import memory_budget, serial_blas
 
 TINY = 64  # variables that pivoting solves in milliseconds, with nothing to compile
-WORKING_SET, WHOLE = 512, 2048
+WORKING_SET, WHOLE = 1024, 2048  # variables in a subproblem, and the most that are taken as one
 LAST_RESORT = 60.0  # nominal seconds of pivoting once first-order steps have stalled
 PATIENCE = 0.05  # nominal seconds before second-order steps are first considered
 
