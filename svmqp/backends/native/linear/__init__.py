@@ -1,0 +1,73 @@
+"""The native method for problems with explicit features: coordinate descent while that pays, then Newton steps."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from svmqp.arrays import Vector
+from svmqp.backends.native.linear.descent import descent_iterates
+from svmqp.backends.native.linear.design import Design
+from svmqp.backends.native.linear.iterate import Iterate
+from svmqp.backends.native.linear.proximal import proximal_iterates
+from svmqp.backends.native.linear.starts import first_iterate
+from svmqp.backends.protocol import Control
+from svmqp.qp.box import Box
+from svmqp.resources import serial_blas
+
+# Where C·‖z‖² is large, the rounding of Zᵀβ alone can exceed the tolerance. After this many Newton iterates that meet
+# it with their own w, the rest is left to polishing.
+PATIENCE = 3
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def solve_linear(
+    box: Box, start: Vector, control: Control, report: Callable[[Vector], bool]
+) -> tuple[Vector, str, int]:
+    """Feasible coefficients, a claim and the number of iterations. At a limit, those with the least gap so far."""
+
+    def checkpoint() -> None:
+        if not control.time_left():
+            raise _OutOfTime
+
+    # Numba would compile again for read-only or strided arrays.
+    low, high, ridge = (np.require(values, float, ["C", "W"]) for values in (box.low, box.high, box.ridge))
+    box = replace(box, low=low, high=high, ridge=ridge)
+    coef, claim, iterations, best, least = start, "stalled", 0, start, np.inf
+    try:
+        with np.errstate(all="ignore"), serial_blas:
+            for iterations, (point, done) in enumerate(_iterates(box, Design.of(box, checkpoint), start, control.tol)):
+                coef, claim = point.coef, "optimal" if point.relative_gap <= control.tol else "stalled"
+                if point.relative_gap <= least:
+                    best, least = coef, point.relative_gap
+                if control.tracing and iterations:
+                    report(box.feasible(coef))
+                if done:
+                    break
+                if iterations == control.max_iter:
+                    return box.feasible(best), "iteration_limit", iterations
+    except _OutOfTime:
+        return box.feasible(best), "time_limit", iterations
+    return box.feasible(coef), claim, iterations
+
+
+def _iterates(box: Box, design: Design, start: Vector, tol: float) -> Iterator[tuple[Iterate, bool]]:
+    """Each iterate, the start included, and whether it is good enough."""
+    first = point = first_iterate(box, design, np.array(start))
+    yield point, _stands_alone(point, tol)
+    for point in descent_iterates(first):
+        yield point, _stands_alone(point, tol)
+    met = 0
+    for later in proximal_iterates(point, tol):
+        met = met + 1 if later.relative_gap <= tol else 0
+        yield later, met >= PATIENCE or _stands_alone(later, tol)
+
+
+def _stands_alone(point: Iterate, tol: float) -> bool:
+    """Whether β meets the tolerance as the certificate will see it: feasible, and with w = Zᵀβ."""
+    if not point.relative_gap <= tol:
+        return False
+    return Iterate.at(point.box, point.design, point.box.feasible(point.coef), point.x, own_w=False).relative_gap <= tol
