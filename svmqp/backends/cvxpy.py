@@ -164,7 +164,7 @@ class _Model:
 
         P, x = self._qp.P, self._x
         if isinstance(P, SignedGram) and has_cheap_factor(P):
-            square = sum_squares(P.factor.T @ x)
+            square = sum_squares(x @ P.factor)
             return square + quad_form(x, sparse.diags_array(P.ridge).tocsc(), True) if P.ridge.any() else square
         return quad_form(x, P.array if isinstance(P, Sparse) else dense_form(P), assume_PSD=True)
 

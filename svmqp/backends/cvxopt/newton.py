@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
+from scipy.linalg import blas
 
 from svmqp.arrays import Array, Vector, squared_norms
 from svmqp.backends.adapter import (
@@ -105,9 +106,10 @@ class DualNewton(Newton):
             self._saddle, self._ridge, self._s = ByFeatures(P.factor, B), P.ridge, np.zeros(P.width or 0)
             self._times = lambda x: P.factor @ (x @ P.factor) + P.ridge * x
         else:
-            K = dense_form(P)
+            K = np.ascontiguousarray(dense_form(P))
             self._saddle, self._ridge, self._s = ByRows(B, K=K), np.zeros(len(B)), np.zeros(0)
-            self._times = P.__matmul__ if has_cheap_factor(P) else K.__matmul__
+            # SciPy's BLAS, as for the factor: NumPy's has threads of its own, which would spin beside it.
+            self._times = P.__matmul__ if has_cheap_factor(P) else lambda x: blas.dsymv(1.0, K.T, x)
 
     def curvature(self, x: Vector) -> Vector:
         return self._times(x)

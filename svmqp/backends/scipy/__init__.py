@@ -12,7 +12,7 @@ from svmqp.backends.scipy.constrained import slsqp, trust_constr
 from svmqp.backends.scipy.lagrangian import Lagrangian
 from svmqp.errors import InvalidProblemError
 from svmqp.qp import QPResult, QuadraticProgram
-from svmqp.resources import over_budget
+from svmqp.resources import over_budget, serial_blas
 
 OPTIONS = {
     "slsqp": ("ftol", "maxiter", "disp", "iprint"),
@@ -63,5 +63,6 @@ class Scipy:
     def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
         with np.errstate(all="ignore"):
             if self.method == "l-bfgs-b":
-                return Lagrangian(qp, control, dict(self.options)).result()
+                with serial_blas:  # it alternates between NumPy's BLAS and SciPy's, whose threads would contend
+                    return Lagrangian(qp, control, dict(self.options)).result()
             return (slsqp if self.method == "slsqp" else trust_constr)(qp, control, dict(self.options))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from svmqp.arrays import Vector
+from svmqp.arrays import Array, Vector
 from svmqp.backends.scipy.rows import FeatureRows, Rows
 from svmqp.kernels.features import weighted_cross
 
@@ -31,7 +31,7 @@ class Round:
         self._scale *= self.size or 1.0
         self.bounds = (rows.lb - x) / self._scale, (rows.ub - x) / self._scale
 
-    def _precondition(self, active: Vector) -> None:
+    def _precondition(self, active: Array) -> None:
         """By the diagonal of the Hessian at x, or by its Cholesky factor where no bound needs the axes kept."""
         rows, self._factor = self._rows, None
         squares = (rows.M * rows.M).T
