@@ -1,0 +1,95 @@
+"""A solution in the terms that the assertions use, and the one rule that all their tolerances come from.
+
+For a feasible model w and a feasible α, the duality gap is a sum of non-negative terms:
+
+    P − D = ½‖w − Σ α y φ‖² + Σ α (y f − 1 + ξ) + Σ β ξ
+
+So each is at most P − D. The primal is strongly convex in w, so ½‖w − w*‖² is too.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmqp.arrays import EPS, Array, Index, Vector, dense, squared_norms
+from svmqp.errors import InvalidProblemError
+from svmqp.kernels import Linear, Precomputed
+from svmqp.kernels.tiles import TILE_ROWS
+from svmqp.problems import NuMargin, Problem
+from svmqp.solution import Solution
+
+# The relative error of a sum of products in float64, with room for a kernel's own rounding and for two such sums.
+ROUNDING = 64 * EPS
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """The model before a ν-margin's division by ρ, at the training rows."""
+
+    primal: float
+    dual: float
+    gap: float  # P − D, cut down to what `tol` allows: a poor certificate excuses nothing
+    alpha: Vector
+    scores: Vector  # w·φ(x)
+    b: float
+    unit: float  # ρ for a ν-margin, and 1 otherwise
+    lengths: Vector  # ‖φ(x)‖
+    noise: Vector  # the rounding of each decision value
+
+    @classmethod
+    def of(cls, problem: Problem, solution: Solution, tol: float) -> "Answer":
+        if len(solution.alpha) != len(problem.weights):
+            raise InvalidProblemError(f"solution has {len(solution.alpha)} rows, and problem {len(problem.weights)}.")
+        unit = max(solution.rho or 0.0, 0.0) if isinstance(problem, NuMargin) else 1.0
+        coef, lengths = unit * solution.dual_coef, _lengths(problem)
+        size = float(np.abs(coef) @ lengths if solution.w is None else unit * np.linalg.norm(solution.w))
+        noise = ROUNDING * (size * lengths + unit * (1 + abs(solution.b)))
+        scores = unit * (solution.decision_function(problem.X) - solution.b)
+        bounds = solution.certificate
+        gap = max(bounds.primal - bounds.dual, 0.0) * tol / max(bounds.gap, tol)
+        gap = gap if math.isfinite(gap) else tol * abs(bounds.dual)
+        return cls(bounds.primal, bounds.dual, gap, solution.alpha, scores, unit * solution.b, unit, lengths, noise)
+
+    @property
+    def slop(self) -> float:
+        """The gap, and what rounding the rows can do to the optimum."""
+        blur = ROUNDING * float(self.alpha @ self.lengths)  # of w; it counts where the optimum is 0
+        return self.gap + float(self.alpha @ self.noise) + blur**2 + ROUNDING * abs(self.dual)
+
+    @property
+    def reach(self) -> Vector:
+        """How far each score can be from the optimum's."""
+        return math.sqrt(2 * self.slop) * self.lengths + self.noise
+
+    def take(self, rows: Index) -> "Answer":
+        """For comparing the scores at some rows."""
+        fields = {name: getattr(self, name)[rows] for name in ("scores", "lengths", "noise")}
+        return replace(self, gap=self.slop, alpha=np.zeros(len(rows)), **fields)
+
+
+def require(excess: Array | float, allowed: Array | float, what: str) -> None:
+    """Raise unless excess ≤ allowed everywhere. NaN fails."""
+    sizes, limits = np.broadcast_arrays(np.atleast_1d(excess), allowed)
+    if len(failed := np.flatnonzero(~(sizes <= limits))):
+        row = failed[np.argmax(sizes[failed])]
+        place = f" at row {row}" if np.ndim(excess) else ""
+        raise AssertionError(f"{what}{place}: by {sizes[row]:.3g}, where {limits[row]:.3g} is allowed.")
+
+
+def require_same(first: Answer, second: Answer) -> None:
+    """Both have the same optimum: the same objective and the same w."""
+    allowed = first.slop + second.slop
+    distance = max(first.primal, second.primal) - min(first.dual, second.dual)
+    require(np.abs(first.scores - second.scores), first.reach + second.reach, "The values of w·φ(x) differ")
+    require(distance, allowed, f"The objectives {first.primal!r} and {second.primal!r}, or their bounds, differ")
+
+
+def _lengths(problem: Problem) -> Vector:
+    X, kernel = problem.X, problem.kernel
+    if isinstance(kernel, Linear):
+        return np.sqrt(squared_norms(X))
+    if isinstance(kernel, Precomputed):
+        return np.sqrt(np.abs(X.diagonal()))
+    parts = (X[start : start + TILE_ROWS] for start in range(0, X.shape[0], TILE_ROWS))
+    return np.sqrt(np.abs(np.concatenate([np.diagonal(dense(kernel(part, part))) for part in parts])))

@@ -1,0 +1,105 @@
+"""The conformance suite for a backend. It grades the backend's own points: polishing would hide a broken solver."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from svmqp.backends import Backend, Control, get_backend
+from svmqp.dispatch import solve_quietly
+from svmqp.errors import BackendError, NotSeparableError, UnsupportedError
+from svmqp.formulations import Dual, Primal
+from svmqp.problems.validation import as_number
+from svmqp.qp import QPResult, QuadraticProgram
+from svmqp.testing.answers import require
+from svmqp.testing.recipes import Recipe
+from svmqp.testing.suite import simpler, suite
+
+
+def check_backend(backend: Backend | str, *, tol: float = 1e-4, time_limit: float = 10.0) -> None:
+    """Raise AssertionError, with the smallest failing problem, unless the backend solves every QP that it accepts.
+
+    Its point must be feasible and have a relative gap of at most `tol`, within `time_limit` seconds a problem, and any
+    multipliers must satisfy Px + q + Gᵀz + Aᵀy + z_box = 0. It may reject some QPs, but not all.
+    """
+    backend = get_backend(backend)
+    options = {"tol": as_number(tol, "tol", most=1), "time_limit": as_number(time_limit, "time_limit", most=math.inf)}
+    accepted = False
+    for recipe in suite():
+        for form in (Dual, Primal):
+            try:
+                accepted |= _check(backend, form, recipe, options)
+            except AssertionError as error:
+                smallest, fault = _shrunk(backend, form, recipe, error, options)
+                call = f"solve({form.__name__}({smallest}), backend, tol={tol!r}, polish=False)"
+                raise AssertionError(f"Backend {backend.name!r} fails. {fault}\nSmallest case: {call}") from fault
+    if not accepted:
+        raise AssertionError(f"Backend {backend.name!r} rejects every QP of the suite.")
+
+
+class Recorder:
+    """Passes everything on to a backend, and keeps the last QP and what came back."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.name = backend, backend.name
+        self.last: tuple[QuadraticProgram, QPResult] | None = None
+
+    def rejects(self, qp: QuadraticProgram) -> str | None:
+        return self.backend.rejects(qp)
+
+    def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
+        result = self.backend.solve(qp, control)
+        self.last = qp, result
+        return result
+
+
+def _check(backend: Backend, form: Any, recipe: Recipe, options: dict[str, Any]) -> bool:
+    """Whether the backend took the problem."""
+    recorder = Recorder(backend)
+    try:
+        run = solve_quietly(form(recipe.build()), recorder, polish=False, **options).run
+    except (UnsupportedError, NotSeparableError):
+        return False
+    except BackendError as error:
+        raise AssertionError(f"It leaves no usable point: {error}") from error
+    if recorder.last is not None:
+        _check_point(*recorder.last, math.sqrt(options["tol"]))
+    if not run.certificate.gap <= options["tol"]:
+        raise AssertionError(f"It claims {run.claim!r}, and the gap at its point is {run.certificate.gap:.2g}.")
+    return True
+
+
+def _check_point(qp: QuadraticProgram, result: QPResult, allowed: float) -> None:
+    """svmqp repairs a point before it measures the gap, so the raw one is checked here.
+
+    A gap of tol leaves a point √tol from the optimum, so that is what a residual is `allowed`, relative to its terms.
+    """
+    x = np.asarray(result.x, dtype=float)
+    size = allowed * (1 + np.abs(x).max())
+    require(np.maximum(qp.lb - x, x - qp.ub), size, "Its x is outside the bounds")
+    require(qp.G @ x - qp.h, size, "Its x breaks Gx ≤ h")
+    require(np.abs(qp.A @ x - qp.b), size, "Its x breaks Ax = b")
+    if (result.z is None and len(qp.h)) or (result.y is None and len(qp.b)):
+        return
+    terms = [qp.P @ x, qp.q, *(M.T @ np.asarray(v) for M, v in ((qp.G, result.z), (qp.A, result.y)) if M.shape[0])]
+    if result.z_box is None:
+        residual = sum(terms) * (np.minimum(x - qp.lb, qp.ub - x) > size)
+    else:
+        residual = sum(terms) + result.z_box
+    what = "Its multipliers break Px + q + Gᵀz + Aᵀy + z_box = 0 (check their signs)"
+    require(np.abs(residual), allowed * (1 + np.abs(terms).max()), what)
+
+
+def _shrunk(
+    backend: Backend, form: Any, recipe: Recipe, fault: AssertionError, options: dict[str, Any]
+) -> tuple[Recipe, AssertionError]:
+    """Take each simplification that still fails, until none does."""
+    candidates: Iterator[Recipe] = simpler(recipe)
+    while (candidate := next(candidates, None)) is not None:
+        try:
+            _check(backend, form, candidate, options)
+        except AssertionError as error:
+            if not solve_quietly(candidate.build())._degenerate:  # a gap relative to 0 would fail sound backends too
+                recipe, fault, candidates = candidate, error, simpler(candidate)
+    return recipe, fault

@@ -1,0 +1,102 @@
+"""Problems built backwards from a chosen optimum, with no solver."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Vector, frozen
+from svmqp.errors import InvalidProblemError
+from svmqp.kernels.functions import Kernel, Linear, Precomputed, as_kernel
+from svmqp.problems import SoftMargin
+from svmqp.problems.classification import LINEAR
+from svmqp.problems.validation import as_number
+from svmqp.resources import over_budget
+from svmqp.solution import Partition
+from svmqp.testing.kernel_layout import kernel_layout
+from svmqp.testing.layout import Request, linear_layout
+
+COPIES = 4  # of the rows, alive at once while they are laid out, shuffled and handed to the problem
+
+
+@dataclass(frozen=True, eq=False)
+class Planted:
+    """A problem and its optimum, which holds to the rounding of the rows."""
+
+    problem: SoftMargin
+    alpha: Vector
+    b: float
+    objective: float
+    partition: Partition
+    decision_values: Vector
+
+
+def planted(
+    n: int,
+    d: int,
+    *,
+    free: int,
+    bound: int,
+    kernel: Any = LINEAR,
+    C: float = 1.0,
+    seed: int = 0,
+    condition: float = 1.0,
+    shift: float = 0.0,
+    touching: int = 0,
+    duplicates: int = 0,
+) -> Planted:
+    """A soft margin on n rows of d features, with `free` and `bound` rows in those classes and α = 0 on the rest.
+
+    Conditioning: `condition` is the ratio of the widest spread of the rows to the narrowest, and `shift` is added to
+    every feature. Degeneracy: `touching` rows with α = 0 lie on the margin, and `duplicates` of the free rows are
+    copies of the others. With no free row, `b` is one point of the optimal interval.
+    """
+    kernel, C = as_kernel(kernel), as_number(C, "C", most=math.inf)
+    _check_counts(n=n, d=d, free=free, bound=bound, touching=touching, duplicates=duplicates, seed=seed)
+    outside = n - free - bound - touching
+    request = Request(d, free - duplicates, bound, touching, outside, C, as_number(condition, "condition"), shift)
+    _check_request(request, kernel, n)
+    rng = np.random.default_rng(seed)
+    layout = linear_layout(request, rng) if isinstance(kernel, Linear) else kernel_layout(request, kernel, rng)
+
+    source = np.r_[np.resize(np.arange(request.free), duplicates), np.arange(n - duplicates)]
+    order = rng.permutation(n)
+    rows = source[order]
+    alpha, margins, y = (layout.alpha / np.bincount(source))[rows], layout.margins[rows], layout.y[rows]
+    classes = [order >= free + bound, order < free, (free <= order) & (order < free + bound), order < 0]
+    zero_rows, free_rows, bound_rows, no_rows = map(np.flatnonzero, classes)
+    return Planted(
+        SoftMargin(layout.X[rows], y.astype(int), C=C, kernel=kernel, weights=layout.weights[rows]),
+        frozen(alpha),
+        float(layout.b),
+        float(alpha @ (1 - margins / 2)),  # Σα − ½‖w‖², with ‖w‖² = Σ α y f
+        Partition(zero_rows, free_rows, bound_rows, no_rows, exact=True),
+        frozen(y * margins),
+    )
+
+
+def _check_counts(**counts: int) -> None:
+    for name, count in counts.items():
+        least = {"n": 2, "d": 1}.get(name, 0)
+        if not isinstance(count, Integral) or count < least:
+            raise InvalidProblemError(f"{name} must be an integer of at least {least}, not {count!r}.")
+
+
+def _check_request(request: Request, kernel: Kernel, n: int) -> None:
+    if request.outside < 0:
+        raise InvalidProblemError(f"free + bound + touching is {n - request.outside}, which is more than n={n}.")
+    if request.free < 1 and request.free + request.bound + request.touching + request.outside < n:
+        raise InvalidProblemError("duplicates must be fewer than free: they are copies of the other free rows.")
+    if request.free + request.bound < 2:
+        raise InvalidProblemError("free + bound must be at least 2 without duplicates: each class has a support row.")
+    if request.bound and math.isinf(request.C):
+        raise InvalidProblemError("bound must be 0 with C=inf: a hard margin has no bound row.")
+    if not isinstance(request.shift, Real) or not math.isfinite(request.shift):
+        raise InvalidProblemError(f"shift must be a finite number, not {request.shift!r}.")
+    if isinstance(kernel, Precomputed) or not kernel.convex:
+        raise InvalidProblemError(f"kernel must be a semidefinite function of rows, which {kernel} is not.")
+    pillars = 0 if isinstance(kernel, Linear) else request.free
+    if reason := over_budget(COPIES * (float(n) * (request.d + 2) + float(pillars) ** 2)):
+        raise InvalidProblemError(f"The planted problem does not fit: {reason}.")

@@ -1,0 +1,167 @@
+"""Hypothesis strategies for small problems. They shrink toward two rows of small integers, C = 1 and a linear kernel.
+
+`kind` is one of KINDS, or None for any. `kernel` is a kernel, a strategy for kernels, or None for `kernels()`.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+try:
+    from hypothesis import strategies as st
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "The strategies need Hypothesis: pip install 'svmqp[testing]'", name=error.name
+    ) from error
+
+from svmqp.arrays import Array
+from svmqp.errors import InvalidProblemError
+from svmqp.kernels import RBF, Kernel, Laplacian, Linear, Polynomial
+from svmqp.problems import Problem
+from svmqp.testing.recipes import KINDS, Recipe
+
+__all__ = ["KINDS", "badly_scaled", "degenerate", "kernels", "overlapping", "problems", "separable"]
+
+Problems: TypeAlias = "st.SearchStrategy[Problem]"
+Kernels: TypeAlias = "Kernel | st.SearchStrategy[Kernel] | None"
+
+COORDINATES = st.integers(-4, 4)  # few enough values that ties and collinear rows are common
+PENALTIES = st.sampled_from([1.0, 2.0, 0.5, 10.0, 0.125, 100.0])
+SHARES = st.sampled_from([0.5, 0.25, 0.75, 1.0, 0.125])
+GAMMAS = st.sampled_from([0.5, 1.0, 0.125])
+
+
+def kernels() -> "st.SearchStrategy[Kernel]":
+    """Linear, RBF, Laplacian and polynomial kernels that suit coordinates of a few units."""
+    polynomials = st.builds(Polynomial, st.integers(2, 3), st.just(0.25), st.sampled_from([1.0, 0.0]))
+    return st.one_of(st.just(Linear()), st.builds(RBF, GAMMAS), st.builds(Laplacian, GAMMAS), polynomials)
+
+
+def problems(kind: str | None = None, kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3) -> Problems:
+    """Well-scaled problems that have a solution, with and without weights and an intercept."""
+    return _recipes(_kinds(kind), _kernels(kernel), max_rows, max_features).flatmap(_built)
+
+
+def separable(kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3) -> Problems:
+    """Hard margins that exist."""
+    return problems("hard_margin", kernel, max_rows=max_rows, max_features=max_features)
+
+
+def overlapping(kernel: Kernels = None, *, hard: bool = False, max_rows: int = 8, max_features: int = 3) -> Problems:
+    """Soft margins whose classes the kernel cannot separate. With `hard`, the hard margins, which do not exist."""
+    recipes = _recipes(_kinds("soft_margin"), _kernels(kernel), max_rows, max_features, 1).flatmap(_overlap)
+    return recipes.flatmap(lambda recipe: _built(recipe.but(kind="hard_margin") if hard else recipe))
+
+
+def degenerate(
+    kind: str | None = None, kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3
+) -> Problems:
+    """Problems with a solution and a repeated row, and often a constant or repeated feature or a weight of 0."""
+    return _recipes(_kinds(kind), _kernels(kernel), max_rows, max_features, 1).flatmap(_degrade).flatmap(_built)
+
+
+def badly_scaled(
+    kind: str | None = None, kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3
+) -> Problems:
+    """Features scaled by 1e-6 to 1e8 or shifted by up to 1e8, C from 1e-8 to 1e9, or gamma from 1e-10 to 1e6.
+
+    `inaccurate` can be the honest status here, and scaling may cost a hard margin its existence.
+    """
+    return _recipes(_kinds(kind), _kernels(kernel), max_rows, max_features).flatmap(_distort).flatmap(_built)
+
+
+def _built(recipe: Recipe) -> Problems:
+    """Through `builds`, so that Hypothesis prints a failing example as the call that makes it."""
+    maker, data, keywords = recipe.feasible().call()
+    return st.builds(maker, *(st.just(part.tolist()) for part in data), **{k: st.just(v) for k, v in keywords.items()})
+
+
+def _kinds(kind: str | None) -> "st.SearchStrategy[str]":
+    if kind is not None and kind not in KINDS:
+        raise InvalidProblemError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
+    return st.sampled_from(KINDS) if kind is None else st.just(kind)
+
+
+def _kernels(kernel: Kernels) -> "st.SearchStrategy[Kernel]":
+    if kernel is None:
+        return kernels()
+    return kernel if isinstance(kernel, st.SearchStrategy) else st.just(kernel)
+
+
+def _vector(draw: st.DrawFn, elements: "st.SearchStrategy[Any]", size: int) -> Array:
+    return np.array(draw(st.lists(elements, min_size=size, max_size=size)), dtype=float)
+
+
+@st.composite
+def _recipes(
+    draw: st.DrawFn,
+    kinds: "st.SearchStrategy[str]",
+    kernels: "st.SearchStrategy[Kernel]",
+    max_rows: int,
+    max_features: int,
+    spare_rows: int = 0,
+) -> Recipe:
+    kind, kernel, d = draw(kinds), draw(kernels), draw(st.integers(1, max_features))
+    # A row is drawn with its target and weight, so that shrinking can delete it in one step.
+    row = st.tuples(st.integers(1, 3), COORDINATES, *[COORDINATES] * d)
+    table = np.array(draw(st.lists(row, min_size=2, max_size=max_rows - spare_rows)), dtype=float)
+    weights, y, X = table[:, 0], table[:, 1], table[:, 2:]
+    if not kind.endswith("regression"):
+        y = np.where(y % 2, 1.0, -1.0)
+        y[1] = -y[0]
+    intercept = not draw(st.booleans())
+    if kind == "hard_margin":
+        X = _separated(draw, X, y, kernel, intercept)
+    if not draw(st.booleans()):
+        weights = np.ones(len(y))
+    return Recipe(kind, X, y, kernel, weights, intercept, draw(PENALTIES), draw(SHARES), draw(SHARES) - 0.125)
+
+
+def _separated(draw: st.DrawFn, X: Array, y: Array, kernel: Kernel, intercept: bool) -> Array:
+    """Move each row along the first feature until a function in the kernel's space has the sign of its label."""
+    X = X.copy()
+    if isinstance(kernel, Polynomial) and kernel.coef0 == 0 and kernel.degree % 2 == 0:
+        # The space holds even functions only: x₀ᵖ is 0 for one class, and x₁ᵖ or the intercept gives it a sign.
+        X[:, 0] = np.where(y > 0, np.abs(X[:, 0]) + 2, 0)
+        return X if intercept else np.column_stack([X[:, 0], np.abs(X[:, -1]) % 2 + 1])
+    slopes = _vector(draw, st.integers(-1, 1), X.shape[1] - 1)
+    X[:, 0] = y * (np.abs(X[:, 0]) + 1) + X[:, 1:] @ slopes
+    return X
+
+
+@st.composite
+def _overlap(draw: st.DrawFn, recipe: Recipe) -> Recipe:
+    """Add a row of the other class: between two rows under a linear kernel, and on top of one under any other."""
+    first = draw(st.integers(0, len(recipe.y) - 1))
+    second = draw(st.sampled_from(np.flatnonzero(recipe.y == recipe.y[first]).tolist()))
+    ends = [first, second] if isinstance(recipe.kernel, Linear) else [first]
+    return recipe.with_row(recipe.X[ends].mean(axis=0), -recipe.y[first], 1.0)
+
+
+@st.composite
+def _degrade(draw: st.DrawFn, recipe: Recipe) -> Recipe:
+    n = len(recipe.y)
+    X = recipe.X.copy()
+    if recipe.kind != "hard_margin":
+        X[:, -1] = [X[:, -1], X[:, 0], np.zeros(n), np.ones(n), X[:, -1] % 2][draw(st.integers(0, 4))]
+    copied = draw(st.integers(0, n - 1))
+    label = copied if recipe.kind == "hard_margin" else draw(st.integers(0, n - 1))
+    return recipe.but(X=X).with_row(X[copied], recipe.y[label], draw(st.sampled_from([1.0, 0.0])))
+
+
+@st.composite
+def _distort(draw: st.DrawFn, recipe: Recipe) -> Recipe:
+    def power(low: int, high: int) -> "st.SearchStrategy[float]":
+        return st.sampled_from([10.0**k for k in sorted(range(low, high + 1), key=abs) if k])
+
+    X, d = recipe.X, recipe.X.shape[1]
+    ways = draw(st.sets(st.sampled_from(["scale", "shift", "C", "features", "gamma"]), min_size=1, max_size=2))
+    if "scale" in ways or ("gamma" in ways and not isinstance(recipe.kernel, RBF | Laplacian)):
+        X = X * draw(power(-6, 8))
+    elif "features" in ways:
+        X = X * _vector(draw, power(-4, 6), d)
+    if "shift" in ways:
+        X = X + draw(power(1, 8))
+    if "gamma" in ways and isinstance(recipe.kernel, RBF | Laplacian):
+        recipe = recipe.but(kernel=type(recipe.kernel)(draw(power(-10, 6))))
+    return recipe.but(X=X, C=draw(power(-8, 9)) if "C" in ways else recipe.C)

@@ -1,0 +1,57 @@
+"""The problems that `check_backend` runs, and the steps that shrink one that fails."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import dense
+from svmqp.kernels import RBF, Kernel, Linear, Polynomial
+from svmqp.testing.recipes import KINDS, Recipe
+
+ROWS = 24  # enough for every class of α and for many iterations, and few enough for the slowest solver
+
+
+def suite() -> Iterator[Recipe]:
+    """Well-scaled problems, which between them give every structure of QP that svmqp makes."""
+    for kernel in (Linear(), RBF(0.5)):
+        for kind in KINDS:
+            yield _sample(kind, kernel)
+        soft = _sample("soft_margin", kernel)
+        yield soft.but(intercept=False)
+        yield soft.but(weights=np.resize([1.0, 2.0, 0.0, 0.5, 3.0], ROWS))
+        yield soft.but(C=0.05)
+        yield soft.but(C=10.0)
+        yield soft.take(np.arange(ROWS) % (ROWS // 2))
+        yield soft.but(X=sparse.csr_array(soft.X * (np.abs(soft.X) > 1)))
+    yield _sample("soft_margin", Polynomial(2, 0.25, 1.0))
+
+
+def simpler(recipe: Recipe) -> Iterator[Recipe]:
+    """Valid problems that are one step smaller or plainer."""
+    (n, d), X = recipe.X.shape, dense(recipe.X)
+    rows = np.arange(n)
+    for kept in [rows[: n // 2], rows[n // 2 :], *(np.delete(rows, row) for row in rows)]:
+        labels = recipe.y[kept][recipe.weights[kept] > 0]
+        if len(labels) >= 2 and (recipe.is_regression or recipe.kind == "one_class" or np.ptp(labels)):
+            yield recipe.take(kept).feasible()
+    if d > 1:
+        yield from (recipe.but(X=np.delete(X, column, axis=1)) for column in range(d))
+    if (recipe.weights != 1).any():
+        yield recipe.but(weights=np.ones(n))
+    if recipe.kernel != Linear():
+        yield recipe.but(kernel=Linear())
+    if (X % 1).any():
+        yield recipe.but(X=X.round() + 0.0)
+
+
+def _sample(kind: str, kernel: Kernel) -> Recipe:
+    """Classes of unequal size, away from the origin, so that the equality matters."""
+    rng = np.random.default_rng(0)
+    y = np.resize([1.0, -1.0, 1.0], ROWS)
+    X = rng.normal(0.5, 1.0, (ROWS, 3))
+    apart = 1.25 if kind == "nu_margin" else 0.75  # any nearer, and this ν would leave w = 0
+    X[:, 0] = 1 + (y * (np.abs(X[:, 0]) + 0.5) if kind == "hard_margin" else X[:, 0] + apart * y)
+    if kind.endswith("regression"):
+        y = (2 + X @ [1.0, -0.5, 0.25] + rng.normal(0.0, 0.5, ROWS)).round(1)
+    return Recipe(kind, X.round(1) + 0.0, y, kernel, np.ones(ROWS), nu=0.5, epsilon=0.25)
