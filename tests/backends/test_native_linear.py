@@ -107,6 +107,13 @@ def test_optima_with_few_free_rows_or_none(build, shape):
     assert_solves(build(X, noisy))
 
 
+def test_a_normal_of_zero_is_reached_to_rounding():
+    X = rows("tall")[0]
+    X += 1e-11 - X.mean(axis=0)
+    coef = run(svmqp.OneClass(X, nu=0.1))[0]
+    assert (np.abs(coef @ X) <= 1e-15 * (coef @ np.abs(X))).all()
+
+
 def test_overlapping_classes_under_a_hard_margin_stall():
     X, _, noisy = rows("tall")
     assert run(svmqp.HardMargin(X, noisy > 0))[1] == "stalled"

@@ -15,9 +15,9 @@ from svmqp.backends.protocol import Control
 from svmqp.qp.box import Box
 from svmqp.resources import serial_blas
 
-# Where C·‖z‖² is large, the rounding of Zᵀβ alone can exceed the tolerance. After this many Newton iterates that meet
-# it with their own w, the rest is left to polishing.
-PATIENCE = 3
+# Newton's method goes on to this share of the tolerance. That takes an iteration or two, and saves polishing hundreds
+# of pivots. Rounding may not allow it where C·‖z‖² is large, hence the most iterates that may follow the tolerance.
+SPARE, MOST_SPARE = 1e-3, 2
 
 
 class _OutOfTime(Exception):
@@ -57,13 +57,19 @@ def solve_linear(
 def _iterates(box: Box, design: Design, start: Vector, tol: float) -> Iterator[tuple[Iterate, bool]]:
     """Each iterate, the start included, and whether it is good enough."""
     first = point = first_iterate(box, design, np.array(start))
-    yield point, _stands_alone(point, tol)
+    yield point, _has_spare(point, tol)
     for point in descent_iterates(first):
         yield point, _stands_alone(point, tol)
     met = 0
     for later in proximal_iterates(point, tol):
         met = met + 1 if later.relative_gap <= tol else 0
-        yield later, met >= PATIENCE or _stands_alone(later, tol)
+        yield later, met > MOST_SPARE or _has_spare(later, tol)
+
+
+def _has_spare(point: Iterate, tol: float) -> bool:
+    """A gap that is relative to its floor says little about how near w is to 0, which polishing needs."""
+    floored = point.coef.any() and point.size > abs(point.objective)
+    return point.relative_gap <= SPARE * tol and not floored and _stands_alone(point, tol)
 
 
 def _stands_alone(point: Iterate, tol: float) -> bool:
