@@ -63,3 +63,8 @@ def exact_sum(terms: Vector) -> float:
 def power_of_two(value: float) -> float:
     """The nearest one, or 1 for 0. Multiplying by it does not round."""
     return 2.0 ** round(math.log2(value)) if 0 < value < math.inf else 1.0
+
+
+def sums_by(index: Index, values: Vector, size: int = 0) -> Vector:
+    """The sum of the values with each index, for at least `size` indices."""
+    return np.bincount(index, values, size).astype(np.float64, copy=False)

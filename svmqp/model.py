@@ -44,7 +44,8 @@ class Model:
         """The normal of the hyperplane, for a linear kernel."""
         if not isinstance(self.kernel, Linear):
             return None
-        return self.coef @ self.vectors if self.plane is None else self.plane.w
+        vectors: Data = self.vectors
+        return self.coef @ vectors if self.plane is None else self.plane.w
 
     def decision_function(self, X: Any) -> Vector:
         rows = self._rows(X)

@@ -14,11 +14,9 @@ from svmqp.errors import BackendError, InvalidProblemError
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.qp.active_set import guessed_bounds
 from svmqp.qp.box import Box, as_box
-from svmqp.resources import serial_blas
 
 INNER_GAP = 1e-5  # relative to the subproblem's own gain; looser, and the bounds cannot be read from its answer
 RETRY_GAP = 1e-10
-FIRST_LOOK = 0.1  # nominal seconds, some 300 subproblems, before progress is first judged
 
 
 @dataclass(frozen=True)
@@ -52,20 +50,12 @@ class WorkingSet:
 
     def _decompose(self, box: Box, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
         inner = Inner(partial(self._step, control), int(self.size), int(2 * self.size), single=False)
-        search = Decomposition(box, coef, inner, control, report)
-        work = FIRST_LOOK + 4e-11 * box.size**2 * box.gram.cost
-        while True:
-            gap, objective = search.gap, search.objective
-            with serial_blas:
-                claim = search.run(work)
-            if claim or search.has_stalled(gap, objective):
-                return search.coef, claim or "stalled", search.rounds
-            work = 2 * search.work
+        return Decomposition(box, inner, control, report).solve(coef)
 
     def _step(self, control: Control, sub: Subproblem) -> tuple[Vector, int]:
         """The inner backend's point, made feasible and put on the bounds that it approaches; 0 if it is no descent."""
         unit = min(float((sub.up - sub.down).max()), 1 / (float(np.diagonal(sub.H).mean()) or 1.0))
-        unit = 2.0 ** np.frexp(max(unit, 0) or 1.0)[1]
+        unit = 2.0 ** np.frexp(unit or 1.0)[1]
         qp = _program(sub, unit)
         box = as_box(qp)[0]
         for tol in (INNER_GAP, RETRY_GAP):

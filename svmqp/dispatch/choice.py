@@ -14,7 +14,7 @@ def choose(
 ) -> tuple[Formulation, list[Backend]]:
     """The first form that is taken, and who takes it. Without a `given` form the dual comes first."""
     stated, units = (frame, frame.natural_units()) if rescale else (Frame(frame.problem, centred=False), Units())
-    refusals = []
+    refusals: list[str] = []
     for form in [given] if given else [Dual(frame.problem), Primal(frame.problem)]:
         form = form._restated(stated, units)
         try:

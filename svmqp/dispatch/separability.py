@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Data, Vector, dense, scaled_rows
+from svmqp.arrays import Data, Vector, dense, scaled_rows, sums_by
 from svmqp.dispatch.rational import exact_witness
 from svmqp.errors import NotSeparableError, UnsupportedError, Witness
 from svmqp.formulations.frame import Frame
@@ -115,5 +115,5 @@ def _confirmed(X: Data, signs: Vector, intercept: bool, weights: Vector) -> Vect
         return weights
     for rows in (np.flatnonzero(weights), np.arange(len(signs))):
         if (exact := exact_witness(dense(X[rows]), signs[rows], intercept)) is not None:
-            return np.bincount(rows, exact, len(signs))
+            return sums_by(rows, exact, len(signs))
     return None

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svmqp.arrays import Index, Vector, power_of_two
+from svmqp.arrays import Index, Vector, power_of_two, sums_by
 from svmqp.kernels.gram import Gram
 from svmqp.problems import Problem
 from svmqp.qp.box import Box
@@ -57,11 +57,13 @@ class Frame:
 
     @cached_property
     def floor(self) -> float:
-        return self.problem._floor(self.box.gram.diagonal[self.problem._space.index])
+        space, gram = self.problem._space, self.box.gram
+        gram = gram if gram.diagonal.any() else space.gram(False)  # centring leaves no scale if all rows are equal
+        return self.problem._floor(gram.diagonal[space.index])
 
     def by_row(self, values: Vector) -> Vector:
         """The sum over the terms of each training row."""
-        return np.bincount(self.rows, values, self.problem.X.shape[0])
+        return sums_by(self.rows, values, self.problem.X.shape[0])
 
     def by_term(self, values: Vector) -> Vector:
         """One value for each of the problem's terms, with 0 for those left out."""

@@ -32,7 +32,7 @@ class Columns:
         """K[rows, rows] in C order, with `padding` more columns of any finite values."""
         cols = np.concatenate([rows, np.resize(rows, padding)])
         if self._store is None or dtype is not np.float32:
-            return np.ascontiguousarray(self._gram.block(rows, cols, dtype))
+            return self._gram.block(rows, cols, dtype)
         slots, out = self._store.slots[rows], np.empty((len(rows), len(cols)), dtype)
         out[slots >= 0] = self._store.values.take(slots[slots >= 0, None] * len(self._rows) + self._position[cols])
         if (slots < 0).any():

@@ -52,10 +52,9 @@ class FusedTiles(Tiles):
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
         kind = dtype if self._single else np.float64
-        width = PANEL_BYTES // np.dtype(kind).itemsize
-        out = np.empty((len(rows), -(-len(cols) // width) * width), kind)
+        out = np.empty((len(rows), len(cols)), kind)
         self._run(rows, cols, np.empty(0, kind), np.empty(0), out)
-        return out[:, : len(cols)].astype(dtype, copy=False)
+        return out.astype(dtype, copy=False)
 
     def product(self, rows: Index, cols: Index, coef: Array, dtype: Any = np.float64) -> Array:
         if coef.ndim == 2:
@@ -119,10 +118,10 @@ def _sweep(
     col_starts, col_features, col_values, col_terms = right
     pairing, gain, degree = recipe
     width = PANEL_BYTES // values.itemsize
-    room = np.zeros((d + 3) * width, values.dtype)
+    room = np.zeros((d + 4) * width, values.dtype)
     skip = (PANEL_BYTES - np.intp(room.ctypes.data) % PANEL_BYTES) // values.itemsize
-    panel = room[skip:]  # aligned; d lines of features, then the columns' terms and their coefficients
-    terms_at, coef_at = d * width, (d + 1) * width
+    panel = room[skip:]  # aligned; d lines of features, the columns' terms, their coefficients, and a spare
+    terms_at, coef_at, spare_at = d * width, (d + 1) * width, (d + 2) * width
     for first in range(0, len(cols), width):
         count = min(width, len(cols) - first)
         for lane in range(count):
@@ -155,8 +154,12 @@ def _sweep(
                     tile = tile * base
             if len(coef):
                 sums[place] += simd.total(tile * simd.load_panel(panel, coef_at))
-            else:
+            elif count == width:
                 simd.store(block, place * block.shape[1] + first, tile)
+            else:
+                simd.store(panel, spare_at, tile)
+                for lane in range(count):
+                    block[place, first + lane] = panel[spare_at + lane]
         for lane in range(count):
             j = cols[first + lane]
             for k in range(col_starts[j], col_starts[j + 1]):

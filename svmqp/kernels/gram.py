@@ -84,6 +84,11 @@ class KernelGram(Gram):
         twin._last = None
         return twin
 
+    def part(self, rows: Index, tiles: Tiles) -> "KernelGram":
+        """K[rows, rows] of an uncentred matrix, read from `tiles` that hold this matrix's own values."""
+        magnitudes = self._magnitudes[rows]
+        return KernelGram(tiles, self.diagonal[rows], magnitudes, roundings=self._unit / EPS, convex=self.convex)
+
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
         return self.tiles.block(rows, cols, dtype)
 

@@ -57,12 +57,14 @@ load = _loader(REGISTER_BYTES)  # (array, flat index)
 load_panel = _loader(PANEL_BYTES)
 
 
-@intrinsic
-def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, array, args[0], args[1], value), align=4)
 
     return types.void(array, types.intp, value), emit
+
+
+store: Any = intrinsic(_store)  # (array, flat index, vector)
 
 
 def _lanewise(operation: Callable[..., Any]) -> Any:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import Array, Vector, frozen
+from svmqp.arrays import Array, Vector, frozen, sums_by
 from svmqp.kernels.features import FeatureGram
 from svmqp.kernels.functions import Precomputed
 from svmqp.model import Model, Plane
@@ -53,7 +53,7 @@ def assemble(graded: Grade, certificate: Certificate, status: Status, run: Run) 
         _title=repr(problem),
         _is_unique=always_unique if box.has_ridge else TightRows.of(graded, tight, sides),
         _coefficients=frame.by_term(coef),
-        _degenerate=graded.degenerate,
+        _degenerate=graded.degenerate and problem.classes is not None,
         _largest=float(getattr(problem, "C", math.inf)),
     )
 
@@ -95,11 +95,11 @@ def _slack(graded: Grade, values: Vector, unit: float) -> Vector:
         return np.zeros(len(values))
     levels = (nu - nu.mean())[terms.group] if len(nu) else 0.0
     margins = terms.signs * (values[terms.rows] + (levels - terms.targets) / unit) + terms.cost / unit
-    return np.bincount(terms.rows, np.maximum(-margins, 0), len(values))
+    return sums_by(terms.rows, np.maximum(-margins, 0), len(values))
 
 
 def _blur(graded: Grade, sharp: Vector) -> Vector:
-    """How near 0 a residual is when it cannot be told from it: rounding, or what an inexact point leaves on free rows."""
+    """How near 0 a residual must be to count as 0: its rounding, or what polishing left on the free rows."""
     fit, box = graded.fit, graded.fit.frame.box
     free = (box.low < sharp) & (sharp < box.high)
     residual = np.abs(fit.residual + box.ridge * sharp)[free]
@@ -110,7 +110,8 @@ def _blur(graded: Grade, sharp: Vector) -> Vector:
 def _partition(alpha: Vector, caps: Vector, exact: bool) -> Partition:
     used = caps > 0
     kinds = used & (alpha == 0), used & (alpha > 0) & (alpha < caps), used & (alpha >= caps), ~used
-    return Partition(*(frozen(np.flatnonzero(kind)) for kind in kinds), exact=exact)  # type: ignore[misc]
+    zero, free, bound, ignored = (frozen(np.flatnonzero(kind)) for kind in kinds)
+    return Partition(zero, free, bound, ignored, exact)
 
 
 def _position(graded: Grade, values: Vector, tight: Array, blur: float) -> Position:

@@ -54,7 +54,7 @@ def _stationarity(graded: Grade) -> float:
         square = float(np.sum((model.w - implied.w) ** 2))
     else:
         square = float((model.coef - implied.coef) @ (model.scores - implied.scores))
-    return _ratio(math.sqrt(abs(square)), max(terms, math.sqrt(abs(model.square))))
+    return _ratio(math.sqrt(abs(square)), max(float(terms), math.sqrt(abs(model.square))))
 
 
 def _ratio(value: float, scale: float) -> float:

@@ -111,7 +111,7 @@ def grade(frame: Frame, point: Point, given: Given | None = None) -> Grade:
         point = point if infeasible else replace(point, coef=frame.box.feasible(point.coef))
         implied = _normal_of(frame, point.coef)
         normal = implied if point.w is None else _normal_from(frame, point.w, point.coef)
-        homogeneous = not frame.box.p.any() and frame.box.totals.any() and frame.problem.classes is not None
+        homogeneous = not frame.box.p.any() and frame.box.totals.any()
         degenerate = bool(
             homogeneous and not fixed and frame.box.gram.convex and implied.square <= implied.square_error
         )
@@ -203,6 +203,6 @@ def _lower(fit: Fit, coef: Vector, implied: Normal) -> float:
     prices = 2 * np.abs(fit.nu) + np.abs(box.p).max()
     allowance = SUM_ERROR * (abs(square) + float(np.abs(terms).sum())) + float(prices @ np.abs(box.shortfall(coef)))
     value = -square / 2 - float(terms.sum()) - allowance
-    if box.gram.convex and not box.totals.any():
-        return value if value > 0 else 0.0  # β = 0 is feasible too
+    if box.gram.convex and (not box.totals.any() or fit.frame.problem.classes is None):
+        return value if value > 0 else 0.0  # β = 0 is feasible too; in a tube, as α = α*
     return -math.inf if math.isnan(value) else value

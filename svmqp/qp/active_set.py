@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from svmqp.arrays import EPS, Index, Vector
+from svmqp.arrays import EPS, Array, Index, Vector
 from svmqp.kernels.features import FeatureGram
 from svmqp.qp.box import Box, Point
 from svmqp.qp.faces import Face, FeatureFace, GramFace
@@ -49,8 +49,8 @@ def guessed_bounds(box: Box, coef: Vector, values: Vector) -> Vector:
     bound = np.where(residual > 0, box.low, box.high)
     reach = np.minimum(box.high - box.low, np.abs(coef).max())
     level = np.abs(box.p).mean() or np.abs(values).max() or 1.0
-    distance = np.abs(coef - bound)
-    near = distance * level < np.abs(residual) * reach
+    distance = np.where(np.isfinite(bound), np.abs(coef - bound), 0)
+    near = (distance * level < np.abs(residual) * reach) & np.isfinite(bound)
     if 2 * np.count_nonzero(distance[near]) <= np.count_nonzero(near):
         # The solver lands on bounds by itself, so only a variable whose own step would reach one has yet to.
         near &= distance * (box.gram.diagonal[box.rows] + box.ridge) < np.abs(residual)
@@ -141,7 +141,7 @@ class _Search:
     def _room(self) -> int:
         return min(MOST_FREE, math.isqrt(int(memory_budget() / 32)))  # H, its factor, and as much again
 
-    def _free(self) -> Vector:
+    def _free(self) -> Array:
         return (self.box.low < self.coef) & (self.coef < self.box.high)
 
     def _working_set(self, violation: Vector) -> Index:
@@ -151,7 +151,7 @@ class _Search:
         count = int(np.count_nonzero(needed))
         if count >= self._room():
             return np.empty(0, np.intp)
-        wanted = count + max(NEIGHBOURS, min(count, count // 8 + 2 * np.count_nonzero(violation[~needed] > 0)))
+        wanted = count + max(NEIGHBOURS, min(count, count // 8 + 2 * int(np.count_nonzero(violation[~needed] > 0))))
         size = min(wanted, self._room(), self.box.size)
         return np.sort(np.argpartition(np.where(needed, -np.inf, -violation), size - 1)[:size])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Index, Vector, exact_sum
+from svmqp.arrays import EPS, Array, Index, Vector, exact_sum, sums_by
 from svmqp.kernels.gram import Gram, KernelGram
 from svmqp.qp.matrices import SignedGram
 from svmqp.qp.program import QuadraticProgram
@@ -55,7 +55,7 @@ class Box:
 
     def by_row(self, coef: Vector) -> Vector:
         """The coefficient of each row of the Gram matrix."""
-        return np.bincount(self.rows, coef, self.gram.size)
+        return sums_by(self.rows, coef, self.gram.size)
 
     def by_variable(self, nu: Vector) -> Vector | float:
         """ν[group]"""

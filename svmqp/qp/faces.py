@@ -108,7 +108,7 @@ class GramFace(Face):
 
     def __init__(self, box: Box) -> None:
         super().__init__(box, box.size)
-        self._H = np.ascontiguousarray(box.hessian(np.arange(box.size)))
+        self._H = box.hessian(np.arange(box.size))
 
     def load(self, scores: Vector, noise: Vector) -> None:
         self._scores, self._noise, self._pending = scores, noise, np.zeros(len(scores))
@@ -139,7 +139,8 @@ class GramFace(Face):
         schur = self._entries(variables, variables).T
         if len(above):  # SciPy's BLAS like the rest: NumPy's is another, whose threads would spin against its own
             schur = blas.dsyrk(-1.0, above, 1.0, schur, trans=True, overwrite_c=True)
-        schur /= np.outer(roots, roots).T
+        schur /= roots
+        schur /= roots[:, None]
         corner, failed = lapack.dpotrf(schur)
         if not failed and np.diagonal(corner).min() ** 2 > least:
             return np.arange(len(variables)), above, corner * roots
@@ -196,7 +197,7 @@ class FeatureFace(Face):
         if not len(live):
             return live, above[:, live], np.empty((0, 0))
         new, corner, order = linalg.qr(rest[:, live], mode="economic", pivoting=True, check_finite=False)
-        rank = min(np.count_nonzero(np.diagonal(corner) ** 2 > least), len(self._R) - k)
+        rank = min(int(np.count_nonzero(np.diagonal(corner) ** 2 > least)), len(self._R) - k)
         kept, new, corner = live[order[:rank]], new[:, :rank], corner[:rank, :rank]
         above = above[:, kept]
         if k and rank > 1:  # a small pivot magnifies what rounding left of Q in the new columns

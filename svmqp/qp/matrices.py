@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Array, Data, Index, Vector, dense, frozen, scaled_rows
+from svmqp.arrays import Array, Data, Index, Vector, dense, frozen, scaled_rows, sums_by
 from svmqp.errors import UnsupportedError
 from svmqp.kernels.features import FeatureGram
 from svmqp.kernels.gram import Gram
@@ -141,10 +141,11 @@ class SignedGram(Matrix):
         return scaled_rows(self._gram.Z, self.rows, math.sqrt(self.scale) * self.signs)
 
     def _times(self, x: Vector) -> Vector:
-        coef = np.bincount(self.rows, self.scale * self.signs * x, self._gram.size)
+        coef = sums_by(self.rows, self.scale * self.signs * x, self._gram.size)
         return self.signs * self._gram.times(coef)[self.rows] + self.ridge * x
 
-    _transpose_times = _times
+    def _transpose_times(self, y: Vector) -> Vector:
+        return self._times(y)
 
     def _block(self, rows: Index, cols: Index) -> Array:
         out = self._gram.block(self.rows[rows], self.rows[cols])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmqp.arrays import Index, Vector
+from svmqp.arrays import Index, Vector, sums_by
 from svmqp.qp.box import Box
 
 
@@ -30,7 +30,7 @@ class Merged:
         self.box = replace(part, low=self.merge(whole.low), high=self.merge(whole.high), ridge=ridge)
 
     def merge(self, coef: Vector) -> Vector:
-        return coef if self._index is None else np.bincount(self._index, coef)
+        return coef if self._index is None else sums_by(self._index, coef)
 
     def split(self, coef: Vector) -> Vector:
         """Share each coefficient out in proportion, so that twins are in the same class."""

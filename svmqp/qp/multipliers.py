@@ -30,7 +30,7 @@ def middles(ends: Array) -> Vector:
 
 
 def _quantile(kinks: Vector, low: Vector, high: Vector, total: float) -> tuple[float, float]:
-    """The sum is convex and piecewise linear. Its slope starts at total − Σ high and rises by high − low at each kink."""
+    """The sum is piecewise linear. Its slope starts at total − Σ high and rises by high − low at each kink."""
     widths = high - low
     if np.isinf(widths).any():  # constraints: where they conflict, the ν that violates both sides equally
         least, most = kinks[np.isinf(high)].max(initial=-np.inf), kinks[np.isinf(low)].min(initial=np.inf)
@@ -54,7 +54,7 @@ def _quantile(kinks: Vector, low: Vector, high: Vector, total: float) -> tuple[f
 
 
 def _root(kinks: Vector, low: Vector, high: Vector, total: float, ridge: Vector) -> tuple[float, float]:
-    """The slope total − Σ clip((kink − ν) / ridge) is continuous and rises, and one-sided bounds bend it at the kinks."""
+    """The slope total − Σ clip((kink − ν) / ridge) rises continuously; one-sided bounds bend it at the kinks."""
     above, below = high > 0, low < 0
     least, most = kinks[above].max(initial=-np.inf), kinks[below].min(initial=np.inf)
     if least <= most and total == 0:

@@ -80,7 +80,7 @@ class Pivoting:
             if visits[state] > MOST_VISITS:
                 return False
             if visits[state] > 1:
-                entering = entering[[self._random.integers(len(entering)) if visits[state] > 2 else 0]]
+                entering = entering[int(self._random.integers(len(entering))) if visits[state] > 2 else 0 :][:1]
             if not self._enter(entering, residual, tolerance):
                 return False
         return False

@@ -14,12 +14,11 @@ from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.qp.active_set import active_set
 from svmqp.qp.box import Box, Point
 from svmqp.qp.pivoting import Budget
-from svmqp.resources import memory_budget, serial_blas
+from svmqp.resources import memory_budget
 
 TINY = 64  # variables that pivoting solves in milliseconds, with nothing to compile
-WORKING_SET, WHOLE = 1024, 2048  # variables in a subproblem, and the most that are taken as one
+WORKING_SET, WHOLE = 1024, 3072  # variables in a subproblem, and the most that are taken as one
 LAST_RESORT = 60.0  # nominal seconds of pivoting once first-order steps have stalled
-PATIENCE = 0.05  # nominal seconds before second-order steps are first considered
 
 
 @dataclass(frozen=True)
@@ -52,30 +51,17 @@ def _by_shape(box: Box, coef: Vector, control: Control, report: Report) -> tuple
 
 
 def _kernel(box: Box, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
-    """SMO. Each time its work has doubled with little to show, pivoting gets as much work again."""
+    """SMO, with second-order steps on the free variables when that crawls."""
     from svmqp.backends.native.smo import smo
 
+    def rescue(coef: Vector, work: float) -> Point:
+        return _pivoted(box, coef, _budget(work, control, search.rounds))
+
     fits = int((memory_budget() / 32) ** 0.5)
-    inner = Inner(smo, max(min(WORKING_SET, fits), 8), min(WHOLE, fits), single=True)
-    search = Decomposition(box, coef, inner, control, report)
-    work = PATIENCE + 4e-11 * box.size**2 * box.gram.cost  # an easy problem reads K about twice
-    while True:
-        gap, objective = search.gap, search.objective
-        with serial_blas:
-            claim = search.run(work)
-        if claim:
-            return search.coef, claim, search.rounds
-        if search.gap > min(gap, 1) / 30 and box.gram.convex:
-            budget = _budget(work / 2, control, search.rounds)
-            reached, end = (search.coef, search.objective), _pivoted(box, search.coef, budget)
-            if end.exact:
-                return end.coef, "optimal", search.rounds + 1
-            search.restart(box.feasible(end.coef))
-            if search.objective > reached[1]:
-                search.restart(reached[0])
-        if search.has_stalled(gap, objective):
-            return search.coef, "stalled", search.rounds
-        work = 2 * search.work
+    search = Decomposition(
+        box, Inner(smo, max(min(WORKING_SET, fits), 8), min(WHOLE, fits), single=True), control, report
+    )
+    return search.solve(coef, rescue if box.gram.convex else None)
 
 
 def _budget(work: float, control: Control, iterations: int) -> Budget:

@@ -1,7 +1,5 @@
 """Sequential minimal optimisation of one dense subproblem, with the second-order choice of Fan, Chen and Lin (2005)."""
 
-from itertools import pairwise
-
 import numpy as np
 from numba import njit
 
@@ -20,7 +18,6 @@ def smo(sub: Subproblem) -> tuple[Vector, int]:
     q = len(sub.gradient)
     cuts = sub.cuts if len(sub.cuts) > 1 else np.array([0, q])
     most = int(min(STEPS_PER_VARIABLE * q + 1000, MOST_ENTRIES / q))
-    assert all(first <= last for first, last in pairwise(cuts))
     step, count = _minimise(sub.H, sub.gradient, sub.down, sub.up, cuts, len(sub.cuts) == 1, sub.accuracy, most)
     return step, 2 * count * q
 
@@ -29,7 +26,7 @@ def smo(sub: Subproblem) -> tuple[Vector, int]:
 def _minimise(
     H: Array, gradient: Vector, down: Vector, up: Vector, cuts: Index, unlinked: bool, accuracy: float, most: int
 ) -> tuple[Vector, int]:
-    """Each group is copied to whole registers of its own. `unlinked` variables trade with a partner that costs nothing."""
+    """Each group is copied to whole registers of its own. `unlinked` variables may also move alone."""
     q, lanes, groups = len(gradient), REGISTER_BYTES // H.itemsize, len(cuts) - 1
     starts = np.zeros(groups + 1, np.intp)
     for g in range(groups):

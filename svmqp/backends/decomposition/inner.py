@@ -1,0 +1,31 @@
+"""The seam between the outer loop and whatever solves its subproblems."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from svmqp.arrays import Array, Index, Vector
+
+PADDING = 16  # spare columns of H, so that a register may be loaded from any place in a row
+
+
+@dataclass(frozen=True)
+class Subproblem:
+    """min ½dᵀHd + gradientᵀd with down ≤ d ≤ up, and Σd = 0 between consecutive `cuts`.
+
+    The worst violation at d = 0 is about 1, and one of `accuracy` is enough. H has `PADDING` more columns than rows.
+    """
+
+    H: Array
+    gradient: Vector
+    down: Vector
+    up: Vector
+    cuts: Index
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Inner:
+    solve: Callable[[Subproblem], tuple[Vector, int]]  # the step, and the entries of H that it read
+    size: int
+    whole_up_to: int  # variables that it takes at once, when no more are left and many of them are free
+    single: bool  # whether it can use H in float32
