@@ -11,8 +11,10 @@ from svmqp.arrays import Array, Data, Index, Vector
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import Recipe
+from svmqp.formulations.frame import Frame
 from svmqp.io.multiclass import Tally, pairs
 from svmqp.kernels import Precomputed
+from svmqp.kernels.gram import Gram
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 
@@ -57,20 +59,29 @@ class Validation:
         cells = [[HeldOut(fold, self.break_ties) for _ in self.Cs] for fold in folds]
         for pair in pairs(len(folds[0].labels.classes)):
             problem, rows = recipe.build_pair(X, folds[0].labels, kernel, pair), folds[0].labels.rows(pair)
+            gram = Frame(problem).box.gram
             for fold, answers in zip(folds, cells, strict=True):
-                path = self._path(problem.replace(weights=fold.labels.penalties(rows)))
-                test = X[np.ix_(fold.test, rows)] if isinstance(kernel, Precomputed) else X[fold.test]
+                path = self._path(problem.replace(weights=fold.labels.penalties(rows)), gram)
                 for solution, held_out in zip(path, answers, strict=True):
-                    held_out.tally.add(pair, -solution.decision_function(test))
+                    held_out.tally.add(pair, -_values(solution, X, rows, fold.test))
                     held_out.gap = max(held_out.gap, solution.certificate.gap)
         return np.array([self._scores(X, fold.test, answers) for fold, answers in zip(folds, cells, strict=True)])
 
-    def _path(self, problem: Problem) -> Iterator[Solution]:
+    def _path(self, problem: Problem, gram: Gram) -> Iterator[Solution]:
         solution = None
         for C in self.Cs:
-            solution = self.solver.solve(problem.replace(C=C), solution, self.solver.time_limit)
+            solution = self.solver.solve(problem.replace(C=C), gram, solution)
             yield solution
 
     def _scores(self, X: Data, test: Index, answers: list[HeldOut]) -> list[tuple[float, float]]:
         rows, weighted = X[test], {} if self.weights is None else {"sample_weight": self.weights[test]}
         return [(self.scorer(held_out, rows, self.y[test], **weighted), held_out.gap) for held_out in answers]
+
+
+def _values(solution: Solution, X: Data, rows: Index, test: Index) -> Vector:
+    """f on the held-out rows. A solution has it already on its own `rows`."""
+    if len(rows) == X.shape[0]:
+        return solution.decision_values[test]
+    return solution.decision_function(
+        X[np.ix_(test, rows)] if isinstance(solution.model.kernel, Precomputed) else X[test]
+    )

@@ -1,25 +1,23 @@
-"""Solves the problems of one fit under one clock, and warns once for all of them."""
+"""The settings of a fit that concern how it is solved, and the running of its jobs."""
 
-import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
-from svmqp.dispatch import solve_quietly
 from svmqp.dispatch.advice import concern
+from svmqp.dispatch.attempts import Settings
+from svmqp.dispatch.solving import solve_with
 from svmqp.errors import InvalidProblemError
 from svmqp.formulations import Dual, Primal
+from svmqp.kernels.gram import Gram
 from svmqp.problems import Problem
 from svmqp.problems.validation import as_number
 from svmqp.resources import limits, memory_budget, thread_count
-from svmqp.solution import Solution, Status
+from svmqp.solution import Solution
 
 T = TypeVar("T")
-Task = Callable[[], AbstractContextManager[Problem]]  # builds a problem when its turn comes, and words its errors
 
 FORMS: dict[str, Callable[[Problem], Any]] = {"auto": lambda problem: problem, "primal": Primal, "dual": Dual}
 
@@ -35,7 +33,6 @@ class Solver:
     max_iter: int | None = None
     n_jobs: int | None = None
     progress: bool = False
-    polish: bool = True
 
     def __post_init__(self) -> None:
         if self.form not in FORMS:
@@ -43,42 +40,16 @@ class Solver:
         if self.time_limit is not None:
             as_number(self.time_limit, "time_limit", zero=True, most=float("inf"))
 
-    def solve(
-        self, problem: Problem, start: Solution | None, seconds: float | None, progress: bool = False
-    ) -> Solution:
+    @property
+    def is_native(self) -> bool:
+        return self.backend in ("auto", "native") and self.form != "primal"
+
+    def solve(self, problem: Problem, gram: Gram | None, start: Solution | None) -> Solution:
         """One problem, with no warning. A start on another number of rows is left out."""
         if start is not None and len(start.alpha) != problem.X.shape[0]:
             start = None
-        settings: dict[str, Any] = {"tol": self.tol, "polish": self.polish, "max_iter": self.max_iter}
-        statement = FORMS[self.form](problem)
-        return solve_quietly(statement, self.backend, time_limit=seconds, start=start, progress=progress, **settings)
-
-    def solve_all(self, tasks: Sequence[Task], starts: Sequence[Solution] = ()) -> list[Solution]:
-        """Under a time limit each problem first gets an equal share; what is left goes to those that ran out."""
-        deadline = None if self.time_limit is None else time.monotonic() + self.time_limit
-        solutions = self._round(tasks, starts if len(starts) == len(tasks) else [None] * len(tasks), deadline)
-        late = [place for place, solution in enumerate(solutions) if solution.status == Status.TIME_LIMIT]
-        if deadline is not None and late and time.monotonic() < deadline:
-            again = self._round([tasks[place] for place in late], [solutions[place] for place in late], deadline)
-            for place, solution in zip(late, again, strict=True):
-                solutions[place] = min(solution, solutions[place], key=lambda found: found.certificate.gap)
-        _warn_once(solutions)
-        return solutions
-
-    def _round(
-        self, tasks: Sequence[Task], starts: Sequence[Solution | None], deadline: float | None
-    ) -> list[Solution]:
-        def turn(place: int, workers: int) -> Solution:
-            with tasks[place]() as problem:
-                share = min(1, workers / (len(tasks) - place))
-                seconds = None if deadline is None else max(share * (deadline - time.monotonic()), 0)
-                return self.solve(problem, starts[place], seconds, self.progress and len(tasks) == 1)
-
-        if len(tasks) == 1:
-            return [turn(0, 1)]
-        workers = self.workers(len(tasks))
-        jobs = [partial(turn, place, workers) for place in range(len(tasks))]
-        return self.run(jobs, "Pairs of classes", require="sharedmem")
+        settings = Settings(self.tol, time_limit=self.time_limit, max_iter=self.max_iter, progress=self.progress)
+        return solve_with(FORMS[self.form](problem), self.backend, settings, start, gram)
 
     def workers(self, jobs: int) -> int:
         from joblib import effective_n_jobs
@@ -87,28 +58,31 @@ class Solver:
             raise InvalidProblemError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
         return max(1, min(effective_n_jobs(self.n_jobs), jobs))
 
-    def run(self, jobs: Sequence[Callable[[], T]], activity: str, **hints: str) -> list[T]:
+    def run(self, jobs: Sequence[Callable[[], T]], activity: str) -> list[T]:
         """The results in order, through joblib. Jobs that run at once divide the threads and the memory budget."""
         from joblib import Parallel, delayed
 
         workers = self.workers(len(jobs))
         shares = memory_budget() / workers, max(1, thread_count() // workers)
-        parallel = Parallel(self.n_jobs, return_as="generator", **hints)
-        results: Iterable[T] = parallel(delayed(_within)(job, *shares) for job in jobs)
-        if self.progress:
-            from rich.console import Console
-            from rich.progress import track
+        results = Parallel(self.n_jobs, return_as="generator")(delayed(within)(*shares, job) for job in jobs)
+        return list(self.shown(results, len(jobs), activity))
 
-            results = track(results, activity, total=len(jobs), console=Console(stderr=True))
-        return list(results)
+    def shown(self, steps: Iterable[T], count: int, activity: str) -> Iterable[T]:
+        if not self.progress:
+            return steps
+        from rich.console import Console
+        from rich.progress import track
+
+        return track(steps, activity, total=count, console=Console(stderr=True))
 
 
-def _within(job: Callable[[], T], memory: float, threads: int) -> T:
+def within(memory: float, threads: int, job: Callable[..., T], *arguments: Any) -> T:
+    """Limits do not follow a job to another thread or process by themselves."""
     with limits(memory=memory, threads=threads):
-        return job()
+        return job(*arguments)
 
 
-def _warn_once(solutions: Sequence[Solution]) -> None:
+def warn_once(solutions: Sequence[Solution]) -> None:
     """One warning of each kind, worded for the pair of classes with the worst gap."""
     kinds: dict[type[Warning], list[tuple[Solution, Warning]]] = {}
     for solution in solutions:

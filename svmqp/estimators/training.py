@@ -1,19 +1,18 @@
 """From rows and settings to a `Predictor`: scaling, the kernel, and one problem for each pair of classes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Data, Vector
-from svmqp.errors import InvalidProblemError, NotSeparableError
-from svmqp.estimators.labels import Labels, check_nu
-from svmqp.estimators.solver import Solver
-from svmqp.io.multiclass import OneAgainstOne, pairs
+from svmqp.errors import InvalidProblemError
+from svmqp.estimators.labels import Labels
+from svmqp.estimators.pairs import Pairs
+from svmqp.estimators.solver import Solver, warn_once
+from svmqp.io.multiclass import OneAgainstOne
 from svmqp.io.predictor import CLASSIFIERS, Predictor, Verdict
 from svmqp.io.scaling import Scaling
 from svmqp.kernels.functions import Kernel, Linear, Precomputed, Radial
@@ -31,7 +30,6 @@ KINDS: dict[str, Callable[..., Problem]] = {
     "nu-svr": NuRegression,
     "one-class": lambda X, y, **settings: OneClass(X, **settings),
 }
-SHOWN = 8  # rows of a witness in a message
 MOST_FILLED = 2**25  # entries (256 MB) up to which sparse rows are made dense to be centred
 
 
@@ -56,6 +54,8 @@ class Recipe:
         """The rows that the problem is stated on, its kernel, and the scaling between X and those rows."""
         if self.standardize and is_precomputed(self.kernel):
             raise InvalidProblemError("A precomputed kernel has no features to standardize.")
+        if is_precomputed(self.kernel) and X.shape[0] != X.shape[1]:
+            raise InvalidProblemError(f"With a precomputed kernel X must be the square Gram matrix, not {X.shape}.")
         rows = X if is_precomputed(self.kernel) else as_rows(X, copy=False)
         settings: dict[str, Any] = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
         kernel = make_kernel(self.kernel, rows, weights=weights, standardized=self.standardize, **settings)
@@ -81,11 +81,7 @@ class Recipe:
         y, penalties = labels.classes[labels.codes[rows]], labels.penalties(rows)
         if self.problem != "nu-svc":
             return self.build(X, y, kernel, penalties)
-        # Class weights raise the bounds of the heavier class and leave Σα alone, so they never make ν infeasible.
-        # A bound above the total weight is never reached, and would only multiply the rounding in the certificate.
-        total = labels.weights[rows].sum()
-        penalties = np.minimum(penalties / labels.factors[list(pair)].min(), total)
-        return self.build(X, y, kernel, penalties, nu=self.parameters["nu"] * (total / penalties.sum()))
+        return self.build(X, y, kernel, penalties, nu=min(self.parameters["nu"], labels.largest_nu(pair)))
 
     def fit(
         self,
@@ -101,34 +97,12 @@ class Recipe:
         model: Model | OneAgainstOne
         if self.problem in CLASSIFIERS:
             labels = Labels.of(y, weights, class_weight)
-            solutions = self._solve_pairs(X, labels, kernel, solver, starts)
+            if self.problem == "nu-svc":
+                labels.check_nu(as_number(self.parameters["nu"], "nu", most=1))
+            solutions = Pairs(self, X, labels, kernel, solver).solve(starts)
             model = labels.join([solution.model for solution in solutions], X)
         else:
-            solutions = solver.solve_all([partial(nullcontext, self.build(X, y, kernel, weights))], starts)
+            solutions = [solver.solve(self.build(X, y, kernel, weights), None, starts[0] if starts else None)]
             model = solutions[0].model
+        warn_once(solutions)
         return Fit(Predictor(model, self.problem, scaling, certificates=tuple(map(Verdict.of, solutions))), solutions)
-
-    def _solve_pairs(
-        self, X: Data, labels: Labels, kernel: Kernel, solver: Solver, starts: Sequence[Solution]
-    ) -> list[Solution]:
-        if isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
-            raise InvalidProblemError(f"With a precomputed kernel X must be the square Gram matrix, not {X.shape}.")
-        if self.problem == "nu-svc":
-            check_nu(as_number(self.parameters["nu"], "nu", most=1), labels)
-        ends = pairs(len(labels.classes))
-        return solver.solve_all([partial(self._pair, X, labels, kernel, pair) for pair in ends], starts)
-
-    @contextmanager
-    def _pair(self, X: Data, labels: Labels, kernel: Kernel, pair: tuple[int, int]) -> Iterator[Problem]:
-        """The problem of one pair. A witness that comes out of its solve is put in terms of all the rows."""
-        try:
-            yield self.build_pair(X, labels, kernel, pair)
-        except NotSeparableError as error:
-            weights, (first, second) = np.zeros(X.shape[0]), labels.classes[list(pair)].tolist()
-            weights[labels.rows(pair)] = error.witness.weights
-            rows = ", ".join(map(str, np.flatnonzero(weights)[:SHOWN])) + ", …" * bool(np.count_nonzero(weights) > SHOWN)
-            raise NotSeparableError(
-                f"No hard margin separates the classes {first!r} and {second!r}: their convex hulls meet "
-                f"(rows {rows}). Use a finite C.",
-                replace(error.witness, weights=weights),
-            ) from None

@@ -1,6 +1,8 @@
 """C and gamma by cross-validation."""
 
+import math
 import warnings
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -15,6 +17,7 @@ from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.estimators.classifiers import BaseClassifier
 from svmqp.estimators.folds import Fold, Validation
 from svmqp.estimators.labels import Labels
+from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import Recipe
 from svmqp.kernels.named import has_gamma, resolve_gamma
 from svmqp.problems.validation import as_number
@@ -82,10 +85,11 @@ class SVCCV(BaseClassifier):
         X, y, weights = self._validated(X, y, sample_weight)
         Labels.of(y, weights, self.class_weight)  # faults of the whole data come before those of a fold
         Cs, gammas = self._Cs(), self._gammas(X, weights)
-        validation = Validation(X, y, weights, Cs, self._solver(), self._scorer(), self.break_ties)
-        scores, gaps = self._cross_validate(validation, self._folds(X, y, weights, groups), gammas)
+        solver = self._solver()
+        validation = Validation(X, y, weights, Cs, replace(solver, progress=False), self._scorer(), self.break_ties)
+        scores, gaps = self._cross_validate(validation, solver, self._folds(X, y, weights, groups), gammas)
         self._record(Cs, gammas, scores, gaps)
-        return self._fit(self._recipe(self.C_, self.gamma_), self._solver(), X, y, weights)
+        return self._fit(self._recipe(self.C_, self.gamma_), solver, X, y, weights)
 
     def _recipe(self, C: float, gamma: Any) -> Recipe:
         parameters = {"C": C, "loss": self.loss, "intercept": self.fit_intercept}
@@ -130,14 +134,18 @@ class SVCCV(BaseClassifier):
                 raise InvalidProblemError(f"In the training rows of fold {number}: {error}") from None
         return folds
 
-    def _cross_validate(self, validation: Validation, folds: list[Fold], gammas: list[Any]) -> tuple[Array, Array]:
+    def _cross_validate(
+        self, validation: Validation, solver: Solver, folds: list[Fold], gammas: list[Any]
+    ) -> tuple[Array, Array]:
         """Scores and gaps, each gammas × Cs × folds."""
-        solver, Cs = validation.solver, validation.Cs
+        Cs = validation.Cs
         alike = all(np.array_equal(fold.labels.classes, folds[0].labels.classes) for fold in folds)
-        batches = [folds] if alike and not self.standardize else [[fold] for fold in folds]
-        jobs = [partial(validation.run, self._recipe(Cs[0], gamma), batch) for gamma in gammas for batch in batches]
+        size = math.ceil(len(folds) / solver.workers(len(folds))) if alike and not self.standardize else 1
+        batches = [folds[first : first + size] for first in range(0, len(folds), size)]
+        recipes = [self._recipe(Cs[0], gamma) for gamma in reversed(gammas)]  # the slowest first, to end evenly
+        jobs = [partial(validation.run, recipe, batch) for recipe in recipes for batch in batches]
         cells = np.concatenate(solver.run(jobs, "Cross-validating")).reshape(len(gammas), len(folds), len(Cs), 2)
-        scores, gaps = cells.transpose(3, 0, 2, 1)
+        scores, gaps = cells[::-1].transpose(3, 0, 2, 1)
         if short := np.count_nonzero(gaps > solver.tol):
             warnings.warn(
                 f"{short} of {gaps.size} fits on the folds are not certified to {solver.tol:g} (the worst gap is "

@@ -1,0 +1,126 @@
+"""One against one: the problem of each pair of classes, and their solutions under one clock."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Data
+from svmqp.errors import NotSeparableError, Witness
+from svmqp.estimators.labels import Labels
+from svmqp.estimators.solver import Solver, within
+from svmqp.io.multiclass import pairs
+from svmqp.kernels.evaluate import FUSED_FROM
+from svmqp.kernels.functions import Custom, Kernel, Precomputed
+from svmqp.kernels.gram import Gram
+from svmqp.kernels.space import Space
+from svmqp.problems import Problem
+from svmqp.resources import memory_budget, thread_count
+from svmqp.solution import Solution, Status
+
+if TYPE_CHECKING:
+    from svmqp.estimators.training import Recipe
+
+Pair = tuple[int, int]
+SHOWN = 8  # rows of a witness in a message
+SPARSE_BELOW = 1 / 3  # share of nonzeros under which sparse rows take half the memory
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    recipe: "Recipe"
+    X: Data
+    labels: Labels
+    kernel: Kernel
+    solver: Solver
+
+    def solve(self, starts: Sequence[Solution]) -> list[Solution]:
+        """Under a time limit each pair first gets an equal share, and what is left goes to those that ran out."""
+        ends, limit = pairs(len(self.labels.classes)), self.solver.time_limit
+        deadline = None if limit is None else time.time() + limit  # the clock that other processes share
+        found = self._round(ends, dict(zip(ends, starts, strict=True)) if len(starts) == len(ends) else {}, deadline)
+        late = [pair for pair in ends if found[pair].status == Status.TIME_LIMIT]
+        if late and len(ends) > 1 and deadline is not None and time.time() < deadline:
+            for pair, solution in self._round(late, found, deadline).items():
+                found[pair] = min(solution, found[pair], key=lambda attempt: attempt.certificate.gap)
+        return [found[pair] for pair in ends]
+
+    def _round(self, ends: list[Pair], starts: dict[Pair, Solution], deadline: float | None) -> dict[Pair, Solution]:
+        workers, quiet = self.solver.workers(len(ends)), replace(self, solver=replace(self.solver, progress=False))
+        if len(ends) == 1:
+            return dict(self._each(ends, starts, deadline))
+        if workers == 1:
+            return dict(self.solver.shown(quiet._each(ends, starts, deadline), len(ends), "Pairs of classes"))
+        jobs = [partial(quiet._batch, ends[first::workers], starts, deadline) for first in range(workers)]
+        return dict(entry for batch in self.solver.run(jobs, "Batches of pairs") for entry in batch.items())
+
+    def _batch(self, ends: list[Pair], starts: dict[Pair, Solution], deadline: float | None) -> dict[Pair, Solution]:
+        return dict(self._each(ends, starts, deadline))
+
+    def _each(
+        self, ends: list[Pair], starts: dict[Pair, Solution], deadline: float | None
+    ) -> Iterator[tuple[Pair, Solution]]:
+        for done, (pair, (problem, gram)) in enumerate(zip(ends, self._stated(ends, deadline), strict=True)):
+            seconds = None if deadline is None else max(deadline - time.time(), 0) / (len(ends) - done)
+            try:
+                yield pair, replace(self.solver, time_limit=seconds).solve(problem, gram, starts.get(pair))
+            except NotSeparableError as error:
+                raise self._not_separable(pair, error.witness) from None
+
+    def _stated(self, ends: list[Pair], deadline: float | None) -> Iterator[tuple[Problem, Gram | None]]:
+        """Where the pairs share stored blocks, a second thread fills those of the next pair during each solve."""
+        if not self._shares_blocks():
+            yield from ((self.recipe.build_pair(self.X, self.labels, self.kernel, pair), None) for pair in ends)
+            return
+        from svmqp.estimators.sharing import ClassBlocks
+
+        X = _compact(self.X)
+        blocks = ClassBlocks(Space(self.kernel, X), self.labels)
+
+        def state(pair: Pair) -> tuple[Problem, Gram | None]:
+            problem = self.recipe.build_pair(X, self.labels, self.kernel, pair)
+            late = deadline is not None and time.time() >= deadline
+            return problem, None if late else blocks.gram(problem, pair)
+
+        if thread_count() == 1:
+            yield from map(state, ends)
+            return
+        with ThreadPoolExecutor(1, "svmqp-pairs") as pool:
+            begin = partial(pool.submit, within, memory_budget(), thread_count(), state)
+            coming = begin(ends[0])
+            for pair in ends[1:]:
+                ready, coming = coming, begin(pair)
+                yield ready.result()
+            yield coming.result()
+
+    def _shares_blocks(self) -> bool:
+        """Not where no kernel is evaluated, and not where loading Numba would take longer than it saves."""
+        count = len(self.labels.classes)
+        evaluated = not Space(self.kernel, self.X).is_explicit and not isinstance(self.kernel, Precomputed | Custom)
+        return self.solver.is_native and count > 2 and evaluated and (2 * self.X.shape[0] / count) ** 2 >= FUSED_FROM
+
+    def _not_separable(self, pair: Pair, witness: Witness) -> NotSeparableError:
+        """With the witness in terms of all the rows."""
+        weights, (first, second) = np.zeros(self.X.shape[0]), self.labels.classes[list(pair)].tolist()
+        weights[self.labels.rows(pair)] = witness.weights
+        rows = np.flatnonzero(weights).tolist()
+        shown = ", ".join(map(str, rows[:SHOWN])) + ", …" * (len(rows) > SHOWN)
+        return NotSeparableError(
+            f"no hyperplane separates the classes {first!r} and {second!r}: their convex hulls meet (rows {shown}). "
+            "Use a soft margin (a finite C).",
+            replace(witness, weights=weights),
+        )
+
+
+def _compact(X: Data) -> Data:
+    """Each pair copies its rows, and its solution keeps some, so mostly empty rows are made sparse."""
+    if sparse.issparse(X) or np.count_nonzero(filled := X != 0) >= SPARSE_BELOW * X.size:
+        return X
+    places = np.flatnonzero(filled)
+    starts = np.searchsorted(places, np.arange(0, X.size + 1, X.shape[1]))
+    return sparse.csr_array((X.ravel()[places], places % X.shape[1], starts), shape=X.shape)

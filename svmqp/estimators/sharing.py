@@ -1,0 +1,105 @@
+"""Kernel values that the pairs of classes share: each class's own block is computed once for all of its pairs."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from svmqp.arrays import Array, Index, Vector
+from svmqp.estimators.labels import Labels
+from svmqp.kernels.evaluate import is_flat
+from svmqp.kernels.gram import Gram, KernelGram
+from svmqp.kernels.space import Space
+from svmqp.kernels.tiles import StoredTiles, Tiles
+from svmqp.problems import Problem
+from svmqp.resources import memory_budget
+
+MOST_ROWS = 2500  # of a class; on more, shrinking lets a solver skip most of the matrix
+BUDGET_SHARE = 1 / 4
+RUN = 32
+
+
+class ClassBlocks:
+    def __init__(self, space: Space, labels: Labels) -> None:
+        self._whole, self._labels = space.gram(False), labels
+        self._members = [space.index[labels.codes == code] for code in range(len(labels.classes))]
+        sizes = np.array([len(members) for members in self._members])
+        self._kept = (sizes <= MOST_ROWS) & (
+            8 * np.cumsum(sizes**2 * (sizes <= MOST_ROWS)) <= BUDGET_SHARE * memory_budget()
+        )
+        self._own: dict[int, Array] = {}
+
+    def gram(self, problem: Problem, pair: tuple[int, int]) -> Gram | None:
+        """The Gram matrix of the pair's problem, or None if it is better left to evaluate its own."""
+        if not self._kept[list(pair)].all() or is_flat(problem.kernel, problem.X):
+            return None
+        assert isinstance(self._whole, KernelGram)
+        first, second = (self._members[code] for code in pair)
+        by_class = np.argsort(self._labels.codes[self._labels.rows(pair)], kind="stable")
+        places = np.argsort(by_class)[np.unique(problem._space.index, return_index=True)[1]]
+        tiles = PairTiles(self._block(pair[0]), self._whole.block(first, second), self._block(pair[1]), places)
+        return self._whole.part(np.concatenate([first, second])[places], tiles)
+
+    def _block(self, code: int) -> Array:
+        if code not in self._own:
+            self._own[code] = self._whole.block(self._members[code], self._members[code])
+        return self._own[code]
+
+
+class PairTiles(Tiles):
+    """The symmetric matrix [[A, B], [Bᵀ, D]] at the rows and columns `places`, read where its blocks lie."""
+
+    cost = StoredTiles.cost
+
+    def __init__(self, A: Array, B: Array, D: Array, places: Index) -> None:
+        A, B, transposed, D = map(np.ascontiguousarray, (A, B, B.T, D))
+        self._strips, self._places, self.shape = ((A, B), (transposed, D)), places, (len(places), len(places))
+
+    def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
+        out = np.empty((len(rows), len(cols)), dtype)
+        _gather(self._strips, self._places[rows], self._places[cols].astype(np.uint32), out)
+        return out
+
+    def product(self, rows: Index, cols: Index, coef: Array, dtype: Any = np.float64) -> Array:
+        return _combine(self._strips, self._places[cols], np.array(coef, float))[self._places[rows]]
+
+
+@njit(nogil=True, cache=True, inline="always")
+def _row(strips: Any, place: int) -> tuple[Vector, Vector]:
+    split = len(strips[0][0])
+    left, right = strips[0] if place < split else strips[1]
+    row = place if place < split else place - split
+    return left[row], right[row]
+
+
+@njit(nogil=True, cache=True)
+def _gather(strips: Any, rows: Index, cols: Array, out: Array) -> None:
+    split = len(strips[0][0])
+    line = np.empty(split + len(strips[1][0]), out.dtype)
+    head, tail = line[:split], line[split:]
+    for i in range(len(rows)):
+        left, right = _row(strips, rows[i])
+        for j in range(len(left)):
+            head[j] = left[j]
+        for j in range(len(right)):
+            tail[j] = right[j]
+        for j in range(len(cols)):
+            out[i, j] = line[cols[j]]
+
+
+@njit(nogil=True, cache=True)
+def _combine(strips: Any, rows: Index, coef: Vector) -> Vector:
+    """Σ coef·row. Rows are summed in runs, which keeps the rounding that of a blocked sum."""
+    split = len(strips[0][0])
+    total, run = np.zeros(split + len(strips[1][0])), np.zeros(split + len(strips[1][0]))
+    head, tail = run[:split], run[split:]
+    for i in range(len(rows)):
+        (left, right), factor = _row(strips, rows[i]), coef[i]
+        for j in range(len(left)):
+            head[j] += factor * left[j]
+        for j in range(len(right)):
+            tail[j] += factor * right[j]
+        if i % RUN == RUN - 1:
+            total += run
+            run[:] = 0
+    return total + run
