@@ -35,7 +35,11 @@ class Pen:
     def line(self, x: Any, y: Any, backend: str, form: str, label: str | None, **style: Any) -> None:
         number = self._numbers[backend]
         colour, primal = _COLOURS[number % len(_COLOURS)], form == "primal"
-        usual = {"linestyle": "--" if primal else "-", "marker": _MARKERS[number % len(_MARKERS)], "markersize": 4}
+        usual: dict[str, Any] = {
+            "linestyle": "--" if primal else "-",
+            "marker": _MARKERS[number % len(_MARKERS)],
+            "markersize": 4,
+        }
         (line,) = self.ax.plot(x, y, color=colour, markerfacecolor="white" if primal else colour, **usual | style)
         if label is not None:
             line.set_label(label)
@@ -116,7 +120,7 @@ def _profile(pen: Pen, ratios: pd.DataFrame) -> None:
         shares = np.searchsorted(ordered, factors, side="right") / len(ordered)
         label = for_matplotlib(f"{backend}, {form}")
         pen.line(factors, shares, backend, form, label, drawstyle="steps-post", markevery=0.2)
-    pen.ax.set(xscale="log", xlim=(1, end), ylim=(-0.02, 1.02))
+    pen.ax.set(xscale="log", xlim=(end**-0.02, end), ylim=(-0.02, 1.02))
     pen.ax.set(xlabel="τ, time as a multiple of the fastest solver's", ylabel="share of problems certified within τ")
 
 

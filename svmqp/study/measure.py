@@ -28,6 +28,7 @@ MESSAGE_CHARACTERS = 1000
 TRACE_POINTS = 200  # more than a plot can show
 
 _FORMS = {"primal": Primal, "dual": Dual}
+_MESSAGES = {"optimal": "", "stationary": "the kernel is not semidefinite, so no gap can certify the point"}
 _SUCCESS = re.compile(r"\s*(optimal|solved|success|converged)(?!.*inaccurate)", re.IGNORECASE)
 
 
@@ -51,6 +52,7 @@ class Bench:
         self._loaded = loaded
         self._backends: dict[bytes, Any] = {}
         self._warm: set[tuple[Any, ...]] = set()
+        self._solution: Solution | None = None
 
     def load(self, job: Job) -> bool:
         """Take a job, and say whether it still needs `warm_up`. svmqp's own backends are warmed here, with no hurry."""
@@ -156,7 +158,7 @@ def _verdict(solution: Solution, tol: float) -> Row:
         **{name: len(getattr(partition, name)) for name in ("zero", "free", "bound")},
         "iterations": None if run.iterations is None else int(run.iterations),
         "seconds": float(sum(run.seconds.values())),
-        "message": "" if status == "optimal" else f"the gap is {certificate.gap:.1e}, and tol is {tol:g}",
+        "message": _MESSAGES.get(status, f"the gap is {certificate.gap:.1e}, and tol is {tol:g}"),
         "solver": str(run.backend),
         "false_claim": bool(missed and _SUCCESS.match(claim)),
         "raw_gap": float(run.certificate.gap),

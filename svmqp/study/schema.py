@@ -119,13 +119,19 @@ _PLANTED: dict[str, Check] = {
     "bound_share": partial(_number, least=0, most=1),
     "condition": partial(_number, least=1),
 }
+READING: dict[str, Check] = {  # the arguments of load_data
+    "label": _name_or_number,
+    "drop": _several(_name_or_number),
+    "encoding": _text,
+    "header": flag,
+    "decimal": _text,
+    "skip_missing": flag,
+}
 _DATA: dict[str, Check] = {
     "file": _text,
     "bundled": partial(choice, choices=BUNDLED),
     "planted": partial(_table, checks=_PLANTED, required=("n", "d", "free")),
-    "label": _name_or_number,
-    "drop": _several(_name_or_number),
-    "encoding": _text,
+    **READING,
     "positive": _several(_name_or_number),
     "standardize": flag,
 }
@@ -161,7 +167,8 @@ def _data_sets(key: str, value: Any) -> dict[str, Table]:
 
 
 def _problem(key: str, value: Any) -> Table:
-    entry = {"problem": "c-svc", "kernel": ["rbf"]} | _table(key, value, _PROBLEM)
+    entry: Table = {"problem": "c-svc", "kernel": ["rbf"]}
+    entry |= _table(key, value, _PROBLEM)
     taken = {"problem", "data", "backends", "kernel", "size", "scale", "shift"}.union(
         PROBLEM_PARAMETERS[entry["problem"]], *(KERNEL_PARAMETERS[kernel] for kernel in entry["kernel"])
     )

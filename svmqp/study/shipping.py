@@ -11,15 +11,8 @@ from typing import Any
 
 import cloudpickle
 
-_INSTALLED = tuple(
-    Path(folder)
-    for folder in (
-        sysconfig.get_path("stdlib"),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        Path(__file__).parents[1],
-    )
-)
+_PACKAGE = Path(__file__).parents[1]
+_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), str(_PACKAGE))
 _REGISTRY_LOCK = threading.Lock()  # cloudpickle keeps one list of by-value modules for the whole process
 
 

@@ -14,7 +14,7 @@ from svmqp.kernels import Kernel
 from svmqp.kernels.named import make_kernel
 from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
 from svmqp.resources import over_budget
-from svmqp.study.schema import KERNEL_PARAMETERS, PROBLEM_PARAMETERS, Table
+from svmqp.study.schema import KERNEL_PARAMETERS, PROBLEM_PARAMETERS, READING, Table
 from svmqp.testing import planted
 
 _SUFFIXES = ("", ".gz", ".bz2", ".xz")
@@ -32,9 +32,9 @@ def find_file(name: str, folders: list[Path]) -> Path:
         folders = [*folders, Path(os.environ["SVMQP_DATA"])]
     for folder in folders:
         for suffix in _SUFFIXES:
-            if (path := folder / f"{name}{suffix}").is_file():
+            if (path := folder / os.path.expanduser(name + suffix)).is_file():
                 return path.resolve()
-    places = " or ".join(map(str, folders))
+    places = " or ".join(str(folder.absolute()) for folder in folders)
     raise InvalidProblemError(f"no file {name!r} in {places}. Name its folder with --data or SVMQP_DATA.")
 
 
@@ -50,29 +50,32 @@ class Source:
     def problem(self, kind: str, point: Table) -> Problem:
         """The problem at one point of a grid: a value for each parameter of the problem, the kernel and the data."""
         change = point.get("scale", 1.0), point.get("shift", 0.0)
-        if self._planted is None:
-            hard = point.get("C") == math.inf
-            settings = {name: point[name] for name in ("C", "nu", "epsilon", "loss") if name in point and not hard}
-            variant = (kind, *(item for item in point.items() if item[0] not in settings))
-            if variant not in self._built:
-                X, y = self._sample(point.get("size"), square=point["kernel"] == "precomputed")
-                X = _moved(X, *change)
-                self._built[variant] = _problem(kind, X, y, _kernel(point, X), None, point)
-            return self._built[variant].replace(**settings)
-        base = self._plant(self._planted, point)
-        return _problem(kind, _moved(base.X, *change), base.y, base.kernel, base.weights, point)
+        if self._planted is not None:
+            base = self._plant(self._planted, point)
+            return _problem(kind, _moved(base.X, *change), base.y, base.kernel, base.weights, point)
+        hard = point.get("C") == math.inf
+        settings = {name: point[name] for name in ("C", "nu", "epsilon", "loss") if name in point and not hard}
+        variant = (kind, *(item for item in point.items() if item[0] not in settings))
+        if variant not in self._built:
+            if kind.endswith("svc") and (count := len(np.unique(self._y))) > 2:
+                raise InvalidProblemError(f"the data has {count} classes. Give it positive, the labels that become +1.")
+            X, y = self._sample(point.get("size"), gram=point["kernel"] == "precomputed")
+            X = _moved(X, *change)
+            self._built[variant] = _problem(kind, X, y, _kernel(point, X), None, point)
+        return self._built[variant].replace(**settings)
 
-    def _sample(self, size: int | None, *, square: bool) -> tuple[Data, Array]:
+    def _sample(self, size: int | None, *, gram: bool) -> tuple[Data, Array]:
         """Random rows, so that a file sorted by class is sampled fairly. A smaller sample is part of a larger."""
         if size is None:
             return self._X, self._y
         if size > len(self._y):
             raise InvalidProblemError(f"size is {size}, and the data has {len(self._y)} rows.")
         rows = np.sort(np.random.default_rng(self._seed).permutation(len(self._y))[:size])
+        square = gram and self._X.shape[1] == len(self._y)  # any other shape is refused with the problem
         return (self._X[rows][:, rows] if square else self._X[rows]), self._y[rows]
 
     def _plant(self, recipe: Table, point: Table) -> Problem:
-        n, d, C = point.get("size", recipe["n"]), recipe["d"], point.get("C", 1.0)
+        n, d, C = point.get("size") or recipe["n"], recipe["d"], point.get("C", 1.0)
         _check_fits((n, d), "The planted data")
         if point.get("gamma") == "scale":  # the rows do not exist yet, so they have no variance
             point = point | {"gamma": "auto"}
@@ -90,7 +93,7 @@ class Source:
 
 def _load(entry: Table, folders: list[Path]) -> tuple[Data, Array]:
     source = entry["bundled"] if "bundled" in entry else find_file(entry["file"], folders)
-    data = load_data(source, **{key: entry[key] for key in ("label", "drop", "encoding") if key in entry})
+    data = load_data(source, **{key: entry[key] for key in READING if key in entry})
     X, y = data.X, data.y
     if y is None:
         raise InvalidProblemError(f"{source} has no labels.")

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +24,7 @@ PENDING_BYTES = 2**31  # of pickled problems, which an executor may copy for eve
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """`family` names the problems that differ in size only, among which time is fitted against n."""
+    """`family` names the problems among which time is fitted against n: by default those of one kind and kernel."""
 
     problem_label: str
     problem: Problem
@@ -98,7 +98,7 @@ def _pool(jobs: int, executor: Any) -> contextlib.AbstractContextManager[Executo
     return contextlib.nullcontext(executor)
 
 
-def _rows(trials: Sequence[Trial], pool: Executor, crew: Crew) -> Iterator[tuple[Trial, Row]]:
+def _rows(trials: Sequence[Trial], pool: Executor, crew: Crew) -> Generator[tuple[Trial, Row], None, None]:
     pending: dict[Future[Row], tuple[Trial, int]] = {}
     backends: dict[int, bytes] = {}
     problem, pickled = None, b""

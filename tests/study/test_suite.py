@@ -64,6 +64,8 @@ def test_a_sample_is_scaled_shifted_and_part_of_a_larger_one(read):
         ({"problem": "size = 1000"}, "size is 1000, and the data has 178 rows"),
         ({"problem": 'problem = "nu-svc"\nnu = 0.99'}, "the largest feasible nu"),
         ({"problem": f"C = {list(range(1, 201))}\ngamma = {list(range(1, 201))}"}, "400,000 runs"),
+        ({"problem": 'kernel = "precomputed"\nsize = 100'}, "square Gram matrix"),
+        ({"data": '[data]\nx = { bundled = "wine" }'}, "3 classes. Give it positive"),
         ({"data": ""}, "data is missing"),
         ({"data": '[data]\nx = { file = "absent" }'}, "data.x: no file 'absent'"),
         ({"data": '[data]\nx = { file = "a", bundled = "wine" }'}, "data.x needs exactly one"),
@@ -89,6 +91,13 @@ def test_a_runs_key_follows_its_numbers_and_settings(read, tmp_path):
     assert read(data=data).keys() == keys
     (tmp_path / "rows.gz").write_bytes(gzip.compress(ROWS.replace("2:3", "2:4").encode()))
     assert keys.isdisjoint(read(data=data))
+
+
+def test_a_table_is_read_with_the_command_lines_options(read, tmp_path):
+    (tmp_path / "t.csv").write_text("id;kind;x\n1;a;0,5\n2;b;\n3;b;2,5\n4;c;3\n")
+    options = 'label = "kind", drop = "id", decimal = ",", skip_missing = true, positive = ["a", "c"]'
+    (problem,) = problems(read(data=f'[data]\nx = {{ file = "t.csv", {options} }}')).values()
+    assert (problem.X.ravel().tolist(), problem.y.tolist()) == ([0.5, 2.5, 3], [1, -1, 1])
 
 
 def test_the_sample_of_version_1_is_read():
