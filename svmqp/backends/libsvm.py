@@ -170,8 +170,10 @@ def _fit(task: Task, X: Data, settings: dict[str, Any], control: Control) -> tup
 
 def _variables(box: Box, coef: Vector) -> Vector:
     """β from LIBSVM's coefficients, which are divided by ρ for ν-SVC, and are α − α* for regression."""
-    if len(coef) == box.size:
-        return coef if len(box.totals) == 1 else coef * (2 * box.totals[0] / (np.abs(coef).sum() or 1.0))
+    if len(coef) == box.size and len(box.totals) == 1:
+        return coef
+    if len(coef) == box.size:  # where w = 0, ρ is rounding noise of either sign
+        return np.abs(coef) * box.totals[box.group] / (np.abs(coef).sum() / 2 or 1.0)
     above, below = np.maximum(coef, 0), np.minimum(coef, 0)
     room = box.high[: len(coef)] - np.abs(coef)
     both = room * (max(box.totals[0] - above.sum(), 0) / (room.sum() or 1.0))  # a tube of width 0 hides this part

@@ -79,6 +79,14 @@ def test_other_qps_are_refused_with_the_reason(qp, reason):
     assert reason in Libsvm().rejects(qp)
 
 
+@pytest.mark.parametrize("nu", [0.02, 0.05, 0.1, 0.15])
+def test_a_nu_margin_with_no_width_gives_a_feasible_point(nu):
+    qp = Dual(NuMargin(X[:, 1:3], y, nu=nu)).qp
+    x = Libsvm().solve(qp, Control()).x
+    assert x.min() >= 0
+    np.testing.assert_allclose(qp.A @ x, qp.b)
+
+
 def test_limits_become_a_cap_on_iterations():
     qp = Dual(SoftMargin(*breast_cancer(standardize=False))).qp  # it needs millions
     capped = Libsvm().solve(qp, Control(max_iter=7))

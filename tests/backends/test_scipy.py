@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.optimize import approx_fprime
 
-from svmqp import RBF, Dual, HardMargin, Primal, SoftMargin, limits, solve
+from svmqp import RBF, Dual, HardMargin, OneClass, Primal, SoftMargin, limits, solve
 from svmqp.backends import Control, Scipy
 from svmqp.backends.scipy.gap import Gauge
 from svmqp.backends.scipy.round import Round
@@ -36,6 +36,11 @@ def test_the_estimated_gap_covers_the_distance_to_the_optimum(problem):
     reached = -dual.qp.objective(rough.x)
     assert abs(best.objective - reached) / reached <= Gauge(dual.qp).gap(rough.x, rough.z, rough.y) <= 1e-2
     assert dual.recover(QPResult(rough.x, y=rough.y)).b == pytest.approx(best.b, abs=0.1)
+
+
+def test_a_missed_equality_counts_as_gap_though_its_multiplier_is_zero():
+    qp = Dual(OneClass(X)).qp
+    assert Gauge(qp).gap(np.zeros(40), np.zeros(0), np.zeros(1)) >= 1
 
 
 @forms

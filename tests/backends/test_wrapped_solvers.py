@@ -90,6 +90,12 @@ def test_breast_cancer_has_the_known_classes(name, form):
     assert (len(partition.zero), len(partition.free), len(partition.bound)) == (450, 57, 62)
 
 
+@forms
+@pytest.mark.parametrize("solver", ["clarabel", "osqp", "scs"])
+def test_a_huge_c_is_not_called_infeasible_or_unbounded(solver, form):
+    assert solve(form(SoftMargin(1e8 * X[:12], np.arange(12) % 2)), Cvxpy(solver)).status == "optimal"
+
+
 @general
 @forms
 def test_an_iteration_limit_leaves_a_finite_point(backend, form):

@@ -73,11 +73,7 @@ class Newton(ABC):
         return self.qp.P @ x
 
     def start(self) -> tuple[Vector, Vector] | None:
-        """s and z to start from, with x = 0, or None for cvxopt's own start.
-
-        Slacks as wide as the box and multipliers as large as the gradient do not depend on the units of the QP, and
-        save about a quarter of the iterations.
-        """
+        """s and z to start from, with x = 0, or None for cvxopt's own start."""
         return None
 
     @abstractmethod
@@ -89,7 +85,10 @@ class Newton(ABC):
 
 
 def _sizes(widths: Vector, linear: Vector, diagonal: Vector) -> tuple[Vector, float]:
-    """A positive size for each variable of a dual, and one for its gradient."""
+    """A positive size for each variable of a dual, and one for its gradient.
+
+    As a start they do not depend on the units of the QP, and on large problems they save a quarter of the iterations.
+    """
     usable, length = np.isfinite(widths) & (widths > 0), float(diagonal.mean()) or 1.0
     value = float(np.abs(linear).max()) or (length * float(widths[usable].mean()) if usable.any() else 1.0)
     return np.where(usable, widths, value / length), value

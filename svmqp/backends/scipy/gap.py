@@ -38,7 +38,9 @@ class Gauge:
         if (slack < 0).any():
             gap += -slack.min() * z.sum() if z.any() else math.inf
         size = abs(x @ (gradient + qp.q) / 2)
-        return float(gap / size) if size else math.inf if gap else 0.0
+        relative = float(gap / size) if size else math.inf if gap else 0.0
+        # The multipliers price a missed equality, but far from the optimum they may all be 0.
+        return relative + missed / (np.abs(x).sum() + np.abs(qp.b).sum() or 1.0)
 
     def _mended(self, x: Vector) -> Vector:
         """x with the equalities restored by its free variables, as it will be before it is certified."""

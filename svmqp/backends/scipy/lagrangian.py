@@ -39,8 +39,8 @@ class Lagrangian:
             point = rows.lift(x, updated)
             gap = self._gauge.gap(*point)
             idle = PATIENCE if math.isnan(gap) else 0 if gap < least else idle + (left < math.inf)
-            if gap <= least:
-                best, least = point, gap
+            if gap <= least or (least >= 1 and not math.isnan(gap)):  # the latest of those with no correct digit
+                best, least = point, min(gap, least)
             missed = float(np.linalg.norm(updated - u)) / penalty
             if left <= missed * math.sqrt(penalty):  # Rockafellar's test: the error is below the multipliers' step
                 grow = missed > moved / 2 and not self._is_stiff(penalty, x, updated)
