@@ -33,14 +33,6 @@ def read_training(source: str, table: TableFlags, problem: ProblemKind, skip_mis
     return data
 
 
-def check_folds(source: str, data: Dataset, folds: int) -> None:
-    _, counts = np.unique(np.asarray(data.y), return_counts=True)
-    if counts.max() < folds:
-        raise InvalidProblemError(
-            f"{source}: --folds {folds} is more than the {counts.max()} rows of the largest class."
-        )
-
-
 def describe(source: str, data: Dataset) -> str:
     return f"{source}: {data.X.shape[0]} rows, {data.X.shape[1]} features"
 

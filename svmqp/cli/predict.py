@@ -1,6 +1,6 @@
 """`svmqp predict`: one label a line, and a score when the data has labels."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,7 +30,7 @@ def predict(
     if statuses := {certificate.status for certificate in predictor.certificates} - {Status.OPTIMAL}:
         note(f"warning: this model was not certified when it was fitted ({', '.join(sorted(statuses))})")
     d = predictor.n_features
-    trained = Trained(d, predictor.feature_names, predictor.label, predictor.classes, predictor.first_index)
+    trained = Trained(**{field.name: getattr(predictor, field.name) for field in fields(Trained)})
     data = inputs.read(source, table, trained=trained)
     if sparse.issparse(data.X):
         predictor = replace(predictor, any_width=True)

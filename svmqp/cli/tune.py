@@ -2,18 +2,33 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 from typer import Exit, Option
 
 from svmqp.cli import files, inputs, options, results, settings
 from svmqp.cli.output import NOT_CERTIFIED, note, on_terminal, print_json, print_table, say
+from svmqp.errors import InvalidProblemError
+from svmqp.io import Dataset
 
 if TYPE_CHECKING:
     from svmqp.estimators import SVCCV
 
 PICTURE = (8.0, 4.5)  # inches
+
+
+class Score(StrEnum):
+    """Those of scikit-learn's scores that need neither probabilities nor a choice of the positive class."""
+
+    ACCURACY = "accuracy"
+    BALANCED_ACCURACY = "balanced_accuracy"
+    F1_MACRO = "f1_macro"
+    F1_WEIGHTED = "f1_weighted"
+    MATTHEWS_CORRCOEF = "matthews_corrcoef"
+    ROC_AUC = "roc_auc"
 
 
 def tune(
@@ -28,7 +43,7 @@ def tune(
     ] = None,
     folds: Annotated[int, Option(metavar="N", min=2, help="Stratified folds.")] = 5,
     seed: Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="For shuffling the rows into folds.")] = 0,
-    scoring: Annotated[str, Option(metavar="NAME", help="A score of scikit-learn's, such as roc_auc.")] = "accuracy",
+    scoring: Annotated[Score, Option(metavar="NAME", help=f"{', '.join(Score)}.")] = Score.ACCURACY,
     table: options.TableFlags,
     skip_missing: options.SkipMissing = False,
     solver: options.SolverFlags,
@@ -51,13 +66,13 @@ def tune(
         fit_intercept=not no_intercept,
         cv=folds,
         random_state=seed,
-        scoring=scoring,
+        scoring=scoring.value,
         verbose=on_terminal(),
     )
     files.check_paths(source, save, plot)
     data = inputs.read_training(source, table, options.ProblemKind.C_SVC, skip_missing)
     files.check_format(save, Recipe(**chosen), data)
-    inputs.check_folds(source, data, folds)
+    _check_classes(source, data, folds, scoring)
     with _cluster(scheduler):
         search.fit(data.X, data.y)
     result = Fit(search.predictor_, search.solutions_)
@@ -74,6 +89,16 @@ def tune(
         _draw(plot, search)
     if not results.is_certified(result) or search.cv_results_["max_gap"].max() > solver.tol:
         raise Exit(NOT_CERTIFIED)
+
+
+def _check_classes(source: str, data: Dataset, folds: int, scoring: Score) -> None:
+    _, counts = np.unique(np.asarray(data.y), return_counts=True)
+    if counts.max() < folds:
+        raise InvalidProblemError(
+            f"{source}: --folds {folds} is more than its largest class has rows ({counts.max()})."
+        )
+    if scoring == Score.ROC_AUC and len(counts) > 2:
+        raise InvalidProblemError(f"{source} has {len(counts)} classes, and --scoring roc_auc takes two.")
 
 
 @contextmanager

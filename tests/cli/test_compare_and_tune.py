@@ -55,3 +55,14 @@ def test_the_manual_names_every_flag(svmqp, command):
     manual = (Path(__file__).parents[2] / "docs/command-line.md").read_text(encoding="utf-8")
     flags = [line.split()[0] for line in svmqp(f"{command} --help").out.splitlines() if line.startswith("  --")]
     assert flags and [flag for flag in flags if f"`{flag}" not in manual] == []
+
+
+def test_tune_gives_the_same_scores_on_a_dask_cluster(svmqp):
+    distributed = pytest.importorskip("distributed")
+    line = "tune iris -C 0.1,10 --gamma 0.1,1 --folds 2 --scoring f1_macro --json"
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        scores = svmqp(line, "--scheduler", cluster.scheduler_address).json["scores"]
+        assert cluster.scheduler.n_tasks > 0
+    assert scores == svmqp(line).json["scores"]

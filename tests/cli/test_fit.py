@@ -117,7 +117,9 @@ def test_overlapping_classes_exit_with_1_and_a_witness(svmqp):
         ("tune three.csv", "folds"),
         ("tune iris -C 1,much", "-C takes a number"),
         ("tune iris -C 1,-1", "positive"),
-        ("tune iris --scoring luck", "luck"),
+        ("tune iris --scoring neg_log_loss", "is not one of"),
+        ("tune iris --scoring roc_auc", "takes two"),
+        ("fit iris --drop 1,2,3,4", "leaves no feature"),
     ],
 )
 def test_bad_input_exits_with_2_and_names_the_cause(svmqp, three_points, line, cause):

@@ -55,6 +55,13 @@ def test_a_libsvm_test_file_may_have_fewer_or_more_features(svmqp, name):
         assert result["values"] == pytest.approx([alpha * (np.exp(-1 - extra) - np.exp(-5 - extra))])
 
 
+def test_an_extra_column_never_shifts_the_features_of_a_model_without_names(svmqp):
+    Path("new.csv").write_text("id,size,spare,label\n7,1,0,1\n8,-1,0,-1\n")
+    svmqp("fit new.csv --drop id --save saved.model")
+    assert "the same --drop as in training" in svmqp("predict saved.model new.csv", status=2).err
+    assert svmqp("predict saved.model new.csv --drop id").out == "1\n-1\n"
+
+
 def test_a_regression_reports_its_error(svmqp):
     Path("line.csv").write_text("x1,height\n0,0\n1,2\n2,4\n")
     svmqp("fit line.csv --problem epsilon-svr --kernel linear -C 100 --epsilon 1 --save model")

@@ -17,6 +17,8 @@ def read_bundled(name: str, request: Request) -> Dataset:
     columns = Columns(tuple(map(str, bunch.feature_names)), len(bunch.feature_names))
     dropped = positions(columns, request.drop)
     kept = [column for column in range(columns.width) if column not in dropped]
+    if not kept:
+        raise InvalidProblemError("--drop leaves no feature.")
     if request.trained and request.trained.feature_names:
         kept = by_name(columns, kept, request.trained.feature_names)
     elif request.trained and request.trained.n_features != len(kept):

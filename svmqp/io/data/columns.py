@@ -171,7 +171,9 @@ def _matched_by_order(columns: Columns, sample: Sample, kept: list[int], label: 
 
 def _surplus_label(columns: Columns, sample: Sample, kept: list[int], trained: Trained) -> int:
     """The label of a file that has one column more than the model."""
-    if trained.label is not None and not trained.feature_names:
+    if named := [column for column in kept if columns.key(column).lower() in LABEL_NAMES[0]]:
+        candidates = named
+    elif trained.label is not None and not trained.feature_names:
         candidates = [column for column in kept if str(column + 1) == trained.label]
     elif trained.classes is not None:
         candidates = [column for column in kept if _holds_only(sample[column], trained.classes)]
