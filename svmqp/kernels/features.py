@@ -15,6 +15,7 @@ from svmqp.kernels.tiles import Tiles
 
 CHUNK = 2**17  # values at a time, so that temporaries stay in the cache
 CANCELLATION = 1e3  # Σ|terms| / |sum| beyond which a sum is redone exactly
+DEEP_CANCELLATION = 1e8  # beyond which a longer sum is compensated, so that w = 0 can be told from its rounding
 EXACT_UP_TO = 10**5  # terms; a few milliseconds
 SPARSE_CROSS = 0.02  # share of nonzeros under which SciPy's sparse product beats BLAS on densified chunks
 
@@ -59,6 +60,8 @@ class FeatureGram(Gram):
         if terms.max() > CANCELLATION * np.abs(w).max() and np.count_nonzero(coef) * self.width <= EXACT_UP_TO:
             used = np.flatnonzero(coef)
             w = _exact_combination(dense(self.Z[used]), coef[used])
+        elif terms.max() > DEEP_CANCELLATION * np.abs(w).max():
+            w = _compensated_combination(self.Z, coef, terms)
         return w, self._unit * terms + self._blur * np.abs(coef).sum()
 
     def magnitudes(self, v: Vector) -> Vector:
@@ -107,6 +110,21 @@ def _exact_combination(Z: Array, coef: Vector) -> Vector:
     if not np.isfinite(errors).all():
         return coef @ Z
     return np.array([exact_sum(np.concatenate(pair)) for pair in zip(products, errors, strict=True)])
+
+
+def _compensated_combination(Z: Data, coef: Vector, terms: Vector) -> Vector:
+    """Zᵀc with only the products rounded. On a grid as coarse as ε·`terms` they add exactly, and little is left."""
+    grid = np.ldexp(2.0, np.frexp(terms)[1])
+    if sparse.issparse(Z):
+        products, grid = Z.data * np.repeat(coef, np.diff(Z.indptr)), grid[Z.indices]
+        coarse = (products + grid) - grid
+        return np.bincount(Z.indices, coarse, Z.shape[1]) + np.bincount(Z.indices, products - coarse, Z.shape[1])
+    sums = np.zeros((2, Z.shape[1]))
+    for part in _chunks(Z):
+        products = Z[part] * coef[part, None]
+        coarse = (products + grid) - grid
+        sums += coarse.sum(axis=0), (products - coarse).sum(axis=0)
+    return sums[0] + sums[1]
 
 
 def _halves(values: Array) -> tuple[Array, Array]:

@@ -114,6 +114,13 @@ def test_a_normal_of_zero_is_reached_to_rounding():
     assert (np.abs(coef @ X) <= 1e-15 * (coef @ np.abs(X))).all()
 
 
+def test_one_hot_rows_whose_reduced_hulls_meet_give_a_normal_of_zero():
+    rng = np.random.default_rng(0)
+    X = sparse.csr_array(np.hstack([np.eye(8)[rng.integers(8, size=6000)] for _ in range(5)]))
+    frame = Frame(svmqp.NuMargin(X, rng.random(6000) < 0.3, nu=0.1))
+    assert grade(frame, Point(run(frame.problem)[0])).degenerate
+
+
 def test_overlapping_classes_under_a_hard_margin_stall():
     X, _, noisy = rows("tall")
     assert run(svmqp.HardMargin(X, noisy > 0))[1] == "stalled"

@@ -18,6 +18,7 @@ from svmqp.resources import serial_blas
 # Newton's method goes on to this share of the tolerance. That takes an iteration or two, and saves polishing hundreds
 # of pivots. Rounding may not allow it where C·‖z‖² is large, hence the most iterates that may follow the tolerance.
 SPARE, MOST_SPARE = 1e-3, 2
+MOST_FLOORED = 5  # the same where the optimum is near 0, and w has another eight digits to lose
 
 
 class _OutOfTime(Exception):
@@ -63,13 +64,15 @@ def _iterates(box: Box, design: Design, start: Vector, tol: float) -> Iterator[t
     met = 0
     for later in proximal_iterates(point, tol):
         met = met + 1 if later.relative_gap <= tol else 0
-        yield later, met > MOST_SPARE or _has_spare(later, tol)
+        yield later, met > (MOST_FLOORED if later.floored else MOST_SPARE) or _has_spare(later, tol)
 
 
 def _has_spare(point: Iterate, tol: float) -> bool:
-    """A gap that is relative to its floor says little about how near w is to 0, which polishing needs."""
-    floored = point.coef.any() and point.size > abs(point.objective)
-    return point.relative_gap <= SPARE * tol and not floored and _stands_alone(point, tol)
+    """A gap that is relative to its floor cannot tell a small w from 0, which the post-processor must."""
+    if point.floored and point.relative_gap <= tol:
+        w, error = point.design.gram.combine(point.box.by_row(point.box.feasible(point.coef)))
+        return bool(w @ w <= error @ error)
+    return point.relative_gap <= SPARE * tol and _stands_alone(point, tol)
 
 
 def _stands_alone(point: Iterate, tol: float) -> bool:

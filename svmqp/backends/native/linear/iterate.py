@@ -72,6 +72,17 @@ class Iterate:
         return max(abs(self.objective), floor, TINY)
 
     @property
+    def floored(self) -> bool:
+        return bool(self.coef.any()) and self.size > abs(self.objective)
+
+    def sharpened(self) -> "Iterate":
+        """Computed afresh, with the care that a w near 0 needs."""
+        d, fresh = self.design.gram.width, Iterate.at(self.box, self.design, self.coef, self.x)
+        fresh.mismatch[:d] = self.x[:d] - self.design.gram.combine(self.box.by_row(self.coef))[0]
+        fresh.mismatch[d : d + self.design.groups] = self.box.shortfall(self.coef)
+        return fresh
+
+    @property
     def relative_gap(self) -> float:
         return self.gap / self.size
 

@@ -39,8 +39,8 @@ def proximal_iterates(point: Iterate, tol: float) -> Iterator[Iterate]:
         x, r = point.x + problem.moved, point.r + problem.scores
         point = Iterate(box, point.design, problem.coef, x, r, problem.gradient)
         movement, scale = _typical(problem.scores), _typical(r) + _typical(box.p)
-        if movement > CANCELLED * scale:
-            point = Iterate.at(box, point.design, point.coef, x)
+        if movement > CANCELLED * scale or point.floored:
+            point = point.sharpened()
         if not np.isfinite(point.gap):
             return
         yield point
