@@ -26,15 +26,22 @@ def mnist10k() -> tuple[Any, ...]:
     return X[:8000] / 255, y[:8000], X[8000:] / 255, y[8000:]
 
 
+def mnist10k_whole() -> tuple[Any, ...]:
+    """All the rows to fit, and the same to predict."""
+    X, y = load("mnist10k")
+    return X / 255, y, X / 255, y
+
+
 CASES = {
     "letter": (letter, {}),
     "letter-tuned": (letter, {"C": 16, "gamma": 4}),
     "mnist10k": (mnist10k, {"C": 10, "gamma": 0.02}),
+    "mnist10k-whole": (mnist10k_whole, {"C": 10, "gamma": 0.02}),
 }
 
 
 def race(estimator: Any, X: Any, y: Any, test: Any) -> tuple[float, float, Any]:
-    estimator.fit(X[:2000], y[:2000]).predict(test[:500])
+    estimator.fit(X[:1000], y[:1000] % 3).predict(test[:500])  # loads the compiled code
     fit, _ = timed(lambda: estimator.fit(X, y), repeats=3)
     return fit, *timed(lambda: estimator.predict(test), repeats=3)
 

@@ -26,6 +26,7 @@ FINISHED = (Status.OPTIMAL, Status.STATIONARY)
 
 class BaseSVM(BaseEstimator):
     _problem: ClassVar[str]
+    _objects: list[Any] | None  # the support vectors, where they are not rows of numbers
 
     def _parameters(self) -> dict[str, Any]:
         """The settings of the problem."""
@@ -86,7 +87,7 @@ class BaseSVM(BaseEstimator):
         self.predictor_ = replace(predictor, feature_names=None if names is None else tuple(names))
         self.shape_fit_ = X.shape
         self.fit_status_ = int(any(solution.status not in FINISHED for solution in self.solutions_))
-        self._objects: list[Any] | None = None
+        self._objects = None
         self._lay_out(X, y, weights)
         return self
 
@@ -109,11 +110,12 @@ class BaseSVM(BaseEstimator):
 
     @property
     def coef_(self) -> Data:
-        """w of each solution, for a linear kernel."""
+        """w of each pair of classes, for a linear kernel."""
         if not isinstance(self.predictor_.kernel, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        sign = -1 if isinstance(self.predictor_.model, OneAgainstOne) else 1
-        return self._as_input(frozen(sign * np.array([solution.w for solution in self.solutions_])))
+        model = self.predictor_.model
+        normals = [plane.w for plane in model.planes] if isinstance(model, OneAgainstOne) else [model.w]
+        return self._as_input(frozen(np.array(normals)))
 
     def _rows(self, X: Any) -> Data:
         check_is_fitted(self, "predictor_")

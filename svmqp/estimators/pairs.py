@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,20 +14,19 @@ from scipy import sparse
 from svmqp.arrays import Data
 from svmqp.errors import NotSeparableError, Witness
 from svmqp.estimators.labels import Labels
-from svmqp.estimators.solver import Solver, within
-from svmqp.io.multiclass import pairs
+from svmqp.estimators.solver import Solver
+from svmqp.io.multiclass import Pair, pairs
 from svmqp.kernels.evaluate import FUSED_FROM
 from svmqp.kernels.functions import Custom, Kernel, Precomputed
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.space import Space
 from svmqp.problems import Problem
-from svmqp.resources import memory_budget, thread_count
+from svmqp.resources import thread_count
 from svmqp.solution import Solution, Status
 
 if TYPE_CHECKING:
     from svmqp.estimators.training import Recipe
 
-Pair = tuple[int, int]
 SHOWN = 8  # rows of a witness in a message
 SPARSE_BELOW = 1 / 3  # share of nonzeros under which sparse rows take half the memory
 
@@ -91,10 +91,9 @@ class Pairs:
             yield from map(state, ends)
             return
         with ThreadPoolExecutor(1, "svmqp-pairs") as pool:
-            begin = partial(pool.submit, within, memory_budget(), thread_count(), state)
-            coming = begin(ends[0])
+            coming = pool.submit(copy_context().run, state, ends[0])
             for pair in ends[1:]:
-                ready, coming = coming, begin(pair)
+                ready, coming = coming, pool.submit(copy_context().run, state, pair)
                 yield ready.result()
             yield coming.result()
 

@@ -7,6 +7,7 @@ from numba import njit
 
 from svmqp.arrays import Array, Index, Vector
 from svmqp.estimators.labels import Labels
+from svmqp.io.multiclass import Pair
 from svmqp.kernels.evaluate import is_flat
 from svmqp.kernels.gram import Gram, KernelGram
 from svmqp.kernels.space import Space
@@ -29,7 +30,7 @@ class ClassBlocks:
         )
         self._own: dict[int, Array] = {}
 
-    def gram(self, problem: Problem, pair: tuple[int, int]) -> Gram | None:
+    def gram(self, problem: Problem, pair: Pair) -> Gram | None:
         """The Gram matrix of the pair's problem, or None if it is better left to evaluate its own."""
         if not self._kept[list(pair)].all() or is_flat(problem.kernel, problem.X):
             return None

@@ -64,7 +64,7 @@ class Solver:
 
         workers = self.workers(len(jobs))
         shares = memory_budget() / workers, max(1, thread_count() // workers)
-        results = Parallel(self.n_jobs, return_as="generator")(delayed(within)(*shares, job) for job in jobs)
+        results = Parallel(self.n_jobs, return_as="generator")(delayed(_within)(*shares, job) for job in jobs)
         return list(self.shown(results, len(jobs), activity))
 
     def shown(self, steps: Iterable[T], count: int, activity: str) -> Iterable[T]:
@@ -76,10 +76,10 @@ class Solver:
         return track(steps, activity, total=count, console=Console(stderr=True))
 
 
-def within(memory: float, threads: int, job: Callable[..., T], *arguments: Any) -> T:
+def _within(memory: float, threads: int, job: Callable[[], T]) -> T:
     """Limits do not follow a job to another thread or process by themselves."""
     with limits(memory=memory, threads=threads):
-        return job(*arguments)
+        return job()
 
 
 def warn_once(solutions: Sequence[Solution]) -> None:

@@ -10,9 +10,10 @@ from scipy import sparse
 from svmqp.arrays import Data, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.labels import Labels
+from svmqp.estimators.nu import check_nu, feasible, widened
 from svmqp.estimators.pairs import Pairs
 from svmqp.estimators.solver import Solver, warn_once
-from svmqp.io.multiclass import OneAgainstOne
+from svmqp.io.multiclass import OneAgainstOne, Pair, pairs
 from svmqp.io.predictor import CLASSIFIERS, Predictor, Verdict
 from svmqp.io.scaling import Scaling
 from svmqp.kernels.functions import Kernel, Linear, Precomputed, Radial
@@ -74,14 +75,15 @@ class Recipe:
     def build(self, X: Data, y: Any, kernel: Kernel, weights: Vector | None = None, **changes: Any) -> Problem:
         return KINDS[self.problem](X, y, kernel=kernel, weights=weights, **{**self.parameters, **changes})
 
-    def build_pair(self, X: Data, labels: Labels, kernel: Kernel, pair: tuple[int, int]) -> Problem:
+    def build_pair(self, X: Data, labels: Labels, kernel: Kernel, pair: Pair) -> Problem:
         rows = labels.rows(pair)
         if len(rows) < X.shape[0]:
             X = X[np.ix_(rows, rows)] if isinstance(kernel, Precomputed) else X[rows]
-        y, penalties = labels.classes[labels.codes[rows]], labels.penalties(rows)
+        y = labels.classes[labels.codes[rows]]
         if self.problem != "nu-svc":
-            return self.build(X, y, kernel, penalties)
-        return self.build(X, y, kernel, penalties, nu=min(self.parameters["nu"], labels.largest_nu(pair)))
+            return self.build(X, y, kernel, labels.penalties(rows))
+        nu, penalties = feasible(self.parameters["nu"], labels, pair)
+        return self.build(X, y, kernel, penalties, nu=nu)
 
     def fit(
         self,
@@ -96,13 +98,23 @@ class Recipe:
         solver, (X, kernel, scaling) = solver or Solver(), self.prepare(X, weights)
         model: Model | OneAgainstOne
         if self.problem in CLASSIFIERS:
-            labels = Labels.of(y, weights, class_weight)
-            if self.problem == "nu-svc":
-                labels.check_nu(as_number(self.parameters["nu"], "nu", most=1))
-            solutions = Pairs(self, X, labels, kernel, solver).solve(starts)
-            model = labels.join([solution.model for solution in solutions], X)
+            model, solutions = self._classify(X, Labels.of(y, weights, class_weight), kernel, solver, starts)
         else:
             solutions = [solver.solve(self.build(X, y, kernel, weights), None, starts[0] if starts else None)]
             model = solutions[0].model
         warn_once(solutions)
         return Fit(Predictor(model, self.problem, scaling, certificates=tuple(map(Verdict.of, solutions))), solutions)
+
+    def _classify(
+        self, X: Data, labels: Labels, kernel: Kernel, solver: Solver, starts: Sequence[Solution]
+    ) -> tuple[Model | OneAgainstOne, list[Solution]]:
+        nu = as_number(self.parameters["nu"], "nu", most=1) if self.problem == "nu-svc" else None
+        if nu is not None:
+            check_nu(nu, labels)
+        solutions = Pairs(self, X, labels, kernel, solver).solve(starts)
+        models = [solution.model for solution in solutions]
+        if nu is not None:
+            models = [
+                widened(model, nu, labels, pair) for model, pair in zip(models, pairs(len(labels.classes)), strict=True)
+            ]
+        return labels.join(models, X), solutions

@@ -127,7 +127,7 @@ class SVCCV(BaseClassifier):
         if not splits or not all(len(rows[test]) for _, test in splits):
             raise InvalidProblemError("cv must give at least one split, each with rows that are held out.")
         for number, (train, test) in enumerate(splits, 1):
-            kept = np.bincount(rows[train], minlength=len(y)) * (1.0 if weights is None else weights)
+            kept = np.bincount(rows[train], None if weights is None else weights[train], len(y)).astype(float)
             try:
                 folds.append(Fold(Labels.of(y, kept, self.class_weight), rows[test]))
             except InvalidProblemError as error:

@@ -176,7 +176,7 @@ def _model(header: dict[str, Any], members: _Members) -> Model | OneAgainstOne:
     planes = _planes(members, kernel, d, k * (k - 1) // 2) if "w" in members.names else ()
     if classes is None or k == 2:
         coef, b = members.take("coef", n), float(members.take("b"))
-        return Model(kernel, d, support, vectors, coef, b, classes, header["balanced"], *planes)
+        return Model(kernel, d, support, vectors, coef, b, classes, header["balanced"], planes[0] if planes else None)
     counts = members.take("counts", k, kinds="i")
     if counts.sum() != n or counts.min() < 0:
         raise ValueError("counts do not add up")

@@ -86,7 +86,7 @@ def _words(values: Any) -> str:
 def _entries(model: Model | OneAgainstOne, first: int) -> list[str]:
     if model.vectors is None:
         return [f"0:{row + 1}" for row in model.support]
-    vectors, lines = sparse.csr_array(model.vectors), []
+    vectors, lines = sparse.csr_array(model.vectors), list[str]()
     for start, end in pairwise(vectors.indptr):
         row = dict(zip((vectors.indices[start:end] + first).tolist(), vectors.data[start:end].tolist(), strict=True))
         if not lines:  # explicit zeros record where the features begin and end

@@ -12,14 +12,15 @@ from svmqp.kernels.evaluate import expansion, is_flat, tiles
 from svmqp.kernels.rows import explicit_features, shifted
 from svmqp.model import Model, Plane
 
+Pair = tuple[int, int]
 MOST_VALUES = 2**22  # pair values held at once for a vote (32 MB)
 
 
-def pairs(n_classes: int) -> list[tuple[int, int]]:
+def pairs(n_classes: int) -> list[Pair]:
     return list(combinations(range(n_classes), 2))
 
 
-def pair_rows(codes: Index, pair: tuple[int, int]) -> Index:
+def pair_rows(codes: Index, pair: Pair) -> Index:
     return np.flatnonzero((codes == pair[0]) | (codes == pair[1]))
 
 
@@ -112,7 +113,7 @@ class Tally:
             tally.add(pair, column)
         return tally
 
-    def add(self, pair: tuple[int, int], values: Vector) -> None:
+    def add(self, pair: Pair, values: Vector) -> None:
         first, second = pair
         self.votes[first] += values > 0
         self.votes[second] += values <= 0

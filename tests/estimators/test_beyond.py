@@ -2,11 +2,23 @@
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_digits, load_iris
 
-from svmqp import RBF, InvalidProblemError, NotCertifiedWarning, NotSeparableError, SoftMargin, solve
+from svmqp import (
+    RBF,
+    InvalidProblemError,
+    NotCertifiedWarning,
+    NotSeparableError,
+    NuMargin,
+    Polynomial,
+    SoftMargin,
+    certify,
+    limits,
+    solve,
+)
 from svmqp.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from tests.data import breast_cancer
 
@@ -20,7 +32,7 @@ def values(estimator, rows):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(
-    "estimator", [SVC(), SVC(class_weight="balanced"), NuSVC(class_weight={0: 3}), SVR(), NuSVR(), OneClassSVM()]
+    "estimator", [SVC(), SVC(class_weight="balanced"), NuSVC(class_weight={0: 2}), SVR(), NuSVR(), OneClassSVM()]
 )
 def test_weights_equal_repeated_rows(estimator, form):
     weighted = clone(estimator).fit(form(X), Y, sample_weight=COUNTS)
@@ -74,9 +86,33 @@ def test_64_bit_indices_and_mixed_dense_and_sparse():
     np.testing.assert_allclose(SVC().fit(wide, Y).decision_function(X), SVC().fit(X, Y).decision_function(wide))
 
 
-def test_threads_do_not_change_the_answer():
-    rows, y = load_digits(n_class=4, return_X_y=True)
-    np.testing.assert_array_equal(SVC(n_jobs=2).fit(rows, y).dual_coef_, SVC().fit(rows, y).dual_coef_)
+def test_pairs_solved_in_batches_give_the_same_model():
+    with parallel_config(backend="threading"):
+        np.testing.assert_array_equal(SVC(n_jobs=2).fit(X, Y).dual_coef_, SVC().fit(X, Y).dual_coef_)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "settings"),
+    [
+        (RBF(0.1), {}),
+        (RBF(0.1), {"threads": 1}),
+        (RBF(0.1), {"memory": 2**23}),
+        (Polynomial(3, 0.05, 1.0), {}),
+        (RBF(1e-9), {}),
+    ],
+)
+def test_pairs_that_share_kernel_blocks_equal_pairs_solved_alone(kernel, settings):
+    random = np.random.default_rng(0)
+    y, weights = random.integers(0, 3, 900), random.integers(0, 3, 900)
+    rows = (random.normal(size=(900, 20)) + y[:, None]) * (random.random((900, 20)) < 0.25)
+    rows[:60] = rows[60:120]  # equal rows, within and across classes
+    with limits(**settings):
+        estimator = SVC(kernel=kernel).fit(rows, y, weights)
+    for solution in estimator.solutions_:
+        own = np.isin(y, solution.classes)
+        alone = solve(SoftMargin(rows[own], y[own], kernel=kernel, weights=weights[own]))
+        assert solution.objective == pytest.approx(alone.objective, rel=1e-9)
+        np.testing.assert_allclose(solution.decision_function(rows), alone.decision_function(rows), atol=1e-6)
 
 
 def test_no_intercept():
@@ -121,9 +157,32 @@ def test_a_time_limit_leaves_a_usable_model_that_says_so():
 def test_an_infeasible_nu_names_the_largest_that_every_pair_allows():
     rows, y = X[40:140], Y[40:140]  # 10, 50 and 40 rows
     with pytest.raises(InvalidProblemError, match=r"largest feasible nu is 0\.3333.*classes 0 and 1"):
-        NuSVC(nu=0.5).fit(rows, y)
+        NuSVC(nu=0.95).fit(rows, y)
+    with pytest.raises(InvalidProblemError, match=r"largest feasible nu is 0\.3333"):
+        NuSVC(nu=0.5).fit(rows[:60], y[:60])
+    with pytest.warns(UserWarning, match=r"largest feasible nu is 0\.3333.* 2 of 3 pairs"):
+        lowered = NuSVC(nu=0.5, gamma=1).fit(rows, y)
+    assert lowered.intercept_[0] == pytest.approx(-NuSVC(nu=1 / 3, gamma=1).fit(rows[:60], y[:60]).intercept_[0])
     assert NuSVC(nu=1 / 3).fit(rows, y).fit_status_ == 0
     assert NuSVC(nu=0.9, class_weight="balanced").fit(rows, y).fit_status_ == 0
+
+
+def test_class_weights_multiply_the_row_weights_in_nu_classification():
+    by_class, by_row = NuSVC(gamma=1, class_weight={1: 2}).fit(X, Y), NuSVC(gamma=1).fit(X, Y, 1 + (Y == 1))
+    np.testing.assert_array_equal(by_class.dual_coef_, by_row.dual_coef_)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_class_weights_that_make_nu_infeasible_give_an_optimum_at_the_largest_nu(kernel):
+    rows, y = X[50:], Y[50:]
+    with pytest.warns(UserWarning, match=r"largest feasible nu is 0\.4 "):
+        estimator = NuSVC(kernel=kernel, gamma=0.5, class_weight={1: 4}).fit(rows, y)
+    problem = NuMargin(rows, y, nu=0.4, kernel=estimator.predictor_.kernel, weights=np.where(y == 1, 4, 1))
+    coef = np.bincount(estimator.support_, estimator.dual_coef_[0], len(y))
+    assert certify(problem, dual_coef=coef, b=estimator.intercept_[0]).status == "optimal"
+    np.testing.assert_allclose(
+        estimator.decision_function(rows) + 1, 0.8 * (solve(problem).decision_values + 1), atol=1e-8
+    )
 
 
 def test_one_class_at_both_ends_of_nu():

@@ -42,7 +42,9 @@ def libsvm_answers(model, rows):
     """From the C library: svmutil.svm_predict overruns its buffer on a ν-SVC with three or more classes."""
     values = np.zeros((len(rows), math.comb(model.nr_class, 2)))
     labels = [
-        libsvm.svm_predict_values(model, gen_svm_nodearray(nodes, isKernel=True)[0], out.ctypes.data_as(POINTER(c_double)))
+        libsvm.svm_predict_values(
+            model, gen_svm_nodearray(nodes, isKernel=True)[0], out.ctypes.data_as(POINTER(c_double))
+        )
         for nodes, out in zip((dict(enumerate([0.0, *row])) for row in rows.tolist()), values, strict=True)
     ]
     return np.array(labels), np.squeeze(values)
