@@ -17,7 +17,7 @@ REACH = 3.0  # typical violations; a variable that presses on its bound by more 
 # Work is counted in entries of Z, not in seconds, so that results are repeatable.
 ROW_ENTRIES = 10  # the cost of visiting a row, beside its entries
 PASSES_A_ROUND = 8  # the work of this many passes over all the rows, beside which a round's check costs little
-LONGEST_ROUND = 5e7  # about a fifth of a second
+LONGEST_ROUND = 3e7  # a fifth of a second, when w does not fit the cache
 FLOPS_AN_ENTRY = 50  # in a Cholesky factorisation
 NEWTON_STEPS = 15  # that a start from coordinate descent saves, where it works
 

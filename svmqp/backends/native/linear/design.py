@@ -1,5 +1,6 @@
 """The rows of a linear problem, each extended by the indicator of its group."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,9 @@ from svmqp.backends.native.linear import loops
 from svmqp.kernels.features import FeatureGram
 from svmqp.qp.box import Box
 
-BATCH = 1024  # rows for one call of BLAS or a loop: enough for its full speed, and at most a fifth of a second
+BATCH = 1024  # rows that bring BLAS to its full speed
+LONGEST_BATCH = 5e8  # multiply-adds, which take a scalar loop under half a second
+BLAS_GAIN = 8  # over such a loop, at least
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,7 @@ class Design:
     def length(self) -> int:
         return self.gram.width + max(self.groups, 1)
 
-    def part(self, chosen: Index | slice) -> "Design":
+    def part(self, chosen: Index) -> "Design":
         return Design(self.gram, self.packed, self.rows[chosen], self.slots[chosen], self.groups, self.checkpoint)
 
     def times(self, x: Vector) -> Vector:
@@ -67,7 +70,7 @@ class Design:
 
     def add_squares(self, weights: Vector, H: Array) -> None:
         """The lower triangle of H += Aᵀ diag(weights) A, for H in Fortran order."""
-        for batch in self._batches():
+        for batch in self._batches(self.gram.cost / 2):
             rows, slots, gains = self.rows[batch], self.slots[batch], weights[batch]
             if sparse.issparse(self.gram.Z):
                 loops.add_squares(self.packed, rows, slots, gains, H.T)
@@ -82,10 +85,13 @@ class Design:
 
     def cross(self, other: "Design", out: Array) -> None:
         """out = Z Zᵀ between these rows and the other's."""
-        for batch in self._batches():
+        for batch in self._batches(len(other.rows)):
             out[batch] = self.gram.block(self.rows[batch], other.rows)
 
-    def _batches(self) -> Iterator[slice]:
-        for begin in range(0, len(self.rows), BATCH):
+    def _batches(self, reuse: float) -> Iterator[slice]:
+        """Slices of the rows with a checkpoint between them, for work that multiplies each entry `reuse` times."""
+        work = self.gram.cost * reuse / (1 if sparse.issparse(self.gram.Z) else BLAS_GAIN)
+        size = math.ceil(min(LONGEST_BATCH / (work + 1), BATCH))
+        for begin in range(0, len(self.rows), size):
             self.checkpoint()
-            yield slice(begin, begin + BATCH)
+            yield slice(begin, begin + size)

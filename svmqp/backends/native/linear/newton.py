@@ -117,7 +117,7 @@ class Subproblem:
         return loops.step_length(self.q, self.rates, self.low, self.high, u, slope, float(dw @ dw))
 
     def _move(self, step: Vector, u: Vector, length: float) -> bool:
-        """It uses u up."""
+        """Take a multiple of the step, overwriting u. Whether a variable changed class."""
         d = self.design.gram.width
         changes = loops.advance(self.q, self.rates, self.low, self.high, u, length, self.free, self.scores)
         self.gradient += self.design.combine(u)

@@ -14,7 +14,7 @@ from svmqp.backends.native.linear.iterate import Iterate
 from svmqp.backends.native.linear.newton import Subproblem
 from svmqp.qp.box import Box
 
-# Measured on thirteen public problems. Halving or doubling any of these five changes their mean time by under 10%.
+# Chosen by timing a dozen public problems, whose mean time is flat to about 10% around each of these five.
 FIRST_SIGMA = 20.0  # over the mean ‖z‖²
 GROWTH = 5.0  # of σ in one iteration, and twice that after an easy one
 EASY = 6  # Newton steps
