@@ -13,8 +13,10 @@ SOLVER = ["backend", "form"]
 def contested(runs: pd.DataFrame) -> pd.DataFrame:
     """The runs that say something about a solver, with the column `certified`.
 
-    Out go problems with no solution, which svmqp settles itself, and solvers that refuse every problem.
+    Out go runs that the executor lost, problems with no solution (svmqp settles that itself), and solvers that refuse
+    every problem.
     """
+    runs = runs[runs["failure"] != "executor"]
     runs = runs[~runs["problem"].isin(runs.loc[runs["status"] == "not_separable", "problem"])]
     tried = (runs["status"] != "unsupported").groupby([runs[column] for column in SOLVER]).transform("any")
     return runs[tried.astype(bool)].assign(certified=lambda kept: kept["status"] == "optimal")

@@ -21,6 +21,7 @@ RACE = Comparison(
         run("q", "a", 0.99),
         run("p", "b", 0.27),
         run("q", "b", 0.01, "inaccurate", false_claim=True),
+        run("lost", "a", None, "failed", failure="executor"),
         *(run(problem, "refuses", 0.0, "unsupported") for problem in "pq"),
         *(run("no solution", backend, 0.1, "not_separable") for backend in "ab"),
     ]
