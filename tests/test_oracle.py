@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
+from svmqp import Dual, EpsilonRegression, Laplacian, NuRegression
 from svmqp.testing import strategies
 from tests.cases import HARD
 from tests.judge import examples, judge
@@ -30,3 +31,9 @@ def test_no_verdict_is_false(problem):
 @given(strategies.problems(max_rows=6) | strategies.degenerate(max_rows=6))
 def test_well_scaled_problems_are_certified(problem):
     assert judge(problem) == "optimal"
+
+
+def test_a_tube_of_no_width_whose_two_multipliers_cancel():
+    assert judge(EpsilonRegression([[3], [4], [4], [4], [4]], [-4] * 5, C=100, epsilon=0), "cvxpy", Dual) == "optimal"
+    X = [[2e4, -3e6]] * 3 + [[0, 0], [-3e4, 0]]
+    assert judge(NuRegression(X, [3, 3, 3, -3, 3], C=1e5, nu=0.75, kernel=Laplacian(0.125))) == "optimal"

@@ -17,6 +17,7 @@ from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Linear, Precomputed
 from svmqp.kernels.tiles import TILE_ROWS
 from svmqp.problems import NuMargin, Problem
+from svmqp.problems.regression import Regression
 from svmqp.solution import Solution
 
 # The relative error of a sum of products in float64, with room for a kernel's own rounding and for two such sums.
@@ -45,6 +46,10 @@ class Answer:
         coef, lengths = unit * solution.dual_coef, _lengths(problem)
         size = float(np.abs(coef) @ lengths if solution.w is None else unit * np.linalg.norm(solution.w))
         noise = ROUNDING * (size * lengths + unit * (1 + abs(solution.b)))
+        if isinstance(problem, Regression):
+            # In a tube of no width, a coefficient is the difference of two multipliers that can be as large as C.
+            cancelled = 4 * EPS * problem.C * float(problem.weights @ lengths) * lengths
+            noise += cancelled * ((solution.epsilon or 0.0) <= cancelled.max())
         scores = unit * (solution.decision_function(problem.X) - solution.b)
         bounds = solution.certificate
         gap = max(bounds.primal - bounds.dual, 0.0) * tol / max(bounds.gap, tol)
