@@ -3,10 +3,11 @@
 python benchmarks/tuning.py [ROWS]
 
 The peer has its default tolerance, a 2 GB cache and the faster of dense and sparse input. Its gaps come from
-certifying its fits on the first fold, off the clock, and ours on that grid are the worst over all folds.
+certifying its fits on the first fold, off the clock, and ours are the worst over all folds.
 """
 
 import sys
+import warnings
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from sklearn import svm
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
-from svmqp import RBF, SoftMargin, certify
+from svmqp import RBF, NotCertifiedWarning, SoftMargin, certify
 from svmqp.estimators import SVCCV
 
 CS, GAMMAS, FOLDS = np.logspace(-2, 2.5, 10), np.logspace(-3, -1, 5), 5
@@ -26,7 +27,8 @@ def peer_gap(X: Any, y: Any, C: float, gamma: float) -> float:
     peer = svm.SVC(C=C, gamma=gamma, cache_size=2000).fit(X, y)
     coef = np.zeros(len(y))
     coef[peer.support_] = peer.dual_coef_[0]
-    return certify(SoftMargin(X, y, C=C, kernel=RBF(gamma)), dual_coef=coef, b=peer.intercept_[0]).certificate.gap
+    with warnings.catch_warnings(action="ignore", category=NotCertifiedWarning):
+        return certify(SoftMargin(X, y, C=C, kernel=RBF(gamma)), dual_coef=coef, b=peer.intercept_[0]).certificate.gap
 
 
 def main(n_rows: int | None) -> None:
@@ -43,7 +45,14 @@ def main(n_rows: int | None) -> None:
     gaps = np.array([peer_gap(X[train].toarray(), y[train], **cell) for cell in theirs.cv_results_["params"]])
     differences = np.abs(ours.cv_results_["mean_test_score"] - theirs.cv_results_["mean_test_score"]) * len(y)
     results = [
-        [name, took, str(search.best_params_), f"{search.best_score_:.5f}", float(np.median(gap)), gap.max()]
+        [
+            name,
+            took,
+            "C={C:.3g}, gamma={gamma:.3g}".format(**search.best_params_),
+            f"{search.best_score_:.5f}",
+            float(np.median(gap)),
+            gap.max(),
+        ]
         for name, took, search, gap in (
             ("SVCCV", seconds[0], ours, ours.cv_results_["max_gap"]),
             ("GridSearchCV", seconds[1], theirs, gaps),

@@ -18,6 +18,10 @@ from svmqp.kernels.gram import Gram
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 
+# Free rows. Polishing is what pins w at a small C, where few are free. With more it costs the cube of their number,
+# for exact classes of α that a score does not use.
+MOST_POLISHED = 300
+
 
 @dataclass(frozen=True, eq=False)
 class Fold:
@@ -70,7 +74,8 @@ class Validation:
     def _path(self, problem: Problem, gram: Gram) -> Iterator[Solution]:
         solution = None
         for C in self.Cs:
-            solution = self.solver.solve(problem.replace(C=C), gram, solution)
+            polish = solution is None or len(solution.partition.free) <= MOST_POLISHED
+            solution = self.solver.solve(problem.replace(C=C), gram, solution, polish)
             yield solution
 
     def _scores(self, X: Data, test: Index, answers: list[HeldOut]) -> list[tuple[float, float]]:

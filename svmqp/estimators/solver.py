@@ -44,11 +44,13 @@ class Solver:
     def is_native(self) -> bool:
         return self.backend in ("auto", "native") and self.form != "primal"
 
-    def solve(self, problem: Problem, gram: Gram | None, start: Solution | None) -> Solution:
+    def solve(self, problem: Problem, gram: Gram | None, start: Solution | None, polish: bool = True) -> Solution:
         """One problem, with no warning. A start on another number of rows is left out."""
         if start is not None and len(start.alpha) != problem.X.shape[0]:
             start = None
-        settings = Settings(self.tol, time_limit=self.time_limit, max_iter=self.max_iter, progress=self.progress)
+        settings = Settings(
+            self.tol, polish, time_limit=self.time_limit, max_iter=self.max_iter, progress=self.progress
+        )
         return solve_with(FORMS[self.form](problem), self.backend, settings, start, gram)
 
     def workers(self, jobs: int) -> int:
