@@ -16,8 +16,8 @@ from svmqp.problems import Problem
 from svmqp.resources import memory_budget
 
 MOST_ROWS = 2500  # of a class; on more, shrinking lets a solver skip most of the matrix
-BUDGET_SHARE = 1 / 4
-RUN = 32
+BUDGET_SHARE = 1 / 8  # for the classes' own blocks; those of two pairs in flight take up to twice as much
+RUN = 32  # rows summed apart, which keeps the rounding that of a blocked sum
 
 
 class ClassBlocks:
@@ -90,7 +90,7 @@ def _gather(strips: Any, rows: Index, cols: Array, out: Array) -> None:
 
 @njit(nogil=True, cache=True)
 def _combine(strips: Any, rows: Index, coef: Vector) -> Vector:
-    """Σ coef·row. Rows are summed in runs, which keeps the rounding that of a blocked sum."""
+    """Σ coef·row"""
     split = len(strips[0][0])
     total, run = np.zeros(split + len(strips[1][0])), np.zeros(split + len(strips[1][0]))
     head, tail = run[:split], run[split:]

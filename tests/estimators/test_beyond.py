@@ -96,7 +96,7 @@ def test_pairs_solved_in_batches_give_the_same_model():
     [
         (RBF(0.1), {}),
         (RBF(0.1), {"threads": 1}),
-        (RBF(0.1), {"memory": 2**23}),
+        (RBF(0.1), {"memory": 2**24}),
         (Polynomial(3, 0.05, 1.0), {}),
         (RBF(1e-9), {}),
     ],
