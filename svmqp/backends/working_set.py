@@ -14,6 +14,7 @@ from svmqp.errors import BackendError, InvalidProblemError
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.qp.active_set import guessed_bounds
 from svmqp.qp.box import Box, as_box
+from svmqp.qp.multipliers import levelled
 
 INNER_GAP = 1e-5  # relative to the subproblem's own gain; looser, and the bounds cannot be read from its answer
 RETRY_GAP = 1e-10
@@ -63,7 +64,7 @@ class WorkingSet:
             if not np.isfinite(result.x).all():
                 raise BackendError(f"{self.inner.name} returned NaN or infinity for a subproblem.")
             raw = box.feasible(np.ravel(result.x))
-            sharp = box.feasible(guessed_bounds(box, raw, qp.P @ raw + qp.q))
+            sharp = box.feasible(guessed_bounds(box, raw, levelled(box, qp.P @ raw + qp.q)))
             if (gain := min(qp.objective(raw), qp.objective(sharp))) < 0:
                 return unit * (sharp if qp.objective(sharp) <= 0.9 * gain else raw), 0
         return np.zeros(len(raw)), 0

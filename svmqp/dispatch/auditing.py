@@ -49,20 +49,20 @@ def certify(
     with clock.phase("solve"):
         reference = solve_with(problem, "auto", settings, None) if signed is None else None
     with clock.phase("postprocess"):
-        if reference is None:
-            assert signed is not None
-            unit = (problem._unit_of(signed) if alpha is None else None) or 1.0
-            coef = _by_term(frame, unit * signed)
-        else:
-            unit, coef = 1.0, reference._coefficients[frame.used]
-        if (normal is not None or intercept is not None) and (alpha is not None or reference is not None):
-            unit = problem._levels(grade(frame, Point(coef)).fit.nu).unit
-        point = Point(coef, None if normal is None else unit * normal)
-        given = Given(None if intercept is None else unit * intercept, normal is not None or intercept is not None)
+        rho = None if dual_coef is None or signed is None else problem._unit_of(signed)
+        coef = reference._coefficients[frame.used] if reference else _by_term(frame, signed, rho or 1.0)
+        is_model = normal is not None or intercept is not None
+        if is_model and dual_coef is None:  # the model is in the unit that these multipliers give
+            levels = problem._levels(grade(frame, Point(coef)).fit.nu)
+            rho = levels.unit if levels.unit == levels.rho else None
+        point = Point(coef, None if normal is None else (rho or 1.0) * normal)
+        given = Given(None if intercept is None else (rho or 1.0) * intercept, is_model, rho)
         graded = grade(frame, point, given)
         stray = signed is not None and bool(signed[problem.weights == 0].any())
-        if stray or max(infeasibility(graded, coef)) > FEASIBLE:
-            graded = grade(Frame(problem, centred=False), point, replace(given, infeasible=True))
+        infeasible = stray or max(infeasibility(graded, coef)) > FEASIBLE
+        if infeasible or (dual_coef is not None and is_model and not np.array_equal(graded.point.coef, coef)):
+            # Centring is for coefficients that sum to 0, and would hide what these leave.
+            graded = grade(Frame(problem, centred=False), point, replace(given, infeasible=infeasible))
         certificate = certificate_of(graded, coef)
         status = Status.OPTIMAL if certificate.gap <= tol else Status.INACCURATE
         source = "supplied" + (f", with the bound from {reference.run.backend}" if reference else "")
@@ -97,9 +97,9 @@ def _signed(frame: Frame, alpha: Any, dual_coef: Any) -> Vector | None:
     return as_values(np.ravel(alpha), "alpha", n) * terms.signs
 
 
-def _by_term(frame: Frame, signed: Vector) -> Vector:
+def _by_term(frame: Frame, signed: Any, unit: float) -> Vector:
     """A row with two terms gives its coefficient to the one of that sign. Both share what the totals then lack."""
-    coef = signed[frame.rows]
+    coef = unit * signed[frame.rows]
     if len(frame.terms.rows) == len(signed):
         return coef
     coef = np.where(frame.signs * coef > 0, coef, 0.0)

@@ -34,7 +34,7 @@ from svmqp.kernels.rows import (
 from svmqp.kernels.tiles import TILE_ROWS, BlasTiles, StoredTiles, Tiles
 from svmqp.resources import memory_budget, over_budget
 
-MOST_MONOMIALS = 256  # up to here a polynomial is solved as a linear problem, which keeps digits that K loses
+MOST_MONOMIALS = 512  # up to here a polynomial is solved as a linear problem, which keeps digits that K loses
 DENSE_ABOVE = 0.5  # share of nonzeros from which a dense copy of sparse rows takes about the same memory
 
 

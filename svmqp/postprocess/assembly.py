@@ -25,7 +25,7 @@ def assemble(graded: Grade, certificate: Certificate, status: Status, run: Run) 
     values = _decision_values(graded, centred_b) / levels.unit
     ends = fit.ends.mean(axis=0) if len(fit.ends) else np.zeros(2)
 
-    sharp = coef if graded.point.exact else guessed_bounds(box, coef, fit.normal.scores + box.p + box.ridge * coef)
+    sharp = coef if graded.point.exact else guessed_bounds(box, coef, fit.residual + box.ridge * coef)
     blur = _blur(graded, sharp)
     tight = np.flatnonzero((np.abs(fit.residual) <= blur) | ((box.low < sharp) & (sharp < box.high)))
     sides = (sharp <= box.low)[tight].astype(float) - (sharp >= box.high)[tight]

@@ -102,15 +102,19 @@ class Given:
 
     b: float | None
     is_model: bool  # it came with w or b, so its scale is not ours to choose
+    rho: float | None = None  # half the difference of two multipliers, where the model's scale fixes it
     infeasible: bool = False  # its coefficients then still make the model, but bound nothing
 
 
 def grade(frame: Frame, point: Point, given: Given | None = None) -> Grade:
     with np.errstate(all="ignore"):
         infeasible, fixed = given is not None and given.infeasible, given is not None and given.is_model
-        point = point if infeasible else replace(point, coef=frame.box.feasible(point.coef))
-        implied = _normal_of(frame, point.coef)
-        normal = implied if point.w is None else _normal_from(frame, point.w, point.coef)
+        coef, point = point.coef, point if infeasible else replace(point, coef=frame.box.feasible(point.coef))
+        normal = implied = _normal_of(frame, point.coef)
+        if point.w is not None:
+            normal = _normal_from(frame, point.w, point.coef)
+        elif fixed and not frame.centred:
+            normal = _normal_of(frame, coef)
         homogeneous = not frame.box.p.any() and frame.box.totals.any()
         degenerate = bool(
             homogeneous and not fixed and frame.box.gram.convex and implied.square <= implied.square_error
@@ -118,7 +122,7 @@ def grade(frame: Frame, point: Point, given: Given | None = None) -> Grade:
         if degenerate:
             w = None if normal.w is None else np.zeros(len(normal.w))
             normal = Normal(np.zeros(frame.box.size), np.zeros(frame.box.size), 0.0, 0.0, 0 * point.coef, w)
-        fit = _clear_of_rounding(_fit(frame, normal, None if given is None else given.b), point.coef, fixed)
+        fit = _clear_of_rounding(_fit(frame, normal, given), point.coef, fixed)
         return Grade(point, fit, implied, -math.inf if infeasible else _lower(fit, point.coef, implied), degenerate)
 
 
@@ -148,16 +152,18 @@ def origin_shift(frame: Frame, normal: Normal) -> float:
     return frame.target_offset - gram.offset(frame.box.by_row(normal.coef))
 
 
-def _fit(frame: Frame, normal: Normal, b: float | None) -> Fit:
+def _fit(frame: Frame, normal: Normal, given: Given | None) -> Fit:
     box = frame.box
     ends = best_multipliers(box, normal.scores + box.p)
-    if b is None:
+    if given is None or (b := given.b) is None:
         nudge = 2 * normal.error.max() + 8 * EPS * np.abs(normal.scores).max()
         return Fit(frame, normal, middles(ends) + nudge * frame.problem._margin_counts_as_inside, ends)
     shift = origin_shift(frame, normal)
     normal = replace(normal, error=normal.error + 2 * EPS * (abs(b) + abs(shift)))
     if len(ends) < 2:
         return Fit(frame, normal, np.full(len(ends), b - shift), ends)
+    if given.rho is not None:
+        return Fit(frame, normal, b - shift + np.array([-given.rho, given.rho]), ends)
     # b fixes the mean of two multipliers; half their difference is one multiplier for the terms of both groups.
     sides = 1 - 2 * box.group
     bounds = sides * box.low, sides * box.high

@@ -11,7 +11,7 @@ from svmqp.kernels.features import FeatureGram
 from svmqp.qp.box import Box, Point
 from svmqp.qp.faces import Face, FeatureFace, GramFace
 from svmqp.qp.merging import Merged
-from svmqp.qp.multipliers import best_multipliers, middles
+from svmqp.qp.multipliers import duality_gap, levelled
 from svmqp.qp.pivoting import Budget, Pivoting, residuals, violations
 from svmqp.qp.ridge import ridge_newton
 from svmqp.resources import memory_budget, serial_blas
@@ -43,12 +43,11 @@ def active_set(box: Box, start: Point, budget: Budget, enough: Callable[[Vector]
     return Point(merged.split(end.coef), end.w, end.exact)
 
 
-def guessed_bounds(box: Box, coef: Vector, values: Vector) -> Vector:
+def guessed_bounds(box: Box, coef: Vector, residual: Vector) -> Vector:
     """`coef`, with a variable on its bound wherever it is nearer to it than its residual is to 0, both scaled."""
-    residual = values + box.by_variable(middles(best_multipliers(box, values)))
     bound = np.where(residual > 0, box.low, box.high)
     reach = np.minimum(box.high - box.low, np.abs(coef).max())
-    level = np.abs(box.p).mean() or np.abs(values).max() or 1.0
+    level = np.abs(box.p).mean() or np.abs(residual).max() or 1.0
     distance = np.where(np.isfinite(bound), np.abs(coef - bound), 0)
     near = (distance * level < np.abs(residual) * reach) & np.isfinite(bound)
     if 2 * np.count_nonzero(distance[near]) <= np.count_nonzero(near):
@@ -70,15 +69,23 @@ class _Search:
         scores = (
             box.gram.project(w)[0][box.rows] if w is not None and isinstance(box.gram, FeatureGram) else self.scores
         )
-        snapped = guessed_bounds(box, self.coef, scores + box.p)
+        residual = levelled(box, scores + box.p - box.ridge * self.coef) + box.ridge * self.coef
+        snapped = guessed_bounds(box, self.coef, residual)
         if not np.array_equal(snapped, self.coef):
-            self.coef, self.w = box.feasible(snapped), None
-            self._evaluate()
-        values = scores + box.p
-        distance = np.abs(values + box.by_variable(middles(best_multipliers(box, values))))
-        distance[~self._free()] += distance.max() + np.abs(values).max()
+            self._jump(box.feasible(snapped), residual)
+        distance = np.abs(residual)
+        distance[~self._free()] += distance.max() + np.abs(scores + box.p).max()
         variables = np.arange(box.size)
         self.anchors = np.array([variables[part][distance[part].argmin()] for part in box.members], np.intp)
+
+    def _jump(self, coef: Vector, residual: Vector) -> None:
+        """Stay put if the guess costs more than the whole gap: it was made from residuals that mean little yet."""
+        old, scores, noise = self.coef, self.scores, self.noise
+        self.coef = coef
+        self._evaluate()
+        rise = (coef - old) @ (residual + (self.scores - scores) / 2)
+        if rise > duality_gap(self.box, old, residual - self.box.ridge * old) + np.abs(coef) @ self.noise:
+            self.coef, self.scores, self.noise = old, scores, noise
 
     def run(self, enough: Callable[[Vector], bool] | None) -> bool:
         chosen: Index = np.empty(0, np.intp)
@@ -164,6 +171,11 @@ class _FeatureSearch(_Search):
         assert isinstance(self.box.gram, FeatureGram)
         return self.box.gram
 
+    def _jump(self, coef: Vector, residual: Vector) -> None:
+        """Always: at a large C·‖x‖² even the right bounds raise the objective, until one Newton step mends w."""
+        self.coef, self.w = coef, None
+        self._evaluate()
+
     def _evaluate(self) -> None:
         box, gram = self.box, self._gram
         self._combined, self._error = gram.combine(box.by_row(self.coef))
@@ -173,7 +185,8 @@ class _FeatureSearch(_Search):
         self._floor = np.minimum(blur, 4 * EPS * level) + 8 * EPS * blur
         scores, noise = (values[box.rows] for values in gram.project(self.w))
         unresolved = (np.abs(self.w) <= self._error + 8 * EPS * self._error.max()).all()
-        if unresolved and (not level or (np.abs(scores) <= 4 * self._floor).all()):
+        vanishes = self.w @ self.w <= self._error @ self._error  # as the certificate judges w = 0
+        if (vanishes and not level) or (unresolved and (np.abs(scores) <= 4 * self._floor).all()):
             self.w, scores = np.zeros(gram.width), np.zeros(box.size)
         self.scores, self.noise = scores, 2 * noise + self._floor
 

@@ -29,6 +29,11 @@ def middles(ends: Array) -> Vector:
     return np.where(finite, ends, 0).sum(axis=1) / np.maximum(finite.sum(axis=1), 1)
 
 
+def levelled(box: Box, values: Vector) -> Vector:
+    """values + ν for the best ν."""
+    return values + box.by_variable(middles(best_multipliers(box, values)))
+
+
 def _quantile(kinks: Vector, low: Vector, high: Vector, total: float) -> tuple[float, float]:
     """The sum is piecewise linear. Its slope starts at total − Σ high and rises by high − low at each kink."""
     widths = high - low

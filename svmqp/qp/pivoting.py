@@ -13,7 +13,7 @@ from svmqp.qp.faces import Face
 BLOCK = 512  # variables that enter the factor at a time, so that the clock is read between blocks
 REFINEMENTS = 3  # Newton steps on one face; each gains as many digits as the first, or nothing does
 MOST_VISITS = 12  # to one face, of which all but two leave by a random pivot: what cycles then is rounding
-CALL_SECONDS = 1e-4  # the interpreter's share of one pivot
+CALL_SECONDS = 1.5e-4  # the interpreter's share of one pivot
 ENTRY_SECONDS = 1e-9  # reading one entry of a matrix
 
 

@@ -17,7 +17,9 @@ from svmqp.qp.pivoting import violations
 SETTLED = 0.25  # a bound that holds a variable by this share of the worst violation sets it aside
 CUSHION = 256  # variables kept beyond those, at least: small violations can still add up to a large move
 SET_ASIDE_FROM = 0.1  # share of the variables that is worth compacting for
-PART_ACCURACY, WHOLE_ACCURACY = 0.1, 0.02  # of the worst violation; a part is soon disturbed by the next
+# Shares of the worst violation at which a subproblem is left. A part is soon disturbed by the next part, the rest by
+# what was set aside, and the whole problem by nothing.
+PART_ACCURACY, REST_ACCURACY, WHOLE_ACCURACY = 0.1, 0.02, 1e-5
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Phase:
     def __init__(self, box: Box, coef: Vector, residual: Vector, inner: Inner, dtype: Any) -> None:
         self._active = np.argsort(box.group, kind="stable")
         self.box, self.coef, self.residual = box.part(self._active), coef[self._active], residual[self._active]
-        self._inner, self._dtype = inner, dtype
+        self._inner, self._dtype, self._size = inner, dtype, box.size
         self._columns: Columns | None = None
         self._H: Array | None = None
         self._carried: Index = np.empty(0, np.intp)
@@ -73,7 +75,8 @@ class Phase:
         coef, low, high, gradient = self.coef[chosen], box.low[chosen], box.high[chosen], self.residual[chosen]
         down, up = (low - coef) / violation, (high - coef) / violation
         cuts = np.searchsorted(box.group[chosen], np.arange(len(box.totals) + 1))
-        accuracy = max(needed / 2, WHOLE_ACCURACY) if len(chosen) == box.size else PART_ACCURACY
+        finest = PART_ACCURACY if len(chosen) < box.size else REST_ACCURACY if box.size < self._size else WHOLE_ACCURACY
+        accuracy = max(needed / 2 if len(chosen) == box.size else 0, finest)
         step, entries = self._inner.solve(Subproblem(self._H, gradient / violation, down, up, cuts, accuracy))
         new = np.where(step >= up, high, np.where(step <= down, low, np.clip(coef + violation * step, low, high)))
         self._carry(chosen[(low < new) & (new < high)])

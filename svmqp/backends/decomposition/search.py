@@ -10,7 +10,7 @@ from svmqp.backends.decomposition.inner import Inner
 from svmqp.backends.decomposition.phase import Phase, Round
 from svmqp.backends.protocol import Control
 from svmqp.qp.box import Box, Point
-from svmqp.qp.multipliers import best_multipliers, duality_gap, middles
+from svmqp.qp.multipliers import duality_gap, levelled
 from svmqp.resources import serial_blas
 
 SINGLE_ERROR = 3e-7  # of a kernel value in float32, relative to the diagonal
@@ -43,29 +43,38 @@ class Decomposition:
                 claim = self._phases(work)
             if claim:
                 return self._coef, claim, self.rounds
-            if rescue and self._gap > min(gap, 1) / CRAWL:
-                end = rescue(self._coef, work / 2)
-                if end.exact:
-                    return end.coef, "optimal", self.rounds
-                self._restart_if_better(self.box.feasible(end.coef))
+            if rescue and self._gap > min(gap, 1) / CRAWL and (end := self._rescued(rescue, work / 2, objective)):
+                return end.coef, "optimal", self.rounds
             if self._gap > gap / 2 and self._relative(objective - self._objective) < STALL * min(self._gap, 1):
                 return self._coef, "stalled", self.rounds
             work = 2 * self._work
+
+    def _rescued(self, rescue: Callable[[Vector, float], Point], work: float, earlier: float) -> Point | None:
+        """The exact optimum, if `rescue` finds it. Its work doubles for as long as it beats the last rounds."""
+        gain = earlier - self._objective
+        while not self._limit():
+            before, gap, end = self._objective, self._gap, rescue(self._coef, work)
+            if end.exact:
+                return end
+            self._restart_if_better(self.box.feasible(end.coef), self._coef, before)
+            if before - self._objective <= gain / 2 and self._gap >= gap / 2:
+                break
+            work *= 2
+        return None
 
     def _restart(self, coef: Vector) -> None:
         box = self.box
         scores, noise = box.gram.scores(box.by_row(coef))
         values = scores[box.rows] + box.p
-        residual = values + box.by_variable(middles(best_multipliers(box, values)))
+        residual = levelled(box, values)
         self._coef, self._refreshed, self._residual = coef.copy(), coef.copy(), residual + box.ridge * coef
         self._noise = float(noise.max() + 1e-15 * np.abs(box.p).max())
         self._objective = float((coef * (values + box.p + box.ridge * coef)).sum()) / 2
         self._gap = self._relative(duality_gap(box, coef, residual))
 
-    def _restart_if_better(self, coef: Vector) -> None:
-        old, objective = self._coef, self._objective
+    def _restart_if_better(self, coef: Vector, old: Vector, objective: float) -> None:
         self._restart(coef)
-        if self._objective > objective:
+        if self._objective > objective + self._noise * np.abs(coef).sum():
             self._restart(old)
 
     def _relative(self, gap: float) -> float:
@@ -80,7 +89,7 @@ class Decomposition:
             before = self._objective
             useful = self._phase(max(AIM * self.control.tol, FIRST_GAP * cold), work)
             promised = before - self._objective
-            self._restart(self._coef)
+            self._restart_if_better(self._coef, self._refreshed, before)
             if not useful or before - self._objective < promised / 2 - self._noise * np.abs(self._coef).sum():
                 if self._dtype is np.float64 and self._gap > ACCEPT * self.control.tol:
                     return self._limit() or "stalled"
