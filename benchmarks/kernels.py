@@ -30,7 +30,9 @@ def data(name: str) -> tuple[Any, np.ndarray]:
     return (X / 255, y % 2) if name == "mnist10k" else (X, y)
 
 
-def ours(X: Any, y: np.ndarray, C: float, gamma: float, backend: str = "auto", **options: Any) -> tuple[float, Solution]:
+def ours(
+    X: Any, y: np.ndarray, C: float, gamma: float, backend: str = "auto", **options: Any
+) -> tuple[float, Solution]:
     """From the raw arrays to the certificate."""
     seconds, solution = timed(lambda: solve(SoftMargin(X, y, C=C, kernel=RBF(gamma)), backend, **options))
     assert solution.status == "optimal"

@@ -4,7 +4,17 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Array, Data, dense, squared_norms, stored
-from svmqp.kernels.functions import EXPANSION_LIMIT, RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Radial
+from svmqp.kernels.functions import (
+    EXPANSION_LIMIT,
+    RBF,
+    VERY_SPARSE,
+    Custom,
+    Kernel,
+    Laplacian,
+    Linear,
+    Polynomial,
+    Radial,
+)
 from svmqp.kernels.rows import column_widths
 from svmqp.kernels.tiles import BlasTiles, Tiles
 from svmqp.resources import memory_budget
@@ -25,7 +35,8 @@ def tiles(kernel: Kernel, A: Data, B: Data) -> Tiles:
 
     sides = [A] if A is B else [A, B]
     cells = sum(M.shape[0] * M.shape[1] for M in sides)
-    few = sum(np.count_nonzero(stored(M)) for M in sides) < SPARSE_BELOW * cells
+    nonzeros = sum(np.count_nonzero(stored(M)) for M in sides)
+    few = nonzeros < SPARSE_BELOW * cells
     expandable = not isinstance(kernel, Radial) or (
         isinstance(kernel, RBF) and all(kernel.gamma * squared_norms(M).max() <= EXPANSION_LIMIT for M in sides)
     )
@@ -33,8 +44,9 @@ def tiles(kernel: Kernel, A: Data, B: Data) -> Tiles:
         return BlasTiles(kernel._matrix, dense(A), dense(B))
     if expandable and (few or not isinstance(kernel, Radial)):
         return FusedTiles(kernel, A, B, expand=True)
-    if 24 * cells > memory_budget() / 4:  # a dense copy, and its packed values and indices
-        return plain
+    too_large = 24 * cells > memory_budget() / 4  # for a dense copy, and its packed values and indices
+    if too_large or nonzeros < VERY_SPARSE * cells:
+        return FusedTiles(kernel, A, B, expand=True) if few and isinstance(kernel, RBF) else plain
     sides = [dense(M) for M in sides]
     return FusedTiles(kernel, sides[0], sides[-1], expand=False)
 
@@ -49,7 +61,7 @@ def is_flat(kernel: Kernel, X: Data) -> bool:
 def less_one(kernel: Kernel, A: Data, B: Data) -> Array:
     """K − 1, with all its digits."""
     assert isinstance(kernel, Radial)
-    return np.expm1(kernel._exponent(A, B))
+    return np.expm1(kernel._from_differences(A, B))
 
 
 def expansion(kernel: Kernel, X: Data, vectors: Data, coef: Array, balanced: bool = False) -> Array:

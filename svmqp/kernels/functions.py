@@ -15,9 +15,10 @@ from svmqp.arrays import Array, Data, dense, squared_norms
 from svmqp.errors import InvalidProblemError
 
 # ‖x − x'‖² = ‖x‖² + ‖x'‖² − 2 x·x' puts an error of about 4εγ‖x‖² in the exponent. Up to this γ‖x‖² that costs
-# two digits; beyond it distances come from differences.
+# two digits, and a longer partner lowers K faster than it raises the error. Two rows beyond it take differences.
 EXPANSION_LIMIT = 32.0
 FEW_FEATURES = 24  # up to here differences are as fast as a matrix product
+VERY_SPARSE = 0.03  # share of nonzeros under which walking two rows' entries beats differences of dense rows
 
 
 class Kernel(ABC):
@@ -25,8 +26,7 @@ class Kernel(ABC):
 
     def __call__(self, A: Any, B: Any) -> Array:
         """The matrix K(a_i, b_j)."""
-        A, B = (sparse.csr_array(M, dtype=float) if sparse.issparse(M) else np.asarray(M, dtype=float) for M in (A, B))
-        return self._matrix(A, B)
+        return self._matrix(_rows(A), _rows(B))
 
     @abstractmethod
     def _matrix(self, A: Data, B: Data) -> Array: ...
@@ -53,8 +53,12 @@ class Radial(Kernel):
         exponent = self._exponent(A, B)
         return np.exp(exponent, out=exponent)
 
-    @abstractmethod
-    def _exponent(self, A: Data, B: Data) -> Array: ...
+    def _exponent(self, A: Data, B: Data) -> Array:
+        return self._from_differences(A, B)
+
+    def _from_differences(self, A: Data, B: Data) -> Array:
+        """The exponent, to a few roundings of its own size."""
+        return -self.gamma * _distances(A, B, squared=isinstance(self, RBF))
 
     @abstractmethod
     def _across(self, widths: Array) -> float:
@@ -66,15 +70,17 @@ class RBF(Radial):
     """exp(−γ‖x − x'‖₂²)"""
 
     def _exponent(self, A: Data, B: Data) -> Array:
-        if A.shape[1] > FEW_FEATURES:
-            a, b = self.gamma * squared_norms(A), self.gamma * squared_norms(B)
-            if max(a.max(initial=0), b.max(initial=0)) <= EXPANSION_LIMIT:
-                exponent = _inner(A, B)
-                exponent *= 2 * self.gamma
-                exponent -= a[:, None]
-                exponent -= b
-                return np.minimum(exponent, 0, out=exponent)
-        return -self.gamma * _distances(A, B, "sqeuclidean")
+        if A.shape[1] <= FEW_FEATURES:
+            return self._from_differences(A, B)
+        a, b = self.gamma * squared_norms(A), self.gamma * squared_norms(B)
+        exponent = _inner(A, B)
+        exponent *= 2 * self.gamma
+        exponent -= a[:, None]
+        exponent -= b
+        rows, cols = np.flatnonzero(a > EXPANSION_LIMIT), np.flatnonzero(b > EXPANSION_LIMIT)
+        if len(rows) and len(cols):
+            exponent[np.ix_(rows, cols)] = self._from_differences(A[rows], B[cols])
+        return np.minimum(exponent, 0, out=exponent)
 
     def _across(self, widths: Array) -> float:
         return self.gamma * float(widths @ widths)
@@ -83,9 +89,6 @@ class RBF(Radial):
 @dataclass(frozen=True)
 class Laplacian(Radial):
     """exp(−γ‖x − x'‖₁)"""
-
-    def _exponent(self, A: Data, B: Data) -> Array:
-        return -self.gamma * _distances(A, B, "cityblock")
 
     def _across(self, widths: Array) -> float:
         return self.gamma * float(widths.sum())
@@ -176,12 +179,25 @@ def _store_number(kernel: Kernel, name: str, *, positive: bool = False) -> None:
     object.__setattr__(kernel, name, float(value))
 
 
+def _rows(X: Any) -> Data:
+    if not sparse.issparse(X):
+        return np.asarray(X, dtype=float)
+    X = sparse.csr_array(X, dtype=float, copy=True)
+    X.sum_duplicates()
+    return X
+
+
 def _inner(A: Data, B: Data) -> Array:
     return np.asarray(dense(A @ B.T))
 
 
-def _distances(A: Data, B: Data, metric: str) -> Array:
-    if sparse.issparse(A) and sparse.issparse(B):
+def _distances(A: Data, B: Data, squared: bool) -> Array:
+    if sparse.issparse(A) or sparse.issparse(B):
+        A, B = sparse.csr_array(A), sparse.csr_array(B)
         used = np.union1d(A.indices, B.indices)
+        if A.nnz + B.nnz < VERY_SPARSE * len(used) * (A.shape[0] + B.shape[0]):
+            from svmqp.kernels.differences import sparse_distances
+
+            return sparse_distances(A, B, squared)
         A, B = A[:, used], B[:, used]
-    return cdist(dense(A), dense(B), metric)
+    return cdist(dense(A), dense(B), "sqeuclidean" if squared else "cityblock")

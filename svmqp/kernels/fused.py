@@ -12,7 +12,8 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data, Index, Vector, squared_norms
 from svmqp.kernels import simd
-from svmqp.kernels.functions import RBF, Kernel, Laplacian, Polynomial
+from svmqp.kernels.differences import distance, packed
+from svmqp.kernels.functions import EXPANSION_LIMIT, RBF, Kernel, Laplacian, Polynomial
 from svmqp.kernels.simd import PANEL_BYTES
 from svmqp.kernels.tiles import Tiles
 from svmqp.resources import share, thread_count
@@ -23,6 +24,7 @@ EXP_COST = 16  # in multiply-adds
 SHORTEST_JOB = 8e6  # multiply-adds: a tenth of a millisecond, which is what waking a thread costs
 LONGEST_JOB = 2e9  # a twentieth of a second, so that Ctrl-C is seen
 SINGLE_RANGE = 1e6  # γ‖x‖² beyond which float32 rows are too coarse to steer by
+NEGLIGIBLE = -45.0  # an exponent whose kernel value is far below any rounding
 
 
 class FusedTiles(Tiles):
@@ -88,7 +90,7 @@ class FusedTiles(Tiles):
 
 def _packed(X: Data, skip_zeros: bool) -> tuple[Array, Array, Array]:
     if sparse.issparse(X):
-        return X.indptr.astype(np.intp), X.indices.astype(np.uint32), X.data.copy()
+        return packed(X)
     view = np.ascontiguousarray(X).view()
     view.flags.writeable = False
     return _pack(view, skip_zeros)
@@ -137,6 +139,14 @@ def _sweep(
             if pairing == INNER:
                 for u in range(low, high):
                     tile = simd.fma(simd.load_panel(panel, features[u] * width), values[u], tile)
+                if terms[i] < -EXPANSION_LIMIT:  # where two long rows are close, their distance has cancelled
+                    simd.store(panel, spare_at, tile)
+                    for lane in range(count):
+                        term = panel[terms_at + lane]
+                        if term < -EXPANSION_LIMIT and panel[spare_at + lane] > NEGLIGIBLE + 1e-5 * (term + terms[i]):
+                            between = distance(left[:3], rows[place], right[:3], cols[first + lane], True)
+                            panel[spare_at + lane] = -gain / 2 * between
+                    tile = simd.load_panel(panel, spare_at)
             elif pairing == SQUARES:
                 for u in range(low, high):
                     difference = simd.load_panel(panel, features[u] * width) - values[u]

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 from svmqp import RBF, InvalidProblemError, Laplacian, Linear, Polynomial, limits
 from svmqp.kernels.cache import WORTH_KEEPING, Columns
-from svmqp.kernels.evaluate import expansion, tiles
+from svmqp.kernels.evaluate import expansion, less_one, tiles
 from svmqp.kernels.fused import FusedTiles
 from svmqp.kernels.rows import distinct_rows, explicit_features
 from svmqp.kernels.space import Space
@@ -25,7 +25,9 @@ def rows(n, d, density=1.0, seed=0):
 
 @pytest.mark.parametrize("kernel", FORMULAS, ids=repr)
 @pytest.mark.parametrize("n", [30, 700], ids=["numpy", "compiled"])
-@pytest.mark.parametrize(("d", "density", "kind"), [(5, 1, np.asarray), (40, 0.2, np.asarray), (40, 0.2, sparse.csr_array)])
+@pytest.mark.parametrize(
+    ("d", "density", "kind"), [(5, 1, np.asarray), (40, 0.2, np.asarray), (40, 0.2, sparse.csr_array)]
+)
 def test_tiles_follow_the_formula(kernel, n, d, density, kind):
     A, B = rows(n, d, density), rows(n + 3, d, density, seed=1)
     source, K = tiles(kernel, kind(A), kind(B)), FORMULAS[kernel](A, B)
@@ -107,3 +109,22 @@ def test_a_full_cache_makes_room_and_stays_right():
 def test_a_bad_parameter_is_named(make, word):
     with pytest.raises(InvalidProblemError, match=word):
         make()
+
+
+@pytest.mark.parametrize("kernel", [RBF(0.3), Laplacian(0.2)], ids=repr)
+@pytest.mark.parametrize("n", [200, 540], ids=["numpy", "compiled"])
+@pytest.mark.parametrize("length", [20, 1e8])
+def test_wide_sparse_rows_keep_their_digits_without_a_dense_copy(kernel, n, length):
+    X = np.round(rows(n, 1500, 0.004) * 64) / 256
+    X[::3, 7] += length
+    K, wide = FORMULAS[kernel](X, X), sparse.csr_array(X)
+    source = tiles(kernel, wide, wide)
+    assert source.cost < X.shape[1] / 4
+    np.testing.assert_allclose(source.block(np.arange(n), np.arange(n)), K, rtol=0, atol=2e-15)
+    np.testing.assert_allclose(source.block(np.arange(n), np.arange(n), np.float32), K, rtol=0, atol=1e-5)
+
+
+def test_a_flat_kernel_keeps_its_digits_on_many_shifted_features():
+    X = np.round(rows(20, 40) * 64) / 2**24
+    exact = np.expm1(-0.3 * cdist(X, X, "sqeuclidean"))
+    np.testing.assert_allclose(less_one(RBF(0.3), X + 1, X + 1), exact, rtol=1e-14)

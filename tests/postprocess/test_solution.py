@@ -66,7 +66,9 @@ def test_a_stored_solution_holds_the_support_rows_only(kernel):
     X, y = breast_cancer()
     solution = pickle.loads(stored := pickle.dumps(solve(SoftMargin(X, y, kernel=kernel))))
     assert len(stored) < X.nbytes and solution.alpha_is_unique()
-    np.testing.assert_allclose(solution.decision_function(X), kernel(X, X) @ solution.dual_coef + solution.b, atol=1e-10)
+    np.testing.assert_allclose(
+        solution.decision_function(X), kernel(X, X) @ solution.dual_coef + solution.b, atol=1e-10
+    )
 
 
 def test_a_gap_that_does_not_pin_w_warns_unless_polished():

@@ -72,8 +72,12 @@ def test_bad_input_is_named(make, cause):
     [np.uint8, np.float16, np.ndarray.tolist, np.asfortranarray, pd.DataFrame, sparse.coo_matrix, sparse.csc_array],
 )
 def test_every_container_gives_the_same_model(kind, kernel):
-    expected, found = (solve(SoftMargin(rows, y, kernel=kernel)) for rows in (X.astype(float), kind(X.astype(np.float32))))
-    np.testing.assert_allclose(found.decision_function(kind(X.astype(np.float32))), expected.decision_values, atol=1e-12)
+    expected, found = (
+        solve(SoftMargin(rows, y, kernel=kernel)) for rows in (X.astype(float), kind(X.astype(np.float32)))
+    )
+    np.testing.assert_allclose(
+        found.decision_function(kind(X.astype(np.float32))), expected.decision_values, atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("classes", [("no", "yes"), (False, True), (2, 7), (-0.5, 0.25)])
