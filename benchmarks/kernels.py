@@ -106,8 +106,8 @@ def small() -> None:
 def tile_rates() -> None:
     """A kernel value counts as the 2·d operations of its inner product, with d the stored values in a row."""
     kinds, rows = (np.float32, np.float64), []
-    squares = [np.random.default_rng(0).random((2048, 2048)).astype(kind) for kind in kinds]
-    gemm = [2 * 2048**3 / timed(lambda A=A: A @ A.T.copy(), repeats=9)[0] for A in squares]
+    squares = [np.random.default_rng(0).random((2, 2048, 2048)).astype(kind) for kind in kinds]
+    gemm = [2 * 2048**3 / timed(lambda pair=pair: pair[0] @ pair[1], repeats=9)[0] for pair in squares]
     for name, (_, gamma) in PROBLEMS.items():
         X = SoftMargin(*data(name)).X
         source, every, some = tiles(RBF(gamma), X, X), np.arange(X.shape[0]), np.arange(2048)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, squared_norms
+from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, squared_norms, sums_by
 from svmqp.kernels.evaluate import tiles
 from svmqp.kernels.functions import Linear
 from svmqp.kernels.gram import ROUNDINGS, Gram
@@ -56,7 +56,7 @@ class FeatureGram(Gram):
     def combine(self, coef: Vector) -> tuple[Vector, Vector]:
         """w = Zᵀc, and a bound on the error of each entry."""
         w = coef @ self.Z
-        terms = sum(np.abs(coef[part]) @ chunk for part, chunk in self._absolute())
+        terms = sum((np.abs(coef[part]) @ chunk for part, chunk in self._absolute()), np.zeros(self.width))
         if terms.max() > CANCELLATION * np.abs(w).max() and np.count_nonzero(coef) * self.width <= EXACT_UP_TO:
             used = np.flatnonzero(coef)
             w = _exact_combination(dense(self.Z[used]), coef[used])
@@ -118,7 +118,7 @@ def _compensated_combination(Z: Data, coef: Vector, terms: Vector) -> Vector:
     if sparse.issparse(Z):
         products, grid = Z.data * np.repeat(coef, np.diff(Z.indptr)), grid[Z.indices]
         coarse = (products + grid) - grid
-        return np.bincount(Z.indices, coarse, Z.shape[1]) + np.bincount(Z.indices, products - coarse, Z.shape[1])
+        return sums_by(Z.indices, coarse, Z.shape[1]) + sums_by(Z.indices, products - coarse, Z.shape[1])
     sums = np.zeros((2, Z.shape[1]))
     for part in _chunks(Z):
         products = Z[part] * coef[part, None]

@@ -14,7 +14,8 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_CHOSEN = vars(config)["CPU_FEATURES"]  # Numba sets its settings at run time, where mypy cannot see them
+_FEATURES = binding.get_host_cpu_features().flatten() if _CHOSEN is None else _CHOSEN
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
 PANEL_BYTES = 8 * REGISTER_BYTES  # eight sums in flight: two FMA units with a latency of four cycles
 

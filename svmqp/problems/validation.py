@@ -22,7 +22,7 @@ def column_names(X: Any) -> tuple[str, ...] | None:
 def as_rows(X: Any, *, copy: bool) -> Data:
     """A finite 2-D float64 array, or a CSR array without duplicate entries."""
     names = column_names(X)
-    rows = X if sparse.issparse(X) else _numbers(X, "X", names, copy)
+    rows: Data = X if sparse.issparse(X) else _numbers(X, "X", names, copy)
     if rows.ndim != 2:
         hint = " For a single feature use X.reshape(-1, 1)." if rows.size else " It has no rows."
         raise InvalidProblemError(f"X must be 2-D, rows × features, but its shape is {rows.shape}.{hint}")

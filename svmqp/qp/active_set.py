@@ -59,6 +59,9 @@ def guessed_bounds(box: Box, coef: Vector, residual: Vector) -> Vector:
 class _Search:
     """Rounds of pivoting on the free variables and their neighbours, checked against all the others."""
 
+    scores: Vector
+    noise: Vector
+
     def __init__(self, box: Box, coef: Vector, budget: Budget) -> None:
         self.box, self.coef, self.budget = box, coef, budget
         self.w: Vector | None = None
