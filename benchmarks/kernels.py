@@ -46,21 +46,16 @@ def fit() -> None:
     for name, (C, gamma) in PROBLEMS.items():
         X, y = data(name)
         ours(X[::8], y[::8], C, gamma)
-        row, peers = [name], []
-        for make in (SVC, IntelSVC):
-            seconds, estimator = fitted(make, X, y, C=C, gamma=gamma)
-            gap = gap_of(estimator, SoftMargin(X, y, C=C, kernel=RBF(gamma)))
-            assert np.isfinite(gap)
-            own = ours(X, y, C, gamma, tol=gap, polish=False)[0]
-            row += [seconds, f"{gap:.0e}", own, seconds / own]
-            peers.append(seconds)
+        peers, estimators = zip(*(fitted(make, X, y, C=C, gamma=gamma) for make in (SVC, IntelSVC)), strict=True)
+        gaps = [gap_of(estimator, SoftMargin(X, y, C=C, kernel=RBF(gamma))) for estimator in estimators]
+        own = ours(X, y, C, gamma, tol=min(gaps), polish=False)[0]
+        equal.append([name, peers[0], f"{gaps[0]:.0e}", peers[1], f"{gaps[1]:.0e}", own, *(s / own for s in peers)])
         own, solution = ours(X, y, C, gamma)
         assert solution.partition.exact
-        equal.append(row)
         default.append([name, own, f"{solution.certificate.gap:.0e}", peers[0] / own, peers[1] / own])
         peer_seconds[name] = peers[0]
-    header = ["at the peer's gap", "SVC s", "gap", "svmqp s", "ratio", "intelex s", "gap", "svmqp s", "ratio"]
-    table(header, [*equal, ["geometric mean", "", "", "", mean(equal, 4), "", "", "", mean(equal, 8)]])
+    header = ["at the smaller gap", "SVC s", "gap", "intelex s", "gap", "svmqp s", "ratio to SVC", "ratio to intelex"]
+    table(header, [*equal, ["geometric mean", *[""] * 5, mean(equal, 6), mean(equal, 7)]])
     header = ["at the defaults", "svmqp s", "gap", "ratio to SVC", "ratio to intelex"]
     table(header, [*default, ["geometric mean", "", "", mean(default, 3), mean(default, 4)]])
     table(["a9a", "seconds", "gap", "ratio to SVC"], (wrapped(inner, peer_seconds["a9a"]) for inner in INNER))
