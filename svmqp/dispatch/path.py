@@ -22,24 +22,11 @@ def solve_path(
     **options: Any,
 ) -> list[Solution]:
     """A certified solution for each C, in the order given. `options` are those of `solve`, and apply to each."""
-    solutions = path_quietly(problem, Cs, backend, start=start, **options)
-    for solution in solutions:
-        warn_about(solution)
-    return solutions
-
-
-def path_quietly(
-    target: Problem | Formulation,
-    Cs: Iterable[float],
-    backend: str | Backend = "auto",
-    *,
-    start: Solution | None = None,
-    **options: Any,
-) -> list[Solution]:
-    settings, base, values = Settings(**options), problem_of(target), list(Cs)
+    settings, base, values = Settings(**options), problem_of(problem), list(Cs)
     problems = [base.replace(C=C) for C in values]
-    gram, found = Frame(base).box.gram, {}
+    gram, found = Frame(base).box.gram, dict[int, Solution]()
     for place in sorted(range(len(values)), key=values.__getitem__):
-        stated = type(target)(problems[place]) if isinstance(target, Formulation) else problems[place]
+        stated = type(problem)(problems[place]) if isinstance(problem, Formulation) else problems[place]
         start = found[place] = solve_with(stated, backend, settings, start, gram)
+        warn_about(start)
     return [found[place] for place in range(len(values))]
