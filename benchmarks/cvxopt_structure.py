@@ -1,12 +1,13 @@
 """What cvxopt gains from KKT solves that know the structure. Our times include the certificate and polishing.
 
-python benchmarks/cvxopt_structure.py [kernel] [linear] [scaling] [optima]
+python benchmarks/cvxopt_structure.py [scaling] [kernel] [linear] [optima]
 """
 
 import json
 import multiprocessing
 import resource
 import sys
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from cvxopt import matrix, solvers
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from svmqp import RBF, Dual, Linear, Primal, SoftMargin, certify, solve
+from svmqp import RBF, Dual, Linear, NotCertifiedWarning, Primal, SoftMargin, certify, solve
 
 OPTIMA = Path(__file__).parents[1] / "tests" / "optima.json"
 MOST_KERNEL_ROWS = 3100
@@ -94,6 +95,8 @@ def optima():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (kernel, linear, scaling, optima)}
+    warnings.simplefilter("ignore", NotCertifiedWarning)  # about the peers' answers
+    # Scaling comes first: on Linux a child process starts with its parent's peak of memory.
+    parts = {part.__name__: part for part in (scaling, kernel, linear, optima)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -3,7 +3,7 @@
 python benchmarks/multiclass.py [NAME ...]
 
 Both sides solve the same problems. Ours are certified to 1e-6 and polished. The peer has its default tolerance, a 2 GB
-cache and the faster of dense and sparse input.
+cache and the faster of dense and sparse input. The two take turns, so that a slow spell of the machine falls on both.
 """
 
 import sys
@@ -32,6 +32,7 @@ def mnist10k_whole() -> tuple[Any, ...]:
     return X / 255, y, X / 255, y
 
 
+LAPS = 3
 CASES = {
     "letter": (letter, {}),
     "letter-tuned": (letter, {"C": 16, "gamma": 4}),
@@ -40,21 +41,21 @@ CASES = {
 }
 
 
-def race(estimator: Any, X: Any, y: Any, test: Any) -> tuple[float, float, Any]:
-    estimator.fit(X[:1000], y[:1000] % 3).predict(test[:500])  # loads the compiled code
-    fit, _ = timed(lambda: estimator.fit(X, y), repeats=3)
-    return fit, *timed(lambda: estimator.predict(test), repeats=3)
+def lap(estimator: Any, X: Any, y: Any, test: Any) -> tuple[float, float, Any]:
+    return timed(lambda: estimator.fit(X, y), repeats=1)[0], *timed(lambda: estimator.predict(test), repeats=1)
 
 
 def row(name: str) -> list[object]:
     data, settings = CASES[name]
     X, y, test, _ = data()
     ours, peer = SVC(**settings), svm.SVC(cache_size=2000, **settings)
-    fit, predict, labels = race(ours, X.toarray(), y, test.toarray())
-    peers = race(peer, X.toarray(), y, test.toarray()), race(peer, X, y, test)
-    peer_fit, peer_predict, peer_labels = min(peers, key=lambda times: times[0] + times[1])
+    dense = X.toarray(), y, test.toarray()
+    lap(ours, *dense)  # loads the compiled code
+    faster = min((dense, (X, y, test)), key=lambda inputs: sum(lap(peer, *(part[::3] for part in inputs))[:2]))
+    own, theirs = zip(*((lap(ours, *dense), lap(peer, *faster)) for _ in range(LAPS)), strict=True)
+    (fit, predict), (peer_fit, peer_predict) = (np.median([run[:2] for run in runs], axis=0) for runs in (own, theirs))
     gap = max(solution.certificate.gap for solution in ours.solutions_)
-    ratio, same = (peer_fit + peer_predict) / (fit + predict), f"{np.mean(labels == peer_labels):.2%}"
+    ratio, same = (peer_fit + peer_predict) / (fit + predict), f"{np.mean(own[0][2] == theirs[0][2]):.2%}"
     return [name, len(ours.solutions_), fit, predict, gap, peer_fit, peer_predict, ratio, same]
 
 
