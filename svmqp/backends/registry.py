@@ -55,6 +55,8 @@ def get_backend(name: str | Backend, **options: Any) -> Backend:
         raise InvalidProblemError(f"Unknown backend {name!r}. The backends are {', '.join(backend_names())}.")
     if isinstance(factory, Backend) and not isinstance(factory, type):
         return get_backend(factory, **options)
+    if not colon and not options:
+        return get_backend(factory())
     arguments = [variant] if colon else []
     try:
         inspect.signature(WorkingSet if family == "working-set" else factory).bind_partial(*arguments, **options)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Data
+from svmqp.arrays import Data, stored
 from svmqp.errors import NotSeparableError, Witness
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
@@ -21,12 +21,14 @@ from svmqp.kernels.functions import Custom, Kernel, Precomputed
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.space import Space
 from svmqp.problems import Problem
-from svmqp.resources import thread_count
+from svmqp.resources import limits, thread_count
 from svmqp.solution import Solution, Status
 
 if TYPE_CHECKING:
     from svmqp.estimators.training import Recipe
 
+SHARED_FROM = 32  # nonzeros in a row; with fewer, a kernel value is computed as fast as it is fetched
+ONE_THREAD_UP_TO = 1600  # rows of a pair; on so few, a second core costs more in handing over than it computes
 SHOWN = 8  # rows of a witness in a message
 SPARSE_BELOW = 1 / 3  # share of nonzeros under which sparse rows take half the memory
 
@@ -68,9 +70,11 @@ class Pairs:
         for done, (pair, (problem, gram)) in enumerate(zip(ends, self._stated(ends, deadline), strict=True)):
             seconds = None if deadline is None else max(deadline - time.time(), 0) / (len(ends) - done)
             try:
-                yield pair, replace(self.solver, time_limit=seconds).solve(problem, gram, starts.get(pair))
+                with limits(threads=1 if len(ends) > 1 and problem.X.shape[0] <= ONE_THREAD_UP_TO else None):
+                    solution = replace(self.solver, time_limit=seconds).solve(problem, gram, starts.get(pair))
             except NotSeparableError as error:
                 raise self._not_separable(pair, error.witness) from None
+            yield pair, solution
 
     def _stated(self, ends: list[Pair], deadline: float | None) -> Iterator[tuple[Problem, Gram | None]]:
         """Where the pairs share stored blocks, a second thread fills those of the next pair during each solve."""
@@ -98,10 +102,12 @@ class Pairs:
             yield coming.result()
 
     def _shares_blocks(self) -> bool:
-        """Not where no kernel is evaluated, and not where loading Numba would take longer than it saves."""
-        count = len(self.labels.classes)
+        """Not where the kernel is cheap or given, and not where loading Numba would take longer than it saves."""
+        count, n = len(self.labels.classes), self.X.shape[0]
+        if not self.solver.is_native or count <= 2 or (2 * n / count) ** 2 < FUSED_FROM:
+            return False
         evaluated = not Space(self.kernel, self.X).is_explicit and not isinstance(self.kernel, Precomputed | Custom)
-        return self.solver.is_native and count > 2 and evaluated and (2 * self.X.shape[0] / count) ** 2 >= FUSED_FROM
+        return evaluated and np.count_nonzero(stored(self.X)) >= SHARED_FROM * n
 
     def _not_separable(self, pair: Pair, witness: Witness) -> NotSeparableError:
         """With the witness in terms of all the rows."""

@@ -36,7 +36,7 @@ def _finished(frame: Frame, start: Point, budget: Budget) -> Grade:
         end = active_set(frame.box, start, budget)
     graded = grade(frame, end)
     # An exact point is feasible to rounding, which its repair must not show as free variables.
-    if end.exact and np.allclose(graded.point.coef, end.coef, rtol=0, atol=1e-10 * np.abs(end.coef).max()):
+    if end.exact and np.abs(graded.point.coef - end.coef).max() <= 1e-10 * np.abs(end.coef).max():
         return replace(graded, point=end)
     return replace(graded, point=replace(graded.point, exact=False))
 

@@ -4,6 +4,7 @@ import copy
 import inspect
 from abc import ABC, abstractmethod
 from dataclasses import FrozenInstanceError, dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -120,10 +121,15 @@ class Problem(ABC):
 
     def __repr__(self) -> str:
         shown = [f"{self.X.shape[0]} × {self.X.shape[1]}"]
-        names = [name for name in inspect.signature(self._configure).parameters if name != "weights"]
+        names = _settings_of(type(self))
         shown += [f"{name}={getattr(self, name)!r}" for name in (*names, "kernel")]
         shown += ["weighted"] * bool((self.weights != 1).any()) + ["intercept=False"] * (not self.intercept)
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+@cache
+def _settings_of(kind: type[Problem]) -> list[str]:
+    return [name for name in inspect.signature(kind._configure).parameters if name not in ("self", "weights")]
 
 
 def _check_kernel_fits(kernel: Kernel, X: Data) -> None:

@@ -19,7 +19,8 @@ from svmqp.resources import memory_budget, serial_blas
 MOST_FEATURES = 2000  # beyond this a QR of the features costs more than its digits are worth
 MOST_FREE = 8192  # with a Gram matrix; a block of its factor then takes under a second
 THREADS_FROM = 3000  # free variables; a smaller factor gains less from BLAS's threads than their spinning costs
-NEIGHBOURS = 256  # variables on a bound that join the working set, at least
+NEIGHBOURS = 256  # variables on a bound that join the working set at least, once any of them violates
+FEW_NEIGHBOURS = 32  # while none does, and one Newton step is likely to be all
 CONFIRMATIONS = 5  # runs on one working set, each from freshly computed scores
 DRIFT = 16  # fresh residuals may exceed their estimated rounding by this factor
 
@@ -161,7 +162,8 @@ class _Search:
         count = int(np.count_nonzero(needed))
         if count >= self._room():
             return np.empty(0, np.intp)
-        wanted = count + max(NEIGHBOURS, min(count, count // 8 + 2 * int(np.count_nonzero(violation[~needed] > 0))))
+        violating = int(np.count_nonzero(violation[~needed] > 0))
+        wanted = count + max(NEIGHBOURS if violating else FEW_NEIGHBOURS, min(count, count // 8 + 2 * violating))
         size = min(wanted, self._room(), self.box.size)
         return np.sort(np.argpartition(np.where(needed, -np.inf, -violation), size - 1)[:size])
 

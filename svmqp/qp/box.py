@@ -59,7 +59,7 @@ class Box:
 
     def by_variable(self, nu: Vector) -> Vector | float:
         """ν[group]"""
-        return nu[self.group] if len(nu) > 1 else float(nu.sum())
+        return nu[self.group] if len(nu) > 1 else float(nu[0]) if len(nu) else 0.0
 
     def hessian(self, chosen: Index, dtype: Any = np.float64) -> Array:
         H = self.gram.block(self.rows[chosen], self.rows[chosen], dtype)

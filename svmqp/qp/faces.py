@@ -129,7 +129,8 @@ class GramFace(Face):
         return self._solve(self._entries(variables, self.basis).T, transposed=True)
 
     def _entries(self, rows: Index, cols: Index) -> Array:
-        entries = self._H.take(rows, 0).take(cols, 1)
+        H = self._H
+        entries = H.take(rows, 0).take(cols, 1) if 8 * len(cols) > len(H) else H[rows[:, None], cols]
         if self.marks.shape[1]:
             entries += self.rho if self.marks.shape[1] == 1 else (self.rho * self.marks[rows]) @ self.marks[cols].T
         return entries

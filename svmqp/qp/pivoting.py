@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -55,7 +56,10 @@ class Pivoting:
         self.settled = np.zeros(box.size, bool)  # dependent, with a residual that the basis's rounding explains
         self.anchors: Index = np.empty(0, np.intp)
         self._shortfall = np.zeros(len(box.totals))
-        self._random = np.random.default_rng(0)
+
+    @cached_property
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(0)
 
     def begin(self, anchors: Index) -> bool:
         """Factor the free variables, those nearest a bound last: they leave first, and the end is cheap to change."""

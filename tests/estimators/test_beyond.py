@@ -20,6 +20,7 @@ from svmqp import (
     solve,
 )
 from svmqp.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from svmqp.estimators.pairs import SHARED_FROM
 from tests.data import breast_cancer
 
 X, Y = load_iris(return_X_y=True)
@@ -104,7 +105,8 @@ def test_pairs_solved_in_batches_give_the_same_model():
 def test_pairs_that_share_kernel_blocks_equal_pairs_solved_alone(kernel, settings):
     random = np.random.default_rng(0)
     y, weights = random.integers(0, 3, 900), random.integers(0, 3, 900)
-    rows = (random.normal(size=(900, 20)) + y[:, None]) * (random.random((900, 20)) < 0.25)
+    shape = 900, 5 * SHARED_FROM
+    rows = (random.normal(size=shape) + y[:, None]) * (random.random(shape) < 0.25) / 3
     rows[:60] = rows[60:120]  # equal rows, within and across classes
     with limits(**settings):
         estimator = SVC(kernel=kernel).fit(rows, y, weights)

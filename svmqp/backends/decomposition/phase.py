@@ -19,7 +19,7 @@ CUSHION = 256  # variables kept beyond those, at least: small violations can sti
 SET_ASIDE_FROM = 0.1  # share of the variables that is worth compacting for
 # Shares of the worst violation at which a subproblem is left. A part is soon disturbed by the next part, the rest by
 # what was set aside, and the whole problem by nothing.
-PART_ACCURACY, REST_ACCURACY, WHOLE_ACCURACY = 0.1, 0.02, 1e-5
+PART_ACCURACY, REST_ACCURACY, WHOLE_ACCURACY = 0.1, 0.02, 2e-6
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ class Phase:
         columns = self._columns = self._columns or Columns(box.gram, box.rows, self._dtype)
         if self._H is None or min(len(self._H), len(chosen)) < box.size:  # the whole is kept until it shrinks
             self._H = columns.block(box.rows[chosen], self._dtype if self._inner.single else np.float64, PADDING)
-            self._H[np.diag_indices(len(chosen))] += box.ridge[chosen]
+            if box.has_ridge:
+                self._H[np.diag_indices(len(chosen))] += box.ridge[chosen]
         seconds = time.perf_counter() - began
 
         coef, low, high, gradient = self.coef[chosen], box.low[chosen], box.high[chosen], self.residual[chosen]
@@ -124,5 +125,7 @@ class Phase:
 
     def _carry(self, free: Index) -> None:
         """Up to half of the next set, newcomers first, so that no variable stays for ever."""
-        veteran = np.isin(free, self._carried)
+        was_carried = np.zeros(self.box.size, bool)
+        was_carried[self._carried] = True
+        veteran = was_carried[free]
         self._carried = np.concatenate([free[~veteran], free[veteran]])[: self._inner.size // 2]
