@@ -117,6 +117,12 @@ def test_pairs_that_share_kernel_blocks_equal_pairs_solved_alone(kernel, setting
         np.testing.assert_allclose(solution.decision_function(rows), alone.decision_function(rows), atol=1e-6)
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_largest_c_is_a_hard_margin_without_overflow():
+    huge, hard = (SVC(C=C).fit(X, Y).decision_function(X) for C in (1e300, np.inf))
+    np.testing.assert_allclose(huge, hard, atol=1e-6)
+
+
 def test_no_intercept():
     assert SVC(fit_intercept=False).fit(X, Y).intercept_.tolist() == [0, 0, 0]
     assert SVR(fit_intercept=False).fit(X, Y).intercept_.tolist() == [0]

@@ -74,7 +74,8 @@ class Phase:
         seconds = time.perf_counter() - began
 
         coef, low, high, gradient = self.coef[chosen], box.low[chosen], box.high[chosen], self.residual[chosen]
-        down, up = (low - coef) / violation, (high - coef) / violation
+        with np.errstate(over="ignore"):  # a bound that far is as good as none
+            down, up = (low - coef) / violation, (high - coef) / violation
         cuts = np.searchsorted(box.group[chosen], np.arange(len(box.totals) + 1))
         finest = PART_ACCURACY if len(chosen) < box.size else REST_ACCURACY if box.size < self._size else WHOLE_ACCURACY
         accuracy = max(needed / 2 if len(chosen) == box.size else 0, finest)
