@@ -6,13 +6,15 @@ from pathlib import Path
 import pytest
 from sklearn.datasets import load_breast_cancer, load_svmlight_file
 
+# Resolved at once, as some tests change the working folder.
+FOLDER = Path(os.environ["SVMQP_DATA"]).resolve() if os.environ.get("SVMQP_DATA") else None
+
 
 def public_path(name):
     """The path of a public file. Skips the test where there is none."""
-    folder = os.environ.get("SVMQP_DATA")
-    if not folder or not (Path(folder) / name).exists():
+    if FOLDER is None or not (FOLDER / name).exists():
         pytest.skip("needs the public data: set SVMQP_DATA to its folder")
-    return (Path(folder) / name).resolve()
+    return FOLDER / name
 
 
 def public(name, *, standardize=False, n_features=None):

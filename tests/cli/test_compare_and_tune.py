@@ -61,7 +61,7 @@ def test_tune_gives_the_same_scores_on_a_dask_cluster(svmqp):
     distributed = pytest.importorskip("distributed")
     line = "tune iris -C 0.1,10 --gamma 0.1,1 --folds 2 --scoring f1_macro --json"
     with distributed.LocalCluster(
-        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
         scores = svmqp(line, "--scheduler", cluster.scheduler_address).json["scores"]
         assert cluster.scheduler.n_tasks > 0

@@ -69,7 +69,7 @@ def test_a_dask_cluster_gives_the_same_scores(capsys):
     search = SVCCV(Cs=CS, gammas=GAMMAS, cv=2, random_state=0, verbose=True)
     local = search.fit(WINE, GRAPE).scores_
     assert "100%" in capsys.readouterr().err
-    cluster = {"processes": False, "n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    cluster = {"processes": False, "n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with Client(**cluster) as client, parallel_config(backend="dask"):
         np.testing.assert_array_equal(search.set_params(n_jobs=-1).fit(WINE, GRAPE).scores_, local)
         assert sum(worker.state.executed_count for worker in client.cluster.workers.values()) > 0

@@ -17,7 +17,7 @@ def workers_seen(folder):
 
 def test_the_quick_suite_survives_the_loss_of_a_worker(tmp_path):
     out = tmp_path / "out"
-    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         address = cluster.scheduler_address
         start = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--host", "127.0.0.1"]
         start += ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
