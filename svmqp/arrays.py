@@ -48,6 +48,11 @@ def scaled_rows(X: Data, rows: Index, gains: Vector) -> Data:
     return out
 
 
+def submatrix(M: Array, rows: Index, cols: Index) -> Array:
+    """M[rows, cols], as a new array. Copying whole rows first is faster, unless few of their entries are wanted."""
+    return M[np.ix_(rows, cols)] if 8 * len(cols) < M.shape[1] else M.take(rows, 0).take(cols, 1)
+
+
 def exact_sum(terms: Vector) -> float:
     """Σ terms, correctly rounded. Rounded to a coarse grid they add exactly (Rump, Ogita and Oishi, 2008)."""
     sums = []

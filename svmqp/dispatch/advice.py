@@ -38,7 +38,7 @@ def concern(solution: Solution) -> Warning | None:
     return None
 
 
-def warn_about(solution: Solution, stacklevel: int = 3) -> Solution:
+def warn_about(solution: Solution) -> Solution:
     if warning := concern(solution):
-        warnings.warn(warning, stacklevel=stacklevel)
+        warnings.warn(warning, stacklevel=3)
     return solution

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Array, Data, Index
+from svmqp.arrays import Array, Data, Index, submatrix
 from svmqp.resources import limits, serial_blas, share
 
 TILE_ROWS, TILE_COLS = 256, 512  # 1 MiB of float64, a core's L2 cache
@@ -76,9 +76,7 @@ class StoredTiles(Tiles):
         self._K, self.shape = K, (len(K), len(K))
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
-        if 8 * len(cols) < len(self._K):
-            return self._K[np.ix_(rows, cols)].astype(dtype, copy=False)
-        return self._K.take(rows, 0).take(cols, 1).astype(dtype, copy=False)
+        return submatrix(self._K, rows, cols).astype(dtype, copy=False)
 
     def product(self, rows: Index, cols: Index, coef: Array, dtype: Any = np.float64) -> Array:
         if 4 * len(cols) < len(self._K):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import blas, lapack
 
-from svmqp.arrays import EPS, Array, Index, Vector, dense
+from svmqp.arrays import EPS, Array, Index, Vector, dense, submatrix
 from svmqp.kernels.features import FeatureGram
 from svmqp.qp.box import Box
 
@@ -129,8 +129,7 @@ class GramFace(Face):
         return self._solve(self._entries(variables, self.basis).T, transposed=True)
 
     def _entries(self, rows: Index, cols: Index) -> Array:
-        H = self._H
-        entries = H.take(rows, 0).take(cols, 1) if 8 * len(cols) > len(H) else H[rows[:, None], cols]
+        entries = submatrix(self._H, rows, cols)
         if self.marks.shape[1]:
             entries += self.rho if self.marks.shape[1] == 1 else (self.rho * self.marks[rows]) @ self.marks[cols].T
         return entries
