@@ -1,0 +1,123 @@
+"""Records what the installed svmqp offers and pickles, for test_promises.py to hold later code to.
+
+Run it on a release, from the repository's root: python -m tests.releases.record COMMIT
+"""
+
+import json
+import pickle
+import sys
+import warnings
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import svmqp
+from svmqp import RBF, Dual, Linear, Primal, SoftMargin, backends, estimators, qp, solve
+from svmqp.io import load_data
+from svmqp.testing import planted
+from tests.releases.observations import laplacian, observed
+from tests.releases.surface import surface
+
+RANDOM = np.random.default_rng(0)
+X, NEW = RANDOM.normal(size=(18, 3)).round(2), RANDOM.normal(size=(5, 3)).round(2)
+LABELS, THREE, TARGETS = np.where(X[:, 0] > 0, "yes", "no"), np.arange(18) % 3, X @ [1, 2, -1]
+MANY = RANDOM.integers(-9, 9, size=(600, 3)) / 4  # enough distinct rows for tiles that are not stored
+KERNELS = {
+    "linear": Linear(),
+    "rbf": RBF(0.5),
+    "flat": RBF(1e-6),
+    "laplacian": svmqp.Laplacian(0.5),
+    "polynomial": svmqp.Polynomial(2, 0.5, 1.0),
+    "sigmoid": svmqp.Sigmoid(0.1),
+    "custom": svmqp.Custom(laplacian),
+    "precomputed": svmqp.Precomputed(),
+}
+
+
+def problems():
+    for name, kernel in KERNELS.items():
+        rows, new = (laplacian(X, X), laplacian(NEW, X)) if name == "precomputed" else (X, NEW)
+        yield f"soft-{name}", SoftMargin(rows, LABELS, C=2, kernel=kernel), new
+    yield "sparse", SoftMargin(sparse.csr_array(X), LABELS, weights=THREE, kernel=RBF(0.5)), NEW
+    yield "squared", SoftMargin(X, LABELS, loss="squared_hinge", intercept=False), NEW
+    yield "hard", svmqp.HardMargin(X, LABELS), NEW
+    yield "nu", svmqp.NuMargin(X, LABELS, nu=0.4, kernel=RBF(0.5)), NEW
+    yield "one-class", svmqp.OneClass(X, nu=0.4, kernel=RBF(0.5)), NEW
+    yield "epsilon-regression", svmqp.EpsilonRegression(X, TARGETS, kernel=RBF(0.5)), NEW
+    yield "nu-regression", svmqp.NuRegression(X, TARGETS + THREE), NEW
+
+
+def fitted_estimators():
+    yield "svc", estimators.SVC().fit(X, LABELS), NEW
+    yield "svc-three", estimators.SVC(break_ties=True).fit(X, THREE), NEW
+    yield "svc-three-linear", estimators.SVC(kernel="linear").fit(sparse.csr_matrix(X), THREE), NEW
+    yield "svc-callable", estimators.SVC(kernel=laplacian).fit(X, LABELS), NEW
+    yield "nusvc", estimators.NuSVC().fit(X, THREE), NEW
+    yield "svr", estimators.SVR().fit(X, TARGETS), NEW
+    yield "nusvr", estimators.NuSVR().fit(X, TARGETS), NEW
+    yield "oneclasssvm", estimators.OneClassSVM().fit(X), NEW
+    yield "svccv", estimators.SVCCV(Cs=2, gammas=2, cv=2, standardize=True).fit(X, LABELS), NEW
+
+
+def others():
+    yield from ((f"kernel-{name}", kernel) for name, kernel in KERNELS.items())
+    for name in ("native", "cvxopt", "cvxpy:osqp", "scipy:slsqp", "libsvm", "working-set:cvxopt"):
+        yield f"backend-{name.replace(':', '-')}", backends.get_backend(name)
+    for name, kernel in {"fused": RBF(0.5), "blas": svmqp.Sigmoid(0.01)}.items():
+        yield f"qp-{name}", Dual(SoftMargin(MANY, MANY[:, 0] > 0, kernel=kernel)).qp
+    program = Dual(SoftMargin(X, LABELS, kernel=RBF(0.5))).qp
+    yield "qp-result", backends.Native().solve(program, backends.Control())
+    yield "qp-used", program
+    yield from {"dense": qp.Dense(X), "sparse": qp.Sparse(X), "transposed": qp.Dense(X).T}.items()
+    for kind in (svmqp.InvalidProblemError, svmqp.UnsupportedError, svmqp.BackendError, svmqp.NotCertifiedWarning):
+        yield f"error-{kind.__name__}", kind("a message")
+    try:
+        solve(svmqp.HardMargin([[0], [1], [2]], [0, 1, 0]))
+    except svmqp.NotSeparableError as error:
+        yield "error-NotSeparableError", error
+        yield "witness", error.witness
+    yield "dataset", load_data("iris")
+    yield "planted", planted(12, 2, free=2, bound=2)
+    comparison = svmqp.compare(SoftMargin(X, LABELS), ["native"])
+    comparison._runs[["host", "worker"]] = ""
+    yield "comparison", comparison
+
+
+def objects():
+    """A name, the object, and the rows to use it on."""
+    for name, problem, rows in problems():
+        solution = solve(problem, trace=name == "hard")
+        yield f"problem-{name}", problem, rows
+        yield f"solution-{name}", solution, rows
+        yield f"model-{name}", solution.model, rows
+        for form in (Dual, Primal) if name != "soft-sigmoid" else (Dual,):
+            yield f"{form.name}-{name}", form(problem), rows
+            read = form(problem)
+            if read.qp and name != "soft-flat":
+                yield f"{form.name}-{name}-read", read, rows
+                yield f"qp-{form.name}-{name}", read.qp, rows
+    for name, estimator, rows in fitted_estimators():
+        yield f"estimator-{name}", estimator, rows
+        yield f"predictor-{name}", estimator.predictor_, rows
+    yield from ((name, stored, NEW) for name, stored in others())
+
+
+def main(commit):
+    folder = Path(__file__).with_name(commit)
+    folder.mkdir(exist_ok=True)
+    lines = {part: [f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in of.items()] for part, of in surface().items()}
+    parts = [f' "{part}": {{\n' + ",\n".join(entries) + "\n }" for part, entries in lines.items()]
+    (folder / "surface.json").write_text("{\n" + ",\n".join(parts) + "\n}\n")
+    with zipfile.ZipFile(folder / "pickles.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, stored, rows in objects():
+            archive.writestr(f"{name}.pickle", pickle.dumps(stored))
+            archive.writestr(f"{name}.json", json.dumps({"rows": rows.tolist(), "uses": observed(stored, rows)}))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    pd.set_option("future.infer_string", False)  # columns of text that every supported pandas can unpickle
+    main(sys.argv[1])

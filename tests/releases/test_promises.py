@@ -1,0 +1,64 @@
+"""Programs written against a release keep working, and what they pickled still opens. record.py adds a release."""
+
+import json
+import pickle
+import warnings
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.releases.observations import observed
+from tests.releases.surface import surface
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
+PICKLES = [
+    pytest.param(release, name.removesuffix(".pickle"), id=f"{release.name}-{name.removesuffix('.pickle')}")
+    for release in RELEASES
+    for name in zipfile.ZipFile(release / "pickles.zip").namelist()
+    if name.endswith(".pickle")
+]
+
+
+def released(release, part):
+    return json.loads((release / "surface.json").read_text())[part]
+
+
+def accepts_every_call(new, old):
+    """Each old parameter keeps its place, kind and default, and each new one may be left out."""
+    positional = [parameter for parameter in old if parameter[1].startswith("POSITIONAL")]
+    added = [parameter for parameter in new if parameter not in old]
+    optional = all(default is not None or kind.startswith("VAR") for _, kind, default in added)
+    return new[: len(positional)] == positional and all(parameter in new for parameter in old) and optional
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_every_public_name_takes_the_calls_that_it_took(release):
+    names, old = surface()["names"], released(release, "names")
+    assert [name for name in old if name not in names] == []
+    assert [name for name in old if old[name] is not None and not accepts_every_call(names[name], old[name])] == []
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_every_flag_means_what_it_meant(release):
+    commands = surface()["commands"]
+    for command, flags in released(release, "commands").items():
+        for flag, old in flags.items():
+            new = commands[command][flag]
+            assert set(old["choices"]) <= set(new["choices"]), (command, flag)
+            assert old | {"choices": []} == new | {"choices": []}, (command, flag)
+        assert not [flag for flag, new in commands[command].items() if new["required"] and flag not in flags]
+
+
+@pytest.mark.parametrize(("release", "name"), PICKLES)
+def test_a_pickle_opens_and_does_what_it_did(release, name):
+    with zipfile.ZipFile(release / "pickles.zip") as archive, warnings.catch_warnings(action="ignore"):
+        stored, expected = pickle.loads(archive.read(f"{name}.pickle")), json.loads(archive.read(f"{name}.json"))
+    for copy in (stored, pickle.loads(pickle.dumps(stored))):
+        found = observed(copy, np.array(expected["rows"]))
+        for use, values in expected["uses"].items():
+            if np.asarray(values).dtype.kind == "f":
+                np.testing.assert_allclose(found[use], values, rtol=1e-8, atol=1e-10, err_msg=use)
+            else:
+                assert found[use] == values, use
