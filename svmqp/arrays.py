@@ -25,14 +25,21 @@ def stored(X: Data) -> Array:
     return X.data if sparse.issparse(X) else X
 
 
+def mean_row_length(X: Data) -> float:
+    """The stored entries of a row, on average."""
+    return stored(X).size / max(X.shape[0], 1)
+
+
 def squared_norms(X: Data) -> Vector:
     if sparse.issparse(X):
         return sparse.csr_array((X.data * X.data, X.indices, X.indptr), shape=X.shape) @ np.ones(X.shape[1])
     return np.einsum("ij,ij->i", X, X)
 
 
-def frozen(array: Array) -> Array:
-    """A read-only view."""
+def frozen(array: Data) -> Data:
+    """A read-only view; of a CSR array, one whose values are read-only."""
+    if not isinstance(array, np.ndarray):
+        return sparse.csr_array((frozen(array.data), array.indices, array.indptr), shape=array.shape)
     view = array.view()
     view.flags.writeable = False
     return view

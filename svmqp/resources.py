@@ -1,29 +1,40 @@
 """The memory budget and the threads that svmqp may use."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
+import numpy as np
+
+from svmqp.arrays import Array, Data
+from svmqp.container import cpu_limit, memory_limit
 from svmqp.errors import InvalidProblemError
 
 T = TypeVar("T")
 
 GIB = 2**30
 DEFAULT_MEMORY = 4 * GIB  # a dense QP of 16,000 variables, whose Cholesky factor already takes seconds an iteration
+LARGEST_BATCH = 2**28  # bytes; rows in larger batches go no faster
+CONTAINER_SHARE = 1 / 2  # of a container's memory; the interpreter and the data need the rest
 
-_memory: ContextVar[float] = ContextVar("memory", default=DEFAULT_MEMORY)
+_memory: ContextVar[float | None] = ContextVar("memory", default=None)
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 @contextmanager
 def limits(*, memory: float | None = None, threads: int | None = None) -> Iterator[None]:
-    """Within the block, keep working memory under `memory` bytes and evaluate kernels on `threads` threads."""
+    """Within the block, keep working memory under `memory` bytes and evaluate kernels on `threads` threads.
+
+    The limits belong to the thread that set them. svmqp hands them on to its own threads and workers, but a thread or
+    process that you start begins with the defaults.
+    """
     if memory is not None and not (isinstance(memory, Real) and memory > 0):
         raise InvalidProblemError(f"memory must be a positive number of bytes, not {memory!r}.")
     if threads is not None and not (isinstance(threads, Integral) and threads > 0):
@@ -37,7 +48,7 @@ def limits(*, memory: float | None = None, threads: int | None = None) -> Iterat
 
 
 def memory_budget() -> float:
-    return _memory.get()
+    return _memory.get() or min(DEFAULT_MEMORY, CONTAINER_SHARE * memory_limit())
 
 
 def over_budget(doubles: float) -> str | None:
@@ -50,20 +61,50 @@ def over_budget(doubles: float) -> str | None:
     )
 
 
+def batch_size(doubles: float) -> int:
+    """How many rows to take at a time, if each needs this many float64 values of working memory."""
+    return max(1, int(min(memory_budget() / 2, LARGEST_BATCH) / 8 / max(doubles, 1)))
+
+
+def in_batches(function: Callable[[Data], Array], X: Data, doubles: float) -> Array:
+    """function(X), for a function that treats each row alone and needs `doubles` of working memory for it."""
+    step = batch_size(doubles)
+    if X.shape[0] <= step:
+        return function(X)
+    first = function(X[:step])
+    out = np.empty((X.shape[0], *first.shape[1:]), first.dtype)
+    out[:step] = first
+    for top in range(step, X.shape[0], step):
+        out[top : top + step] = function(X[top : top + step])
+    return out
+
+
 def thread_count() -> int:
     """The limit in force; else OMP_NUM_THREADS, by which joblib and Dask share out cores; else every core."""
     if chosen := _threads.get():
         return chosen
     shared_out = os.environ.get("OMP_NUM_THREADS", "")
     if shared_out.isdigit() and int(shared_out) > 0:
-        return int(shared_out)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = int(shared_out)
+    else:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cores, cpu_limit()))
 
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool a process: a forked child inherits the pool but not its threads."""
     return ThreadPoolExecutor(thread_name_prefix="svmqp")
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Start `work` on another thread, under the caller's limits."""
+    try:
+        return _pool(os.getpid()).submit(copy_context().run, work)
+    except RuntimeError:  # pools close when the main thread ends, and the caller's thread may outlive it
+        done = Future[T]()
+        done.set_result(work())
+        return done
 
 
 def share(work: Callable[[T], None], jobs: Sequence[T]) -> None:
@@ -78,7 +119,7 @@ def share(work: Callable[[T], None], jobs: Sequence[T]) -> None:
                 return
             work(job)
 
-    others = [_pool(os.getpid()).submit(drain) for _ in range(min(thread_count(), len(jobs)) - 1)]
+    others = [in_background(drain) for _ in range(min(thread_count(), len(jobs)) - 1)]
     try:
         drain()
     finally:

@@ -1,7 +1,8 @@
 """Any QP solver that cvxpy has."""
 
 import math
-from collections.abc import Mapping
+import signal
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -31,6 +32,7 @@ FINEST = 1e-13  # a residual that float64 can still reach
 NEVER = 1e-300  # a tolerance that nothing meets; some solvers refuse 0
 RESIDUALS = {"eps_abs": 0.01, "eps_rel": 0.01}
 LEAST_SECONDS = 1e-6  # 0 means no limit to some solvers
+MOST_SECONDS = 1e9  # thirty years; more could overflow a solver's own clock
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Dialect:
     most_iterations: int = 0
     seconds: str | None = None
     fixed: Mapping[str, Any] = field(default_factory=dict)
+    took_interrupt: Callable[[Any], bool] = lambda raw: False  # whether it kept a Ctrl-C for itself, from its answer
 
 
 # A residual adds to the gap once for each row near the margin, so its share is smaller than that of a gap.
@@ -55,8 +58,22 @@ DIALECTS = {
         # accept_unknown: hand back the last iterate of a run that stalls
         {"accept_unknown": True, "tol_infeas_rel": NEVER, "reduced_tol_infeas_rel": NEVER},
     ),
-    "osqp": Dialect(RESIDUALS, "max_iter", 50_000, "time_limit", {"eps_prim_inf": NEVER, "eps_dual_inf": NEVER}),
-    "scs": Dialect(RESIDUALS, "max_iters", 50_000, "time_limit_secs", {"eps_infeas": NEVER}),
+    "osqp": Dialect(
+        RESIDUALS,
+        "max_iter",
+        50_000,
+        "time_limit",
+        {"eps_prim_inf": NEVER, "eps_dual_inf": NEVER},
+        lambda raw: "interrupted" in raw.info.status,
+    ),
+    "scs": Dialect(
+        RESIDUALS,
+        "max_iters",
+        50_000,
+        "time_limit_secs",
+        {"eps_infeas": NEVER},
+        lambda raw: "interrupted" in raw["info"]["status"],
+    ),
     "highs": Dialect({}, "qp_iteration_limit", 100_000, "time_limit"),
     "piqp": Dialect(
         {"eps_abs": 0.01, "eps_rel": 0.001, "eps_duality_gap_abs": 1e-6, "eps_duality_gap_rel": 0.1}, "max_iter", 250
@@ -110,6 +127,8 @@ class Cvxpy:
             raw = chain.solve_via_data(model.problem, data, warm_start=False, solver_opts=dict(settings))
         except SolverError as error:
             raise BackendError(f"{self.name} failed: {error}") from error
+        if self._dialect.took_interrupt(raw):
+            signal.raise_signal(signal.SIGINT)
         answer = chain.invert(raw, inverse)
         iterations, claim = answer.attr.get("num_iters"), answer.status
         cap = settings.get(self._dialect.iterations or "", math.inf)
@@ -136,7 +155,7 @@ class Cvxpy:
         elif dialect.iterations:
             settings.setdefault(dialect.iterations, dialect.most_iterations)
         if dialect.seconds and math.isfinite(control.time_left()):
-            settings[dialect.seconds] = max(control.time_left(), LEAST_SECONDS)
+            settings[dialect.seconds] = min(max(control.time_left(), LEAST_SECONDS), MOST_SECONDS)
         return settings
 
 

@@ -150,7 +150,7 @@ def _fit(task: Task, X: Data, settings: dict[str, Any], control: Control) -> tup
     from sklearn.exceptions import ConvergenceWarning
 
     settings = settings | task.settings | {"cache_size": min(CACHE_MIB, memory_budget() / 2**21)}
-    most = MOST_ITERATIONS if control.max_iter is None else min(control.max_iter, np.iinfo(np.int32).max)
+    most = MOST_ITERATIONS if control.max_iter is None else control.max_iter
     features = 0 if settings["kernel"] == "precomputed" else stored(X).size
     pace = 2 * (SECONDS_PER_ENTRY * len(task.y) + SECONDS_PER_FEATURE * features)
     cap = max(int(min(most, control.time_left() / pace)), 1)

@@ -8,6 +8,8 @@ from typing import Protocol, runtime_checkable
 from svmqp.arrays import Vector
 from svmqp.qp import QPResult, QuadraticProgram
 
+MOST_ITERATIONS = 2**31 - 1  # solvers count in a C int, and none gets this far
+
 
 class Control:
     """The wishes for one solve. `tol` is a hint: the relative duality gap that the caller wants."""
@@ -21,7 +23,8 @@ class Control:
         time_limit: float | None = None,
         observer: Callable[[Vector, Vector | None], None] | None = None,
     ) -> None:
-        self.tol, self.max_iter, self.start = tol, max_iter, start
+        self.tol, self.start = tol, start
+        self.max_iter = None if max_iter is None else min(max_iter, MOST_ITERATIONS)
         self._observer = observer
         self._deadline = math.inf if time_limit is None else time.perf_counter() + time_limit
 

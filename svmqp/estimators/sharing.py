@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from svmqp.arrays import Array, Index, Vector
+from svmqp.compiling import compiled
 from svmqp.estimators.labels import Labels
 from svmqp.io.multiclass import Pair
 from svmqp.kernels.evaluate import is_flat
@@ -65,7 +65,7 @@ class PairTiles(Tiles):
         return _combine(self._strips, self._places[cols], np.array(coef, float))[self._places[rows]]
 
 
-@njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def _row(strips: Any, place: int) -> tuple[Vector, Vector]:
     split = len(strips[0][0])
     left, right = strips[0] if place < split else strips[1]
@@ -73,7 +73,7 @@ def _row(strips: Any, place: int) -> tuple[Vector, Vector]:
     return left[row], right[row]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _gather(strips: Any, rows: Index, cols: Array, out: Array) -> None:
     split = len(strips[0][0])
     line = np.empty(split + len(strips[1][0]), out.dtype)
@@ -88,7 +88,7 @@ def _gather(strips: Any, rows: Index, cols: Array, out: Array) -> None:
             out[i, j] = line[cols[j]]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _combine(strips: Any, rows: Index, coef: Vector) -> Vector:
     """Σ coef·row"""
     split = len(strips[0][0])

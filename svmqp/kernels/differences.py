@@ -6,9 +6,9 @@ Rows are packed as (starts, features, values), with the features of each in risi
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from svmqp.arrays import Array, Data
+from svmqp.compiling import compiled
 
 
 def packed(X: Data) -> tuple[Array, Array, Array]:
@@ -19,7 +19,7 @@ def sparse_distances(A: Data, B: Data, squared: bool) -> Array:
     return _all_pairs(packed(A), packed(B), squared)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def distance(left: Any, i: int, right: Any, j: int, squared: bool) -> float:
     """‖left_i − right_j‖₂² or ‖left_i − right_j‖₁"""
     u, u_end, v, v_end, total = left[0][i], left[0][i + 1], right[0][j], right[0][j + 1], 0.0
@@ -32,7 +32,7 @@ def distance(left: Any, i: int, right: Any, j: int, squared: bool) -> float:
     return total
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _all_pairs(left: Any, right: Any, squared: bool) -> Array:
     out = np.empty((len(left[0]) - 1, len(right[0]) - 1))
     for i in range(out.shape[0]):

@@ -17,10 +17,11 @@ from svmqp.kernels.functions import (
 )
 from svmqp.kernels.rows import column_widths
 from svmqp.kernels.tiles import BlasTiles, Tiles
-from svmqp.resources import memory_budget
+from svmqp.resources import memory_budget, thread_count
 
 FUSED_FROM = 2**18  # entries; NumPy does fewer in a millisecond, without the half second of loading Numba
-WIDEST_PANEL = 2**17  # features; a panel takes 512 bytes for each, on every thread
+WIDEST_PANEL = 2**17  # features
+PANEL_BYTES = 512  # for each feature, on every thread
 BLAS_FROM = 1024  # dense features; a panel of more no longer fits in half of an L2 cache
 SPARSE_BELOW = 0.65  # share of nonzeros under which skipping zeros pays
 FLAT = 1e-3  # exponents all smaller than this leave three digits of every kernel value in the constant 1
@@ -29,7 +30,7 @@ FLAT = 1e-3  # exponents all smaller than this leave three digits of every kerne
 def tiles(kernel: Kernel, A: Data, B: Data) -> Tiles:
     plain = BlasTiles(kernel._matrix, A, B, threads=1 if isinstance(kernel, Custom) else None)
     fusable = isinstance(kernel, RBF | Laplacian | Polynomial | Linear)
-    if not fusable or A.shape[0] * B.shape[0] < FUSED_FROM or A.shape[1] > WIDEST_PANEL:
+    if not fusable or A.shape[0] * B.shape[0] < FUSED_FROM or A.shape[1] > _widest_panel():
         return plain
     from svmqp.kernels.fused import FusedTiles
 
@@ -49,6 +50,10 @@ def tiles(kernel: Kernel, A: Data, B: Data) -> Tiles:
         return FusedTiles(kernel, A, B, expand=True) if few and isinstance(kernel, RBF) else plain
     sides = [dense(M) for M in sides]
     return FusedTiles(kernel, sides[0], sides[-1], expand=False)
+
+
+def _widest_panel() -> float:
+    return min(WIDEST_PANEL, memory_budget() / 2 / PANEL_BYTES / thread_count())
 
 
 def is_flat(kernel: Kernel, X: Data) -> bool:

@@ -7,10 +7,10 @@ of a pair of rows is the number of stored values in one of them, for dense and s
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from svmqp.arrays import Array, Data, Index, Vector, squared_norms
+from svmqp.compiling import compiled
 from svmqp.kernels import simd
 from svmqp.kernels.differences import distance, packed
 from svmqp.kernels.functions import EXPANSION_LIMIT, RBF, Kernel, Laplacian, Polynomial
@@ -96,7 +96,7 @@ def _packed(X: Data, skip_zeros: bool) -> tuple[Array, Array, Array]:
     return _pack(view, skip_zeros)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _pack(X: Array, skip_zeros: bool) -> tuple[Array, Array, Array]:
     count = 0
     for value in X.flat:
@@ -111,7 +111,7 @@ def _pack(X: Array, skip_zeros: bool) -> tuple[Array, Array, Array]:
     return starts, features[:count], values[:count]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _sweep(
     left: Any, rows: Index, right: Any, cols: Index, d: int, recipe: Any, coef: Array, sums: Vector, block: Array
 ) -> None:

@@ -14,7 +14,7 @@ from svmqp.qp.merging import Merged
 from svmqp.qp.multipliers import duality_gap, levelled
 from svmqp.qp.pivoting import Budget, Pivoting, residuals, violations
 from svmqp.qp.ridge import ridge_newton
-from svmqp.resources import memory_budget, serial_blas
+from svmqp.resources import memory_budget, serial_blas, thread_count
 
 MOST_FEATURES = 2000  # beyond this a QR of the features costs more than its digits are worth
 MOST_FREE = 8192  # with a Gram matrix; a block of its factor then takes under a second
@@ -33,11 +33,8 @@ def active_set(box: Box, start: Point, budget: Budget, enough: Callable[[Vector]
     if narrow and box.has_ridge:
         end = ridge_newton(box, start, budget.expired)
     else:
-        with (
-            serial_blas
-            if narrow or np.count_nonzero((box.low < start.coef) & (start.coef < box.high)) < THREADS_FROM
-            else nullcontext()
-        ):
+        few_free = np.count_nonzero((box.low < start.coef) & (start.coef < box.high)) < THREADS_FROM
+        with serial_blas if narrow or few_free or thread_count() == 1 else nullcontext():
             search = (_FeatureSearch if narrow else _Search)(box, start.coef, budget)
             search.cross_over(start.w)
             end = search.finish(search.run(enough))

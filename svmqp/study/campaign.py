@@ -10,7 +10,7 @@ from svmqp.study.comparison import Comparison
 from svmqp.study.settings import Row
 from svmqp.study.store import Store
 from svmqp.study.suite import Suite, read_suite
-from svmqp.study.trials import Trial, run_trials
+from svmqp.study.trials import Trial, require_posix, run_trials
 
 
 def run_suite(
@@ -39,6 +39,7 @@ def run_campaign(
     progress: bool,
     announce: Callable[[str], None] | None = None,
 ) -> Comparison:
+    require_posix()
     unsaved: dict[str, Row] = {}
 
     def finished(trial: Trial, row: Row) -> None:

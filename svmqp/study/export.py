@@ -1,6 +1,5 @@
 """Write a QP as a file for solvers outside Python."""
 
-import os
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import scipy.io
 from scipy.sparse import csc_array
 
 from svmqp.errors import InvalidProblemError, UnsupportedError
+from svmqp.files import replacing
 from svmqp.formulations import Dual, Primal
 from svmqp.qp import QuadraticProgram
 from svmqp.resources import memory_budget
@@ -39,19 +39,16 @@ def export_qp(
     qp = formulation if isinstance(formulation, QuadraticProgram) else formulation.qp
     variables: dict[str, Any] = {"format": FORMAT} | {name: getattr(qp, name) for name in _VECTORS}
     variables |= _sparse_matrices(qp, path.suffix) if sparse else _dense_matrices(qp, path.suffix)
-    draft = path.with_name(f"{path.name}.{os.getpid()}.part")
     try:
-        with draft.open("wb") as file:
+        with replacing(path) as file:
             if path.suffix == ".mat":
-                scipy.io.savemat(file, variables, oned_as="column", do_compression=True)
+                # Left to itself, SciPy writes an empty vector as 0 × 0, which does not go with a matrix of no rows.
+                columns = {name: variables[name][:, None] for name in _VECTORS}
+                scipy.io.savemat(file, variables | columns, do_compression=True)
             else:
                 np.savez_compressed(file, **variables)
-        draft.replace(path)
     except (OSError, scipy.io.matlab.MatWriteError) as error:
         raise InvalidProblemError(f"Cannot write {path}: {getattr(error, 'strerror', error)}.") from error
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def _dense_matrices(qp: QuadraticProgram, suffix: str) -> dict[str, Any]:

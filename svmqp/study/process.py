@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -29,7 +30,7 @@ _THREAD_VARIABLES = (
 # Not multiprocessing, which would import the caller's script again or fork its threads.
 _START = "import sys; sys.path[:] = sys.argv[2:]; from svmqp.study.worker import serve; serve(int(sys.argv[1]))"
 # The read ends when the parent dies, even by SIGKILL, and needs nothing from a worker that is stuck in C.
-_GUARD = ("/bin/sh", "-c", "read line; kill -s KILL 0")
+_GUARD = ("/bin/sh", "-c", 'read line; rm -rf -- "$1"; kill -s KILL 0', "svmqp-guard")
 
 
 class Lost(Exception):
@@ -47,6 +48,7 @@ class WorkerProcess:
         self.threads = threads
         self.closed = False
         self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (it lives as long as the process)
+        self._scratch = tempfile.mkdtemp(prefix="svmqp-")  # a run that is killed cannot remove its temporary files
         self._connection, far_end = Pipe()
         with far_end:
             self._child = subprocess.Popen(
@@ -55,10 +57,10 @@ class WorkerProcess:
                 stdout=self._output,
                 stderr=self._output,
                 pass_fds=[far_end.fileno()],
-                env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads)),
+                env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads)) | {"TMPDIR": self._scratch},
                 process_group=0,
             )
-        self._guard = subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=self._child.pid)
+        self._guard = subprocess.Popen([*_GUARD, self._scratch], stdin=subprocess.PIPE, process_group=self._child.pid)
         self._root = psutil.Process(self._child.pid)
         self._family = {self._root}
         self._counted = time.monotonic()
@@ -130,6 +132,7 @@ class WorkerProcess:
         self._guard.communicate()
         self._connection.close()
         self._output.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _take_census(self) -> None:
         self._counted = time.monotonic()

@@ -37,6 +37,7 @@ KERNEL_PARAMETERS: dict[str, Table] = {
     "rbf": {"gamma": ["scale"]},
     "laplacian": {"gamma": ["scale"]},
     "poly": {"gamma": ["scale"], "degree": [3], "coef0": [0.0]},
+    "sigmoid": {"gamma": ["scale"], "coef0": [0.0]},
     "precomputed": {},
 }
 
@@ -126,6 +127,7 @@ READING: dict[str, Check] = {  # the arguments of load_data
     "header": flag,
     "decimal": _text,
     "skip_missing": flag,
+    "first_index": partial(whole, least=0, most=1),
 }
 _DATA: dict[str, Check] = {
     "file": _text,

@@ -1,13 +1,13 @@
 """A campaign's results on disk: JSON lines, each written as its run finishes."""
 
-import fcntl
 import json
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from svmqp.errors import InvalidProblemError
+from svmqp.files import replacing
 from svmqp.study.settings import Row
 
 FORMAT = 1
@@ -25,6 +25,8 @@ class Store:
         self.rows: dict[str, Row] = {}
 
     def __enter__(self) -> Self:
+        import fcntl  # Windows has none, and can still read results
+
         self._folder.mkdir(parents=True, exist_ok=True)
         self._lock = os.open(self._folder, os.O_RDONLY)
         try:
@@ -42,7 +44,10 @@ class Store:
 
     def add(self, key: str, row: Row) -> None:
         self.rows[key] = {"format": FORMAT, "key": key} | row
-        _write(self._folder / RESULTS, "a", [self.rows[key]])
+        with (self._folder / RESULTS).open("ab") as file:
+            _write(file, [self.rows[key]])
+            file.flush()
+            os.fsync(file.fileno())
 
     def _reconcile(self) -> None:
         current, earlier = (_by_key(self._folder / name) for name in (RESULTS, SUPERSEDED))
@@ -83,14 +88,10 @@ def _by_key(path: Path) -> dict[str, Row]:
     return {row["key"]: row for row in read_rows(path)} if path.exists() else {}
 
 
-def _write(path: Path, mode: str, rows: Iterable[Row]) -> None:
-    with path.open(mode, encoding="ascii") as file:
-        file.writelines(json.dumps(row) + "\n" for row in rows)
-        file.flush()
-        os.fsync(file.fileno())
+def _write(file: IO[bytes], rows: Iterable[Row]) -> None:
+    file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
 
 
 def _replace(path: Path, rows: Iterable[Row]) -> None:
-    draft = path.with_name(path.name + ".part")
-    _write(draft, "w", rows)
-    draft.replace(path)
+    with replacing(path) as file:
+        _write(file, rows)

@@ -58,8 +58,7 @@ def run_trials(
     trials: Sequence[Trial], finished: Callable[[Trial, Row], None], *, jobs: int, executor: Any, progress: bool
 ) -> None:
     """Call `finished` with each row as it arrives. No worker process outlives the call, however it ends."""
-    if os.name != "posix":
-        raise UnsupportedError("Comparisons isolate runs in process groups, which need Linux, macOS or WSL.")
+    require_posix()
     crew = Crew()
     columns = ("Running", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with contextlib.ExitStack() as stack:
@@ -72,6 +71,11 @@ def run_trials(
         for trial, row in stack.enter_context(contextlib.closing(_rows(trials, pool, crew))):
             finished(trial, trial.heading() | row)
             bar.advance(task)
+
+
+def require_posix() -> None:
+    if os.name != "posix":
+        raise UnsupportedError("Comparisons isolate runs in process groups, which need Linux, macOS or WSL.")
 
 
 def dask_client(address: str) -> Any:

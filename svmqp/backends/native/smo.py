@@ -1,10 +1,10 @@
 """Sequential minimal optimisation of one dense subproblem, with the second-order choice of Fan, Chen and Lin (2005)."""
 
 import numpy as np
-from numba import njit
 
 from svmqp.arrays import Array, Index, Vector
 from svmqp.backends.decomposition import Subproblem
+from svmqp.compiling import compiled
 from svmqp.kernels import simd
 from svmqp.kernels.simd import REGISTER_BYTES
 
@@ -22,7 +22,7 @@ def smo(sub: Subproblem) -> tuple[Vector, int]:
     return step, 2 * count * q
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _minimise(
     H: Array, gradient: Vector, down: Vector, up: Vector, cuts: Index, unlinked: bool, accuracy: float, most: int
 ) -> tuple[Vector, int]:

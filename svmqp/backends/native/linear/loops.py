@@ -6,9 +6,10 @@ import numpy as np
 from numba import njit, uint64
 
 from svmqp.arrays import Array, Index, Vector
+from svmqp.compiling import compiled
 from svmqp.qp.ridge import HALVINGS
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+reordering = compiled(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 inlined = njit(inline="always")
 
 SEARCH_ACCURACY = 1e-3  # of the first slope; the decrease that is missed is its square
@@ -40,14 +41,14 @@ def add(data: Vector, columns: Array, starts: Array, row: int, gain: float, x: V
             x[k] += gain * data[begin + k]
 
 
-@compiled
+@reordering
 def products(Z: Any, rows: Index, slots: Index, x: Vector, out: Vector) -> None:
     data, columns, starts = Z
     for j in range(len(rows)):
         out[j] = dot(data, columns, starts, rows[j], x) + x[uint64(slots[j])]
 
 
-@compiled
+@reordering
 def combine(Z: Any, rows: Index, slots: Index, coef: Vector, out: Vector) -> None:
     data, columns, starts = Z
     for j in range(len(rows)):
@@ -56,7 +57,7 @@ def combine(Z: Any, rows: Index, slots: Index, coef: Vector, out: Vector) -> Non
             out[uint64(slots[j])] += coef[j]
 
 
-@compiled
+@reordering
 def gather(Z: Any, rows: Index, slots: Index, gains: Vector, out: Array) -> None:
     """out += diag(gains)·A"""
     data, columns, starts = Z
@@ -65,7 +66,7 @@ def gather(Z: Any, rows: Index, slots: Index, gains: Vector, out: Array) -> None
         out[j, slots[j]] += gains[j]
 
 
-@compiled
+@reordering
 def add_squares(Z: Any, rows: Index, slots: Index, weights: Vector, H: Array) -> None:
     """The upper triangle of H += Σ weight·a aᵀ, for sparse rows with sorted columns."""
     data, columns, starts = Z
@@ -79,7 +80,7 @@ def add_squares(Z: Any, rows: Index, slots: Index, weights: Vector, H: Array) ->
         H[slot, slot] += weights[j]
 
 
-@compiled
+@reordering
 def step_length(q: Vector, rates: Vector, low: Vector, high: Vector, u: Vector, slope: float, bend: float) -> float:
     """The root t of slope + t·bend + Σ u·(clip(q) − clip(q − t·rates·u)), by Newton's method inside a bracket."""
     least, most, t = 0.0, np.inf, 1.0
@@ -102,14 +103,14 @@ def step_length(q: Vector, rates: Vector, low: Vector, high: Vector, u: Vector, 
     return least if most < np.inf else 1.0
 
 
-@compiled
+@reordering
 def mark_moving(q: Vector, rates: Vector, low: Vector, high: Vector, u: Vector, out: Array) -> None:
     """Whether a whole step changes clip(q)."""
     for j in range(len(q)):
         out[j] = min(max(q[j] - rates[j] * u[j], low[j]), high[j]) != min(max(q[j], low[j]), high[j])
 
 
-@compiled
+@reordering
 def advance(q: Vector, rates: Vector, low: Vector, high: Vector, u: Vector, t: float, free: Array, sums: Vector) -> int:
     """Move q, add t·u to `sums`, leave in u what clip(q) lost, mark who is free, and count the changes of class."""
     changes = 0
@@ -122,7 +123,7 @@ def advance(q: Vector, rates: Vector, low: Vector, high: Vector, u: Vector, t: f
     return changes
 
 
-@compiled
+@reordering
 def slackness(coef: Vector, r: Vector, low: Vector, high: Vector, ridge: Vector, reach: float) -> float:
     """Σ (loss(r) + β·r + ½·ridge·β²), as terms ≥ 0. Without a ridge, an infinite bound stands at ±reach."""
     total = 0.0
@@ -137,7 +138,7 @@ def slackness(coef: Vector, r: Vector, low: Vector, high: Vector, ridge: Vector,
     return total
 
 
-@compiled
+@reordering
 def sweep(Z: Any, rows: Index, slots: Index, terms: Array, x: Vector, excess: Vector, rho: float, count: int) -> None:
     """`count` passes of coordinate descent in random orders. After each, ν takes a step of rho·(Σβ − total).
 
