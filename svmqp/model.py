@@ -1,16 +1,18 @@
 """The decision function, apart from the problem that it was learned from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Array, Data, Index, Vector
+from svmqp.arrays import Array, Data, Index, Vector, mean_row_length
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.evaluate import expansion
-from svmqp.kernels.functions import Kernel, Linear, Precomputed
+from svmqp.kernels.functions import Kernel, Linear, Polynomial, Precomputed
 from svmqp.kernels.rows import explicit_features, shifted
-from svmqp.problems.validation import as_rows, column_names
+from svmqp.problems.validation import as_rows, in_column_order
+from svmqp.resources import in_batches
 
 __all__ = ["Model"]
 
@@ -26,7 +28,10 @@ class Plane:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """f(x) = Σ coef_i K(x, vector_i) + b. `support` numbers the vectors among the training rows."""
+    """f(x) = Σ coef_i K(x, vector_i) + b. `support` numbers the vectors among the training rows.
+
+    `kind` and `settings` record the problem that it solves, as a model file does.
+    """
 
     kernel: Kernel
     n_features: int
@@ -38,6 +43,8 @@ class Model:
     balanced: bool = False  # Σ coef = 0
     plane: Plane | None = None
     feature_names: tuple[str, ...] | None = None
+    kind: str | None = None
+    settings: Mapping[str, Any] | None = None
 
     @property
     def w(self) -> Vector | None:
@@ -49,6 +56,9 @@ class Model:
 
     def decision_function(self, X: Any) -> Vector:
         rows = self._rows(X)
+        return in_batches(self._values, rows, working_doubles(self.kernel, rows, self.plane))
+
+    def _values(self, rows: Data) -> Vector:
         if self.plane is not None:
             return shifted(explicit_features(self.kernel, rows), self.plane.centre) @ self.plane.w + self.plane.offset
         if isinstance(self.kernel, Precomputed):
@@ -61,13 +71,15 @@ class Model:
         return values if self.classes is None else self.classes[(values > 0).astype(np.intp)]
 
     def _rows(self, X: Any) -> Data:
-        names = column_names(X)
-        if names and self.feature_names and names != self.feature_names:
-            if missing := [name for name in self.feature_names if name not in names]:
-                raise InvalidProblemError(f"X lacks the column {missing[0]!r}, which the model was trained on.")
-            X = X[list(self.feature_names)]
-        rows = as_rows(X, copy=False)
+        rows = as_rows(in_column_order(X, self.feature_names), copy=False)
         if rows.shape[1] != self.n_features:
             unit = "training rows" if isinstance(self.kernel, Precomputed) else "features"
             raise InvalidProblemError(f"X has {rows.shape[1]} columns, but the model has {self.n_features} {unit}.")
         return rows
+
+
+def working_doubles(kernel: Kernel, rows: Data, plane: Plane | None) -> float:
+    """The working memory for f of one row: its monomials, or its entries in the few forms that tiles read them in."""
+    if plane is not None and isinstance(kernel, Polynomial):
+        return 2 * (len(plane.w) + rows.shape[1])
+    return 4 * mean_row_length(rows) + 8

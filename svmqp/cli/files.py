@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
 
 from svmqp.cli.output import note, working
 from svmqp.errors import InvalidProblemError
@@ -46,9 +47,8 @@ def check_format(save: Path | None, recipe: "Recipe", data: Dataset) -> None:
 
 
 def write_model(path: Path, predictor: Predictor, data: Dataset) -> None:
-    save_model(
-        replace(predictor, feature_names=data.feature_names, label=data.label, first_index=data.first_index), path
-    )
+    first_index = data.first_index if sparse.issparse(data.X) else None  # a table says nothing of indices
+    save_model(replace(predictor, feature_names=data.feature_names, label=data.label, first_index=first_index), path)
     note(f"The model is in {path}.")
 
 

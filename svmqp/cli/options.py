@@ -66,6 +66,7 @@ class TableFlags:
     encoding: Annotated[str, _flag("--encoding", "NAME", "The file's encoding.")] = "utf-8"
     header: Annotated[bool | None, _flag("--header/--no-header", None, "Whether the first row holds names.")] = None
     decimal: Annotated[str | None, _flag("--decimal", "MARK", "The decimal mark, where it is ambiguous.")] = None
+    first_index: Annotated[int | None, _flag("--first-index", "0|1", "Where LIBSVM text's indices start.")] = None
 
 
 @dataclass(frozen=True)

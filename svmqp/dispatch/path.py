@@ -26,7 +26,7 @@ def solve_path(
     problems = [base.replace(C=C) for C in values]
     gram, found = Frame(base).box.gram, dict[int, Solution]()
     for place in sorted(range(len(values)), key=values.__getitem__):
-        stated = type(problem)(problems[place]) if isinstance(problem, Formulation) else problems[place]
+        stated = problem._of(problems[place]) if isinstance(problem, Formulation) else problems[place]
         start = found[place] = solve_with(stated, backend, settings, start, gram)
         warn_about(start)
     return [found[place] for place in range(len(values))]

@@ -76,7 +76,9 @@ def solve_with(
 
 
 def problem_of(target: Any) -> Problem:
-    return (target if isinstance(target, Formulation) else Dual(target)).problem
+    formulation = target if isinstance(target, Formulation) else Dual(target)
+    formulation._require_unchanged()
+    return formulation.problem
 
 
 def _seed(frame: Frame, start: Solution) -> Vector:

@@ -1,5 +1,6 @@
 """What the estimators share: input as scikit-learn takes it, and fitted attributes as it lays them out."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -7,26 +8,33 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from svmqp.arrays import Array, Data, Vector, dense, frozen
-from svmqp.errors import InvalidProblemError
+from svmqp.arrays import Array, Data, Index, Vector, dense, frozen
+from svmqp.errors import InvalidProblemError, NotCertifiedWarning
+from svmqp.estimators.callables import needs_original_input, rows_of
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import Recipe
 from svmqp.io.multiclass import OneAgainstOne
 from svmqp.io.predictor import REGRESSIONS
-from svmqp.kernels import Kernel, Linear
+from svmqp.kernels import Linear, Precomputed
 from svmqp.kernels.named import is_precomputed
 from svmqp.problems.validation import as_weights
+from svmqp.resources import in_batches
 from svmqp.solution import Status
 
 FINISHED = (Status.OPTIMAL, Status.STATIONARY)
 
 
+class NotCertifiedConvergenceWarning(NotCertifiedWarning, ConvergenceWarning):
+    """An estimator's `NotCertifiedWarning`, which filters on scikit-learn's own warning also catch."""
+
+
 class BaseSVM(BaseEstimator):
     _problem: ClassVar[str]
-    _objects: list[Any] | None  # the support vectors, where they are not rows of numbers
+    _objects: Any  # the support vectors as they were given, if the kernel needs them so; else None
 
     def _parameters(self) -> dict[str, Any]:
         """The settings of the problem."""
@@ -45,33 +53,23 @@ class BaseSVM(BaseEstimator):
             raise InvalidProblemError(f"max_iter must be a whole number, or -1 for no limit, not {self.max_iter!r}.")
         solver = self._solver(max_iter=None if self.max_iter == -1 else int(self.max_iter))
         starts = getattr(self, "solutions_", ()) if self.warm_start else ()
-        if not self._takes_objects(X):
+        if not needs_original_input(self.kernel, X):
             return self._fit(recipe, solver, *self._validated(X, y, sample_weight), starts)
-        objects = list(X)
-        gram = dense(self.kernel(X, X))
-        self._fit(replace(recipe, kernel="precomputed"), solver, *self._validated(gram, y, sample_weight), starts)
-        self._objects = [objects[row] for row in self.support_]
+        gram, kernel = dense(self.kernel(X, X)), Precomputed(assume_psd=bool(getattr(self.kernel, "assume_psd", False)))
+        self._fit(replace(recipe, kernel=kernel), solver, *self._validated(gram, y, sample_weight), starts)
+        self._objects = rows_of(X, self.support_)
+        if isinstance(X, np.ndarray) and X.ndim == 2:
+            self.support_vectors_, self.n_features_in_ = self._objects, X.shape[1]
         return self
 
     def _solver(self, **more: Any) -> Solver:
-        jobs = getattr(self, "n_jobs", None)
+        more |= {"n_jobs": getattr(self, "n_jobs", None), "progress": bool(self.verbose)}
         return Solver(
-            self.backend, self.form, self.tol, self.time_limit, n_jobs=jobs, progress=bool(self.verbose), **more
+            self.backend, self.form, self.tol, self.time_limit, warning=NotCertifiedConvergenceWarning, **more
         )
 
-    def _takes_objects(self, X: Any) -> bool:
-        """Whether the kernel is a function of things that are not rows of numbers, such as strings."""
-        if isinstance(self.kernel, Kernel) or not callable(self.kernel) or sparse.issparse(X):
-            return False
-        try:
-            return np.asarray(X, dtype=float).ndim != 2
-        except (TypeError, ValueError):
-            return True
-
     def _validated(self, X: Any, y: Any, sample_weight: Any) -> tuple[Data, Any, Vector | None]:
-        # A Gram matrix keeps its precision, by which its semidefiniteness is judged.
-        dtype = [np.float64, np.float32] if is_precomputed(self.kernel) else np.float64
-        settings = {"accept_sparse": not is_precomputed(self.kernel) and "csr", "dtype": dtype}
+        settings = {"accept_sparse": not is_precomputed(self.kernel) and "csr", "dtype": np.float64}
         if self._problem == "one-class":
             X, y = validate_data(self, X, **settings), None
         else:
@@ -84,7 +82,8 @@ class BaseSVM(BaseEstimator):
         class_weight = getattr(self, "class_weight", None)
         predictor, self.solutions_ = recipe.fit(X, y, solver, weights=weights, class_weight=class_weight, starts=starts)
         names = getattr(self, "feature_names_in_", None)
-        self.predictor_ = replace(predictor, feature_names=None if names is None else tuple(names))
+        names = None if names is None else tuple(names)
+        self.predictor_ = replace(predictor, feature_names=names, break_ties=bool(getattr(self, "break_ties", False)))
         self.shape_fit_ = X.shape
         self.fit_status_ = int(any(solution.status not in FINISHED for solution in self.solutions_))
         self._objects = None
@@ -117,18 +116,22 @@ class BaseSVM(BaseEstimator):
         normals = [plane.w for plane in model.planes] if isinstance(model, OneAgainstOne) else [model.w]
         return self._as_input(frozen(np.array(normals)))
 
-    def _rows(self, X: Any) -> Data:
+    def _applied(self, method: Callable[[Any, Data], Array], X: Any) -> Array:
+        """`method` of the fitted model and the rows of X."""
         check_is_fitted(self, "predictor_")
         if self._objects is None:
-            return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        gram = np.zeros((len(X), self.shape_fit_[0]))
-        gram[:, self.support_] = dense(self.kernel(X, self._objects))
-        return gram
+            rows = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+            return self.predictor_._applied(method, rows)
+
+        def on(rows: Index) -> Array:
+            gram = np.zeros((len(rows), self.shape_fit_[0]))
+            gram[:, self.support_] = dense(self.kernel(rows_of(X, rows), self._objects))
+            return self.predictor_._applied(method, gram)
+
+        return in_batches(on, np.arange(X.shape[0] if sparse.issparse(X) else len(X)), 3 * self.shape_fit_[0])
 
     def _values(self, X: Any) -> Array:
-        rows = self._rows(X)
-        return self.predictor_.decision_function(rows)
+        return self._applied(lambda model, rows: model.decision_function(rows), X)
 
     def predict(self, X: Any) -> Array:
-        rows = self._rows(X)
-        return self.predictor_.predict(rows)
+        return self._applied(lambda model, rows: model.predict(rows), X)

@@ -10,7 +10,6 @@ from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import BaseSVM
 from svmqp.estimators.labels import Labels
-from svmqp.io.multiclass import Tally
 
 
 class BaseClassifier(ClassifierMixin, BaseSVM):
@@ -38,17 +37,16 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
 
     def decision_function(self, X: Any) -> Array:
         """f for two classes. For more, a column for each class ("ovr") or for each pair of classes ("ovo")."""
-        values = self._values(X)
-        if values.ndim == 1 or self.decision_function_shape == "ovo":
-            return values
-        return Tally.of(values, len(self.classes_)).scores()
+        if len(getattr(self, "classes_", ())) > 2 and self.decision_function_shape == "ovr":
+            return self._applied(lambda model, rows: model.scores(rows), X)
+        return self._values(X)
 
     def predict(self, X: Any) -> Array:
         """The class that wins most pairs. Of several the first, or with `break_ties` the one with the best values."""
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InvalidProblemError("break_ties must be False when decision_function_shape is 'ovo'.")
         if self.break_ties and len(getattr(self, "classes_", ())) > 2:
-            return self.classes_[self.decision_function(X).argmax(axis=1)]
+            return self._applied(lambda model, rows: model.predict(rows, break_ties=True), X)
         return super().predict(X)
 
 

@@ -1,9 +1,8 @@
 """One against one: the problem of each pair of classes, and their solutions under one clock."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,16 +11,17 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Data, stored
-from svmqp.errors import NotSeparableError, Witness
+from svmqp.errors import InvalidProblemError, NotSeparableError, Witness
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
+from svmqp.estimators.unsolved import Unsolved
 from svmqp.io.multiclass import Pair, pairs
 from svmqp.kernels.evaluate import FUSED_FROM
 from svmqp.kernels.functions import Custom, Kernel, Precomputed
 from svmqp.kernels.gram import Gram
 from svmqp.kernels.space import Space
 from svmqp.problems import Problem
-from svmqp.resources import limits, thread_count
+from svmqp.resources import in_background, limits, thread_count
 from svmqp.solution import Solution, Status
 
 if TYPE_CHECKING:
@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
 SHARED_FROM = 32  # nonzeros in a row; with fewer, a kernel value is computed as fast as it is fetched
 ONE_THREAD_UP_TO = 1600  # rows of a pair; on so few, a second core costs more in handing over than it computes
+GRACE_SECONDS = 0.5  # past the time limit; until then a pair still gets a starting point and its certificate
+UNSOLVED_SECONDS = 6e-5  # that a pair costs even if it is not solved
+LONGEST_OVERRUN = 3.0  # seconds past the time limit that are better than an error
 SHOWN = 8  # rows of a witness in a message
 SPARSE_BELOW = 1 / 3  # share of nonzeros under which sparse rows take half the memory
 
@@ -45,6 +48,11 @@ class Pairs:
         """Under a time limit each pair first gets an equal share, and what is left goes to those that ran out."""
         ends, limit = pairs(len(self.labels.classes)), self.solver.time_limit
         deadline = None if limit is None else time.time() + limit  # the clock that other processes share
+        if limit is not None and UNSOLVED_SECONDS * len(ends) > limit + LONGEST_OVERRUN:
+            raise InvalidProblemError(
+                f"time_limit={limit:g} cannot hold: merely to list {len(ends):,} pairs of classes takes about "
+                f"{UNSOLVED_SECONDS * len(ends):.0f} s. Raise time_limit."
+            )
         found = self._round(ends, dict(zip(ends, starts, strict=True)) if len(starts) == len(ends) else {}, deadline)
         late = [pair for pair in ends if found[pair].status == Status.TIME_LIMIT]
         if late and len(ends) > 1 and deadline is not None and time.time() < deadline:
@@ -67,8 +75,15 @@ class Pairs:
     def _each(
         self, ends: list[Pair], starts: dict[Pair, Solution], deadline: float | None
     ) -> Iterator[tuple[Pair, Solution]]:
-        for done, (pair, (problem, gram)) in enumerate(zip(ends, self._stated(ends, deadline), strict=True)):
-            seconds = None if deadline is None else max(deadline - time.time(), 0) / (len(ends) - done)
+        stated = self._stated(ends, deadline)
+        for done, pair in enumerate(ends):
+            left = math.inf if deadline is None else deadline - time.time()
+            if done and left < -GRACE_SECONDS:
+                unsolved = Unsolved(self.recipe.problem, self.X, self.labels, self.kernel)
+                yield from ((late, unsolved.solution(late)) for late in ends[done:])
+                return
+            problem, gram = next(stated)
+            seconds = None if deadline is None else max(left, 0) / (len(ends) - done)
             try:
                 with limits(threads=1 if len(ends) > 1 and problem.X.shape[0] <= ONE_THREAD_UP_TO else None):
                     solution = replace(self.solver, time_limit=seconds).solve(problem, gram, starts.get(pair))
@@ -94,12 +109,12 @@ class Pairs:
         if thread_count() == 1:
             yield from map(state, ends)
             return
-        with ThreadPoolExecutor(1, "svmqp-pairs") as pool:
-            coming = pool.submit(copy_context().run, state, ends[0])
-            for pair in ends[1:]:
-                ready, coming = coming, pool.submit(copy_context().run, state, pair)
-                yield ready.result()
-            yield coming.result()
+        coming = in_background(partial(state, ends[0]))
+        for pair in ends[1:]:
+            ready = coming.result()
+            coming = in_background(partial(state, pair))
+            yield ready
+        yield coming.result()
 
     def _shares_blocks(self) -> bool:
         """Not where the kernel is cheap or given, and not where loading Numba would take longer than it saves."""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from svmqp.dispatch.advice import concern
 from svmqp.dispatch.attempts import Settings
 from svmqp.dispatch.solving import solve_with
-from svmqp.errors import InvalidProblemError
+from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.formulations import Dual, Primal
 from svmqp.kernels.gram import Gram
 from svmqp.problems import Problem
@@ -33,6 +33,7 @@ class Solver:
     max_iter: int | None = None
     n_jobs: int | None = None
     progress: bool = False
+    warning: type[NotCertifiedWarning] = NotCertifiedWarning
 
     def __post_init__(self) -> None:
         if self.form not in FORMS:
@@ -84,7 +85,7 @@ def _within(memory: float, threads: int, job: Callable[[], T]) -> T:
         return job()
 
 
-def warn_once(solutions: Sequence[Solution]) -> None:
+def warn_once(solutions: Sequence[Solution], not_certified: type[NotCertifiedWarning]) -> None:
     """One warning of each kind, worded for the pair of classes with the worst gap."""
     kinds: dict[type[Warning], list[tuple[Solution, Warning]]] = {}
     for solution in solutions:
@@ -92,7 +93,8 @@ def warn_once(solutions: Sequence[Solution]) -> None:
             kinds.setdefault(type(warning), []).append((solution, warning))
     for kind, found in kinds.items():
         worst, warning = max(found, key=lambda entry: entry[0].certificate.gap)
+        message = str(warning)
         if len(solutions) > 1 and worst.classes is not None:
             first, second = worst.classes.tolist()
-            warning = kind(f"In {len(found)} of {len(solutions)} pairs, such as {first!r} and {second!r}: {warning}")
-        warnings.warn(warning, stacklevel=2)
+            message = f"In {len(found)} of {len(solutions)} pairs, such as {first!r} and {second!r}: {message}"
+        warnings.warn(message, not_certified if kind is NotCertifiedWarning else kind, stacklevel=2)

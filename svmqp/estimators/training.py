@@ -98,12 +98,17 @@ class Recipe:
         solver, (X, kernel, scaling) = solver or Solver(), self.prepare(X, weights)
         model: Model | OneAgainstOne
         if self.problem in CLASSIFIERS:
-            model, solutions = self._classify(X, Labels.of(y, weights, class_weight), kernel, solver, starts)
+            labels = Labels.of(y, weights, class_weight)
+            model, solutions = self._classify(X, labels, kernel, solver, starts)
+            weights = np.where(labels.codes < 0, 0.0, labels.penalties(np.arange(X.shape[0])))
         else:
             solutions = [solver.solve(self.build(X, y, kernel, weights), None, starts[0] if starts else None)]
             model = solutions[0].model
-        warn_once(solutions)
-        return Fit(Predictor(model, self.problem, scaling, certificates=tuple(map(Verdict.of, solutions))), solutions)
+        warn_once(solutions, solver.warning)
+        settings = {name: _plain(value) for name, value in self.parameters.items()}
+        settings["weighted"] = weights is not None and bool((weights != 1).any())
+        verdicts = tuple(map(Verdict.of, solutions))
+        return Fit(Predictor(model, self.problem, scaling, certificates=verdicts, settings=settings), solutions)
 
     def _classify(
         self, X: Data, labels: Labels, kernel: Kernel, solver: Solver, starts: Sequence[Solution]
@@ -118,3 +123,10 @@ class Recipe:
                 widened(model, nu, labels, pair) for model, pair in zip(models, pairs(len(labels.classes)), strict=True)
             ]
         return labels.join(models, X), solutions
+
+
+def _plain(setting: Any) -> Any:
+    """As JSON takes it, whichever kind of number it came as."""
+    if isinstance(setting, bool | np.bool_):
+        return bool(setting)
+    return str(setting) if isinstance(setting, str) else float(setting)

@@ -13,7 +13,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import StratifiedKFold, check_cv
 
 from svmqp.arrays import Array, Data, Vector
-from svmqp.errors import InvalidProblemError, NotCertifiedWarning
+from svmqp.errors import InvalidProblemError
 from svmqp.estimators.classifiers import BaseClassifier
 from svmqp.estimators.folds import Fold, Validation
 from svmqp.estimators.labels import Labels
@@ -150,7 +150,7 @@ class SVCCV(BaseClassifier):
             warnings.warn(
                 f"{short} of {gaps.size} fits on the folds are not certified to {solver.tol:g} (the worst gap is "
                 f"{gaps.max():.1e}), so their scores may be off. cv_results_['max_gap'] shows which.",
-                NotCertifiedWarning,
+                solver.warning,
                 stacklevel=3,
             )
         return scores, gaps

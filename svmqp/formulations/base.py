@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from svmqp.arrays import Array, Vector
-from svmqp.errors import BackendError, InvalidProblemError
+from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
 from svmqp.formulations.frame import Frame, Units
 from svmqp.kernels.features import FeatureGram
 from svmqp.kernels.functions import Linear
@@ -39,7 +39,8 @@ class Formulation(ABC):
 
     @cached_property
     def qp(self) -> QuadraticProgram:
-        return self._build()
+        self._stated = self._build()
+        return self._stated
 
     def recover(self, result: QPResult) -> Estimate:
         point, frame = self._point(result), self._frame
@@ -52,14 +53,33 @@ class Formulation(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.problem!r})"
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({"_stated": state.get("qp")} | state)  # earlier pickles hold the QP only once
+
+    def _require_unchanged(self) -> None:
+        """The certificate is about `problem`, so it says nothing of any other QP."""
+        kind, kept = type(self), vars(self)
+        overridden = kind.qp is not Formulation.qp or not kind._build.__module__.startswith("svmqp.")
+        if overridden or ("qp" in kept and kept["qp"] is not kept.get("_stated")):
+            raise UnsupportedError(
+                f"This {kind.__name__} has a QP of its own, and svmqp can certify only that of its problem. To solve "
+                "it unchecked, call get_backend(name).solve(formulation.qp, Control()) from svmqp.backends."
+            )
+
     @cached_property
     def _frame(self) -> Frame:
         return Frame(self.problem, centred=False)
 
+    def _of(self, problem: Problem) -> Self:
+        """The same formulation of another problem."""
+        twin = copy.copy(self)
+        twin.__dict__ = {"problem": problem}
+        return twin
+
     def _restated(self, frame: Frame, units: Units) -> Self:
         """The same formulation about another origin and in other units."""
-        twin = copy.copy(self)
-        twin.__dict__ = {"problem": self.problem, "_frame": frame, "_units": units}
+        twin = self._of(self.problem)
+        twin._frame, twin._units = frame, units
         return twin
 
     def _signs_by_group(self) -> Array:

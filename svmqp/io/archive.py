@@ -22,7 +22,11 @@ from svmqp.resources import over_budget
 from svmqp.solution import Status
 
 SIGNATURE = b"PK"
-FORMAT, VERSION = "svmqp-model", 1
+FORMAT, VERSION = "svmqp-model", 2  # a model that version 1 can hold is written as that, for earlier readers
+NO_CODE = (
+    "A model file holds no code, so it cannot hold a callable kernel. Fit on its matrix with a precomputed kernel, "
+    "or use pickle."
+)
 HEADER = "header.json"
 KERNELS = {kind.__name__: kind for kind in (Linear, RBF, Laplacian, Polynomial, Sigmoid, Precomputed)}
 # What zipfile, zlib, json and NumPy raise for bytes that are not what they should be.
@@ -42,15 +46,15 @@ DAMAGE = (
 def write(predictor: Predictor, stream: IO[bytes]) -> None:
     model = predictor.model
     if type(model.kernel) not in KERNELS.values():
-        raise InvalidProblemError(
-            "A model file holds no code, so it cannot hold a callable kernel. Fit on its matrix with a precomputed "
-            "kernel, or use pickle."
-        )
+        raise InvalidProblemError(NO_CODE)
+    breaks_ties = predictor.break_ties and isinstance(model, OneAgainstOne)
     arrays = _arrays(predictor)
     header = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 2 if breaks_ties else 1,
         "problem": predictor.problem,
+        "settings": None if predictor.settings is None else dict(predictor.settings),
+        "break_ties": breaks_ties,
         "kernel": {"name": type(model.kernel).__name__, **vars(model.kernel)},
         "n_features": int(model.n_features),
         "balanced": bool(model.balanced),
@@ -115,8 +119,8 @@ def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
         raise InvalidProblemError("not a model file of svmqp or LIBSVM, or a damaged one.")
     if header["version"] > VERSION:
         raise InvalidProblemError(
-            f"written by a newer svmqp, in version {header['version']} of the model format; this one reads version "
-            f"{VERSION}. Upgrade svmqp."
+            f"written by a newer svmqp, in version {header['version']} of the model format; this one reads up "
+            f"to version {VERSION}. Upgrade svmqp."
         )
     return header
 
@@ -161,6 +165,8 @@ def _predictor(header: dict[str, Any], members: _Members) -> Predictor:
         first_index=header["first_index"],
         certificates=tuple(Verdict(**entry | {"status": Status(entry["status"])}) for entry in header["certificates"]),
         any_width=header["any_width"],
+        settings=None if header.get("settings") is None else dict(header["settings"]),
+        break_ties=bool(header.get("break_ties")),
     )
 
 

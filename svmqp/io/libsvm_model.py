@@ -51,6 +51,8 @@ def _unwritable(reason: str) -> InvalidProblemError:
 def write(predictor: Predictor, stream: IO[bytes]) -> None:
     model = predictor.model
     check_writable(model.kernel, model.classes, predictor.scaling is not None)
+    if predictor.break_ties and isinstance(model, OneAgainstOne):
+        raise _unwritable("it gives tied votes to the first class, and this model has break_ties")
     _check_plain_sum(model)
     name, order = KERNEL_NAMES[type(model.kernel)], np.arange(len(model.support))
     header: dict[str, Any] = {"svm_type": predictor.problem.replace("-", "_"), "kernel_type": name}

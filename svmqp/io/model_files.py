@@ -1,13 +1,12 @@
 """Save and load models, in svmqp's format or LIBSVM's."""
 
 import os
-import shutil
-import uuid
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from svmqp.errors import InvalidProblemError
+from svmqp.files import replacing
 from svmqp.io import archive, libsvm_model
 from svmqp.io.predictor import Predictor, as_predictor
 from svmqp.resources import over_budget
@@ -19,22 +18,15 @@ def save_model(model: Any, path: str | PathLike[str]) -> None:
     The file is replaced in one step, so a failure leaves an earlier one as it was.
     """
     predictor = as_predictor(model)
+    if getattr(model, "_objects", None) is not None:
+        raise InvalidProblemError(archive.NO_CODE)
     write = libsvm_model.write if Path(path).suffix.lower() == ".model" else archive.write
     target = Path(path).resolve()
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         cause = "it is not a regular file" if target.exists() else f"there is no folder {target.parent}"
         raise InvalidProblemError(f"Cannot write {path}: {cause}.")
-    draft = target.with_name(f".svmqp-{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            write(predictor, stream)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(target) as stream:
+        write(predictor, stream)
 
 
 def load_model(path: str | PathLike[str]) -> Predictor:

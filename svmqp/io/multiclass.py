@@ -10,10 +10,10 @@ from svmqp.arrays import Array, Data, Index, Vector
 from svmqp.kernels import Kernel, Precomputed
 from svmqp.kernels.evaluate import expansion, is_flat, tiles
 from svmqp.kernels.rows import explicit_features, shifted
-from svmqp.model import Model, Plane
+from svmqp.model import Model, Plane, working_doubles
+from svmqp.resources import in_batches
 
 Pair = tuple[int, int]
-MOST_VALUES = 2**22  # pair values held at once for a vote (32 MB)
 
 
 def pairs(n_classes: int) -> list[Pair]:
@@ -47,13 +47,14 @@ class OneAgainstOne:
     def join(cls, models: Sequence[Model], X: Data, classes: Array, codes: Index) -> "OneAgainstOne":
         """From the models of `pairs`, each fitted to the rows whose code is i or j, with j as its positive class."""
         ends = pairs(len(classes))
-        supports = [pair_rows(codes, pair)[model.support] for model, pair in zip(models, ends, strict=True)]
-        support = np.unique(np.concatenate(supports))
+        solved = [(model, pair) for model, pair in zip(models, ends, strict=True) if len(model.support)]
+        supports = [pair_rows(codes, pair)[model.support] for model, pair in solved]
+        support = np.unique(np.concatenate([np.empty(0, np.intp), *supports]))
         support = support[np.argsort(codes[support], kind="stable")]
         column = np.empty(len(codes), dtype=np.intp)
         column[support] = np.arange(len(support))
         coef = np.zeros((len(classes) - 1, len(support)))
-        for model, rows, (i, j) in zip(models, supports, ends, strict=True):
+        for (model, (i, j)), rows in zip(solved, supports, strict=True):
             coef[np.where(codes[rows] == i, j - 1, i), column[rows]] = -model.coef
         kernel = models[0].kernel
         planes = [Plane(-plane.w, plane.centre, -plane.offset) for model in models if (plane := model.plane)]
@@ -70,21 +71,51 @@ class OneAgainstOne:
             planes=tuple(planes) if len(planes) == len(models) else (),
         )
 
+    def binary(self, pair: Pair) -> Model:
+        """The model of one pair of classes, with the second as its positive class. `support` counts all the rows."""
+        (i, j), place = pair, pairs(len(self.classes)).index(pair)
+        owner = np.repeat(np.arange(len(self.classes)), self.counts)
+        coef = -np.where(owner == i, self.coef[j - 1], np.where(owner == j, self.coef[i], 0.0))
+        used = np.flatnonzero(coef)
+        plane = self.planes[place] if self.planes else None
+        return Model(
+            kernel=self.kernel,
+            n_features=self.n_features,
+            support=self.support[used],
+            vectors=None if self.vectors is None else self.vectors[used],
+            coef=coef[used],
+            b=-float(self.b[place]),
+            classes=self.classes[[i, j]],
+            balanced=self.balanced,
+            plane=plane and Plane(-plane.w, plane.centre, -plane.offset),
+        )
+
     def decision_function(self, X: Data) -> Array:
         """f of each pair, rows × pairs."""
+        return in_batches(self._values, X, self._working_doubles(X))
+
+    def scores(self, X: Data) -> Array:
+        """Rows × classes: the votes, with the values to order tied classes."""
+        return in_batches(lambda rows: self._tally(rows).scores(), X, self._working_doubles(X))
+
+    def predict(self, X: Data, break_ties: bool = False) -> Array:
+        """The class with most votes: of several the first, or with `break_ties` the one with the best values."""
+        return self.classes[in_batches(lambda rows: self._tally(rows).winners(break_ties), X, self._working_doubles(X))]
+
+    def _working_doubles(self, X: Data) -> float:
+        """The sums of each class in each of its pairs are held about four times over."""
+        return 4 * len(self.classes) ** 2 + working_doubles(self.kernel, X, self.planes[0] if self.planes else None)
+
+    def _tally(self, X: Data) -> "Tally":
+        return Tally.of(self._values(X), len(self.classes))
+
+    def _values(self, X: Data) -> Array:
         if self.planes:
             features = explicit_features(self.kernel, X)
             return np.column_stack([shifted(features, plane.centre) @ plane.w + plane.offset for plane in self.planes])
         sums = np.stack(self._class_sums(X), axis=1)
         first, second = np.triu_indices(len(self.classes), 1)
         return sums[:, first, second - 1] + sums[:, second, first] + self.b
-
-    def predict(self, X: Data) -> Array:
-        """The class with most votes, and of several the first."""
-        step = max(1, MOST_VALUES // len(self.b))
-        parts = [X] if X.shape[0] <= step else (X[top : top + step] for top in range(0, X.shape[0], step))
-        winners = [Tally.of(self.decision_function(part), len(self.classes)).winners() for part in parts]
-        return self.classes[np.concatenate(winners)]
 
     def _class_sums(self, X: Data) -> list[Array]:
         """For each class, its vectors' share of f in each of its pairs. Every kernel value is computed once."""

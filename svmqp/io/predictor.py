@@ -1,18 +1,20 @@
 """A model together with what it needs to take new data, as a model file holds it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Array, Data, Vector, squared_norms
+from svmqp.arrays import Array, Data, Vector, mean_row_length, squared_norms
 from svmqp.errors import InvalidProblemError
 from svmqp.io.multiclass import OneAgainstOne
 from svmqp.io.scaling import Scaling
 from svmqp.kernels import RBF, Kernel, Laplacian, Precomputed
 from svmqp.model import Model
-from svmqp.problems.validation import as_rows, column_names
+from svmqp.problems.validation import as_rows, in_column_order
+from svmqp.resources import in_batches
 from svmqp.solution import Solution, Status
 
 CLASSIFIERS = ("c-svc", "nu-svc")
@@ -47,6 +49,7 @@ class Predictor:
 
     `label` and `first_index` describe the training file, as in a `Dataset`. With `any_width`, columns past the model's
     are features that were 0 in training, and the columns that sparse rows lack are 0, as in LIBSVM text.
+    `settings` are those of the problem, where they are known. `break_ties` is as in the estimators.
     """
 
     model: Model | OneAgainstOne
@@ -57,6 +60,8 @@ class Predictor:
     first_index: int | None = None
     certificates: tuple[Verdict, ...] = ()
     any_width: bool = False
+    settings: Mapping[str, Any] | None = None
+    break_ties: bool = False
 
     @property
     def classes(self) -> Array | None:
@@ -72,25 +77,33 @@ class Predictor:
 
     def decision_function(self, X: Any) -> Array:
         """f for each row. For three or more classes rows × pairs, positive for the first class of the pair."""
-        model, rows = self._matched(X)
-        return model.decision_function(rows)
+        return self._applied(lambda model, rows: model.decision_function(rows), X)
 
     def predict(self, X: Any) -> Array:
-        model, rows = self._matched(X)
-        return model.predict(rows)
+        if self.break_ties and isinstance(self.model, OneAgainstOne):
+            return self._applied(lambda model, rows: model.predict(rows, break_ties=True), X)
+        return self._applied(lambda model, rows: model.predict(rows), X)
 
     def __repr__(self) -> str:
         classes = f", {len(self.classes)} classes" if self.problem in CLASSIFIERS and self.classes is not None else ""
         sizes = f"{self.n_features} features, {len(self.model.support)} support vectors"
         return f"<Predictor {self.problem}{classes}, {self.kernel}, {sizes}>"
 
-    def _matched(self, X: Any) -> tuple[Model | OneAgainstOne, Data]:
-        """The scaled rows, and a model of their width."""
-        rows, d = as_rows(self._in_order(X), copy=False), self.n_features
+    def _applied(self, method: Callable[[Any, Data], Array], X: Any) -> Array:
+        """`method` of the model and the scaled rows."""
+        rows, d = as_rows(in_column_order(X, self.feature_names), copy=False), self.n_features
         if self.any_width and sparse.issparse(rows) and rows.shape[1] < d and not isinstance(self.kernel, Precomputed):
             rows.resize(rows.shape[0], d)
         if rows.shape[1] < d or (rows.shape[1] > d and not self.any_width):
             raise InvalidProblemError(f"X has {rows.shape[1]} columns, but the model takes {d}.")
+        if self.scaling is None and rows.shape[1] == d:
+            return method(self.model, rows)
+        filled = d if self.scaling is not None and self.scaling.mean.any() else 0
+        return in_batches(lambda part: method(*self._matched(part)), rows, 4 * (filled + mean_row_length(rows)))
+
+    def _matched(self, rows: Data) -> tuple[Model | OneAgainstOne, Data]:
+        """The scaled rows, and a model of their width."""
+        d = self.n_features
         known = rows if rows.shape[1] == d else rows[:, :d]
         known = known if self.scaling is None else self.scaling.transform(known)
         if rows.shape[1] == d or not isinstance(self.kernel, RBF | Laplacian):
@@ -101,14 +114,6 @@ class Predictor:
         vectors = _with_column(self.model.vectors, np.zeros(len(self.model.support)))
         return replace(self.model, vectors=vectors, n_features=d + 1), _with_column(known, distance)
 
-    def _in_order(self, X: Any) -> Any:
-        names = column_names(X)
-        if not names or not self.feature_names or names == self.feature_names:
-            return X
-        if missing := [name for name in self.feature_names if name not in names]:
-            raise InvalidProblemError(f"X lacks the column {missing[0]!r}, which the model was trained on.")
-        return X[list(self.feature_names)]
-
 
 def _with_column(X: Data, column: Vector) -> Data:
     if sparse.issparse(X):
@@ -118,22 +123,25 @@ def _with_column(X: Data, column: Vector) -> Data:
 
 def as_predictor(fitted: Any) -> Predictor:
     if isinstance(fitted, Solution):
-        return replace(as_predictor(fitted.model), problem=_problem_of(fitted), certificates=(Verdict.of(fitted),))
+        predictor = as_predictor(fitted.model)
+        problem = "nu-svc" if fitted.position is not None and fitted.rho is not None else predictor.problem
+        return replace(predictor, problem=problem, certificates=(Verdict.of(fitted),))
     if isinstance(fitted, Model):
-        problem = "epsilon-svr" if fitted.classes is None else "c-svc"
-        return Predictor(replace(fitted, feature_names=None), problem, feature_names=fitted.feature_names)
-    if isinstance(predictor := getattr(fitted, "predictor_", fitted), Predictor):
-        return predictor
+        model, names = replace(fitted, feature_names=None), fitted.feature_names
+        return Predictor(model, fitted.kind or _kind_shown_by(fitted), feature_names=names, settings=fitted.settings)
+    if isinstance(fitted, Predictor):
+        return fitted
+    if isinstance(getattr(fitted, "predictor_", None), Predictor):
+        return replace(fitted.predictor_, break_ties=bool(getattr(fitted, "break_ties", False)))
     raise InvalidProblemError(
         "The model must be a Solution, a Model, a Predictor or a fitted estimator from svmqp.estimators, "
         f"and this {type(fitted).__name__} is none of them."
     )
 
 
-def _problem_of(solution: Solution) -> str:
-    """Both regressions count as epsilon-svr: the tube that a ν-regression found gives the same model."""
-    if solution.classes is None:
+def _kind_shown_by(model: Model) -> str:
+    """For a model that was built by hand, or pickled before models recorded their kind."""
+    if model.classes is None:
         return "epsilon-svr"
-    if solution.position is None:
-        return "one-class"
-    return "c-svc" if solution.rho is None else "nu-svc"
+    one_sided = len(model.coef) > 0 and model.coef.min() > 0 and not model.balanced
+    return "one-class" if one_sided and model.b and model.classes.tolist() == [-1, 1] else "c-svc"

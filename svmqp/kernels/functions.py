@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import cache
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -163,13 +164,20 @@ class Custom(Kernel):
 
 
 def as_kernel(kernel: Any) -> Kernel:
-    if isinstance(kernel, Kernel):
+    """A subclass that evaluates itself is a user's function: nothing that is known of its base class holds for it."""
+    if isinstance(kernel, Kernel) and not _overrides_evaluation(type(kernel)):
         return kernel
     if callable(kernel) and not isinstance(kernel, type):
         return Custom(kernel, assume_psd=bool(getattr(kernel, "assume_psd", False)))
     raise InvalidProblemError(
         f"kernel must be a kernel such as Linear() or RBF(gamma=0.5), or a function (A, B) -> matrix, not {kernel!r}."
     )
+
+
+@cache
+def _overrides_evaluation(kind: type[Kernel]) -> bool:
+    methods = ("__call__", "_matrix", "_exponent", "_from_differences")
+    return any(getattr(getattr(kind, name), "__module__", None) != __name__ for name in methods if hasattr(kind, name))
 
 
 def _store_number(kernel: Kernel, name: str, *, positive: bool = False) -> None:

@@ -10,6 +10,7 @@ from svmqp.kernels.functions import Precomputed
 from svmqp.model import Model, Plane
 from svmqp.postprocess.grading import ROUNDING_LEVEL, Grade, origin_shift
 from svmqp.postprocess.uniqueness import TightRows, always_unique
+from svmqp.problems.base import Levels
 from svmqp.qp.active_set import guessed_bounds
 from svmqp.solution import Certificate, Interval, Partition, Position, Run, Solution, Status
 
@@ -21,7 +22,7 @@ def assemble(graded: Grade, certificate: Certificate, status: Status, run: Run) 
     centred_b = float(fit.nu.mean()) if len(fit.nu) else 0.0
     shift = origin_shift(frame, fit.normal)
     dual_coef = frame.by_row(fit.normal.coef) / levels.unit
-    model = _model(graded, dual_coef, centred_b, shift, levels.unit)
+    model = _model(graded, dual_coef, centred_b, shift, levels)
     values = _decision_values(graded, centred_b) / levels.unit
     ends = fit.ends.mean(axis=0) if len(fit.ends) else np.zeros(2)
 
@@ -58,8 +59,8 @@ def assemble(graded: Grade, certificate: Certificate, status: Status, run: Run) 
     )
 
 
-def _model(graded: Grade, dual_coef: Vector, centred_b: float, shift: float, unit: float) -> Model:
-    frame, w = graded.fit.frame, graded.fit.normal.w
+def _model(graded: Grade, dual_coef: Vector, centred_b: float, shift: float, levels: Levels) -> Model:
+    frame, w, unit = graded.fit.frame, graded.fit.normal.w, levels.unit
     problem, gram, support, plane = frame.problem, frame.box.gram, np.flatnonzero(dual_coef), None
     if w is not None and isinstance(gram, FeatureGram):
         plane = Plane(frozen(w / unit), gram.centre, (centred_b + frame.target_offset) / unit)
@@ -74,6 +75,8 @@ def _model(graded: Grade, dual_coef: Vector, centred_b: float, shift: float, uni
         balanced=frame.terms.balanced and frame.centred,
         plane=plane,
         feature_names=problem.feature_names,
+        kind=problem._kind,
+        settings=problem._record(levels),
     )
 
 

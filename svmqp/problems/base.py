@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector, squared_norms
+from svmqp.arrays import EPS, Array, Data, Index, Vector, frozen, squared_norms
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.functions import Kernel, Polynomial, Precomputed, as_kernel
 from svmqp.kernels.space import Space
@@ -65,12 +65,13 @@ class Problem(ABC):
     intercept: bool
     feature_names: tuple[str, ...] | None
     classes: Array | None = None
+    _kind: str  # its name in model files and on the command line
     _labelled: bool = False  # whether each row has a class, and so a position
     _margin_counts_as_inside: bool = False
     _space: Space
 
     def __init__(self, X: Any, kernel: Any, intercept: bool = True) -> None:
-        rows, kernel = as_rows(X, copy=True), as_kernel(kernel)
+        rows, kernel = frozen(as_rows(X, copy=True)), as_kernel(kernel)
         if not rows.shape[0] or not rows.shape[1]:
             raise InvalidProblemError(f"X has no {'columns' if rows.shape[0] else 'rows'}: its shape is {rows.shape}.")
         if not isinstance(intercept, bool | np.bool_):
@@ -109,6 +110,13 @@ class Problem(ABC):
     def _unit_of(self, dual_coef: Vector) -> float | None:
         """The unit that a model's coefficients were divided by, if they show it."""
         return None
+
+    def _record(self, levels: Levels) -> dict[str, Any]:
+        """The settings that a model file keeps, from which the problem can be stated again on its training data."""
+        settings = {name: getattr(self, name) for name in _settings_of(type(self))}
+        if self._kind in ("c-svc", "epsilon-svr"):
+            settings["intercept"] = self.intercept
+        return settings | {"weighted": bool((self.weights != 1).any())}
 
     def _weigh(self, weights: Any) -> None:
         self._set(weights=as_weights(weights, self.X.shape[0]))

@@ -46,6 +46,7 @@ class HardMargin(Classifier):
     """min ½‖w‖² with y_i f(x_i) ≥ 1."""
 
     C = math.inf
+    _kind = "c-svc"
 
     def __init__(self, X: Any, y: Any, *, kernel: Any = LINEAR, intercept: bool = True) -> None:
         super().__init__(X, y, kernel, intercept)
@@ -57,12 +58,16 @@ class HardMargin(Classifier):
     def _terms(self) -> Terms:
         return self._margin_terms(np.full(len(self.signs), np.inf))
 
+    def _record(self, levels: Levels) -> dict[str, Any]:
+        return {"C": self.C, "loss": "hinge"} | super()._record(levels)
+
 
 class SoftMargin(Classifier):
     """min ½‖w‖² + Σ C_i ξ_i with y_i f(x_i) ≥ 1 − ξ_i, ξ ≥ 0 and C_i = C·weight_i; the squared hinge has ξ_i²."""
 
     C: float
     loss: str
+    _kind = "c-svc"
 
     def __init__(
         self,
@@ -99,6 +104,7 @@ class NuMargin(Classifier):
     """
 
     nu: float
+    _kind = "nu-svc"
 
     def __init__(self, X: Any, y: Any, *, nu: float = 0.5, kernel: Any = LINEAR, weights: Any = None) -> None:
         super().__init__(X, y, kernel)

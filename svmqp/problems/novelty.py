@@ -15,6 +15,7 @@ class OneClass(Problem):
 
     nu: float
     classes = frozen(np.array([-1, 1]))
+    _kind = "one-class"
     _margin_counts_as_inside = True
 
     def __init__(self, X: Any, *, nu: float = 0.5, kernel: Any = LINEAR, weights: Any = None) -> None:

@@ -12,6 +12,7 @@ from svmqp.problems.validation import as_number, as_values
 
 class Regression(Problem):
     C: float
+    _kind = "epsilon-svr"
 
     def __init__(self, X: Any, y: Any, kernel: Any, intercept: bool = True) -> None:
         super().__init__(X, kernel, intercept)
@@ -83,3 +84,9 @@ class NuRegression(Regression):
 
     def _levels(self, intercepts: Vector) -> Levels:
         return Levels(epsilon=max(float(intercepts[0] - intercepts[1]) / 2, 0.0))
+
+    def _record(self, levels: Levels) -> dict[str, Any]:
+        """It is recorded as the ε-regression with the tube that it found, which has the same model."""
+        settings = super()._record(levels) | {"epsilon": levels.epsilon}
+        del settings["nu"]
+        return settings

@@ -1,6 +1,7 @@
 """Turns what users pass into float64 arrays, or says what is wrong with it."""
 
 import math
+from collections import Counter
 from numbers import Real
 from typing import Any
 
@@ -15,8 +16,26 @@ MOST_FEATURES = 10**8  # w alone takes 800 MB here
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
-    names = tuple(getattr(X, "columns", ()))
+    """Those of a pandas or Polars data frame, or of an Arrow table, whose `columns` are the data."""
+    names = tuple(X.schema.names if _is_arrow(X) else getattr(X, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def in_column_order(X: Any, wanted: tuple[str, ...] | None) -> Any:
+    """X with the columns of these names, if it has names at all."""
+    names = column_names(X)
+    if not names or not wanted or names == wanted:
+        return X
+    counts = Counter(names)
+    if missing := [name for name in wanted if not counts[name]]:
+        raise InvalidProblemError(f"X lacks the column {missing[0]!r}, which the model was trained on.")
+    if repeated := [name for name in wanted if counts[name] > 1]:
+        raise InvalidProblemError(f"X has more than one column {repeated[0]!r}, so it cannot be matched by name.")
+    return X.select(list(wanted)) if _is_arrow(X) else X[list(wanted)]
+
+
+def _is_arrow(X: Any) -> bool:
+    return hasattr(type(X), "column_names") and hasattr(type(X), "schema")
 
 
 def as_rows(X: Any, *, copy: bool) -> Data:

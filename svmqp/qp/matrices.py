@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import FrozenInstanceError
 from functools import cached_property
 from typing import Any
 
@@ -55,6 +56,11 @@ class Matrix(ABC):
     def to_sparse(self) -> Any:
         """A new `scipy.sparse.csr_array`."""
         return sparse.csr_array(self.to_dense())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self) and not name.startswith("_"):
+            raise FrozenInstanceError(f"A QP's matrix is frozen: cannot assign to {name!r}. Build another QP.")
+        super().__setattr__(name, value)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.to_dense(), dtype)
@@ -118,7 +124,7 @@ class Diagonal(Sparse):
     """The P of a primal."""
 
     def __init__(self, values: Vector) -> None:
-        super().__init__(sparse.diags_array(values))
+        super().__init__(frozen(sparse.diags_array(values, format="csr", dtype=float)))
 
 
 class SignedGram(Matrix):
@@ -138,7 +144,7 @@ class SignedGram(Matrix):
         """Dense or sparse Z with P = ZZᵀ + diag(ridge), where the kernel has explicit features."""
         if not isinstance(self._gram, FeatureGram):
             return None
-        return scaled_rows(self._gram.Z, self.rows, math.sqrt(self.scale) * self.signs)
+        return frozen(scaled_rows(self._gram.Z, self.rows, math.sqrt(self.scale) * self.signs))
 
     def _times(self, x: Vector) -> Vector:
         coef = sums_by(self.rows, self.scale * self.signs * x, self._gram.size)
@@ -167,7 +173,7 @@ class MarginRows(Matrix):
     """
 
     def __init__(self, features: Data, intercepts: Array, slack: bool) -> None:
-        self.features, self.intercepts, self.slack = features, intercepts, slack
+        self.features, self.intercepts, self.slack = frozen(features), frozen(intercepts), slack
         self._cuts = np.cumsum([features.shape[1], intercepts.shape[1]])
         self.shape = features.shape[0], int(self._cuts[1]) + slack * features.shape[0]
 

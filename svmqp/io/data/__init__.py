@@ -33,17 +33,22 @@ def load_data(
     decimal: str | None = None,
     skip_missing: bool = False,
     trained: Trained | None = None,
+    first_index: int | None = None,
 ) -> Dataset:
     """Read the file `source`, or the bundled set of that name if there is no such file.
 
     `label` and `drop` give columns by name or by number, counted from 1. With `labelled=False` a table has no label
     column unless `label` names one. `header` and `decimal` settle what the table itself leaves open. `skip_missing`
-    leaves out the rows with a missing value. With `trained`, the columns are matched to a model's.
+    leaves out the rows with a missing value. With `trained`, the columns are matched to a model's. `first_index`, 0
+    or 1, says where the indices of LIBSVM text start.
     """
     if decimal not in (None, ".", ","):
         raise InvalidProblemError(f"the decimal mark must be '.' or ',', not {decimal!r}.")
+    if first_index not in (None, 0, 1):
+        raise InvalidProblemError(f"the first index must be 0 or 1, not {first_index!r}.")
     columns = tuple(map(str, [drop] if isinstance(drop, str | int) else drop))
-    request = Request(None if label is None else str(label), columns, labelled, header, decimal, skip_missing, trained)
+    label = None if label is None else str(label)
+    request = Request(label, columns, labelled, header, decimal, skip_missing, trained, first_index)
     path = Path(source)
     try:
         if str(source) in BUNDLED and not path.is_file():

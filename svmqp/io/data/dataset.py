@@ -47,6 +47,7 @@ class Request:
     decimal: str | None
     skip_missing: bool
     trained: Trained | None
+    first_index: int | None = None
 
 
 def quoted(text: str) -> str:

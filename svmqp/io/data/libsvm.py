@@ -9,7 +9,7 @@ from scipy import sparse
 from svmqp.arrays import Data
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.cells import whole_if_possible
-from svmqp.io.data.dataset import Dataset, Request, Trained, quoted
+from svmqp.io.data.dataset import Dataset, Request, quoted
 
 MAX_INDEX = 10**8  # one dense vector of this length, such as w, takes 800 MB
 SNIFFED = 2**20  # characters; rows with no stored feature are short, so a pair shows well before this
@@ -30,12 +30,11 @@ def read_libsvm(text: str, request: Request) -> Dataset:
         raise InvalidProblemError("this is LIBSVM text, which has no columns to name; leave out --label and --drop.")
     X, y = _parsed(text)
     _check_finite(X, y)
-    first = _first_index(X, request.trained)
+    first, notes = _first_index(X, request)
     width = max(X.shape[1] - first, request.trained.n_features if request.trained else 1)
     X = sparse.csr_array((X.data, X.indices - first, X.indptr), shape=(X.shape[0], width))
     if X.nnz <= np.iinfo(np.int32).max:
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-    notes = ("feature indices count from 0",) if first == 0 else ()
     return Dataset(X, whole_if_possible(y), first_index=first, notes=notes)
 
 
@@ -72,16 +71,28 @@ def _check_finite(X: Data, y: np.ndarray) -> None:
         raise InvalidProblemError(f"row {_row_of(X, at)}, feature {X.indices[at]}: the value is {value}. {remedy}")
 
 
-def _first_index(X: Data, trained: Trained | None) -> int:
-    """A test file counts as its training file did: one that happens to lack index 0 must not shift."""
-    uses_zero = bool((X.indices == 0).any())
-    if trained is None or trained.first_index is None:
-        return 0 if uses_zero else 1
-    if uses_zero and trained.first_index == 1:
-        raise InvalidProblemError(
-            f"row {_row_of(X, X.indices.argmin())} has the index 0, but the model's features count from 1."
+def _first_index(X: Data, request: Request) -> tuple[int, tuple[str, ...]]:
+    """The index of the first feature, with a note wherever another reading is possible.
+
+    A test file counts as its training file did: one that happens to lack index 0 must not shift.
+    """
+    trained, uses_zero = request.trained, bool((X.indices == 0).any())
+    first = trained.first_index if request.first_index is None and trained else request.first_index
+    if uses_zero and first == 1:
+        row, whose = _row_of(X, X.indices.argmin()), "the model's features" if request.first_index is None else "they"
+        raise InvalidProblemError(f"row {row} has the index 0, but {whose} count from 1. See --first-index.")
+    if request.first_index is not None:
+        return request.first_index, ()
+    if uses_zero:
+        return 0, ("feature indices count from 0",)
+    if first == 0:
+        return 0, ("feature indices count from 0, as in training, though none is 0 here; if not, say --first-index 1",)
+    if trained is not None and X.shape[1] - 1 < trained.n_features:
+        return 1, (
+            f"no feature has the index 0 or {trained.n_features}, so the indices may count from either 0 or 1. "
+            "They are read as from 1; if not, say --first-index 0",
         )
-    return trained.first_index
+    return 1, ()
 
 
 def _row_of(X: Data, entry: int) -> int:

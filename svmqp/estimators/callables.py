@@ -1,0 +1,45 @@
+"""A kernel function of things that are not rows of float64: strings, graphs, bit masks, row numbers, named columns."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Index
+from svmqp.kernels import Kernel
+
+
+def needs_original_input(kernel: Any, X: Any) -> bool:
+    """Whether the kernel must get X as it was given, as in scikit-learn.
+
+    Where it works on a float64 copy it gets that, since a product of narrower numbers can overflow or lose digits.
+    """
+    if isinstance(kernel, Kernel) or not callable(kernel):
+        return False
+    if isinstance(X, np.ndarray) and X.dtype in (np.int64, np.uint64):
+        return True
+    try:
+        if not sparse.issparse(X) and np.asarray(X, dtype=float).ndim != 2:
+            return True
+    except (TypeError, ValueError):
+        return True
+    if getattr(X, "dtype", None) == np.float64:
+        return False
+    sample = sparse.csr_array(X, dtype=float)[:2] if sparse.issparse(X) else np.asarray(X, dtype=float)[:2]
+    try:
+        kernel(sample, sample)
+    except (TypeError, IndexError, AttributeError):  # what bit operations, indexing and column names raise on floats
+        return True
+    return False
+
+
+def rows_of(X: Any, rows: Index) -> Any:
+    """In the same kind of container as X."""
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    if hasattr(X, "shape"):
+        return X[rows]
+    items = list(X)
+    return [items[row] for row in rows]
