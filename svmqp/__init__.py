@@ -22,6 +22,7 @@ from svmqp.solution import Solution, Status
 
 if TYPE_CHECKING:
     from svmqp.study import Comparison, compare
+    from svmqp.verification import Proof, verify
 
 __all__ = [
     "RBF",
@@ -45,6 +46,7 @@ __all__ = [
     "Precomputed",
     "Primal",
     "Problem",
+    "Proof",
     "Sigmoid",
     "SoftMargin",
     "Solution",
@@ -56,6 +58,7 @@ __all__ = [
     "limits",
     "solve",
     "solve_path",
+    "verify",
 ]
 
 
@@ -63,6 +66,8 @@ def __getattr__(name: str) -> Any:
     """What needs more than NumPy and SciPy loads when it is first used."""
     if name in ("compare", "Comparison"):
         return getattr(import_module("svmqp.study"), name)
+    if name in ("verify", "Proof"):
+        return getattr(import_module("svmqp.verification"), name)
     if name in ("estimators", "io", "plot", "study", "testing"):
         return import_module(f"svmqp.{name}")
     if name == "__version__":

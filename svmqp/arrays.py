@@ -25,6 +25,11 @@ def stored(X: Data) -> Array:
     return X.data if sparse.issparse(X) else X
 
 
+def longest_row(X: Data) -> int:
+    """The most terms that an inner product with a row can have."""
+    return int(np.diff(X.indptr).max(initial=0)) if sparse.issparse(X) else X.shape[1]
+
+
 def mean_row_length(X: Data) -> float:
     """The stored entries of a row, on average."""
     return stored(X).size / max(X.shape[0], 1)
@@ -69,7 +74,10 @@ def exact_sum(terms: Vector) -> float:
         sums.append(float(coarse.sum()))
         terms = terms - coarse
         terms = terms[terms != 0]
-    return math.fsum(sums + terms[terms != 0].tolist())
+    try:
+        return math.fsum(sums + terms[terms != 0].tolist())
+    except (ValueError, OverflowError):  # a solver that diverges is stopped by NaN
+        return math.nan
 
 
 def power_of_two(value: float) -> float:

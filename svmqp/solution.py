@@ -29,15 +29,36 @@ class TracePoint(NamedTuple):
     gap: float
 
 
+class _DecidedWhenRead:
+    """A field of a dataclass that may be given as a function, which is called when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> bool:
+        if instance is None:
+            raise AttributeError(self._name)  # to a dataclass this means that the field has no default
+        if callable(value := vars(instance)[self._name]):
+            value = vars(instance)[self._name] = value()
+        return value
+
+    def __set__(self, instance: object, value: bool | Callable[[], bool]) -> None:
+        vars(instance)[self._name] = value
+
+
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """Row numbers by multiplier: α = 0, 0 < α < C_i, α = C_i, and weight 0. Estimates unless `exact`."""
+    """Row numbers by multiplier: α = 0, 0 < α < C_i, α = C_i, and weight 0.
+
+    `exact` says that these are proven to be the classes of an optimum; otherwise they are estimates. The proof is made
+    when `exact` is first read.
+    """
 
     zero: Index
     free: Index
     bound: Index
     ignored: Index
-    exact: bool
+    exact: _DecidedWhenRead = _DecidedWhenRead()
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +73,18 @@ class Position:
 
 @dataclass(frozen=True)
 class Certificate:
-    """dual ≤ optimum ≤ primal, rounding included. `w_error` bounds ‖w − w*‖ / ‖w‖; `kkt` holds scaled residuals."""
+    """dual ≤ optimum ≤ primal, rounding included. `w_error` bounds ‖w − w*‖ / ‖w‖; `kkt` holds scaled residuals.
+
+    `defect` is above 0 for a kernel matrix that rounding may have left indefinite. Adding that much to its diagonal
+    makes it semidefinite, and the bounds allow for it.
+    """
 
     primal: float
     dual: float
     gap: float
     w_error: float
     kkt: Mapping[str, float]
+    defect: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -99,6 +125,7 @@ class Solution:
     _coefficients: Vector = field(kw_only=True)  # s_j a_j of every dual variable, to start another solve from
     _degenerate: bool = field(kw_only=True)  # w = 0, so that there is no margin to scale f by
     _largest: float = field(kw_only=True)  # C, for scaling that start
+    _polished: bool = field(default=False, kw_only=True)  # the optimality conditions hold to rounding
 
     @property
     def w(self) -> Vector | None:
@@ -163,10 +190,13 @@ class Solution:
         ]
         counts = f"{len(parts.zero)} zero, {len(parts.free)} free, {len(parts.bound)} bound"
         counts += f", {len(parts.ignored)} ignored" * bool(len(parts.ignored))
-        lines.append(("alpha", f"{counts} ({'exact' if parts.exact else 'estimated'})"))
+        lines.append(("alpha", f"{counts} ({'exact' if parts.exact else 'estimated, not proven'})"))
         if self.position is not None:
             places = (f"{len(rows)} {name.replace('_', ' ')}" for name, rows in vars(self.position).items())
             lines.append(("rows", ", ".join(places)))
+        if certificate.defect:
+            allowed = f"semidefinite only to rounding: the bounds allow for an eigenvalue of {-certificate.defect:.1e}"
+            lines.append(("kernel", allowed))
         worst = max(certificate.kkt, key=certificate.kkt.__getitem__)
         lines.append(("KKT", f"largest residual {certificate.kkt[worst]:.1e} ({worst})"))
         lines.append(("seconds", ", ".join(f"{phase} {seconds:.3g}" for phase, seconds in run.seconds.items())))

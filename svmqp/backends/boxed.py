@@ -11,6 +11,8 @@ from svmqp.qp.box import Box, as_box, box_refusal
 from svmqp.qp.merging import Merged
 from svmqp.resources import over_budget
 
+DIVERGED = 1e300
+
 Report = Callable[[Vector], bool]
 Method = Callable[[Box, Vector, Control, Report], tuple[Vector, str, int]]  # to coefficients, claim, iterations
 
@@ -31,5 +33,10 @@ def solve_boxed(qp: QuadraticProgram, control: Control, method: Method) -> QPRes
     def report(coef: Vector) -> bool:
         return control.report(point(coef))
 
-    coef, claim, iterations = method(merged.box, merged.box.feasible(merged.merge(start)), control, report)
-    return QPResult(point(coef), claim=claim, iterations=iterations)
+    first = merged.box.feasible(merged.merge(start))
+    coef, claim, iterations = method(merged.box, first.copy(), control, report)
+    with np.errstate(all="ignore"):
+        x = point(coef)
+    if not (np.abs(x) < DIVERGED).all():  # a matrix that rounding has left indefinite can make the dual unbounded
+        x, claim = point(first), "diverged"
+    return QPResult(x, claim=claim, iterations=iterations)

@@ -16,20 +16,21 @@ from svmqp.cli.options import spread
 from svmqp.cli.output import BAD_INPUT, NOT_CERTIFIED, note
 from svmqp.cli.predict import predict
 from svmqp.cli.tune import tune
+from svmqp.cli.verify import verify
 from svmqp.errors import BackendError, NotSeparableError, SvmqpError
 
 __all__ = ["main"]
 
 app = typer.Typer(
     help="Support vector machines with a certified answer.\n\n"
-    "Exit status: 0 done, 1 a fit not certified or not separable, 2 bad input.",
+    "Exit status: 0 done, 1 not certified, not proven or not separable, 2 bad input.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (fit, predict, compare, tune, bench, backends):
+for command in (fit, predict, verify, compare, tune, bench, backends):
     app.command()(spread(command))
 
 

@@ -70,14 +70,23 @@ class TableFlags:
 
 
 @dataclass(frozen=True)
-class ProblemFlags:
-    problem: Annotated[ProblemKind, _flag("--problem", "NAME", f"{', '.join(ProblemKind)}.")] = ProblemKind.C_SVC
+class SettingFlags:
     C: Annotated[float | None, _flag("-C", "NUMBER", "The penalty on slack.  [default: 1]")] = None
     hard: Annotated[bool, _flag("--hard", None, "A hard margin: no slack.")] = False
     nu: Annotated[float | None, _flag("--nu", "NUMBER", "In nu-svc, nu-svr and one-class.  [default: 0.5]")] = None
     epsilon: Annotated[float | None, _flag("--epsilon", "NUMBER", "The tube of epsilon-svr.  [default: 0.1]")] = None
     loss: Loss = None
     no_intercept: NoIntercept = False
+
+
+@dataclass(frozen=True)
+class _KindFlag:
+    problem: Annotated[ProblemKind, _flag("--problem", "NAME", f"{', '.join(ProblemKind)}.")] = ProblemKind.C_SVC
+
+
+@dataclass(frozen=True)
+class ProblemFlags(SettingFlags, _KindFlag):
+    pass
 
 
 @dataclass(frozen=True)

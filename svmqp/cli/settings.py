@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from svmqp.cli.options import KernelFlags, KernelKind, ProblemFlags, ProblemKind, SolverFlags, number
+from svmqp.cli.options import KernelFlags, KernelKind, ProblemFlags, ProblemKind, SettingFlags, SolverFlags, number
 from svmqp.cli.output import note
 from svmqp.errors import InvalidProblemError
 from svmqp.problems.validation import as_number
@@ -32,12 +32,12 @@ def recipe(problem: ProblemFlags, kernel: KernelFlags, gamma: str | None) -> "Re
     from svmqp.estimators.training import Recipe
 
     chosen = kernel_settings(kernel, None if gamma is None else gamma_value(gamma))
-    return Recipe(problem.problem.value, _parameters(problem), **chosen)
+    return Recipe(problem.problem.value, problem_parameters(problem.problem, problem, {}), **chosen)
 
 
-def _parameters(flags: ProblemFlags) -> dict[str, Any]:
-    """The keyword arguments of the problem's class."""
-    if flags.hard and (flags.C is not None or flags.problem != ProblemKind.C_SVC):
+def problem_parameters(kind: str, flags: SettingFlags, recorded: dict[str, Any]) -> dict[str, Any]:
+    """The keyword arguments of the problem's class: from the flags, else as a model file `recorded`, else defaults."""
+    if flags.hard and (flags.C is not None or kind != ProblemKind.C_SVC):
         raise InvalidProblemError("--hard is c-svc with an infinite C; it goes with neither -C nor another --problem.")
     given = {
         "-C": ("C", math.inf if flags.hard else flags.C),
@@ -46,13 +46,13 @@ def _parameters(flags: ProblemFlags) -> dict[str, Any]:
         "--loss": ("loss", flags.loss and flags.loss.value),
         "--no-intercept": ("intercept", False if flags.no_intercept else None),
     }
-    parameters = dict(DEFAULTS[flags.problem])
+    parameters = {name: recorded.get(name, default) for name, default in DEFAULTS[kind].items()}
     for flag, (name, value) in given.items():
         if value is None:
             continue
         if name not in parameters:
-            takers = " or ".join(kind for kind, defaults in DEFAULTS.items() if name in defaults)
-            raise InvalidProblemError(f"{flag} does not apply to {flags.problem}; it goes with --problem {takers}.")
+            takers = " or ".join(other for other, defaults in DEFAULTS.items() if name in defaults)
+            raise InvalidProblemError(f"{flag} does not apply to {kind}; it goes with --problem {takers}.")
         parameters[name] = value
     return parameters
 

@@ -1,5 +1,6 @@
 """The warning that an answer deserves, with the next thing to try."""
 
+import math
 import warnings
 
 from svmqp.errors import DegenerateWarning, NotCertifiedWarning
@@ -7,35 +8,69 @@ from svmqp.solution import Solution, Status
 
 
 def concern(solution: Solution) -> Warning | None:
-    run, certificate, exact = solution.run, solution.certificate, solution.partition.exact
+    run, certificate = solution.run, solution.certificate
     if solution.status == Status.STATIONARY:
         return NotCertifiedWarning(
             "The kernel is not positive semidefinite, so this is a stationary point that no duality gap can certify. "
             "For a certified fit use a kernel such as RBF."
         )
     if solution.status != Status.OPTIMAL:
-        remedy = {Status.TIME_LIMIT: "Raise time_limit", Status.ITERATION_LIMIT: "Raise max_iter"}.get(solution.status)
-        if remedy:
-            remedy += ", or pass this solution as start to go on."
-        elif exact:
-            remedy = "float64 cannot resolve a smaller gap here: standardise the features, lower C, or raise tol."
-        else:
-            remedy = "Try solve(problem, start=this_solution) with polishing on, or standardise the features."
+        supplied = run.backend.startswith("supplied")
+        whose = "for the given answer" if supplied else f"after {run.backend} on the {run.form}"
+        advice = _about_answer(solution) if supplied else _about_solve(solution)
+        if certificate.defect:
+            advice += (
+                f" The bounds allow for a kernel matrix that rounding has left with an eigenvalue of up to "
+                f"{-certificate.defect:.1e}: compute it in float64, and keep all its digits."
+            )
         return NotCertifiedWarning(
-            f"Not certified ({solution.status}): the gap is {certificate.gap:.1e} after {run.backend} "
-            f"on the {run.form}. {remedy}"
+            f"Not certified ({solution.status}): the gap is {certificate.gap:.1e} {whose}. {advice}"
         )
     if solution._degenerate:
         return DegenerateWarning(
             "The optimum is w = 0: nu is too small to leave a margin, so the decision function is zero everywhere "
             "and predicts nothing. Raise nu, or use a more flexible kernel."
         )
-    if not exact and certificate.w_error >= 1:
+    if not solution._polished and certificate.w_error >= 1:
+        remedy = (
+            "Lower tol to see how far off it is."
+            if run.backend.startswith("supplied")
+            else "Solve with polishing on, or lower tol."
+        )
         return NotCertifiedWarning(
-            f"The gap passes, but it does not pin w: the relative error of w may be {certificate.w_error:.1e}. "
-            "Solve with polishing on, or lower tol."
+            f"The gap passes, but it does not pin w: the relative error of w may be {certificate.w_error:.1e}. {remedy}"
         )
     return None
+
+
+def _about_answer(solution: Solution) -> str:
+    certificate = solution.certificate
+    if certificate.dual == -math.inf:
+        fault = "Its multipliers break the dual's constraints, so they bound nothing"
+    elif certificate.primal == math.inf:
+        fault = "Its model leaves a row inside the hard margin"
+    else:
+        fault = f"Its objective is {solution.objective:.10g}, and the optimum may be as low as {certificate.dual:.10g}"
+    return f"{fault}. solve(problem, start=this_solution) goes on from it."
+
+
+def _about_solve(solution: Solution) -> str:
+    limit = {Status.TIME_LIMIT: "time_limit", Status.ITERATION_LIMIT: "max_iter"}.get(solution.status)
+    if limit:
+        return f"Raise {limit}, or pass this solution as start to go on."
+    if solution.certificate.primal == math.inf and solution._largest == math.inf and solution.rho is None:
+        return (
+            "Whether the classes are separable is undecided: no separating model was found, and no proof that there is "
+            "none. Use a soft margin (a finite C), or standardise the features."
+        )
+    if solution._degenerate:
+        return (
+            "float64 cannot tell the optimal w from 0, so the decision function is zero everywhere and predicts "
+            "nothing. Raise nu, scale the features and weights to about 1, or use a more flexible kernel."
+        )
+    if solution._polished:
+        return "float64 cannot resolve a smaller gap here: standardise the features, lower C, or raise tol."
+    return "Try solve(problem, start=this_solution) with polishing on, or standardise the features."
 
 
 def warn_about(solution: Solution) -> Solution:

@@ -16,14 +16,14 @@ from svmqp.formulations import Formulation
 from svmqp.formulations.frame import Frame
 from svmqp.postprocess.assembly import assemble
 from svmqp.postprocess.certificate import certificate_of
-from svmqp.postprocess.grading import Grade, grade
+from svmqp.postprocess.grading import Grade, grade, sharpened
 from svmqp.postprocess.polishing import polished
 from svmqp.problems.validation import as_number
 from svmqp.qp import QPResult
 from svmqp.solution import Certificate, Run, Solution, Status, TracePoint
 
 ATTEMPTS = 4
-EXHAUSTED = "stalled", "iteration_limit"  # claims after which a tighter hint changes nothing
+EXHAUSTED = "stalled", "diverged", "iteration_limit"  # claims after which a tighter hint changes nothing
 TIGHTEST_HINT = 1e-14  # no solver resolves less in float64
 
 
@@ -129,6 +129,8 @@ class Attempts:
         with self.clock.phase("postprocess"):
             ended, point = self.clock.now() - self._epoch, self.form._point(result)
             raw = grade(self.frame, point)
+            if not self.settings.polish:
+                raw = sharpened(raw, self.settings.tol, self.clock.expired)
             own = certificate_of(raw, point.coef)
             if self.settings.trace:
                 self._trace.append(TracePoint(ended, own.gap))

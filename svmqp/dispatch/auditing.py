@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Vector, dense
+from svmqp.arrays import Vector, dense, exact_sum
 from svmqp.dispatch.advice import warn_about
 from svmqp.dispatch.attempts import Clock, Settings
 from svmqp.dispatch.separability import require_separable
@@ -16,7 +16,7 @@ from svmqp.formulations.frame import Frame
 from svmqp.kernels.functions import Linear
 from svmqp.postprocess.assembly import assemble
 from svmqp.postprocess.certificate import certificate_of, infeasibility
-from svmqp.postprocess.grading import Given, grade
+from svmqp.postprocess.grading import Given, Grade, grade, sharpened
 from svmqp.problems import Problem
 from svmqp.problems.validation import as_values
 from svmqp.qp.box import Point
@@ -49,20 +49,8 @@ def certify(
     with clock.phase("solve"):
         reference = solve_with(problem, "auto", settings, None) if signed is None else None
     with clock.phase("postprocess"):
-        rho = None if dual_coef is None or signed is None else problem._unit_of(signed)
-        coef = reference._coefficients[frame.used] if reference else _by_term(frame, signed, rho or 1.0)
-        is_model = normal is not None or intercept is not None
-        if is_model and dual_coef is None:  # the model is in the unit that these multipliers give
-            levels = problem._levels(grade(frame, Point(coef)).fit.nu)
-            rho = levels.unit if levels.unit == levels.rho else None
-        point = Point(coef, None if normal is None else (rho or 1.0) * normal)
-        given = Given(None if intercept is None else (rho or 1.0) * intercept, is_model, rho)
-        graded = grade(frame, point, given)
-        stray = signed is not None and bool(signed[problem.weights == 0].any())
-        infeasible = stray or max(infeasibility(graded, coef)) > FEASIBLE
-        if infeasible or (dual_coef is not None and is_model and not np.array_equal(graded.point.coef, coef)):
-            # Centring is for coefficients that sum to 0, and would hide what these leave.
-            graded = grade(Frame(problem, centred=False), point, replace(given, infeasible=infeasible))
+        graded, given, coef = _graded(frame, signed, reference, normal, intercept, is_model=dual_coef is not None)
+        graded = sharpened(graded, tol, clock.expired, given)
         certificate = certificate_of(graded, coef)
         status = Status.OPTIMAL if certificate.gap <= tol else Status.INACCURATE
         source = "supplied" + (f", with the bound from {reference.run.backend}" if reference else "")
@@ -71,6 +59,35 @@ def certify(
     if signed is not None and problem._unit_of(signed) is None:
         solution = replace(solution, alpha=np.abs(signed) if alpha is None else np.ravel(alpha).astype(float))
     return warn_about(solution)
+
+
+def _graded(
+    frame: Frame, signed: Vector | None, reference: Solution | None, w: Vector | None, b: float | None, is_model: bool
+) -> tuple[Grade, Given | None, Vector]:
+    """Also the model as given, and the multipliers before any repair. α alone is no model, so one is derived from it.
+
+    With `is_model` the signed coefficients are those of f, which for a ν-margin are the multipliers over ρ.
+    """
+    problem = frame.problem
+    rho = problem._unit_of(signed) if is_model and signed is not None else None
+    coef = (
+        reference._coefficients[frame.used] if reference else _with_totals(frame, _by_term(frame, signed), rho or 1.0)
+    )
+    given, unrepaired = None, grade(frame, Point(coef))
+    if is_model or w is not None or b is not None:
+        if not is_model:  # the model is in the unit that these multipliers give
+            levels = problem._levels(unrepaired.fit.nu)
+            rho = levels.unit if levels.unit == levels.rho else None
+        own = _by_term(frame, signed) if is_model else coef / (rho or 1.0)
+        given = Given(b, own, rho)
+    stray = signed is not None and bool(signed[problem.weights == 0].any())
+    feasible = not stray and max(infeasibility(unrepaired, coef)) <= FEASIBLE
+    if given is None and feasible:
+        return unrepaired, None, coef
+    given = given or Given(None, coef)
+    if w is None and not problem._space.is_explicit and (not feasible or (b is not None and exact_sum(given.coef))):
+        frame = Frame(problem, centred=False)  # centring a kernel would hide what these coefficients leave of their sum
+    return grade(frame, Point(coef, w), given, repair=feasible), given, coef
 
 
 def _plane(problem: Problem, w: Any, b: Any) -> tuple[Vector | None, float | None]:
@@ -97,14 +114,16 @@ def _signed(frame: Frame, alpha: Any, dual_coef: Any) -> Vector | None:
     return as_values(np.ravel(alpha), "alpha", n) * terms.signs
 
 
-def _by_term(frame: Frame, signed: Any, unit: float) -> Vector:
-    """A row with two terms gives its coefficient to the one of that sign. Both share what the totals then lack."""
-    coef = unit * signed[frame.rows]
-    if len(frame.terms.rows) == len(signed):
-        return coef
-    coef = np.where(frame.signs * coef > 0, coef, 0.0)
-    if len(frame.box.totals) == 2:
-        room = np.maximum(frame.upper - np.abs(signed[frame.rows]), 0)
-        lacking = np.abs(frame.box.totals).sum() - np.abs(coef).sum()
-        coef += frame.signs * room * (max(lacking, 0) / (room.sum() or 1))
-    return coef
+def _by_term(frame: Frame, signed: Any) -> Vector:
+    """A row with two terms gives its coefficient to the one of that sign."""
+    coef = signed[frame.rows]
+    return coef if len(frame.terms.rows) == len(signed) else np.where(frame.signs * coef > 0, coef, 0.0)
+
+
+def _with_totals(frame: Frame, coef: Vector, unit: float) -> Vector:
+    """In the dual's unit. The two terms of each row of a ν-regression share what its totals lack."""
+    if len(frame.box.totals) < 2 or frame.problem.classes is not None:
+        return unit * coef
+    room = np.maximum(frame.upper - np.abs(frame.by_row(coef))[frame.rows], 0)
+    lacking = np.abs(frame.box.totals).sum() - np.abs(coef).sum()
+    return coef + frame.signs * room * (max(lacking, 0) / (room.sum() or 1))

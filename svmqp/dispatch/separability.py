@@ -1,44 +1,55 @@
-"""Settles whether a hard margin exists before any solver is asked, since none can be trusted on it."""
+"""Looks for proof that a hard margin does not exist before any solver is asked, since none can be trusted on it.
 
-from collections.abc import Callable
+A search in floats finds the nearest points of the classes' hulls. If they coincide to rounding, witness.py tries to
+prove it. Without a proof the problem goes on to the solver, and the certificate judges.
+"""
+
+from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy import sparse
 
-from svmqp.arrays import Data, Vector, dense, scaled_rows, sums_by
-from svmqp.dispatch.rational import exact_witness
+from svmqp.arrays import Array, Data, Index, Vector, dense, mean_row_length, scaled_rows, sums_by
+from svmqp.dispatch.witness import as_integers, by_curvature, by_enclosure, by_simplex
 from svmqp.errors import NotSeparableError, UnsupportedError, Witness
 from svmqp.formulations.frame import Frame
 from svmqp.kernels.features import FeatureGram
 from svmqp.kernels.functions import Linear, Polynomial, Radial
-from svmqp.kernels.rows import explicit_features, monomial_count, movable_columns, shifted
+from svmqp.kernels.rows import (
+    column_sizes,
+    equilibrated,
+    monomial_count,
+    movable_columns,
+    plain_monomials,
+    shifted,
+    used_columns,
+)
 from svmqp.kernels.space import cholesky_features
 from svmqp.qp.active_set import active_set
 from svmqp.qp.box import Box, Point
 from svmqp.qp.pivoting import Budget
-from svmqp.resources import over_budget
+from svmqp.resources import memory_budget, over_budget
+from svmqp.rounding import TINY
 
-WORK = 60.0  # nominal seconds; undecided after them, the problem goes to the solver and the certificate judges
+WORK = 60.0  # nominal seconds
 CLEARLY = 1e-9  # a gap between the classes' scores, relative to the largest, that rounding cannot explain
 THROUGH_GRAM = 1e3  # wide features are solved through their Gram matrix, which leaves this many roundings in w
-EXACT_CELLS = 600  # rows × features up to which rational arithmetic takes well under a second
+COPIES = 6  # of the features, alive at once in the search
+MOST_MONOMIALS = 2000
+MOST_INTEGERS = 20_000  # in the table of the simplex method
+MOST_SEARCHES = 24  # in a stored matrix the sign of cᵀKc is a toss of a coin, so one of so many is negative
 
 
 def require_separable(frame: Frame, expired: Callable[[], bool]) -> None:
-    """Raise `NotSeparableError` if the margin is hard and the classes' convex hulls meet."""
+    """Raise `NotSeparableError` if the margin is hard and the classes' convex hulls are proven to meet."""
     if not frame.is_hard:
         return
     problem = frame.problem
     if not frame.box.gram.convex:
         raise UnsupportedError("A hard margin needs a positive semidefinite kernel. Use a finite C.")
-    weights, distance = _contradiction(frame), 0.0
-    if weights is None and not isinstance(problem.kernel, Radial) and (features := _features(frame)) is not None:
-        weights = _meeting_point(features, frame.signs, problem.intercept, Budget(WORK, expired))
-        if weights is not None and isinstance(problem.kernel, Linear):
-            weights = _confirmed(features, frame.signs, problem.intercept, weights)
-        if weights is not None:
-            moved = _around(features, weights) if problem.intercept else features
-            distance = float(np.linalg.norm(FeatureGram(moved).combine(weights * frame.signs)[0]))
+    weights = _contradiction(frame)
+    if weights is None and not isinstance(problem.kernel, Radial):  # which separates any distinct rows
+        with np.errstate(all="ignore"):
+            weights = _Hulls(frame, Budget(WORK, expired)).witness()
     if weights is not None:
         rows = frame.rows[weights > 0]
         shown = ", ".join(map(str, rows[:12])) + ", …" * (len(rows) > 12)
@@ -47,7 +58,7 @@ def require_separable(frame: Frame, expired: Callable[[], bool]) -> None:
         raise NotSeparableError(
             f"no hyperplane separates the classes: {place} (rows {shown}). "
             + (f"No kernel can, as {remedy}." if remedy else "Use SoftMargin, or a kernel such as RBF."),
-            Witness(frame.by_row(weights), distance),
+            Witness(frame.by_row(weights), 0.0),
         )
 
 
@@ -62,58 +73,133 @@ def _contradiction(frame: Frame) -> Vector | None:
     return weights if frame.problem.intercept else weights / 2
 
 
-def _features(frame: Frame) -> Data | None:
-    """φ of each row in use, or None if that would not fit."""
-    kernel, X, n = frame.problem.kernel, frame.problem.X, frame.box.size
-    if isinstance(kernel, Linear):
-        return X[frame.rows]
-    if isinstance(kernel, Polynomial) and kernel.coef0 >= 0:
-        count = monomial_count(kernel, X.shape[1])
-        if count <= max(n, 2000) and not over_budget(8 * count * n):
-            return explicit_features(kernel, X[frame.rows])
-        # K cannot show that fewer rows than monomials are dependent: its rounding would fake it.
+class _Hulls:
+    """Rows are numbered as the frame's terms. Where they do not all fit in memory, an even sample is searched."""
+
+    def __init__(self, frame: Frame, budget: Budget) -> None:
+        self._frame, self._budget, self._signs = frame, budget, frame.signs
+        self._kernel, self._intercept = frame.problem.kernel, frame.problem.intercept
+        kernel, X = self._kernel, frame.problem.X
+        self._is_algebraic = isinstance(kernel, Linear) or (isinstance(kernel, Polynomial) and kernel.coef0 >= 0)
+        self._degree, self._has_constant = getattr(kernel, "degree", 1), getattr(kernel, "coef0", 0) > 0
+        # Separability does not depend on the scale of a feature, nor on its origin if there is a constant.
+        self._moves = self._has_constant or (self._intercept and self._degree == 1)
+        self._width = mean_row_length(X)
+        self._is_explicit = isinstance(kernel, Linear)
+        if self._is_algebraic and isinstance(kernel, Polynomial):
+            count = monomial_count(kernel, int(np.count_nonzero(column_sizes(X))))
+            self._is_explicit, self._width = count <= MOST_MONOMIALS, max(count, self._width)
+
+    def witness(self) -> Vector | None:
+        if isinstance(self._kernel, Polynomial) and not self._is_algebraic:
+            return None  # a negative coef0 has neither real features nor stored values to argue from
+        rows = self._sample()
+        for _ in range(MOST_SEARCHES):
+            if len(set(self._signs[rows])) < 1 + self._intercept or (guess := self._meeting_point(rows)) is None:
+                return None
+            support = rows[guess > 0]
+            for chosen, weights in self._proofs(support, guess[guess > 0], rows):
+                if weights is not None:
+                    return sums_by(chosen, weights, len(self._signs))
+            if self._is_algebraic or not self._budget.allows(0):
+                return None
+            rows = rows[rows != support[guess[guess > 0].argmax()]]
         return None
-    return None if over_budget(6 * n * n) else cholesky_features(frame.box.gram, frame.box.rows)
 
+    def _sample(self) -> Index:
+        """Hulls that meet in a sample meet. If the sample is separable, the question stays open."""
+        doubles, n = memory_budget() / 8 / COPIES, len(self._signs)
+        fits = doubles / (self._width + 4) if self._is_explicit else doubles**0.5
+        if n <= fits:
+            return np.arange(n)
+        classes = [np.flatnonzero(self._signs == sign) for sign in (-1, 1)]
+        return np.sort(np.concatenate([rows[:: int(2 * len(rows) / max(fits, 2)) + 1] for rows in classes]))
 
-def _meeting_point(features: Data, signs: Vector, intercept: bool, budget: Budget) -> Vector | None:
-    """The nearest points of the hulls, if they coincide to rounding even when seen from one of their own rows."""
-    weights = np.zeros(len(signs))
-    for _ in range(1 + intercept):
-        Z = _equilibrated(_around(features, weights) if intercept else features)
-        gram, n = FeatureGram(scaled_rows(Z, np.arange(len(signs)), signs)), len(signs)
-        group, totals = ((signs < 0).astype(np.intp), np.ones(2)) if intercept else (np.zeros(n, np.intp), np.ones(1))
-        box = Box(gram, np.arange(n), np.zeros(n), np.zeros(n), np.full(n, np.inf), np.zeros(n), group, totals)
+    def _meeting_point(self, rows: Index) -> Vector | None:
+        """The nearest points of the hulls, if they coincide to rounding even when seen from one of their own rows."""
+        signs, n, weights = self._signs[rows], len(rows), np.zeros(len(rows))
+        group, totals = (
+            ((signs < 0).astype(np.intp), np.ones(2)) if self._intercept else (np.zeros(n, np.intp), np.ones(1))
+        )
+        for _ in range(1 + (self._intercept or self._moves)):
+            if (features := self._features(rows, int(weights.argmax()))) is None:
+                return None
+            gram = FeatureGram(scaled_rows(features, np.arange(n), signs))
+            box = Box(gram, np.arange(n), np.zeros(n), np.zeros(n), np.full(n, np.inf), np.zeros(n), group, totals)
 
-        def separated(scores: Vector, box: Box = box) -> bool:
-            return bool(sum(scores[part].min() for part in box.members) > CLEARLY * np.abs(scores).max())
+            def separated(scores: Vector, box: Box = box) -> bool:
+                return bool(sum(scores[part].min() for part in box.members) > CLEARLY * np.abs(scores).max())
 
-        with np.errstate(all="ignore"):
-            end = active_set(box, Point(box.feasible(weights)), budget, separated)
-        weights = box.feasible(end.coef)
-        w, error = gram.combine(weights)
-        if np.linalg.norm(w) > THROUGH_GRAM * np.linalg.norm(error) or (end.w is not None and end.w.any()):
-            return None
-    return weights
-
-
-def _around(features: Data, weights: Vector) -> Data:
-    centre, columns = np.zeros(features.shape[1]), movable_columns(features)
-    centre[columns] = dense(features[[weights.argmax()]])[0, columns]
-    return shifted(features, centre)
-
-
-def _equilibrated(Z: Data) -> Data:
-    """Separability does not depend on the scale of a feature."""
-    gains = np.ldexp(1.0, -np.frexp(np.ravel(dense(abs(Z).max(axis=0))))[1])
-    return Z @ sparse.diags_array(gains) if sparse.issparse(Z) else Z * gains
-
-
-def _confirmed(X: Data, signs: Vector, intercept: bool, weights: Vector) -> Vector | None:
-    """Small problems are decided exactly, so that hulls one rounding error apart are not said to meet."""
-    if X.shape[0] * X.shape[1] > EXACT_CELLS:
+            end = active_set(box, Point(box.feasible(weights)), self._budget, separated)
+            weights = box.feasible(end.coef)
+            w, error = gram.combine(weights)
+            if np.linalg.norm(w) > THROUGH_GRAM * np.linalg.norm(error) or (end.w is not None and end.w.any()):
+                return None
         return weights
-    for rows in (np.flatnonzero(weights), np.arange(len(signs))):
-        if (exact := exact_witness(dense(X[rows]), signs[rows], intercept)) is not None:
-            return sums_by(rows, exact, len(signs))
-    return None
+
+    def _features(self, rows: Index, origin: int) -> Data | None:
+        """Equilibrated features that separate what φ does, about one of the rows. None if the rows are independent."""
+        if not self._is_explicit:
+            defect, box = self._frame.problem._space.defect, self._frame.box
+            noise = 8 * float(np.median(defect.shift / box.gram.diagonal)) if defect and defect.beyond_float64 else 0.0
+            factor = cholesky_features(box.gram, box.rows[rows], noise if np.isfinite(noise) else 0.0)
+            if factor.shape[1] == len(rows) > 1:
+                return None
+            return equilibrated(_around(factor, origin) if self._intercept else factor)
+        X = self._frame.problem.X[self._frame.rows[rows]]
+        X = equilibrated(_around(X, origin) if self._moves else X)
+        if isinstance(self._kernel, Linear):
+            return X
+        features = self._monomials(dense(used_columns(X)), 1.0)
+        return equilibrated(_around(features, origin) if self._intercept else features)
+
+    def _monomials(self, X: Array, one: float) -> Array:
+        if self._has_constant or not X.shape[1]:
+            X = np.column_stack([X, np.full(len(X), one * self._has_constant, X.dtype)])
+        return plain_monomials(X, self._degree)
+
+    def _proofs(self, support: Index, guess: Vector, rows: Index) -> Iterator[tuple[Index, Vector | None]]:
+        """The quick ones first. Rows that are dependent only to rounding can meet with the help of a few others."""
+        if self._is_explicit:
+            yield support, self._enclosed(support, guess)
+        elif not self._is_algebraic and len(support) ** 2 <= 100 * MOST_INTEGERS:
+            yield support, by_curvature(self._stored(support), self._signs[support], self._intercept, guess)
+        others = np.setdiff1d(rows, support)
+        for chosen in (support, np.concatenate([support, others[: 8 * len(support) + 100]]))[: 1 + self._is_algebraic]:
+            if (features := self._exact_features(chosen)) is not None:
+                yield chosen, by_simplex(features, self._signs[chosen], self._intercept)
+
+    def _enclosed(self, rows: Index, guess: Vector) -> Vector | None:
+        X = used_columns(self._frame.problem.X[self._frame.rows[rows]])
+        if over_budget(COPIES * len(rows) * max(X.shape[1], self._width, len(rows))):
+            return None
+        X = np.unique(dense(X), axis=1)
+        X = X - X[0] if self._moves else X
+        if not (np.abs(equilibrated(X)[X != 0]) ** self._degree > TINY).all():  # underflow could pass for a zero
+            return None
+        features = self._monomials(equilibrated(X), 1.0)
+        implied = ~features.any(axis=0) | (self._intercept & (features == 1).all(axis=0))
+        return by_enclosure(features[:, ~implied], 2 * self._degree, self._signs[rows], self._intercept, guess)
+
+    def _stored(self, rows: Index) -> Array:
+        return self._frame.problem._space.given_block(self._frame.box.rows[rows])
+
+    def _exact_features(self, rows: Index) -> Array | None:
+        """As integers, if they are few enough. K's own columns serve, since Kc = 0 makes cᵀKc = 0."""
+        kernel = self._kernel
+        if not self._is_algebraic:
+            K = as_integers(self._stored(rows)) if len(rows) ** 2 <= MOST_INTEGERS else None
+            return None if K is None else K + K.T
+        X = used_columns(self._frame.problem.X[self._frame.rows[rows]])
+        count = monomial_count(kernel, X.shape[1]) if isinstance(kernel, Polynomial) else X.shape[1]
+        if len(rows) * min(count, len(rows)) > MOST_INTEGERS or len(rows) ** 2 * X.shape[1] > 1000 * MOST_INTEGERS:
+            return None
+        X = as_integers(dense(X))
+        X = X - X[0] if self._moves else X
+        return self._monomials(X, 1) if count <= 2 * len(rows) else (X @ X.T + int(self._has_constant)) ** self._degree
+
+
+def _around(features: Data, row: int) -> Data:
+    centre, columns = np.zeros(features.shape[1]), movable_columns(features)
+    centre[columns] = dense(features[[row]])[0, columns]
+    return shifted(features, centre)

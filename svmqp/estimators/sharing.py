@@ -64,6 +64,9 @@ class PairTiles(Tiles):
     def product(self, rows: Index, cols: Index, coef: Array, dtype: Any = np.float64) -> Array:
         return _combine(self._strips, self._places[cols], np.array(coef, float))[self._places[rows]]
 
+    def sum_roundings(self, count: int) -> float:
+        return min(count, RUN) + count / RUN + 1
+
 
 @compiled(inline="always")
 def _row(strips: Any, place: int) -> tuple[Vector, Vector]:

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from svmqp.arrays import Index, Vector, power_of_two, sums_by
-from svmqp.kernels.gram import Gram
+from svmqp.arrays import EPS, Index, Vector, power_of_two, sums_by
+from svmqp.kernels.gram import Gram, KernelGram
 from svmqp.problems import Problem
 from svmqp.qp.box import Box
+from svmqp.rounding import TINY, UNIT
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,31 @@ class Frame:
         return not self.box.has_ridge and bool(np.isinf(self.upper).any())
 
     @cached_property
-    def floor(self) -> float:
-        space, gram = self.problem._space, self.box.gram
-        gram = gram if gram.diagonal.any() else space.gram(False)  # centring leaves no scale if all rows are equal
-        return self.problem._floor(gram.diagonal[space.index])
+    def repeats_rows(self) -> bool:
+        """Whether a row of the Gram matrix may have more than one term."""
+        return len(self.terms.rows) > self.box.gram.size
+
+    @cached_property
+    def magnitudes(self) -> Vector:
+        """For each term, a bound on the length of its row in feature space."""
+        gram = self.box.gram
+        lengths = gram.magnitudes if isinstance(gram, KernelGram) else np.sqrt(gram.diagonal + (1 + gram.cost) * TINY)
+        return lengths[self.box.rows]
+
+    @cached_property
+    def p_error(self) -> Vector | float:
+        """p = ±ε − (target − offset) rounds twice, and the inner difference is at most |p| + ε."""
+        if not isinstance(self.terms.targets, np.ndarray):
+            return 0.0
+        return UNIT * (2 * np.abs(self.box.p) + self.terms.cost)
+
+    def defect(self, sharp: bool) -> Vector | None:
+        """δ for each term such that adding diag(δ) makes the dual concave, or None if it is so already.
+
+        k terms on one row of K enter through their sum, whose square is at most k times the sum of their squares.
+        """
+        bound, rows = self.problem._space.defect_bound(sharp), self.box.rows
+        return None if bound is None else (bound * np.bincount(rows, minlength=len(bound)))[rows]
 
     def by_row(self, values: Vector) -> Vector:
         """The sum over the terms of each training row."""
@@ -74,7 +96,8 @@ class Frame:
     def natural_units(self) -> Units:
         """Units in which q and the smaller of C and 1 / K(x, x) are near 1."""
         box = self.box
-        length = float(np.abs(box.gram.diagonal[box.rows] + box.ridge).mean()) or 1.0
+        length = float(np.abs(box.gram.diagonal[box.rows] + box.ridge).mean())
+        length = length if length > TINY / EPS else 1.0  # its reciprocal must not overflow
         value, total = float(np.abs(box.p).max()), float(np.abs(box.totals).max(initial=0))
         coef = min(float(self.upper.max()), total or value / length or 1.0)
         value = power_of_two(value or coef * length)

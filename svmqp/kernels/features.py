@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, squared_norms, sums_by
+from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, longest_row, squared_norms, sums_by
 from svmqp.kernels.evaluate import tiles
-from svmqp.kernels.functions import Linear
+from svmqp.kernels.functions import Kernel, Linear
 from svmqp.kernels.gram import ROUNDINGS, Gram
+from svmqp.kernels.rows import feature_roundings
 from svmqp.kernels.tiles import Tiles
+from svmqp.rounding import UNIT
 
 CHUNK = 2**17  # values at a time, so that temporaries stay in the cache
 CANCELLATION = 1e3  # Σ|terms| / |sum| beyond which a sum is redone exactly
@@ -21,15 +23,17 @@ SPARSE_CROSS = 0.02  # share of nonzeros under which SciPy's sparse product beat
 
 
 class FeatureGram(Gram):
-    """Z = φ(X) − centre. `roundings` counts those in φ itself, whose errors centring does not shrink."""
+    """Z = φ(X) − centre, for the features of a linear or polynomial kernel."""
 
-    def __init__(self, Z: Data, centre: Vector | None = None, roundings: float = 0.0) -> None:
+    def __init__(self, Z: Data, centre: Vector | None = None, kernel: Kernel | None = None) -> None:
         self.Z, self.size, self.width = Z, Z.shape[0], Z.shape[1]
         self.centre = np.zeros(self.width) if centre is None else centre
         self.diagonal, self.origin = squared_norms(Z), (Linear(), Z)
         self.cost = Z.size / max(self.size, 1)
-        self._unit = (ROUNDINGS + roundings) * EPS
-        self._blur = roundings * EPS * np.abs(self.centre)
+        self.row_length, self.feature_roundings = longest_row(Z), feature_roundings(kernel or Linear())
+        typical = getattr(kernel, "degree", 0)  # roundings in φ itself, whose errors centring does not shrink
+        self._unit = (ROUNDINGS + typical) * EPS
+        self._blur = typical * EPS * np.abs(self.centre)
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
         if sparse.issparse(self.Z):
@@ -46,23 +50,39 @@ class FeatureGram(Gram):
         w, error = self.combine(coef)
         return self.Z @ w, self.magnitudes(self._unit * np.abs(w) + error)
 
-    def offset(self, coef: Vector) -> float:
-        return float(self.centre @ self.combine(coef)[0])
-
     def project(self, w: Vector) -> tuple[Vector, Vector]:
-        """Zw, and a bound on the rounding of each entry."""
-        return self.Z @ w, self._unit * self.magnitudes(np.abs(w)) + self._blur @ np.abs(w)
+        """Zw, and an estimate of the rounding of each entry."""
+        scores, terms = self.scores_and_terms(w)
+        return scores, self.noise(w, terms)
+
+    def noise(self, w: Vector, terms: Vector) -> Vector:
+        return self._unit * terms + self._blur @ np.abs(w)
+
+    def scores_and_terms(self, w: Vector) -> tuple[Vector, Vector]:
+        """Zw and |Z||w|"""
+        return self.Z @ w, self.magnitudes(np.abs(w))
 
     def combine(self, coef: Vector) -> tuple[Vector, Vector]:
-        """w = Zᵀc, and a bound on the error of each entry."""
-        w = coef @ self.Z
-        terms = sum((np.abs(coef[part]) @ chunk for part, chunk in self._absolute()), np.zeros(self.width))
-        if terms.max() > CANCELLATION * np.abs(w).max() and np.count_nonzero(coef) * self.width <= EXACT_UP_TO:
-            used = np.flatnonzero(coef)
-            w = _exact_combination(dense(self.Z[used]), coef[used])
-        elif terms.max() > DEEP_CANCELLATION * np.abs(w).max():
-            w = _compensated_combination(self.Z, coef, terms)
+        """w = Zᵀc, and an estimate of the error of each entry."""
+        w, terms, _ = self.combination(coef)
         return w, self._unit * terms + self._blur * np.abs(coef).sum()
+
+    def combination(self, coef: Vector) -> tuple[Vector, Vector, float]:
+        """Zᵀc, |Z|ᵀ|c|, and the roundings of the sum, which is redone with more care where it cancels."""
+        w, count = coef @ self.Z, int(np.count_nonzero(coef))
+        terms = self.absolute_combination(np.abs(coef))
+        if terms.max() > CANCELLATION * np.abs(w).max() and count * self.width <= EXACT_UP_TO:
+            used = np.flatnonzero(coef)
+            if (exact := _exact_combination(dense(self.Z[used]), coef[used])) is not None:
+                return exact, terms, 1
+        elif terms.max() > DEEP_CANCELLATION * np.abs(w).max():
+            # The products and the result round, and the remainders add as in `compensated_sums_by`.
+            return _compensated_combination(self.Z, coef, terms), terms, 2 + 8 * UNIT * float(count) ** 2
+        return w, terms, count
+
+    def absolute_combination(self, c: Vector) -> Vector:
+        """|Z|ᵀc"""
+        return sum((c[part] @ chunk for part, chunk in self._absolute()), np.zeros(self.width))
 
     def magnitudes(self, v: Vector) -> Vector:
         """|Z| v"""
@@ -102,13 +122,13 @@ def _chunks(Z: Data) -> list[slice]:
     return [slice(start, start + step) for start in range(0, Z.shape[0], step)]
 
 
-def _exact_combination(Z: Array, coef: Vector) -> Vector:
+def _exact_combination(Z: Array, coef: Vector) -> Vector | None:
     """Zᵀc, correctly rounded: halves of 26 bits multiply exactly, which gives each product's error (Dekker, 1971)."""
     columns = np.ascontiguousarray(Z.T)
     (z_high, z_low), (c_high, c_low), products = _halves(columns), _halves(coef), columns * coef
     errors = z_high * c_high - products + z_high * c_low + z_low * c_high + z_low * c_low
     if not np.isfinite(errors).all():
-        return coef @ Z
+        return None
     return np.array([exact_sum(np.concatenate(pair)) for pair in zip(products, errors, strict=True)])
 
 

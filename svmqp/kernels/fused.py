@@ -69,6 +69,10 @@ class FusedTiles(Tiles):
             out *= unit
         return out
 
+    def sum_roundings(self, count: int) -> float:
+        """One product, a tree over a panel of 32 or 64 lanes, and one addition for each panel."""
+        return min(count, 8 + count / 32)
+
     def _run(self, rows: Index, cols: Index, coef: Array, sums: Vector, block: Array) -> None:
         kind = coef.dtype.type
         if kind not in self._sides:

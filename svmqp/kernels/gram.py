@@ -1,18 +1,19 @@
-"""The Gram matrix of the training rows, with a bound on the rounding of every product."""
+"""The Gram matrix of the training rows, with the rounding of every product."""
 
 import copy
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Data, Index, Vector
 from svmqp.kernels.functions import Kernel
 from svmqp.kernels.tiles import StoredTiles, Tiles
+from svmqp.rounding import MARGIN, TINY, UNIT, rounding
 
-# A sum of products errs by at most about ε·Σ|terms| for each rounding that a term passes through. A term passes
-# through a few (the entry, the product, a blocked sum), and in a long sum their errors mostly cancel.
+# The solvers' estimate of a score's rounding, in units of ε·Σ|terms|. In a long sum the errors mostly cancel, so this
+# is what is typical. It sets their tolerances; a bound rests on the worst case instead.
 ROUNDINGS = 4.0
 
 
@@ -35,23 +36,29 @@ class Gram(ABC):
 
     @abstractmethod
     def scores(self, coef: Vector) -> tuple[Vector, Vector]:
-        """K @ coef in float64, and a bound on the rounding of each entry."""
+        """K @ coef in float64, and an estimate of the rounding of each entry."""
 
     def times(self, coef: Vector) -> Vector:
         """K @ coef."""
         return self.scores(coef)[0]
-
-    @abstractmethod
-    def offset(self, coef: Vector) -> float:
-        """What centring took from every score."""
 
     def fresh(self) -> Self:
         """The same matrix with no memory of earlier products, so that a result does not depend on what ran before."""
         return self
 
 
+class Product(NamedTuple):
+    """K @ coef. Entry i is typically off by noise·m_i, and at most by in_entries·e_i + in_sums·m_i."""
+
+    coef: Vector
+    values: Vector
+    noise: float
+    in_entries: float
+    in_sums: float
+
+
 class KernelGram(Gram):
-    """K from tiles, with |K_ij| ≤ m_i·m_j for the `magnitudes` m.
+    """K from tiles, with |K_ij| ≤ m_i·m_j for the `magnitudes` m, and each value within u·e_i·e_j for the `errors` e.
 
     The last float64 product is remembered. A search, its polishing and its certificate multiply vectors that differ
     in few entries, and a path multiplies multiples of one, so each pays only for the entries that changed.
@@ -62,6 +69,7 @@ class KernelGram(Gram):
         tiles: Tiles,
         diagonal: Vector,
         magnitudes: Vector | None = None,
+        errors: Vector | None = None,
         *,
         roundings: float = ROUNDINGS,
         anchor: Vector | None = None,
@@ -70,10 +78,17 @@ class KernelGram(Gram):
     ) -> None:
         self.tiles, self.diagonal, self.convex, self.origin = tiles, diagonal, convex, origin
         self.size, self.cost = len(diagonal), tiles.cost
-        self._magnitudes = np.sqrt(np.abs(diagonal)) if magnitudes is None else magnitudes
+        self.magnitudes = np.sqrt(np.abs(diagonal) + TINY) if magnitudes is None else magnitudes
+        self.errors = self.magnitudes if errors is None else errors
+        self.anchor = anchor  # K(x, a) − 1, if feature space is centred on the row a
         self._unit = roundings * EPS
-        self._anchor = anchor
-        self._last: tuple[Vector, Vector, float] | None = None
+        self._last: Product | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_magnitudes" in state:  # an earlier pickle, which only solvers multiply with
+            magnitudes = state.pop("_magnitudes")
+            state |= {"magnitudes": magnitudes, "errors": magnitudes, "anchor": state.pop("_anchor"), "_last": None}
+        self.__dict__.update(state)
 
     @classmethod
     def stored(cls, K: Array) -> "KernelGram":
@@ -86,8 +101,8 @@ class KernelGram(Gram):
 
     def part(self, rows: Index, tiles: Tiles) -> "KernelGram":
         """K[rows, rows] of an uncentred matrix, read from `tiles` that hold this matrix's own values."""
-        magnitudes = self._magnitudes[rows]
-        return KernelGram(tiles, self.diagonal[rows], magnitudes, roundings=self._unit / EPS, convex=self.convex)
+        scales = self.diagonal[rows], self.magnitudes[rows], self.errors[rows]
+        return KernelGram(tiles, *scales, roundings=self._unit / EPS, convex=self.convex)
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
         return self.tiles.block(rows, cols, dtype)
@@ -95,39 +110,51 @@ class KernelGram(Gram):
     def product(self, rows: Index, cols: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
         return self.tiles.product(rows, cols, coef, dtype)
 
-    def offset(self, coef: Vector) -> float:
-        return 0.0 if self._anchor is None else float(self._anchor @ coef)
-
     def scores(self, coef: Vector) -> tuple[Vector, Vector]:
-        change, values, error = self._nearest_start(coef)
+        product = self._product(coef)
+        return product.values, product.noise * self.magnitudes
+
+    def bounded_scores(self, coef: Vector) -> tuple[Vector, Vector, Vector]:
+        """K @ coef, a bound on the error of each entry, and the estimate that `scores` gives."""
+        product = self._product(coef)
+        error = product.in_entries * self.errors + product.in_sums * self.magnitudes
+        return product.values, error, product.noise * self.magnitudes
+
+    def _product(self, coef: Vector) -> Product:
+        if self._last is not None and np.array_equal(self._last.coef, coef):
+            return self._last
+        change, (_, values, noise, in_entries, in_sums) = self._nearest_start(coef)
         cols = np.flatnonzero(change)
         if len(cols):
             values = values + self.tiles.product(self._everything, cols, change[cols])
-            error += self._unit * self._mass(change)
-        self._last = coef.copy(), values, error
-        return values, error * self._magnitudes
+            mass = self._mass(change)
+            noise += self._unit * mass
+            in_entries += UNIT * float(np.einsum("i,i", np.abs(change), self.errors))
+            in_sums += rounding(self.tiles.sum_roundings(len(cols))) * mass
+        self._last = Product(coef.copy(), values, noise, in_entries, in_sums)
+        return self._last
 
-    def _nearest_start(self, coef: Vector) -> tuple[Vector, Vector, float]:
-        """What is left to multiply, the scores to add it to, and their error, which stays within thrice a fresh one."""
-        best = coef, np.zeros(self.size), 0.0
-        if self._last is None or not self._last[0].any():
+    def _nearest_start(self, coef: Vector) -> tuple[Vector, Product]:
+        """What is left to multiply, and the product to add it to, whose noise stays within thrice a fresh one."""
+        best, last = (coef, Product(coef, np.zeros(self.size), 0.0, 0.0, 0.0)), self._last
+        if last is None or not last.coef.any() or not coef.any():
             return best
-        old, values, error = self._last
-        if np.array_equal(old, coef):
-            return np.zeros(self.size), values, error
-        afresh = self._unit * self._mass(coef)
-        for ratio in (1.0, np.abs(coef).max() / np.abs(old).max()):
-            change = coef - ratio * old
+        mass = self._mass(coef)
+        for ratio in (1.0, np.abs(coef).max() / np.abs(last.coef).max()):
+            change = coef - ratio * last.coef
             slight = np.abs(change) <= 2 * EPS * np.abs(coef)
-            carried = ratio * error + self._mass(change * slight) + EPS * self._mass(coef) / 4
+            dropped = self._mass(change * slight)
             change[slight] = 0
+            noise, left = ratio * last.noise + dropped + EPS * mass / 4, self._mass(change)
             cheaper = np.count_nonzero(change) < np.count_nonzero(best[0])
-            if cheaper and carried + self._unit * self._mass(change) <= 3 * afresh:
-                best = change, ratio * values, carried
+            if cheaper and noise + self._unit * left <= 3 * self._unit * mass:
+                # `change` rounds, and so does the final sum. A ratio rounds the old coefficients and values too.
+                in_sums = ratio * last.in_sums + dropped * MARGIN + rounding(1 if ratio == 1 else 3) * (mass + left)
+                best = change, Product(coef, ratio * last.values, noise, ratio * last.in_entries, in_sums)
         return best
 
     def _mass(self, coef: Vector) -> float:
-        return float(np.einsum("i,i", np.abs(coef), self._magnitudes))
+        return float(np.einsum("i,i", np.abs(coef), self.magnitudes))
 
     @cached_property
     def _everything(self) -> Index:

@@ -80,12 +80,39 @@ def explicit_features(kernel: Kernel, X: Data) -> Data:
     """φ(X): the weighted monomials of a polynomial kernel with coef0 ≥ 0, and X itself for the linear kernel."""
     if not isinstance(kernel, Polynomial):
         return X
-    base: Array = dense(X)
-    gains = [kernel.gamma] * base.shape[1]
+    base: Array = dense(X) * np.sqrt(X.dtype.type(kernel.gamma))
     if kernel.coef0 > 0:
-        base, gains = np.column_stack([base, np.ones(len(base))]), [*gains, kernel.coef0]
-    out = np.empty((len(base), monomial_count(kernel, X.shape[1])))
+        base = np.column_stack([base, np.full(len(base), np.sqrt(X.dtype.type(kernel.coef0)))])
+    out = np.empty((len(base), monomial_count(kernel, X.shape[1])), X.dtype)
     for column, factors in enumerate(combinations_with_replacement(range(base.shape[1]), kernel.degree)):
         ways = math.factorial(kernel.degree) // math.prod(map(math.factorial, Counter(factors).values()))
-        out[:, column] = base[:, factors].prod(axis=1) * math.sqrt(ways * math.prod(gains[k] for k in factors))
+        out[:, column] = base[:, factors].prod(axis=1) * np.sqrt(X.dtype.type(ways))
     return out
+
+
+def feature_roundings(kernel: Kernel) -> int:
+    """In an explicit feature: a root and two products for each factor, and the root of its multiplicity."""
+    return 3 * kernel.degree + 2 if isinstance(kernel, Polynomial) else 0
+
+
+def plain_monomials(X: Array, degree: int) -> Array:
+    """Every product of `degree` columns, in X's own kind of number."""
+    choices = combinations_with_replacement(range(X.shape[1]), degree)
+    return np.column_stack([X[:, factors].prod(axis=1) for factors in choices])
+
+
+def column_sizes(X: Data) -> Vector:
+    return np.ravel(dense(abs(X).max(axis=0)))
+
+
+def equilibrated(X: Data) -> Data:
+    """Each column times the power of two that brings its largest entry to between ½ and 1."""
+    exponents = -np.frexp(column_sizes(X))[1]
+    if sparse.issparse(X):
+        return sparse.csr_array((np.ldexp(X.data, exponents[X.indices]), X.indices, X.indptr), shape=X.shape)
+    return np.ldexp(X, exponents)
+
+
+def used_columns(X: Data) -> Data:
+    """Without the columns that are all 0."""
+    return X[:, np.unique(X.indices[X.data != 0]) if sparse.issparse(X) else X.any(axis=0)]

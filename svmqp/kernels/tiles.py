@@ -34,6 +34,10 @@ class Tiles(ABC):
         self._each_tile(add, len(rows), len(cols))
         return out
 
+    def sum_roundings(self, count: int) -> float:
+        """The most roundings that a term passes through in a float64 `product` with `count` columns."""
+        return min(count, TILE_COLS) + count / TILE_COLS + 1
+
     def _each_tile(self, visit: Callable[[slice, slice], None], height: int, width: int) -> None:
         def strip(top: int) -> None:
             with limits(threads=1):
@@ -82,3 +86,6 @@ class StoredTiles(Tiles):
         if 4 * len(cols) < len(self._K):
             return (coef @ self._K[cols])[rows]
         return (self._K @ np.bincount(cols, coef, len(self._K)))[rows]
+
+    def sum_roundings(self, count: int) -> float:
+        return count

@@ -1,14 +1,16 @@
 """A `Solution` from a graded point: the model, the classes of α and the positions."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Array, Vector, frozen, sums_by
+from svmqp.arrays import EPS, Array, Vector, frozen, sums_by
 from svmqp.kernels.features import FeatureGram
 from svmqp.kernels.functions import Precomputed
 from svmqp.model import Model, Plane
-from svmqp.postprocess.grading import ROUNDING_LEVEL, Grade, origin_shift
+from svmqp.postprocess.exactness import ClassProof
+from svmqp.postprocess.grading import ROUNDING_LEVEL, Grade
 from svmqp.postprocess.uniqueness import TightRows, always_unique
 from svmqp.problems.base import Levels
 from svmqp.qp.active_set import guessed_bounds
@@ -18,22 +20,25 @@ from svmqp.solution import Certificate, Interval, Partition, Position, Run, Solu
 def assemble(graded: Grade, certificate: Certificate, status: Status, run: Run) -> Solution:
     fit, frame, coef = graded.fit, graded.fit.frame, graded.point.coef
     problem, box = frame.problem, frame.box
-    levels = problem._levels(fit.nu)
-    centred_b = float(fit.nu.mean()) if len(fit.nu) else 0.0
-    shift = origin_shift(frame, fit.normal)
+    nu = fit.nu.astype(float, copy=False)
+    levels, shift = problem._levels(nu), frame.target_offset - float(fit.normal.shift)
+    centred_b = float(nu.mean()) if len(nu) else 0.0
     dual_coef = frame.by_row(fit.normal.coef) / levels.unit
-    model = _model(graded, dual_coef, centred_b, shift, levels)
+    model = _model(graded, dual_coef, centred_b + shift, levels)
     values = _decision_values(graded, centred_b) / levels.unit
     ends = fit.ends.mean(axis=0) if len(fit.ends) else np.zeros(2)
 
-    sharp = coef if graded.point.exact else guessed_bounds(box, coef, fit.residual + box.ridge * coef)
-    blur = _blur(graded, sharp)
-    tight = np.flatnonzero((np.abs(fit.residual) <= blur) | ((box.low < sharp) & (sharp < box.high)))
+    residual = fit.residual.astype(float, copy=False)
+    sharp = coef if graded.point.exact else guessed_bounds(box, coef, residual + box.ridge * coef)
+    blur = _blur(graded, residual, sharp)
+    tight = np.flatnonzero((np.abs(residual) <= blur) | ((box.low < sharp) & (sharp < box.high)))
     sides = (sharp <= box.low)[tight].astype(float) - (sharp >= box.high)[tight]
     alpha = np.abs(frame.by_row(coef))
     caps = np.zeros(len(values))
     caps[frame.rows] = frame.upper
     width = 2 * levels.unit / math.sqrt(fit.normal.square) if fit.normal.square > 0 else math.inf
+    tight_rows = None if box.has_ridge else TightRows.of(graded, tight, sides)
+    exact = graded.point.exact and ClassProof.of(graded, tight, tight_rows and tight_rows.X, model)
     return Solution(
         status=status,
         objective=fit.objective,
@@ -46,31 +51,32 @@ def assemble(graded: Grade, certificate: Certificate, status: Status, run: Run) 
         dual_coef=frozen(dual_coef),
         decision_values=frozen(values),
         b_interval=Interval(*(float((end + shift) / levels.unit) for end in ends)),
-        partition=_partition(np.abs(frame.by_row(sharp)), caps, graded.point.exact),
+        partition=_partition(np.abs(frame.by_row(sharp)), caps, exact),
         margin=(0.0 if graded.degenerate else width) if problem._labelled else None,
         position=_position(graded, values, tight, float(blur.max()) / levels.unit) if problem._labelled else None,
         rho=levels.rho,
         epsilon=levels.epsilon,
         _title=repr(problem),
-        _is_unique=always_unique if box.has_ridge else TightRows.of(graded, tight, sides),
+        _is_unique=tight_rows or always_unique,
         _coefficients=frame.by_term(coef),
         _degenerate=graded.degenerate and problem.classes is not None,
         _largest=float(getattr(problem, "C", math.inf)),
+        _polished=graded.point.exact,
     )
 
 
-def _model(graded: Grade, dual_coef: Vector, centred_b: float, shift: float, levels: Levels) -> Model:
+def _model(graded: Grade, dual_coef: Vector, b: float, levels: Levels) -> Model:
     frame, w, unit = graded.fit.frame, graded.fit.normal.w, levels.unit
     problem, gram, support, plane = frame.problem, frame.box.gram, np.flatnonzero(dual_coef), None
     if w is not None and isinstance(gram, FeatureGram):
-        plane = Plane(frozen(w / unit), gram.centre, (centred_b + frame.target_offset) / unit)
+        plane = Plane(frozen(w / unit), gram.centre, graded.fit.offset / unit)
     return Model(
         kernel=problem.kernel,
         n_features=problem.X.shape[1],
         support=support,
         vectors=None if isinstance(problem.kernel, Precomputed) else problem.X[support],
         coef=dual_coef[support],
-        b=(centred_b + shift) / unit,
+        b=(b if plane else graded.fit.offset) / unit,
         classes=problem.classes,
         balanced=frame.terms.balanced and frame.centred,
         plane=plane,
@@ -92,7 +98,7 @@ def _decision_values(graded: Grade, centred_b: float) -> Vector:
 
 
 def _slack(graded: Grade, values: Vector, unit: float) -> Vector:
-    frame, nu = graded.fit.frame, graded.fit.nu
+    frame, nu = graded.fit.frame, graded.fit.nu.astype(float, copy=False)
     terms = frame.terms
     if frame.is_hard:
         return np.zeros(len(values))
@@ -101,16 +107,17 @@ def _slack(graded: Grade, values: Vector, unit: float) -> Vector:
     return sums_by(terms.rows, np.maximum(-margins, 0), len(values))
 
 
-def _blur(graded: Grade, sharp: Vector) -> Vector:
+def _blur(graded: Grade, residual: Vector, sharp: Vector) -> Vector:
     """How near 0 a residual must be to count as 0: its rounding, or what polishing left on the free rows."""
     fit, box = graded.fit, graded.fit.frame.box
     free = (box.low < sharp) & (sharp < box.high)
-    residual = np.abs(fit.residual + box.ridge * sharp)[free]
-    rounding = 4 * ROUNDING_LEVEL * (fit.error + fit.error[np.abs(fit.residual).argmin()])
-    return np.maximum(rounding, residual.max(initial=0) if graded.point.exact else 0.0)
+    left = np.abs(residual + box.ridge * sharp)[free].max(initial=0) if graded.point.exact else 0.0
+    noise = fit.normal.noise + EPS * (np.abs(box.by_variable(fit.nu)) + np.abs(box.p))
+    rounding = np.maximum(4 * ROUNDING_LEVEL * noise, 4 * fit.error)
+    return np.maximum(rounding + rounding[np.abs(residual).argmin()], left)
 
 
-def _partition(alpha: Vector, caps: Vector, exact: bool) -> Partition:
+def _partition(alpha: Vector, caps: Vector, exact: Any) -> Partition:
     used = caps > 0
     kinds = used & (alpha == 0), used & (alpha > 0) & (alpha < caps), used & (alpha >= caps), ~used
     zero, free, bound, ignored = (frozen(np.flatnonzero(kind)) for kind in kinds)

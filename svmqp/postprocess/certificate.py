@@ -16,7 +16,9 @@ def certificate_of(graded: Grade, coef: Vector | None = None) -> Certificate:
         kkt = _kkt(graded, graded.point.coef if coef is None else coef)
     if not graded.fit.frame.box.gram.convex:
         return Certificate(math.inf, -math.inf, math.inf, math.inf, kkt)
-    return Certificate(graded.fit.upper, graded.lower, graded.gap, graded.w_error, kkt)
+    defect = None if graded.fit.defect is None else graded.fit.frame.problem._space.defect
+    allowed = 0.0 if defect is None else float(defect.bound.max())
+    return Certificate(graded.fit.upper, graded.lower, graded.gap, graded.w_error, kkt, allowed)
 
 
 def infeasibility(graded: Grade, coef: Vector) -> tuple[float, float]:
@@ -30,9 +32,9 @@ def infeasibility(graded: Grade, coef: Vector) -> tuple[float, float]:
 def _kkt(graded: Grade, coef: Vector) -> dict[str, float]:
     fit, frame = graded.fit, graded.fit.frame
     box, alpha = frame.box, frame.signs * coef
-    margin = frame.signs * fit.residual  # y·f − 1 for a classifier
+    margin = frame.signs * fit.residual.astype(float, copy=False)  # y·f − 1 for a classifier
     slack = np.zeros(box.size) if frame.is_hard else np.maximum(-margin, 0)
-    objective = max(abs(fit.objective), frame.floor)
+    objective = max(abs(fit.objective), graded.floor)
     equalities, bounds = infeasibility(graded, coef)
     spare = np.where(np.isfinite(frame.upper), frame.upper - alpha, 0)
     return {

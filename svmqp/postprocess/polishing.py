@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp.formulations.frame import Frame
-from svmqp.postprocess.grading import Grade, grade
+from svmqp.postprocess.grading import Grade, grade, sharpened
 from svmqp.qp.active_set import active_set
 from svmqp.qp.box import Point
 from svmqp.qp.pivoting import Budget
@@ -20,21 +20,23 @@ def polished(raw: Grade, tol: float, expired: Callable[[], bool]) -> Grade:
     if expired() or not frame.box.gram.convex:
         return raw
     budget = Budget(TIDYING if raw.gap <= tol else RESCUE, expired)
-    best = _better(raw, _finished(frame, raw.point, budget), tol)
+    best = _better(raw, _finished(frame, raw.point, budget, tol), tol)
     space = frame.problem._space
     if best.gap > tol * 1e-3 and space.is_explicit and frame.terms.balanced and budget.allows(0):
         # Where the margin is far thinner than the data is wide, the digits are found about a support row.
         nearby = Frame(frame.problem, gram=space.gram_around(frame.rows[np.abs(best.point.coef).argmax()]))
-        second = _finished(nearby, best.point, budget)
+        second = _finished(nearby, best.point, budget, tol)
         if second.gap < best.gap / 2 or (second.point.exact and not best.point.exact):
             return _better(best, second, tol)
     return best
 
 
-def _finished(frame: Frame, start: Point, budget: Budget) -> Grade:
+def _finished(frame: Frame, start: Point, budget: Budget, tol: float) -> Grade:
     with np.errstate(all="ignore"):
         end = active_set(frame.box, start, budget)
-    graded = grade(frame, end)
+    if not (np.isfinite(end.coef).all() and (end.w is None or np.isfinite(end.w).all())):
+        end = replace(start, exact=False)
+    graded = sharpened(grade(frame, end), tol, budget.expired)
     # An exact point is feasible to rounding, which its repair must not show as free variables.
     if end.exact and np.abs(graded.point.coef - end.coef).max() <= 1e-10 * np.abs(end.coef).max():
         return replace(graded, point=end)

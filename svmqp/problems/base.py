@@ -9,15 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector, frozen, squared_norms
+from svmqp.arrays import Array, Data, Index, Vector, frozen, squared_norms
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.functions import Kernel, Polynomial, Precomputed, as_kernel
 from svmqp.kernels.space import Space
 from svmqp.problems.validation import LARGEST, as_rows, as_weights, column_names
-
-# Where the optimum can be 0 the gap is taken relative to at least this share of the objective's natural size. A Gram
-# matrix rounds the objective by some 10ε of that size, so this is the least share that lets a gap of 1e-6 be seen.
-FLOOR_SHARE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -28,7 +24,7 @@ class Terms:
         dual    min ½‖Σ a_j s_j φ(x_j)‖² + Σ (q_j a_j + ½ ridge_j a_j²),  0 ≤ a ≤ upper,  Σ_{j∈g} s_j a_j = total_g
 
     loss_j(t) is upper_j·max(0, −t), or max(0, −t)² / (2 ridge_j) with a ridge. b is the mean of the ν_g.
-    A term with upper = 0 takes no part.
+    A term with upper = 0 takes no part. `upper`, `ridge` and `totals` have been rounded 1, 2 and 3 times at most.
     """
 
     rows: Index
@@ -79,8 +75,7 @@ class Problem(ABC):
         _check_kernel_fits(kernel, rows)
         names = None if isinstance(kernel, Precomputed) else column_names(X)
         self._set(X=rows, kernel=kernel, intercept=bool(intercept), feature_names=names, _space=Space(kernel, rows))
-        single = isinstance(kernel, Precomputed) and getattr(X, "dtype", None) == np.float32
-        self._space.check_semidefinite(float(np.finfo(np.float32).eps) if single else EPS)
+        _ = self._space.defect  # refuses a kernel that is plainly indefinite
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other settings (C, nu, epsilon, loss, weights) that shares the rows and the kernel work."""
@@ -100,9 +95,9 @@ class Problem(ABC):
     @abstractmethod
     def _terms(self) -> Terms: ...
 
-    def _floor(self, diagonal: Vector) -> float:
-        """The least denominator of the relative gap, given K(x, x) for each row."""
-        return 0.0
+    def _tube_holds_all(self) -> bool:
+        """Whether this is a regression whose optimum is exactly 0."""
+        return False
 
     def _levels(self, intercepts: Vector) -> Levels:
         return Levels()

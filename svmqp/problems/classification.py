@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Vector
+from svmqp.arrays import EPS, Array, Vector, exact_sum
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.functions import Linear
-from svmqp.problems.base import FLOOR_SHARE, Levels, Problem, Terms
+from svmqp.problems.base import Levels, Problem, Terms
 from svmqp.problems.validation import as_labels, as_number
 
 LINEAR = Linear()
@@ -29,12 +29,12 @@ class Classifier(Problem):
 
     def _weigh(self, weights: Any) -> None:
         super()._weigh(weights)
-        for label, weight in zip(self.classes.tolist(), self._class_weights(), strict=True):
-            if not weight:
+        for label, sign in zip(self.classes.tolist(), (-1, 1), strict=True):
+            if not self.weights[self.signs == sign].any():
                 raise InvalidProblemError(f"weights are zero for all of class {label!r}, which leaves only one class.")
 
     def _class_weights(self) -> tuple[float, float]:
-        return float(self.weights[self.signs < 0].sum()), float(self.weights[self.signs > 0].sum())
+        return exact_sum(self.weights[self.signs < 0]), exact_sum(self.weights[self.signs > 0])
 
     def _margin_terms(self, upper: Vector, ridge: Vector | float = 0.0) -> Terms:
         n = len(upper)
@@ -121,12 +121,9 @@ class NuMargin(Classifier):
             )
 
     def _terms(self) -> Terms:
-        half = min(self.nu * self.weights.sum() / 2, *self._class_weights())
+        half = min(self.nu * exact_sum(self.weights) / 2, *self._class_weights())
         group = (self.signs < 0).astype(np.intp)
         return Terms(np.arange(len(group)), self.signs, self.weights, np.array([half, -half]), group, cost=0.0)
-
-    def _floor(self, diagonal: Vector) -> float:
-        return FLOOR_SHARE * self.nu**2 * float(self.weights.sum() * (self.weights @ diagonal))
 
     def _levels(self, intercepts: Vector) -> Levels:
         rho = float(intercepts[1] - intercepts[0]) / 2

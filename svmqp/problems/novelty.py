@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Vector, frozen
-from svmqp.problems.base import FLOOR_SHARE, Levels, Problem, Terms
+from svmqp.arrays import Vector, exact_sum, frozen
+from svmqp.problems.base import Levels, Problem, Terms
 from svmqp.problems.classification import LINEAR
 from svmqp.problems.validation import as_number
 
@@ -28,11 +28,8 @@ class OneClass(Problem):
 
     def _terms(self) -> Terms:
         n = len(self.weights)
-        totals = np.array([self.nu * self.weights.sum()])
+        totals = np.array([self.nu * exact_sum(self.weights)])
         return Terms(np.arange(n), np.ones(n), self.weights, totals, np.zeros(n, np.intp), cost=0.0)
-
-    def _floor(self, diagonal: Vector) -> float:
-        return FLOOR_SHARE * self.nu**2 * float(self.weights.sum() * (self.weights @ diagonal))
 
     def _levels(self, intercepts: Vector) -> Levels:
         return Levels(rho=-float(intercepts[0]))

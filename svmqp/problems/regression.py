@@ -1,11 +1,12 @@
 """Regression with a tube. Each row has two dual variables: α for a target above the tube, α* for one below."""
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Vector
-from svmqp.problems.base import FLOOR_SHARE, Levels, Problem, Terms
+from svmqp.arrays import Vector, exact_sum
+from svmqp.problems.base import Levels, Problem, Terms
 from svmqp.problems.classification import LINEAR
 from svmqp.problems.validation import as_number, as_values
 
@@ -24,13 +25,11 @@ class Regression(Problem):
         group = np.repeat(np.array([0, len(totals) == 2], np.intp), n)
         return Terms(rows, np.repeat([1.0, -1.0], n), self.C * self.weights[rows], totals, group, cost, self.y[rows])
 
-    def _floor(self, diagonal: Vector) -> float:
-        """The cost of missing one target by the targets' range, or of a w that spans it, whichever is less."""
-        used = self.weights > 0
-        spread = float(np.ptp(self.y[used]) if self.intercept else np.abs(self.y[used]).max())
-        longest = float(diagonal[used].max())
-        miss = self.C * float(self.weights[used].mean()) * spread
-        return 100 * FLOOR_SHARE * (min(miss, spread**2 / longest) if longest > 0 else miss)
+    def _tube_holds_all(self) -> bool:
+        targets = self.y[self.weights > 0]
+        low, high = Fraction(targets.min()), Fraction(targets.max())
+        reach = (high - low) / 2 if self.intercept else max(high, -low)
+        return reach <= Fraction(getattr(self, "epsilon", 0.0))
 
 
 class EpsilonRegression(Regression):
@@ -79,7 +78,7 @@ class NuRegression(Regression):
         self._weigh(weights)
 
     def _terms(self) -> Terms:
-        half = self.C * self.nu * self.weights.sum() / 2
+        half = self.C * self.nu * exact_sum(self.weights) / 2
         return self._tube_terms(0.0, np.array([half, -half]))
 
     def _levels(self, intercepts: Vector) -> Levels:

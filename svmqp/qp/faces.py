@@ -91,6 +91,8 @@ class Face(ABC):
     def _constrained(self, image: Vector, normals: Array, shortfall: Vector) -> tuple[Vector, Vector]:
         for _ in range(2 * bool(len(shortfall))):  # the second pass removes the rounding of the first
             miss, cross = shortfall - image @ normals, normals.T @ normals
+            if not np.isfinite(cross).all():  # overflow, on which LAPACK would print and raise
+                return np.full(len(image), np.nan), image
             image = image + normals @ (miss / cross[0] if len(miss) == 1 else np.linalg.lstsq(cross, miss)[0])
         return self._solve(image, transposed=False), image
 

@@ -47,6 +47,8 @@ class Decomposition:
                 return end.coef, "optimal", self.rounds
             if self._gap > gap / 2 and self._relative(objective - self._objective) < STALL * min(self._gap, 1):
                 return self._coef, "stalled", self.rounds
+            if self._noise > np.abs(self.box.p).max() > 0:  # at such a C, rounding is all that the gradient holds
+                return self._coef, "stalled", self.rounds
             work = 2 * self._work
 
     def _rescued(self, rescue: Callable[[Vector, float], Point], work: float, earlier: float) -> Point | None:

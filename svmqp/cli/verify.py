@@ -1,0 +1,121 @@
+"""`svmqp verify`: prove how near a saved model is to the optimum on its training data."""
+
+import math
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import typer
+from scipy import sparse
+
+from svmqp.cli import inputs, options, settings
+from svmqp.cli.output import NOT_CERTIFIED, note, print_json, say, working
+from svmqp.errors import InvalidProblemError
+from svmqp.io import Dataset, Predictor, load_model
+from svmqp.io.data import Trained
+from svmqp.io.multiclass import pairs
+from svmqp.io.predictor import CLASSIFIERS
+from svmqp.kernels import Precomputed
+from svmqp.problems import Problem
+from svmqp.resources import limits
+from svmqp.text import label_text
+
+if TYPE_CHECKING:
+    from svmqp.verification import Proof
+
+
+def verify(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from --save, or a LIBSVM model.")],
+    source: options.Source,
+    *,
+    given: options.SettingFlags,
+    table: options.TableFlags,
+    skip_missing: options.SkipMissing = False,
+    tol: options.Tol = 1e-6,
+    memory: options.Memory = None,
+    as_json: options.Json = False,
+) -> None:
+    """Prove, in ball arithmetic, that a saved model is optimal on its training data.
+
+    The model file gives the problem's settings. For one that does not, such as svm-train's, give them as to fit.
+    """
+    from svmqp.verification import verify as prove
+
+    predictor = load_model(model)
+    parameters = _parameters(predictor, given)
+    trained = Trained(**{field.name: getattr(predictor, field.name) for field in fields(Trained)})
+    data = inputs.read(source, table, trained=trained, skip_missing=skip_missing)
+    predictor = replace(predictor, any_width=predictor.any_width or sparse.issparse(data.X))
+    with limits(memory=settings.memory_bytes(memory)), working("Verifying"):
+        problems = _problems(predictor, parameters, data, source)
+        proofs = [prove(problem, replace(predictor, scaling=None), tol) for problem in problems]
+    whole = _together(proofs)
+    if as_json:
+        each = [asdict(proof) | {"classes": problem.classes} for problem, proof in zip(problems, proofs, strict=True)]
+        print_json(asdict(whole) | ({"pairs": each} if len(proofs) > 1 else {}))
+    else:
+        _report(problems, proofs, whole, tol)
+    if not whole.holds:
+        raise typer.Exit(NOT_CERTIFIED)
+
+
+def _parameters(predictor: Predictor, given: options.SettingFlags) -> dict[str, Any]:
+    recorded = dict(predictor.settings or {})
+    if recorded.pop("weighted", False):
+        raise InvalidProblemError(
+            "The model was fitted with weights, which its file does not hold. State the problem with them in Python, "
+            "and call svmqp.verify."
+        )
+    parameters = settings.problem_parameters(predictor.problem, given, recorded)
+    if not recorded:
+        shown = ", ".join(f"{name}={value}" for name, value in parameters.items())
+        note(f"note: the model file does not record its settings, so the problem is {predictor.problem} with {shown}")
+    return parameters
+
+
+def _problems(predictor: Predictor, parameters: dict[str, Any], data: Dataset, source: str) -> list[Problem]:
+    from svmqp.estimators.labels import Labels
+    from svmqp.estimators.training import Recipe
+
+    X, kernel, recipe = data.X, predictor.kernel, Recipe(predictor.problem, parameters)
+    if data.y is None and predictor.problem != "one-class":
+        raise InvalidProblemError(f"{source} has no labels, and verify needs the training data.")
+    if predictor.scaling is not None:
+        if X.shape[1] != predictor.n_features:
+            raise InvalidProblemError(f"{source} has {X.shape[1]} features, and the model {predictor.n_features}.")
+        X = predictor.scaling.transform(X)
+    if predictor.problem not in CLASSIFIERS:
+        return [recipe.build(X, data.y, kernel)]
+    labels = Labels.of(_as_classes(data.y, predictor.classes, source))
+    if isinstance(kernel, Precomputed) and len(labels.classes) > 2:
+        raise InvalidProblemError("A precomputed kernel with more than two classes cannot be verified from a file.")
+    return [recipe.build_pair(X, labels, kernel, pair) for pair in pairs(len(labels.classes))]
+
+
+def _as_classes(y: Any, classes: Any, source: str) -> Any:
+    """The labels as the model spells them."""
+    spelled = {label_text(label): place for place, label in enumerate(classes.tolist())}
+    found = [label_text(label) for label in y.tolist()]
+    if odd := sorted(set(found) ^ set(spelled)):
+        raise InvalidProblemError(f"{source} is not the model's training data: only one has the class {odd[0]!r}.")
+    return classes[np.array([spelled[label] for label in found])]
+
+
+def _together(proofs: list["Proof"]) -> "Proof":
+    """The bounds add over the pairs of classes, rounded outwards, and the gap is the worst pair's."""
+    if len(proofs) == 1:
+        return proofs[0]
+    lower = math.nextafter(math.fsum(proof.lower for proof in proofs), -math.inf)
+    upper = math.nextafter(math.fsum(proof.upper for proof in proofs), math.inf)
+    return replace(max(proofs, key=lambda proof: proof.gap), lower=lower, upper=upper)
+
+
+def _report(problems: list[Problem], proofs: list["Proof"], whole: "Proof", tol: float) -> None:
+    say(repr(problems[0]) if len(proofs) == 1 else f"The sum over {len(proofs)} pairs of classes")
+    say(f"  {whole.lower!r} ≤ optimum ≤ objective of the model ≤ {whole.upper!r}")
+    failed = f" in {sum(not proof.holds for proof in proofs)} of {len(proofs)} pairs" if len(proofs) > 1 else ""
+    if whole.holds:
+        say(f"  holds: the gap is {whole.gap:.1e}, within {tol:g}")
+    else:
+        say(f"  does not hold{failed}: the gap is {whole.gap:.1e}, above {tol:g}")

@@ -1,0 +1,46 @@
+"""How far a built-in kernel's float64 values can be from the true ones.
+
+Each function gives two vectors: magnitudes m with |K_ij| ≤ m_i·m_j, and errors e with |computed − K_ij| ≤ u·e_i·e_j.
+TINY in a square covers underflow, which errs by u·TINY.
+"""
+
+import numpy as np
+
+from svmqp.arrays import Data, Vector, longest_row, squared_norms
+from svmqp.kernels.functions import EXPANSION_LIMIT, Polynomial, Radial
+from svmqp.rounding import ELEMENTARY, TINY
+
+
+def radial_errors(kernel: Radial, X: Data, expands: bool) -> tuple[Vector, Vector]:
+    """From k differences the exponent t has k + 3 roundings, and reducing it for `exp` adds 2. K errs by t·exp(−t) ≤
+    1/e times that, plus the error of `exp`.
+
+    Expanded as −a − b + 2γ·x·x′, where a and b are γ‖x‖², it errs by 2k + 3 roundings of (√a + √b)². With s = |√a − √b|
+    that is at most (4·min(a, b) + 1)(1 + s²), and K ≤ exp(−s²) cancels the last factor. Only one of a and b can pass
+    the limit on expansion, and min(a, b) ≤ √(ab), so Cauchy–Schwarz splits the bound into a factor for each row.
+    """
+    squares = np.full(X.shape[0], (_differences(kernel, X) + 5) / np.e + ELEMENTARY)
+    if expands:
+        squares += (2 * longest_row(X) + 3) * (1 + 4 * np.minimum(kernel.gamma * squared_norms(X), EXPANSION_LIMIT))
+    return np.ones(X.shape[0]), np.sqrt(squares)
+
+
+def anchored_errors(kernel: Radial, X: Data, anchor: Vector) -> tuple[Vector, Vector]:
+    """For (K_ij − 1) − anchor_i − anchor_j. By the triangle inequality the three terms add to 6·max|anchor| at most.
+
+    Each has the relative error of its exponent and of `expm1`, and two subtractions follow.
+    """
+    magnitudes = np.full(len(anchor), np.sqrt(-6 * anchor.min() + (1 + kernel.gamma) * TINY))
+    return magnitudes, magnitudes * np.sqrt(_differences(kernel, X) + 5 + ELEMENTARY)
+
+
+def polynomial_errors(kernel: Polynomial, X: Data) -> tuple[Vector, Vector]:
+    """The base has k + 2 roundings relative to γ‖x‖‖x′‖ + |coef0|. The power multiplies them, and adds its own."""
+    bases = kernel.gamma * (squared_norms(X) + TINY) + abs(kernel.coef0)
+    magnitudes = np.sqrt(bases**kernel.degree + TINY)
+    return magnitudes, magnitudes * np.sqrt(kernel.degree * (longest_row(X) + 3) + ELEMENTARY)
+
+
+def _differences(kernel: Radial, X: Data) -> float:
+    """The terms of a distance. One that underflows is off by u·TINY, which gamma multiplies."""
+    return min(2 * longest_row(X), X.shape[1]) * (1 + 4 * (kernel.gamma * TINY))

@@ -1,0 +1,272 @@
+"""`verify`: states a problem and a model to the checker, and gathers the hints that it will check."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import EPS, Data, Index, Vector, dense, sums_by
+from svmqp.dispatch import solve_quietly
+from svmqp.dispatch.solving import problem_of
+from svmqp.errors import InvalidProblemError, SvmqpError, UnsupportedError
+from svmqp.io.multiclass import OneAgainstOne
+from svmqp.io.predictor import as_predictor
+from svmqp.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
+from svmqp.kernels.definiteness import tightest_factor
+from svmqp.kernels.evaluate import is_flat
+from svmqp.kernels.rows import distinct_rows, explicit_features, shifted
+from svmqp.kernels.space import Space
+from svmqp.model import Model, Plane
+from svmqp.postprocess.floor import without_dust
+from svmqp.problems import EpsilonRegression, NuMargin, NuRegression, OneClass, Problem
+from svmqp.problems.validation import as_number
+from svmqp.resources import over_budget
+from svmqp.solution import Solution
+
+KINDS = {NuMargin: "nu-margin", OneClass: "one-class", EpsilonRegression: "tube", NuRegression: "nu-tube"}
+KERNELS = {Linear: "linear", RBF: "rbf", Laplacian: "laplacian", Polynomial: "polynomial", Sigmoid: "sigmoid"}
+SAME_SETTING = 1e-14  # relative: two ways of computing gamma="scale" differ by a few roundings
+AGREEMENT = 1e-9  # relative: far more than the rounding between a model's plane and its coefficients
+DOUBLES_A_ROW = 100  # the balls and rationals that are kept for each row
+
+
+@dataclass(frozen=True)
+class Proof:
+    """A theorem about the stored float64 data: lower ≤ optimum ≤ objective of the model ≤ upper.
+
+    Attributes
+    ----------
+    lower, upper : float
+        Rounded outwards. `lower` is −∞ where the kernel is not shown to be semidefinite, even to rounding. `upper` is
+        ∞ for a model that breaks a hard margin.
+    gap : float
+        Relative, and defined as `certificate.gap` is.
+    holds : bool
+        Whether `gap ≤ tol`.
+    """
+
+    lower: float
+    upper: float
+    gap: float
+    holds: bool
+
+
+def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
+    """Prove bounds on the optimum and on a model's objective, in ball and rational arithmetic.
+
+    Parameters
+    ----------
+    problem : Problem
+        Stated on the rows as the model's kernel sees them, so after any scaling.
+    solution : Solution, Model, Predictor or fitted estimator
+        Of one with more than two classes, the pair that is the problem's.
+    tol : float, default 1e-6
+        The relative gap up to which the proof holds.
+
+    Returns
+    -------
+    Proof
+
+    Raises
+    ------
+    InvalidProblemError
+        If the model has other classes, features or another kernel than the problem.
+    UnsupportedError
+        If python-flint, of the extra `verify`, is not installed, or the proof would pass the memory budget.
+    """
+    try:
+        from svmqp.checker import bounds
+    except ModuleNotFoundError as error:
+        raise UnsupportedError('verify needs python-flint: pip install "svmqp[verify]".') from error
+    problem, tol = problem_of(problem), as_number(tol, "tol")
+    if reason := over_budget(DOUBLES_A_ROW * problem.X.shape[0] + 4 * problem.X.size):
+        raise UnsupportedError(f"The proof is refused: {reason}.")
+    model = _model_for(problem, solution)
+    X, places = _points(problem, model)
+    statement, count = _statement(problem, X), X.shape[0]
+    flat = model.balanced and model.vectors is not None and len(places) > 0 and is_flat(model.kernel, model.vectors)
+    terms = list(zip(places.tolist(), model.coef.tolist(), strict=True))
+    level = _level(problem, solution)
+    function = expansion = bounds.Function(terms, model.b, minus_one=flat, level=level)
+    if (plane := model.plane) is not None:
+        function = bounds.Function([], plane.offset, (plane.w.tolist(), plane.centre.tolist()), level=level)
+    upper = bounds.upper_bound(statement, function)
+
+    lower, floor = -math.inf, 0.0
+    for hint in _hints(problem, solution, sums_by(places, model.coef, count), solves=upper < math.inf):
+        multipliers = bounds.Multipliers(*(np.pad(part, (0, count - len(part))).tolist() for part in hint))
+        lower = max(lower, bounds.lower_bound(statement, multipliers))
+        floor = floor or bounds.gap_floor(statement, function, multipliers)
+        if _gap(lower, upper, floor) <= tol or statement.defect is None:
+            break
+    if (
+        plane is not None
+        and _gap(lower, upper, floor) <= tol
+        and not _plane_agrees(problem, model, plane, tol * abs(upper))
+    ):
+        upper, floor = max(upper, bounds.upper_bound(statement, expansion)), 0.0
+    gap = _gap(lower, upper, floor)
+    return Proof(lower, upper, gap, gap <= tol)
+
+
+def _level(problem: Problem, fitted: Any) -> float | None:
+    """A solution's own ρ or ε."""
+    if not isinstance(fitted, Solution):
+        return None
+    return fitted.rho if isinstance(problem, NuMargin) else fitted.epsilon
+
+
+def _gap(lower: float, upper: float, floor: float) -> float:
+    scale = max(abs(upper), floor if lower <= 0 <= upper else 0.0)
+    if upper == lower == 0:
+        return 0.0
+    return (upper - lower) / scale if scale and lower <= upper < math.inf else math.inf
+
+
+def _model_for(problem: Problem, fitted: Any) -> Model:
+    """With the problem's second class as its positive one."""
+    predictor = as_predictor(fitted)
+    model, (n, d) = predictor.model, problem.X.shape
+    wanted, known = (None if owner.classes is None else owner.classes.tolist() for owner in (problem, model))
+    if (wanted is None) != (known is None) or not set(wanted or ()) <= set(known or ()):
+        found, stated = (f"the classes {labels}" if labels else "no classes" for labels in (known, wanted))
+        raise InvalidProblemError(f"The model has {found}, and the problem has {stated}.")
+    if isinstance(model, OneAgainstOne):
+        first, second = sorted((known or []).index(label) for label in wanted or ())
+        model = model.binary((first, second))
+    if wanted and model.classes is not None and model.classes.tolist() != wanted:
+        plane = model.plane and Plane(-model.plane.w, model.plane.centre, -model.plane.offset)
+        model = replace(model, coef=-model.coef, b=-model.b, plane=plane)
+    if not _same_kernel(model.kernel, problem.kernel):
+        raise InvalidProblemError(f"The model has the kernel {model.kernel}, and the problem has {problem.kernel}.")
+    if model.n_features != d and not (predictor.any_width and model.n_features < d):
+        raise InvalidProblemError(f"The model has {model.n_features} features, and the problem has {d}.")
+    if predictor.feature_names and problem.feature_names and predictor.feature_names != problem.feature_names:
+        raise InvalidProblemError(f"The problem's columns are not the model's, which are {predictor.feature_names}.")
+    numbers: list[Any] = [model.coef, model.b, *(vars(model.plane).values() if model.plane else ())]
+    if not all(np.isfinite(part).all() for part in numbers):
+        raise InvalidProblemError("The model holds NaN or infinity.")
+    if predictor.scaling is not None and len(model.support) and _points(problem, model)[0].shape[0] > n:
+        raise InvalidProblemError(
+            "The model standardises its rows, and its support vectors are not among the problem's. State the problem "
+            "on predictor.scaling.transform(X)."
+        )
+    return model
+
+
+def _same_kernel(first: Kernel, second: Kernel) -> bool:
+    if type(first) is not type(second):
+        return False
+    if isinstance(first, Custom) and isinstance(second, Custom):
+        return bool(first.function == second.function)
+    names = [name for name in ("gamma", "degree", "coef0") if hasattr(first, name)]
+    return all(math.isclose(getattr(first, name), getattr(second, name), rel_tol=SAME_SETTING) for name in names)
+
+
+def _points(problem: Problem, model: Model) -> tuple[Data, Index]:
+    """The problem's rows followed by any support vectors that are not among them, and the place of each vector."""
+    X, (n, d), support = problem.X, problem.X.shape, model.support
+    in_range = not len(support) or 0 <= support.min() <= support.max() < n
+    if model.vectors is None:
+        return X, support
+    vectors = sparse.csr_array(model.vectors, copy=True)
+    vectors.resize(len(support), d)
+    if in_range and not (sparse.csr_array(X[support]) != vectors).nnz:
+        return X, support
+    both = sparse.vstack([sparse.csr_array(X), vectors], format="csr")
+    first, sets = distinct_rows(both)
+    strangers = first[first >= n]
+    places = first[sets[n:]]
+    places[places >= n] = n + np.searchsorted(strangers, places[places >= n])
+    both = both[np.concatenate([np.arange(n), strangers])]
+    return (both if sparse.issparse(X) else both.toarray()), places
+
+
+def _statement(problem: Problem, X: Data) -> Any:
+    from svmqp.checker.balls import Points
+    from svmqp.checker.bounds import Statement
+
+    kernel, extra = problem.kernel, X.shape[0] - problem.X.shape[0]
+    name = next((name for kind, name in KERNELS.items() if isinstance(kernel, kind)), "matrix")
+    settings = {key: getattr(kernel, key) for key in ("gamma", "degree", "coef0") if hasattr(kernel, key)}
+    points = Points(name, None if name == "matrix" else sparse.csr_array(X), **settings)
+    hint = None
+    if not points.is_semidefinite and name != "sigmoid":
+        space = problem._space
+        if extra or not space.is_checked:
+            space = Space(replace(kernel, assume_psd=False), X)  # type: ignore[type-var]
+        if reason := over_budget(3 * space.rows.shape[0] ** 2):
+            raise UnsupportedError(f"The proof of semidefiniteness is refused: {reason}.")
+        points = replace(points, places=space.index, matrix=_values_of(space) if name == "matrix" else None)
+        with suppress(InvalidProblemError):  # plainly indefinite, so there is no lower bound
+            assert space.defect is not None
+            factor, sizes, _ = tightest_factor(space.matrix, space.defect)
+            hint = factor * (sizes * space.matrix.any(axis=0)), sizes
+    y = np.ones(problem.X.shape[0]) if problem.y is None else getattr(problem, "signs", problem.y)
+    return Statement(
+        next((kind for base, kind in KINDS.items() if isinstance(problem, base)), "margin"),
+        points,
+        y.tolist() + [1.0] * extra,
+        problem.weights.tolist() + [0.0] * extra,
+        problem.intercept,
+        squared=getattr(problem, "loss", None) == "squared_hinge",
+        hint=hint,
+        **{name: getattr(problem, name) for name in ("C", "nu", "epsilon") if hasattr(problem, name)},
+    )
+
+
+def _values_of(space: Space) -> Vector:
+    """A user's matrix as it came, or what a function gives on the distinct rows."""
+    if isinstance(space.kernel, Precomputed):
+        return space.rows
+    try:
+        return space.matrix
+    except InvalidProblemError:  # not symmetric, which leaves no lower bound
+        return dense(space.kernel(space.rows, space.rows))
+
+
+def _plane_agrees(problem: Problem, model: Model, plane: Plane, allowed_gap: float) -> bool:
+    """A model with a plane states f twice. If `b` or `coef` says otherwise, that function is graded too.
+
+    A solver's own w may differ from Σ coef·φ, but ½‖difference‖² is part of the gap.
+    """
+    coef, mass = model.coef, float(np.abs(model.coef).sum())
+    size = abs(plane.offset) + np.abs(plane.centre) @ np.abs(plane.w)
+    if abs(model.b - (plane.offset - plane.centre @ plane.w)) > AGREEMENT * size:
+        return False
+    # In a tube, a coefficient is the difference of two multipliers that can be as large as C.
+    cancelled = 64 * EPS * float(problem._terms().upper.sum()) if problem.classes is None else 0.0
+    if not mass or (model.balanced and abs(coef.sum()) > AGREEMENT * mass + cancelled):
+        return not mass
+    Z = shifted(explicit_features(model.kernel, model.vectors), plane.centre)
+    unit = problem._unit_of(coef) or 1.0
+    difference = np.maximum(np.abs(coef @ Z - plane.w) - AGREEMENT * (np.abs(coef) @ abs(Z)), 0)
+    return bool(unit**2 * (difference @ difference) / 2 <= allowed_gap)
+
+
+def _hints(problem: Problem, fitted: Any, coef: Vector, solves: bool) -> Iterator[tuple[Vector, Vector]]:
+    """Multipliers for the lower bound, and their room, for each row: the model's own, and then those of a solve."""
+    n, terms = problem.X.shape[0], problem._terms()
+
+    def by_row(coef: Vector) -> tuple[Vector, Vector]:
+        room = np.zeros(n)
+        np.maximum.at(room, terms.rows, np.minimum(np.abs(coef), terms.upper - np.abs(coef)))
+        return sums_by(terms.rows, coef, n), room
+
+    def of(solution: Solution) -> Iterator[tuple[Vector, Vector]]:
+        yield by_row(solution._coefficients)
+        if not np.array_equal(clean := without_dust(solution._coefficients), solution._coefficients):
+            yield by_row(clean)
+
+    if isinstance(fitted, Solution) and len(fitted._coefficients) == len(terms.rows):
+        yield from of(fitted)
+    else:
+        own = coef[terms.rows] * (problem._unit_of(coef[:n]) or 1.0)
+        yield by_row(np.where(own * terms.signs > 0, own, 0.0))
+    if solves:
+        with suppress(SvmqpError):
+            yield from of(solve_quietly(problem, tol=1e-9))
