@@ -30,6 +30,11 @@ def longest_row(X: Data) -> int:
     return int(np.diff(X.indptr).max(initial=0)) if sparse.issparse(X) else X.shape[1]
 
 
+def dot(a: Array, b: Array) -> float:
+    """Without BLAS, which would wake its threads for a long vector and leave them spinning."""
+    return float(np.einsum("i,i", a, b))
+
+
 def mean_row_length(X: Data) -> float:
     """The stored entries of a row, on average."""
     return stored(X).size / max(X.shape[0], 1)
@@ -67,7 +72,7 @@ def submatrix(M: Array, rows: Index, cols: Index) -> Array:
 
 def exact_sum(terms: Vector) -> float:
     """Σ terms, correctly rounded. Rounded to a coarse grid they add exactly (Rump, Ogita and Oishi, 2008)."""
-    sums = []
+    sums, terms = [], terms[terms != 0]
     while len(terms) > FEW_TERMS and 0 < (bound := 4.0 * len(terms) * float(np.abs(terms).max())) < 1e300:
         grid = power_of_two(bound)
         coarse = (terms + grid) - grid
@@ -75,7 +80,7 @@ def exact_sum(terms: Vector) -> float:
         terms = terms - coarse
         terms = terms[terms != 0]
     try:
-        return math.fsum(sums + terms[terms != 0].tolist())
+        return math.fsum(sums + terms.tolist())
     except (ValueError, OverflowError):  # a solver that diverges is stopped by NaN
         return math.nan
 

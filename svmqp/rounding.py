@@ -41,11 +41,17 @@ def compensated_sums_by(index: Index, values: Vector, size: int) -> tuple[Vector
     """
     used = np.flatnonzero(values)
     index, values = index[used], values[used]
-    counts, mass = np.bincount(index, minlength=size), sums_by(index, np.abs(values), size)
-    grid = np.ldexp(2.0, np.frexp(mass)[1])[index]
-    coarse = (values + grid) - grid
-    sums = sums_by(index, coarse, size) + sums_by(index, values - coarse, size)
-    return sums, (counts > 1) * (UNIT * np.abs(sums) + 8 * (counts * UNIT) ** 2 * mass)
+    sums, error, counts = sums_by(index, values, size), np.zeros(size), np.bincount(index, minlength=size)
+    shared = np.flatnonzero(counts[index] > 1)
+    if len(shared):
+        repeated = np.flatnonzero(counts > 1)
+        places, values = (np.cumsum(counts > 1) - 1)[index[shared]], values[shared]
+        mass = sums_by(places, np.abs(values))
+        grid = np.ldexp(2.0, np.frexp(mass)[1])[places]
+        coarse = (values + grid) - grid
+        sums[repeated] = sums_by(places, coarse) + sums_by(places, values - coarse)
+        error[repeated] = UNIT * np.abs(sums[repeated]) + 8 * (counts[repeated] * UNIT) ** 2 * mass
+    return sums, error
 
 
 def cholesky_rounding(n: int) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, longest_row, squared_norms, sums_by
+from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, frozen, longest_row, squared_norms, sums_by
 from svmqp.kernels.evaluate import tiles
 from svmqp.kernels.functions import Kernel, Linear
 from svmqp.kernels.gram import ROUNDINGS, Gram
@@ -19,11 +19,18 @@ CHUNK = 2**17  # values at a time, so that temporaries stay in the cache
 CANCELLATION = 1e3  # Σ|terms| / |sum| beyond which a sum is redone exactly
 DEEP_CANCELLATION = 1e8  # beyond which a longer sum is compensated, so that w = 0 can be told from its rounding
 EXACT_UP_TO = 10**5  # terms; a few milliseconds
+FEW_ROWS = 1 / 16  # share of the rows under which picking them out beats a pass over all
 SPARSE_CROSS = 0.02  # share of nonzeros under which SciPy's sparse product beats BLAS on densified chunks
 
 
 class FeatureGram(Gram):
-    """Z = φ(X) − centre, for the features of a linear or polynomial kernel."""
+    """Z = φ(X) − centre, for the features of a linear or polynomial kernel.
+
+    The last product of each kind is remembered, since polishing and the certificate ask for the same ones in turn.
+    """
+
+    _combined: tuple[Vector, tuple[Vector, Vector, float]] | None = None
+    _projected: tuple[Vector, tuple[Vector, Vector]] | None = None
 
     def __init__(self, Z: Data, centre: Vector | None = None, kernel: Kernel | None = None) -> None:
         self.Z, self.size, self.width = Z, Z.shape[0], Z.shape[1]
@@ -60,7 +67,10 @@ class FeatureGram(Gram):
 
     def scores_and_terms(self, w: Vector) -> tuple[Vector, Vector]:
         """Zw and |Z||w|"""
-        return self.Z @ w, self.magnitudes(np.abs(w))
+        last = self._projected
+        if last is None or not np.array_equal(last[0], w):
+            last = self._projected = w.copy(), (frozen(self.Z @ w), frozen(self.magnitudes(np.abs(w))))
+        return last[1]
 
     def combine(self, coef: Vector) -> tuple[Vector, Vector]:
         """w = Zᵀc, and an estimate of the error of each entry."""
@@ -69,6 +79,13 @@ class FeatureGram(Gram):
 
     def combination(self, coef: Vector) -> tuple[Vector, Vector, float]:
         """Zᵀc, |Z|ᵀ|c|, and the roundings of the sum, which is redone with more care where it cancels."""
+        last = self._combined
+        if last is None or not np.array_equal(last[0], coef):
+            last = self._combined = coef.copy(), self._combination(coef)
+        w, terms, roundings = last[1]
+        return w.copy(), terms, roundings
+
+    def _combination(self, coef: Vector) -> tuple[Vector, Vector, float]:
         w, count = coef @ self.Z, int(np.count_nonzero(coef))
         terms = self.absolute_combination(np.abs(coef))
         if terms.max() > CANCELLATION * np.abs(w).max() and count * self.width <= EXACT_UP_TO:
@@ -82,6 +99,9 @@ class FeatureGram(Gram):
 
     def absolute_combination(self, c: Vector) -> Vector:
         """|Z|ᵀc"""
+        if np.count_nonzero(c) < FEW_ROWS * len(c) and not sparse.issparse(self.Z):
+            used = np.flatnonzero(c)
+            return c[used] @ np.abs(self.Z[used])
         return sum((c[part] @ chunk for part, chunk in self._absolute()), np.zeros(self.width))
 
     def magnitudes(self, v: Vector) -> Vector:

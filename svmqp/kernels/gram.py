@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector
+from svmqp.arrays import EPS, Array, Data, Index, Vector, dot
 from svmqp.kernels.functions import Kernel
 from svmqp.kernels.tiles import StoredTiles, Tiles
 from svmqp.rounding import MARGIN, TINY, UNIT, rounding
@@ -129,7 +129,7 @@ class KernelGram(Gram):
             values = values + self.tiles.product(self._everything, cols, change[cols])
             mass = self._mass(change)
             noise += self._unit * mass
-            in_entries += UNIT * float(np.einsum("i,i", np.abs(change), self.errors))
+            in_entries += UNIT * dot(np.abs(change), self.errors)
             in_sums += rounding(self.tiles.sum_roundings(len(cols))) * mass
         self._last = Product(coef.copy(), values, noise, in_entries, in_sums)
         return self._last
@@ -154,7 +154,7 @@ class KernelGram(Gram):
         return best
 
     def _mass(self, coef: Vector) -> float:
-        return float(np.einsum("i,i", np.abs(coef), self.magnitudes))
+        return dot(np.abs(coef), self.magnitudes)
 
     @cached_property
     def _everything(self) -> Index:

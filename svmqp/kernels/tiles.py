@@ -64,7 +64,7 @@ class BlasTiles(Tiles):
         def fill(down: slice, across: slice) -> None:
             out[down, across] = self._evaluate(self._A[rows[down]], self._B[cols[across]])
 
-        if len(rows) <= TILE_ROWS and len(cols) <= TILE_COLS:
+        if len(rows) * len(cols) <= TILE_ROWS * TILE_COLS and max(len(rows), len(cols)) <= TILE_COLS:
             fill(slice(None), slice(None))
         else:
             self._each_tile(fill, len(rows), len(cols))

@@ -91,7 +91,7 @@ def _decision_values(graded: Grade, centred_b: float) -> Vector:
     frame, normal = graded.fit.frame, graded.fit.normal
     gram = frame.box.gram
     if normal.w is not None and isinstance(gram, FeatureGram):
-        scores = gram.Z @ normal.w
+        scores = gram.scores_and_terms(normal.w)[0]
     else:
         scores = gram.times(frame.box.by_row(normal.coef))
     return scores[frame.problem._space.index] + (centred_b + frame.target_offset)

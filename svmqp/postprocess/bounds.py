@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svmqp.arrays import Array, Vector
+from svmqp.arrays import Array, Vector, dot
 from svmqp.formulations.frame import Frame
 from svmqp.postprocess.weights import WeightVector
 from svmqp.qp.multipliers import losses
@@ -130,14 +130,18 @@ def lower_bound(frame: Frame, coef: Vector, implied: WeightVector, defect: Vecto
     shrinking c by one rounding to get inside it changes each part by two more at most.
     """
     box = frame.box
-    sizes, penalty = np.abs(coef), box.ridge * coef / 2 if box.has_ridge else 0.0
-    linear, linear_error = summed(coef * (box.p + penalty))
+    linear, linear_error = summed(coef * box.p)
+    magnitude = abs(implied.square) + dot(np.abs(coef), np.abs(box.p))
+    if box.has_ridge:
+        penalty, penalty_error = summed(box.ridge * coef * coef / 2)
+        linear, linear_error, magnitude = linear + penalty, linear_error + penalty_error, magnitude + penalty
     estimate = -implied.square / 2 - linear
-    magnitude = abs(implied.square) + float(sizes @ (np.abs(box.p) + np.abs(penalty)))
     allowance = (
         implied.square_error / 2 + linear_error + rounding(12) * magnitude + _repair_cost(frame, coef, implied, defect)
     )
-    allowance += float((sizes * frame.p_error).sum()) + TINY * box.size
+    allowance += TINY * box.size
+    if isinstance(frame.p_error, np.ndarray):
+        allowance += dot(np.abs(coef), frame.p_error)
     if defect is not None:
         allowance += MARGIN * float(defect @ coef**2) / 2
     value = float(estimate - allowance)
@@ -158,11 +162,12 @@ def _repair_cost(frame: Frame, coef: Vector, implied: WeightVector, defect: Vect
     steps = MARGIN * np.abs(box.shortfall(coef)) + rounding(4) * np.abs(box.totals)
     if not steps.any():
         return 0.0
-    inside, terms, takers = np.minimum(coef - box.low, box.high - coef), np.arange(box.size), []
-    for step, members in zip(steps, box.members, strict=True):
-        widest = terms[members][inside[members].argmax()]
-        takers.append([widest] if inside[widest] > 2 * step + rounding(2) * abs(coef[widest]) else terms[members])
-    chosen, step = np.concatenate(takers), steps.sum()
+    inside, takers = np.minimum(coef - box.low, box.high - coef), list[int]()
+    for group, step in enumerate(steps):
+        widest = (inside if len(steps) == 1 else np.where(box.group == group, inside, -1)).argmax()
+        has_room = inside[widest] > 2 * step + rounding(2) * abs(coef[widest])
+        takers += [int(widest)] if has_room else np.flatnonzero(box.group == group).tolist()
+    chosen, step = np.array(takers), steps.sum()
     own = box.ridge[chosen] + (0.0 if defect is None else defect[chosen])
     gradient = np.abs(implied.scores[chosen] + box.p[chosen]) + implied.error[chosen] + own * np.abs(coef[chosen])
     length = step * np.sqrt(frame.magnitudes[chosen] ** 2 + own).max()

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import Vector
+from svmqp.arrays import Vector, dot
 from svmqp.kernels.features import FeatureGram
 from svmqp.postprocess.grading import Grade
 from svmqp.solution import Certificate
@@ -40,7 +40,9 @@ def _kkt(graded: Grade, coef: Vector) -> dict[str, float]:
     return {
         "stationarity_w": _stationarity(graded),
         "stationarity_b": equalities,
-        "stationarity_slack": _ratio(np.abs(box.ridge * alpha - slack).max(), max(slack.max(), 1)) * box.has_ridge,
+        "stationarity_slack": _ratio(np.abs(box.ridge * alpha - slack).max(), max(slack.max(), 1))
+        if box.has_ridge
+        else 0.0,
         "primal_feasibility": float((-margin - slack).max(initial=0)),
         "dual_feasibility": bounds,
         "complementarity_margin": _ratio(np.abs(alpha * (margin + slack)).sum(), objective),
@@ -51,11 +53,11 @@ def _kkt(graded: Grade, coef: Vector) -> dict[str, float]:
 def _stationarity(graded: Grade) -> float:
     """‖w − Σβφ‖ against the size of its terms."""
     box, model, implied = graded.fit.frame.box, graded.fit.normal, graded.implied
-    terms = np.abs(implied.coef) @ np.sqrt(np.abs(box.gram.diagonal[box.rows]))
+    terms = dot(np.abs(implied.coef), graded.fit.frame.magnitudes)
     if isinstance(box.gram, FeatureGram) and model.w is not None and implied.w is not None:
         square = float(np.sum((model.w - implied.w) ** 2))
     else:
-        square = float((model.coef - implied.coef) @ (model.scores - implied.scores))
+        square = 0.0 if model is implied else dot(model.coef - implied.coef, model.scores - implied.scores)
     return _ratio(math.sqrt(abs(square)), max(float(terms), math.sqrt(abs(model.square))))
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import lapack
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum
+from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, dot, exact_sum
 from svmqp.kernels.extended import ExtendedFeatures
 from svmqp.kernels.features import FeatureGram
 from svmqp.kernels.functions import Custom, Kernel, Precomputed
@@ -115,8 +115,8 @@ def _room(graded: Grade, tight: Index) -> float:
     clearance = np.where(coef <= box.low, residual, -residual) - error
     clearance -= (np.abs(residual[anchors]) + error[anchors]).max(initial=0)
     clearance[tight] = np.inf
-    reach = lengths + np.sqrt(lengths**2 + box.ridge)[tight].max(initial=0)
-    drift = float(np.abs(implied.coef - coef) @ lengths)
+    reach = lengths + np.sqrt(lengths[tight] ** 2 + box.ridge[tight]).max(initial=0)
+    drift = dot(np.abs(implied.coef - coef), lengths)
     if base.w is not None and implied.w is not None:
         drift += float(np.linalg.norm(base.w - implied.w)) + implied.distance
     return float((clearance / reach).min()) - drift

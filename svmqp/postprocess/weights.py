@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from svmqp.arrays import Array, Index, Vector, exact_sum
+from svmqp.arrays import Array, Index, Vector, dot, exact_sum
 from svmqp.formulations.frame import Frame
 from svmqp.kernels.extended import ExtendedFeatures
 from svmqp.kernels.features import FeatureGram
@@ -173,14 +173,14 @@ def _expansion(
         scores[chosen], error[chosen] = finer, finer_error
     heights = np.abs(scores).astype(float, copy=False)
     square, square_error = summed(merged * scores)
-    square_error += float(sizes @ (error + rounding(1, scores) * heights)) + TINY
+    square_error += dot(sizes, error + rounding(1, scores) * heights) + TINY
     if merge_error is not None:
-        moved = float(merge_error @ m)
-        square_error += float(2 * merge_error @ (heights + error)) + moved * moved
+        moved = dot(merge_error, m)
+        square_error += 2 * dot(merge_error, heights + error) + moved * moved
         error = error + moved * m
     stored = np.abs(coef)
-    moved = UNIT * float(stored @ frame.magnitudes)
-    square_spacing = rounding(2) * float(stored @ (heights + error)[rows]) + moved * moved
+    moved = UNIT * dot(stored, frame.magnitudes)
+    square_spacing = rounding(2) * dot(stored, (heights + error)[rows]) + moved * moved
     if anchor is not None:  # w has the part Σc·φ(anchor) too, which a few roundings of c can enlarge
         reach = leftover + rounding(3) * float(stored.sum())
         square_error += reach * (reach + 2 * (abs(float(shift)) + shift_error))
