@@ -10,6 +10,7 @@ from svmqp import HardMargin, NotSeparableError
 from svmqp.arrays import EPS
 from svmqp.dispatch import solve_quietly
 from svmqp.kernels.functions import Radial
+from svmqp.postprocess.exactness import TIE
 from svmqp.testing import assert_kkt, strategies
 from svmqp.testing.answers import Answer, require
 from tests.cases import case_of
@@ -48,7 +49,7 @@ def assert_truthful(problem, solution, truth):
     if truth is None:
         assert solution.status != "optimal" and bounds.primal == math.inf, "a hard margin that does not exist"
         return
-    slop = 2 * EPS * abs(truth.objective) + Fraction(1, 10**30)  # of writing a bound as a float, and the oracle's exp
+    slop = Fraction(isinstance(problem.kernel, Radial), 10**30)  # of the oracle's exp
     assert bounds.dual <= truth.objective + slop, f"the lower bound is above the optimum {float(truth.objective)!r}"
     assert bounds.primal >= truth.objective - slop, f"the upper bound is below the optimum {float(truth.objective)!r}"
     assert (solution.status == "optimal") == (bounds.gap <= TOL)
@@ -57,6 +58,18 @@ def assert_truthful(problem, solution, truth):
         answer = Answer.of(problem, solution, TOL)
         require(np.abs(answer.scores - truth.scores.astype(float)), answer.reach, "w·φ(x) is not the optimum's")
         assert_kkt(problem, solution)
+    if solution.partition.exact and solution.alpha_is_unique():
+        assert_classes(solution, truth)
+
+
+def assert_classes(solution, truth):
+    """A row in another class than the optimum's must be a tie: its α is that near the bound that it is not on."""
+    alpha, parts = truth.alpha.astype(float), solution.partition
+    caps = solution.alpha + solution.beta
+    held = np.r_[parts.zero, parts.bound]
+    assert (np.abs(alpha - solution.alpha)[held] <= TIE * alpha.max()).all(), f"the optimal α is {alpha}"
+    assert (alpha[parts.free] > 0).all(), f"the optimal α is {alpha}"
+    assert not solution.beta.any() or (alpha < caps)[parts.free].all(), f"the optimal α is {alpha}"
 
 
 def assert_witness(case, witness):

@@ -22,6 +22,7 @@ class Optimum:
     scores: np.ndarray  # w·φ(x) for each row
     squared_norm: Fraction  # ‖w‖²
     w: np.ndarray  # meaningful for the linear kernel
+    alpha: np.ndarray  # of one optimum, for each row
 
 
 @dataclass(frozen=True)
@@ -154,4 +155,5 @@ def optimum(case):
     objective = dual.t @ a - a @ Q @ a / 2 - dual.D @ a**2 / 2
     assert (dual.E @ a == dual.e).all() and (dual.u is None or (a <= dual.u).all())
     assert primal_value(dual, Q, a, multipliers) == objective
-    return Optimum(objective, K @ (dual.s * a), a @ Q @ a, (dual.s * a) @ X[dual.rows])
+    alpha = np.array([abs(sum((dual.s * a)[dual.rows == row])) for row in range(len(X))])
+    return Optimum(objective, K @ (dual.s * a), a @ Q @ a, (dual.s * a) @ X[dual.rows], alpha)

@@ -7,11 +7,29 @@ from hypothesis import strategies as st
 
 from svmqp import Dual, NotSeparableError, Primal
 from svmqp.dispatch import solve_quietly
+from svmqp.qp import QPResult
 from svmqp.testing import assert_agree, assert_kkt, strategies
+from svmqp.testing.suite import suite
 from tests.cases import case_of
 from tests.judge import assert_witness
 
 ROUTES = [(backend, form) for backend in ("cvxopt", "cvxpy", "scipy") for form in (Primal, Dual)] + [("native", Dual)]
+
+
+def assert_contract(problem, backend, form, reference):
+    """Polishing can solve a problem alone, so the route's own point is held to the contract too.
+
+    Where the optimum is 0 a sound solver can miss a relative gap, and its bounds need only hold the optimum.
+    """
+    for polish in (True, False):
+        solution = solve_quietly(form(problem), backend, polish=polish)
+        assert solution.run.form == form.name and solution.run.backend.startswith(getattr(backend, "name", backend))
+        if polish or reference.objective:
+            assert solution.status == "optimal", solution
+            assert_kkt(problem, solution)
+            assert_agree(problem, reference, solution)
+        else:
+            assert solution.certificate.dual <= 0 <= solution.certificate.primal
 
 
 @pytest.mark.parametrize("kind", strategies.KINDS)
@@ -19,12 +37,27 @@ ROUTES = [(backend, form) for backend in ("cvxopt", "cvxpy", "scipy") for form i
 @given(data=st.data())
 def test_every_route_is_optimal_and_all_agree(kind, data):
     problem = data.draw(strategies.problems(kind) | strategies.degenerate(kind))
-    solutions = [solve_quietly(form(problem), backend) for backend, form in ROUTES]
-    for (backend, form), solution in zip(ROUTES, solutions, strict=True):
-        assert (solution.status, solution.run.form) == ("optimal", form.__name__.lower()), solution
-        assert solution.run.backend.startswith(backend)
-        assert_kkt(problem, solution)
-        assert_agree(problem, solutions[0], solution)
+    reference = solve_quietly(problem, "cvxopt")
+    for backend, form in ROUTES:
+        assert_contract(problem, backend, form, reference)
+
+
+class Zeros:
+    name = "zeros"
+
+    def rejects(self, qp):
+        return None
+
+    def solve(self, qp, control):
+        return QPResult(np.zeros(len(qp.q)), z=np.zeros(len(qp.h)), claim="optimal")
+
+
+@pytest.mark.parametrize("form", [Primal, Dual])
+@pytest.mark.parametrize("recipe", list(suite())[: len(strategies.KINDS)], ids=lambda recipe: recipe.kind)
+def test_a_backend_of_zeros_breaks_the_contract(recipe, form):
+    problem = recipe.build()
+    with pytest.raises(AssertionError, match="inaccurate"):
+        assert_contract(problem, Zeros(), form, solve_quietly(problem))
 
 
 @settings(max_examples=20)

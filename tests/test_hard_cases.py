@@ -1,4 +1,4 @@
-"""The cases of hard.json, whose answers are proven, on every backend and form."""
+"""The cases of hard.json, whose answers are proven, on each kind of backend and form, with polishing and without."""
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ from tests.judge import assert_witness
 
 ROUTES = [(backend, form) for backend in ("auto", "cvxopt", "cvxpy", "scipy") for form in (Primal, Dual)]
 ROUTES += [("auto", None), ("native", Dual), ("working-set:cvxopt", Dual)]
+OWN_POINTS = [route for route in ROUTES if route[0] != "auto"]
 # Rescaling cannot tame these, so a general solver may break down on them, if it says so.
 EXTREME = {
     "scale_1e8",
@@ -57,3 +58,18 @@ def test_the_answer_is_the_proven_one(case, backend, form, shuffle):
         assert backend != "auto" and case["name"] in EXTREME
     else:
         assert_expected(case, solution)
+
+
+@pytest.mark.parametrize(("backend", "form"), OWN_POINTS)
+@pytest.mark.parametrize(
+    "case", [case for case in HARD if "objective" in case["expect"]], ids=lambda case: case["name"]
+)
+def test_the_solvers_own_point_brackets_the_optimum(case, backend, form):
+    try:
+        solution = solve_quietly(form(problem_of(case)), backend, polish=False, time_limit=5)
+    except BackendError:
+        assert case["name"] in EXTREME
+        return
+    objective, bounds = case["expect"]["objective"], solution.certificate
+    assert bounds.dual <= objective <= bounds.primal
+    assert solution.status == "optimal" or case["name"] in EXTREME

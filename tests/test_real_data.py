@@ -41,6 +41,9 @@ def test_every_route_agrees_with_the_native_solver(kind, kernel, form, backend):
     problem = KINDS[kind](kernel)
     expected, found = solve(problem, "native"), solve(form(problem), backend)
     assert found.status == expected.status == "optimal" and expected.alpha_is_unique()
+    for route, name in ((problem, "native"), (form(problem), backend)):  # polishing alone would solve it
+        own = solve(route, name, polish=False)
+        assert own.status == "optimal" and own.objective == pytest.approx(expected.objective, rel=1e-6)
     assert found.objective == pytest.approx(expected.objective, rel=1e-9)
     np.testing.assert_allclose(found.decision_values, expected.decision_values, atol=1e-8)
     for name in ("zero", "free", "bound"):
@@ -70,5 +73,5 @@ def test_decision_values_are_libsvms(name, make, peer):
 def test_auto_lands_in_the_known_bracket(case):
     kernel = RBF(case["gamma"]) if case["kernel"] == "rbf" else Linear()
     solution = solve(SoftMargin(*public(case["data"], standardize=case["standardize"]), C=case["C"], kernel=kernel))
-    assert solution.status == "optimal" and solution.partition.exact
+    assert solution.status == "optimal" and solution.partition.exact and solution.run.certificate.gap <= 1e-6
     assert case["dual"] * (1 - 1e-8) <= solution.objective <= case["primal"] * (1 + 1e-8)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.backends import Backend, Control, get_backend
+from svmqp.backends import Backend, Control, Native, get_backend
 from svmqp.dispatch import solve_quietly
 from svmqp.errors import BackendError, NotSeparableError, UnsupportedError
 from svmqp.formulations import Dual, Primal
@@ -14,23 +14,31 @@ from svmqp.problems.validation import as_number
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.testing.answers import require
 from svmqp.testing.recipes import Recipe
-from svmqp.testing.suite import simpler, suite
+from svmqp.testing.suite import ROWS, large_suite, simpler, suite
 
 
-def check_backend(backend: Backend | str, *, tol: float = 1e-4, time_limit: float = 10.0) -> None:
+def check_backend(
+    backend: Backend | str, *, tol: float = 1e-4, time_limit: float = 10.0, large: bool | None = None
+) -> None:
     """Raise AssertionError, with the smallest failing problem, unless the backend solves every QP that it accepts.
 
     Its point must be feasible and have a relative gap of at most `tol`, within `time_limit` seconds a problem, and any
-    multipliers must satisfy Px + q + Gᵀz + Aᵀy + z_box = 0. It may reject some QPs, but not all.
+    multipliers must satisfy Px + q + Gᵀz + Aᵀy + z_box = 0. It may reject some QPs, but not all. The problems have 24
+    rows. `large` adds some of up to 3,200, and is the default for `native`, whose methods change with the size.
     """
     backend = get_backend(backend)
     options = {"tol": as_number(tol, "tol", most=1), "time_limit": as_number(time_limit, "time_limit", most=math.inf)}
     accepted = False
-    for recipe in suite():
+    large = isinstance(backend, Native) if large is None else large
+    for recipe in [*suite(), *(large_suite() if large else ())]:
         for form in (Dual, Primal):
             try:
                 accepted |= _check(backend, form, recipe, options)
             except AssertionError as error:
+                if len(recipe.y) > ROWS:  # too many rows to print, or to shrink one at a time
+                    raise AssertionError(
+                        f"Backend {backend.name!r} fails on {form(recipe.build())}. {error}"
+                    ) from error
                 smallest, fault = _shrunk(backend, form, recipe, error, options)
                 call = f"solve({form.__name__}({smallest}), backend, tol={tol!r}, polish=False)"
                 raise AssertionError(f"Backend {backend.name!r} fails. {fault}\nSmallest case: {call}") from fault

@@ -27,6 +27,13 @@ def suite() -> Iterator[Recipe]:
     yield _sample("soft_margin", Polynomial(2, 0.25, 1.0))
 
 
+def large_suite() -> Iterator[Recipe]:
+    """Past each size at which `native` changes its method: SMO or Newton's method, fused tiles, and working sets."""
+    for kernel in (Linear(), RBF(0.5)):
+        yield from (_sample(kind, kernel, 80) for kind in KINDS)
+        yield from (_sample("soft_margin", kernel, rows, digits=3) for rows in (600, 3200))
+
+
 def simpler(recipe: Recipe) -> Iterator[Recipe]:
     """Valid problems that are one step smaller or plainer."""
     (n, d), X = recipe.X.shape, dense(recipe.X)
@@ -45,13 +52,13 @@ def simpler(recipe: Recipe) -> Iterator[Recipe]:
         yield recipe.but(X=X.round() + 0.0)
 
 
-def _sample(kind: str, kernel: Kernel) -> Recipe:
+def _sample(kind: str, kernel: Kernel, rows: int = ROWS, digits: int = 1) -> Recipe:
     """Classes of unequal size, away from the origin, so that the equality matters."""
     rng = np.random.default_rng(0)
-    y = np.resize([1.0, -1.0, 1.0], ROWS)
-    X = rng.normal(0.5, 1.0, (ROWS, 3))
+    y = np.resize([1.0, -1.0, 1.0], rows)
+    X = rng.normal(0.5, 1.0, (rows, 3))
     apart = 1.25 if kind == "nu_margin" else 0.75  # any nearer, and this ν would leave w = 0
     X[:, 0] = 1 + (y * (np.abs(X[:, 0]) + 0.5) if kind == "hard_margin" else X[:, 0] + apart * y)
     if kind.endswith("regression"):
-        y = (2 + X @ [1.0, -0.5, 0.25] + rng.normal(0.0, 0.5, ROWS)).round(1)
-    return Recipe(kind, X.round(1) + 0.0, y, kernel, np.ones(ROWS), nu=0.5, epsilon=0.25)
+        y = (2 + X @ [1.0, -0.5, 0.25] + rng.normal(0.0, 0.5, rows)).round(1)
+    return Recipe(kind, X.round(digits) + 0.0, y, kernel, np.ones(rows), nu=0.5, epsilon=0.25)

@@ -20,6 +20,7 @@ CLOSE = {"rtol": 0, "atol": 1e-4}  # scikit-learn keeps its kernel values in flo
 def both(name, X, y, weights=None, **settings):
     ours = getattr(estimators, name)(**settings).fit(X, y, sample_weight=weights)
     assert {solution.status for solution in ours.solutions_} == {"optimal"}
+    assert max(solution.run.certificate.gap for solution in ours.solutions_) <= 1e-6  # before polishing
     return ours, getattr(svm, name)(tol=1e-8, **settings).fit(X, y, sample_weight=weights)
 
 

@@ -85,12 +85,18 @@ def test_thousands_of_free_rows_with_duplicates_are_polished():
     assert len(solution.partition.free) > 2000 and solution.partition.exact and solution.certificate.gap < 1e-9
 
 
-@pytest.mark.parametrize("kernel", [Linear(), RBF(1e-3)], ids=repr)
-def test_a_nu_that_leaves_no_margin_says_so_and_predicts_no_noise(kernel):
+def test_a_nu_that_leaves_no_margin_says_so_and_predicts_no_noise():
     X = np.random.default_rng(0).normal(size=(200, 1))
     with pytest.warns(DegenerateWarning, match="w = 0"):
-        solution = solve(NuMargin(X, np.arange(200) % 2, nu=0.05, kernel=kernel))
+        solution = solve(NuMargin(X, np.arange(200) % 2, nu=0.05))
     assert solution.status == "optimal" and not solution.decision_function(X + 1).any()
+
+
+def test_a_margin_too_thin_for_float64_is_not_certified_and_predicts_no_noise():
+    X = np.random.default_rng(0).normal(size=(60, 1))
+    with pytest.warns(NotCertifiedWarning, match="cannot tell the optimal w from 0"):
+        solution = solve(NuMargin(X, np.arange(60) % 2, nu=0.05, kernel=RBF(1e-3)))
+    assert solution.status == "inaccurate" and not solution.decision_function(X + 1).any()
 
 
 @pytest.mark.parametrize("n", [40, 569])

@@ -1,9 +1,11 @@
+import warnings
+
 import numpy as np
 import pytest
 import scipy.io
 from scipy.sparse import csc_array
 
-from svmqp import RBF, Dual, InvalidProblemError, Primal, SoftMargin, UnsupportedError, limits
+from svmqp import RBF, Dual, InvalidProblemError, Primal, SoftMargin, UnsupportedError, limits, solve
 from svmqp.study import export_qp
 from tests.study.support import SAMPLES, blobs
 
@@ -65,3 +67,15 @@ def test_a_qp_past_the_memory_budget_is_refused(tmp_path, sparse):
 def test_a_wrong_argument_is_named(tmp_path, given, name, words):
     with pytest.raises(InvalidProblemError, match=words):
         export_qp(given, tmp_path / name)
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".mat"])
+@pytest.mark.parametrize("form", [Dual, Primal])
+def test_qpsolvers_takes_a_file_that_lacks_one_kind_of_constraint(tmp_path, suffix, form):
+    from qpsolvers import solve_qp
+
+    export_qp(form(PROBLEM), tmp_path / f"qp{suffix}")
+    variables = read(tmp_path / f"qp{suffix}")
+    with warnings.catch_warnings(action="ignore"):
+        x = solve_qp(*(variables[name] for name in DUAL if name != "format"), solver="clarabel")
+    assert abs(form(PROBLEM).qp.objective(x)) == pytest.approx(solve(PROBLEM).objective, rel=1e-6)

@@ -108,3 +108,11 @@ def test_the_sample_of_version_1_is_read():
 def test_a_shipped_suite_is_valid(name):
     suite = read_suite(name, public_path("heart_scale.gz").parent if name == "classic" else None)
     assert len(problems(suite.trials)) >= 10
+
+
+def test_a_suite_takes_the_sigmoid_kernel(tmp_path):
+    text = (
+        'backends = "native"\n[data]\nd = { bundled = "breast_cancer" }\n[[problems]]\nkernel = "sigmoid"\ncoef0 = -1\n'
+    )
+    (tmp_path / "suite.toml").write_text(text)
+    assert {trial.problem.kernel.coef0 for trial in read_suite(tmp_path / "suite.toml").trials.values()} == {-1}

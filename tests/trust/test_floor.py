@@ -1,0 +1,81 @@
+"""The floor of the gap serves only an optimum that is really about 0."""
+
+import numpy as np
+import pytest
+
+from svmqp import (
+    RBF,
+    DegenerateWarning,
+    EpsilonRegression,
+    Linear,
+    NuMargin,
+    OneClass,
+    Polynomial,
+    certify,
+    solve,
+    verify,
+)
+from tests.data import public
+from tests.trust.support import UNCERTIFIED_IS_FINE, optimal
+
+pytestmark = UNCERTIFIED_IS_FINE
+
+
+def test_a_nu_margin_with_every_label_wrong_is_not_optimal():
+    problem = NuMargin([[-1, 0], [-1, 1e9], [1, 0], [1, 1e9]], [-1, -1, 1, 1])
+    assert not optimal(lambda: certify(problem, w=[-1, 0], b=0))
+
+
+def test_a_one_class_model_that_points_away_from_the_data_is_not_optimal():
+    problem = OneClass([[1, -1e9], [1, 1e9], [2, -1e9], [2, 1e9]], nu=0.5)
+    assert not optimal(lambda: certify(problem, w=[-1, 0], b=0))
+
+
+def test_a_timestamp_column_does_not_make_a_wide_gap_optimal():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20, 3))
+    y = np.sign(X[:, 0] + 0.3 * rng.normal(size=20))
+    X = np.column_stack([X, 1.7e12 + rng.uniform(0, 3e10, 20).round()])
+    if solution := optimal(lambda: solve(NuMargin(X, y, nu=0.4), polish=False, time_limit=10)):
+        assert solution.certificate.primal == pytest.approx(solution.certificate.dual, rel=1e-5)
+
+
+def test_w_is_not_proven_zero_where_an_rbf_kernel_separates_the_rows():
+    X, y = public("australian")
+    X = X.toarray()
+    assert len(np.unique(X, axis=0)) == len(X)
+    problem = NuMargin(X, y, nu=0.1, kernel=RBF(1 / (X.shape[1] * X.var())))
+    if solution := optimal(lambda: solve(problem, time_limit=10)):
+        assert solution.objective < 0 and solution.dual_coef.any()
+
+
+@pytest.mark.parametrize("scale", [1e9, 1e15, 1e40])
+def test_a_large_feature_does_not_make_w_zero_optimal(scale):
+    problem = NuMargin([[-1, 0], [-1, scale], [1, 0], [1, scale]], [-1, -1, 1, 1])
+    assert not optimal(lambda: certify(problem, w=[0, 0], b=0))
+    if solution := optimal(lambda: solve(problem)):
+        assert solution.objective == pytest.approx(-2)
+
+
+def test_a_light_outlier_does_not_lend_a_regression_its_size():
+    problem = EpsilonRegression([[0], [0], [0]], [0, 1e-3, 1e12], epsilon=0, weights=[1, 1, 1e-20])
+    assert not optimal(lambda: certify(problem, w=[0], b=0.1))
+
+
+@pytest.mark.parametrize("kernel", [Linear(), Polynomial(2, 1e-20, 1)], ids=repr)
+def test_an_optimum_that_is_zero_in_every_feature_is_still_optimal(kernel):
+    rng = np.random.default_rng(0)
+    X = (
+        np.column_stack([rng.normal(size=60), 1e10 * rng.normal(size=60)])
+        if kernel == Linear()
+        else 1e10 * rng.normal(size=(60, 1))
+    )
+    with pytest.warns(DegenerateWarning):
+        solution = solve(problem := NuMargin(X, np.arange(60) % 2, nu=0.1, kernel=kernel))
+    assert solution.status == "optimal" and verify(problem, solution).holds
+
+
+def test_noise_is_not_optimal_where_zero_is():
+    problem = NuMargin([[-1, 0], [1, 1e9], [1, 0], [-1, 1e9]], [-1, -1, 1, 1])
+    assert optimal(lambda: certify(problem, w=[0, 0], b=0))
+    assert not optimal(lambda: certify(problem, w=[1, 0], b=0))
