@@ -53,7 +53,9 @@ Gamma = Annotated[str | None, _flag("--gamma", "NUMBER", "A number such as 1/13,
 Loss = Annotated[LossKind | None, _flag("--loss", "NAME", "hinge or squared_hinge, in c-svc.  [default: hinge]")]
 NoIntercept = Annotated[bool, _flag("--no-intercept", None, "Fix b = 0, in c-svc and epsilon-svr.")]
 Tol = Annotated[float, _flag("--tol", "GAP", "The relative duality gap that counts as optimal.")]
-Memory = Annotated[float | None, _flag("--memory", "GIB", "The budget for working memory.  [default: 4]")]
+Memory = Annotated[
+    float | None, _flag("--memory", "GIB", "The budget for working memory.  [default: 4, or half of a container]")
+]
 Json = Annotated[bool, _flag("--json", None, "Print the result as JSON.")]
 Save = Annotated[Path | None, _flag("--save", "MODEL", "Write the model; in LIBSVM's format if it ends in .model.")]
 Plot = Annotated[Path | None, _flag("--plot", "FILE", "Draw a picture: .png, .svg or .pdf.")]

@@ -50,7 +50,7 @@ def test_tune_without_gamma_prints_one_column(svmqp):
     assert "the best C is at an end of the grid" in outcome.err
 
 
-@pytest.mark.parametrize("command", ["fit", "predict", "compare", "tune", "backends"])
+@pytest.mark.parametrize("command", ["fit", "predict", "compare", "tune", "verify", "backends"])
 def test_the_manual_names_every_flag(svmqp, command):
     manual = (Path(__file__).parents[2] / "docs/command-line.md").read_text(encoding="utf-8")
     flags = [line.split()[0] for line in svmqp(f"{command} --help").out.splitlines() if line.startswith("  --")]

@@ -122,3 +122,9 @@ def test_an_open_first_index_is_noted_and_can_be_settled(tmp_path, trained, opti
     (tmp_path / "test").write_text("1 1:7 2:8\n")
     data = load_data(tmp_path / "test", trained=trained, **options)
     assert data.X.toarray().tolist() == [row] and any("--first-index" in note for note in data.notes) == noted
+
+
+def test_a_first_index_other_than_the_models_is_noted(tmp_path):
+    (tmp_path / "test").write_text("1 0:7 1:8\n")
+    data = load_data(tmp_path / "test", trained=Trained(n_features=3, first_index=1), first_index=0)
+    assert data.notes == ("the index 0 here is read as the model's index 1",)

@@ -82,7 +82,9 @@ def _first_index(X: Data, request: Request) -> tuple[int, tuple[str, ...]]:
         row, whose = _row_of(X, X.indices.argmin()), "the model's features" if request.first_index is None else "they"
         raise InvalidProblemError(f"row {row} has the index 0, but {whose} count from 1. See --first-index.")
     if request.first_index is not None:
-        return request.first_index, ()
+        if trained is None or trained.first_index in (None, first):
+            return request.first_index, ()
+        return request.first_index, (f"the index {first} here is read as the model's index {trained.first_index}",)
     if uses_zero:
         return 0, ("feature indices count from 0",)
     if first == 0:
