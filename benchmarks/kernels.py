@@ -13,7 +13,7 @@ from peers import both_inputs, fitted, gap_of
 from sklearn.svm import SVC
 
 from svmqp import RBF, SoftMargin, Solution, solve
-from svmqp.kernels.evaluate import tiles
+from svmqp.engine.evaluate import tiles
 
 PROBLEMS = {
     "a9a": (1, 0.05),

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from svmqp import legacy as legacy
 from svmqp.dispatch import certify, solve, solve_path
 from svmqp.errors import (
     BackendError,
@@ -15,10 +16,11 @@ from svmqp.errors import (
 )
 from svmqp.formulations import Dual, Primal
 from svmqp.kernels import RBF, Custom, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
-from svmqp.model import Model
+from svmqp.models.model import Model
 from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
 from svmqp.resources import limits
-from svmqp.solution import Solution, Status
+from svmqp.solution import Solution
+from svmqp.status import Status
 
 if TYPE_CHECKING:
     from svmqp.study import Comparison, compare
@@ -68,7 +70,7 @@ def __getattr__(name: str) -> Any:
         return getattr(import_module("svmqp.study"), name)
     if name in ("verify", "Proof"):
         return getattr(import_module("svmqp.verification"), name)
-    if name in ("estimators", "io", "plot", "study", "testing"):
+    if name in ("estimators", "io", "model", "plot", "study", "testing"):
         return import_module(f"svmqp.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("svmqp")

@@ -4,19 +4,11 @@ import html
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any, NamedTuple
 
 from svmqp.arrays import Array, Index, Vector
-from svmqp.model import Model
-
-
-class Status(StrEnum):
-    OPTIMAL = "optimal"
-    INACCURATE = "inaccurate"
-    TIME_LIMIT = "time_limit"
-    ITERATION_LIMIT = "iteration_limit"
-    STATIONARY = "stationary"
+from svmqp.models.model import Model
+from svmqp.status import Status
 
 
 class Interval(NamedTuple):

@@ -10,22 +10,23 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import EPS, Data, Index, Vector, dense, sums_by
+from svmqp.certificate.floor import without_dust
 from svmqp.dispatch import solve_quietly
 from svmqp.dispatch.solving import problem_of
+from svmqp.engine.evaluate import is_flat
+from svmqp.engine.rows import distinct_rows, shifted
+from svmqp.engine.workspace import Space
 from svmqp.errors import InvalidProblemError, SvmqpError, UnsupportedError
-from svmqp.io.multiclass import OneAgainstOne
 from svmqp.io.predictor import as_predictor
 from svmqp.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
 from svmqp.kernels.definiteness import tightest_factor
-from svmqp.kernels.evaluate import is_flat
-from svmqp.kernels.rows import distinct_rows, explicit_features, shifted
-from svmqp.kernels.space import Space
-from svmqp.model import Model, Plane
-from svmqp.postprocess.floor import without_dust
+from svmqp.kernels.monomials import explicit_features
+from svmqp.models.model import Model, Plane
+from svmqp.models.multiclass import OneAgainstOne
 from svmqp.problems import EpsilonRegression, NuMargin, NuRegression, OneClass, Problem
-from svmqp.problems.validation import as_number
 from svmqp.resources import over_budget
 from svmqp.solution import Solution
+from svmqp.validation import as_number
 
 KINDS = {NuMargin: "nu-margin", OneClass: "one-class", EpsilonRegression: "tube", NuRegression: "nu-tube"}
 KERNELS = {Linear: "linear", RBF: "rbf", Laplacian: "laplacian", Polynomial: "polynomial", Sigmoid: "sigmoid"}

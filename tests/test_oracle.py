@@ -7,10 +7,9 @@ import pytest
 from hypothesis import given, settings
 
 from svmqp import RBF, Dual, EpsilonRegression, Laplacian, Linear, NuRegression, Polynomial, solve
-from svmqp.backends import native
-from svmqp.backends.native import linear, smo
-from svmqp.kernels import evaluate, fused, space
-from svmqp.qp.box import Point
+from svmqp.dual.problem import Point
+from svmqp.engine import evaluate, fused, workspace
+from svmqp.solvers import linear, selection, smo
 from svmqp.testing import planted, strategies
 from tests.cases import HARD, case_of
 from tests.judge import examples, judge
@@ -47,14 +46,14 @@ def fast_methods(request, monkeypatch):
     def counted(name, function):
         return lambda *arguments: calls.update([name]) or function(*arguments)
 
-    monkeypatch.setattr(native, "TINY", 0)
-    monkeypatch.setattr(native, "_pivoted", lambda box, coef, budget: Point(coef))
+    monkeypatch.setattr(selection, "TINY", 0)
+    monkeypatch.setattr(selection, "_pivoted", lambda box, coef, budget: Point(coef))
     monkeypatch.setattr(smo, "smo", counted("smo", smo.smo))
     monkeypatch.setattr(linear, "solve_linear", counted("linear", linear.solve_linear))
     if request.param == "fused":
         monkeypatch.setattr(evaluate, "FUSED_FROM", 0)
-        monkeypatch.setattr(space, "FUSED_FROM", 0)
-        monkeypatch.setattr(space, "MOST_MONOMIALS", 0)
+        monkeypatch.setattr(workspace, "FUSED_FROM", 0)
+        monkeypatch.setattr(workspace, "MOST_MONOMIALS", 0)
         monkeypatch.setattr(fused, "_sweep", counted("fused", fused._sweep))
     yield
     assert set(calls) == {"smo", "linear"} | {request.param} - {"stored"}

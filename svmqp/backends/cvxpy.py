@@ -20,10 +20,10 @@ from svmqp.backends.adapter import (
     factor_entries,
     has_cheap_factor,
 )
-from svmqp.backends.protocol import Control
 from svmqp.errors import BackendError, InvalidProblemError
 from svmqp.qp import MarginRows, QPResult, QuadraticProgram, SignedGram, Sparse
 from svmqp.resources import over_budget
+from svmqp.solvers.control import Control
 
 COPIES = 20  # float64 values at the peak for each entry of P and G: cvxpy's sparse copies and the solver's factor
 VECTORS = 150  # the same for each variable and row

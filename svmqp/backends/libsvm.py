@@ -11,12 +11,13 @@ from scipy import sparse
 
 from svmqp.arrays import EPS, Data, Index, Vector, dense, stored
 from svmqp.backends.adapter import ITERATION_LIMIT, OPTIMAL, TIME_LIMIT
-from svmqp.backends.protocol import Control
+from svmqp.backends.dual_backend import as_box, box_refusal
+from svmqp.dual.problem import Box
 from svmqp.errors import BackendError, UnsupportedError
 from svmqp.kernels.functions import RBF, Linear, Polynomial, Sigmoid
 from svmqp.qp import QPResult, QuadraticProgram, SignedGram
-from svmqp.qp.box import Box, as_box, box_refusal
 from svmqp.resources import memory_budget, over_budget
+from svmqp.solvers.control import Control
 
 KERNELS = {Linear: "linear", RBF: "rbf", Polynomial: "poly", Sigmoid: "sigmoid"}
 HARD_CAP = 1e12  # for α·K(x, x), in place of no bound: LIBSVM's float32 columns have lost every digit long before

@@ -7,14 +7,15 @@ from numbers import Integral
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.backends.boxed import Report, refusal, solve_boxed
-from svmqp.backends.decomposition import Decomposition, Inner, Subproblem
-from svmqp.backends.protocol import Backend, Control
+from svmqp.backends.dual_backend import as_box, refusal, solve_boxed
+from svmqp.backends.protocol import Backend
+from svmqp.dual.intercepts import levelled
+from svmqp.dual.problem import Box
 from svmqp.errors import BackendError, InvalidProblemError
 from svmqp.qp import QPResult, QuadraticProgram
-from svmqp.qp.active_set import guessed_bounds
-from svmqp.qp.box import Box, as_box
-from svmqp.qp.multipliers import levelled
+from svmqp.solvers.active_set import guessed_bounds
+from svmqp.solvers.control import Control, Report
+from svmqp.solvers.decomposition import Decomposition, Inner, Subproblem
 
 INNER_GAP = 1e-5  # relative to the subproblem's own gain; looser, and the bounds cannot be read from its answer
 RETRY_GAP = 1e-10

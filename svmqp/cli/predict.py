@@ -13,7 +13,7 @@ from svmqp.cli import inputs, options
 from svmqp.cli.output import note, print_json, working
 from svmqp.io import Predictor, load_model
 from svmqp.io.data import Trained
-from svmqp.solution import Status
+from svmqp.status import Status
 from svmqp.text import label_text
 
 

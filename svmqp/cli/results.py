@@ -6,7 +6,8 @@ import numpy as np
 
 from svmqp.cli.output import print_table, say, verdict
 from svmqp.io import Dataset
-from svmqp.solution import Solution, Status
+from svmqp.solution import Solution
+from svmqp.status import Status
 from svmqp.text import label_text
 
 if TYPE_CHECKING:

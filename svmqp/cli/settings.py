@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from svmqp.cli.options import KernelFlags, KernelKind, ProblemFlags, ProblemKind, SettingFlags, SolverFlags, number
 from svmqp.cli.output import note
 from svmqp.errors import InvalidProblemError
-from svmqp.problems.validation import as_number
 from svmqp.resources import GIB
+from svmqp.validation import as_number
 
 if TYPE_CHECKING:
     from svmqp.estimators.training import Recipe

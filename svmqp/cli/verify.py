@@ -14,9 +14,9 @@ from svmqp.cli.output import NOT_CERTIFIED, note, print_json, say, working
 from svmqp.errors import InvalidProblemError
 from svmqp.io import Dataset, Predictor, load_model
 from svmqp.io.data import Trained
-from svmqp.io.multiclass import pairs
-from svmqp.io.predictor import CLASSIFIERS
 from svmqp.kernels import Precomputed
+from svmqp.models.multiclass import pairs
+from svmqp.models.predictor import CLASSIFIERS
 from svmqp.problems import Problem
 from svmqp.resources import limits
 from svmqp.text import label_text

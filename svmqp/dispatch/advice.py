@@ -4,7 +4,8 @@ import math
 import warnings
 
 from svmqp.errors import DegenerateWarning, NotCertifiedWarning
-from svmqp.solution import Solution, Status
+from svmqp.solution import Solution
+from svmqp.status import Status
 
 
 def concern(solution: Solution) -> Warning | None:

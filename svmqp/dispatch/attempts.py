@@ -11,16 +11,16 @@ import numpy as np
 
 from svmqp.arrays import Vector
 from svmqp.backends import Backend, Control
+from svmqp.certificate.bounds import Grade, grade, sharpened
+from svmqp.dispatch.assembly import assemble, certificate_of
+from svmqp.dispatch.polishing import polished
+from svmqp.dual.presolve import Frame
 from svmqp.errors import BackendError, InvalidProblemError, SvmqpError
 from svmqp.formulations import Formulation
-from svmqp.formulations.frame import Frame
-from svmqp.postprocess.assembly import assemble
-from svmqp.postprocess.certificate import certificate_of
-from svmqp.postprocess.grading import Grade, grade, sharpened
-from svmqp.postprocess.polishing import polished
-from svmqp.problems.validation import as_number
 from svmqp.qp import QPResult
-from svmqp.solution import Certificate, Run, Solution, Status, TracePoint
+from svmqp.solution import Certificate, Run, Solution, TracePoint
+from svmqp.status import Status
+from svmqp.validation import as_number
 
 ATTEMPTS = 4
 EXHAUSTED = "stalled", "diverged", "iteration_limit"  # claims after which a tighter hint changes nothing

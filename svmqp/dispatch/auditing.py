@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Vector, dense, exact_sum
+from svmqp.certificate.bounds import Given, Grade, grade, sharpened
+from svmqp.certificate.kkt import infeasibility
 from svmqp.dispatch.advice import warn_about
+from svmqp.dispatch.assembly import assemble, certificate_of
 from svmqp.dispatch.attempts import Clock, Settings
 from svmqp.dispatch.separability import require_separable
 from svmqp.dispatch.solving import problem_of, solve_with
+from svmqp.dual.presolve import Frame
+from svmqp.dual.problem import Point
 from svmqp.errors import InvalidProblemError
-from svmqp.formulations.frame import Frame
 from svmqp.kernels.functions import Linear
-from svmqp.postprocess.assembly import assemble
-from svmqp.postprocess.certificate import certificate_of, infeasibility
-from svmqp.postprocess.grading import Given, Grade, grade, sharpened
 from svmqp.problems import Problem
-from svmqp.problems.validation import as_values
-from svmqp.qp.box import Point
-from svmqp.solution import Run, Solution, Status
+from svmqp.solution import Run, Solution
+from svmqp.status import Status
+from svmqp.validation import as_values
 
 FEASIBLE = 1e-10  # relative; a million updates in float64 leave less than this in an equality
 

@@ -1,9 +1,9 @@
 """Which formulation and backend take a problem."""
 
 from svmqp.backends import Backend, get_backend
+from svmqp.dual.presolve import Frame, Units
 from svmqp.errors import UnsupportedError
 from svmqp.formulations import Dual, Formulation, Primal
-from svmqp.formulations.frame import Frame, Units
 
 # "native" chooses its own method by the shape of the dual. None of these needs cvxopt, which is GPL.
 AUTOMATIC = {"dual": ("native",), "primal": ("cvxpy:clarabel", "scipy:l-bfgs-b")}

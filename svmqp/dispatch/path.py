@@ -7,8 +7,8 @@ from svmqp.backends import Backend
 from svmqp.dispatch.advice import warn_about
 from svmqp.dispatch.attempts import Settings
 from svmqp.dispatch.solving import problem_of, solve_with
+from svmqp.dual.presolve import Frame
 from svmqp.formulations import Formulation
-from svmqp.formulations.frame import Frame
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 

@@ -10,25 +10,18 @@ import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, mean_row_length, scaled_rows, sums_by
 from svmqp.dispatch.witness import as_integers, by_curvature, by_enclosure, by_simplex
+from svmqp.dual.presolve import Frame
+from svmqp.dual.problem import Box, Point
+from svmqp.engine.features import FeatureGram
+from svmqp.engine.rows import column_sizes, equilibrated, movable_columns, shifted, used_columns
+from svmqp.engine.workspace import cholesky_features
 from svmqp.errors import NotSeparableError, UnsupportedError, Witness
-from svmqp.formulations.frame import Frame
-from svmqp.kernels.features import FeatureGram
 from svmqp.kernels.functions import Linear, Polynomial, Radial
-from svmqp.kernels.rows import (
-    column_sizes,
-    equilibrated,
-    monomial_count,
-    movable_columns,
-    plain_monomials,
-    shifted,
-    used_columns,
-)
-from svmqp.kernels.space import cholesky_features
-from svmqp.qp.active_set import active_set
-from svmqp.qp.box import Box, Point
-from svmqp.qp.pivoting import Budget
+from svmqp.kernels.monomials import monomial_count, plain_monomials
 from svmqp.resources import memory_budget, over_budget
 from svmqp.rounding import TINY
+from svmqp.solvers.active_set import active_set
+from svmqp.solvers.pivoting import Budget
 
 WORK = 60.0  # nominal seconds
 CLEARLY = 1e-9  # a gap between the classes' scores, relative to the largest, that rounding cannot explain

@@ -13,10 +13,10 @@ from svmqp.dispatch.attempts import Attempts, Clock, Settings
 from svmqp.dispatch.choice import choose
 from svmqp.dispatch.progress import progress_line
 from svmqp.dispatch.separability import require_separable
+from svmqp.dual.presolve import Frame
+from svmqp.engine.gram import Gram
 from svmqp.errors import BackendError, InvalidProblemError
 from svmqp.formulations import Dual, Formulation
-from svmqp.formulations.frame import Frame
-from svmqp.kernels.gram import Gram
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 

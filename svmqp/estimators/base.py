@@ -17,13 +17,13 @@ from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.estimators.callables import needs_original_input, rows_of
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import Recipe
-from svmqp.io.multiclass import OneAgainstOne
-from svmqp.io.predictor import REGRESSIONS
 from svmqp.kernels import Linear, Precomputed
-from svmqp.kernels.named import is_precomputed
-from svmqp.problems.validation import as_weights
+from svmqp.kernels.registry import is_precomputed
+from svmqp.models.multiclass import OneAgainstOne
+from svmqp.models.predictor import REGRESSIONS
 from svmqp.resources import in_batches
-from svmqp.solution import Status
+from svmqp.status import Status
+from svmqp.validation import as_weights
 
 FINISHED = (Status.OPTIMAL, Status.STATIONARY)
 

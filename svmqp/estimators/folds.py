@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from svmqp.arrays import Array, Data, Index, Vector
+from svmqp.dual.presolve import Frame
+from svmqp.engine.gram import Gram
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import Recipe
-from svmqp.formulations.frame import Frame
-from svmqp.io.multiclass import Tally, pairs
 from svmqp.kernels import Precomputed
-from svmqp.kernels.gram import Gram
+from svmqp.models.multiclass import Tally, pairs
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 

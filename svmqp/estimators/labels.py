@@ -8,9 +8,9 @@ import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector
 from svmqp.errors import InvalidProblemError
-from svmqp.io.multiclass import OneAgainstOne, Pair, pair_rows
-from svmqp.model import Model
-from svmqp.problems.validation import as_number
+from svmqp.models.model import Model
+from svmqp.models.multiclass import OneAgainstOne, Pair, pair_rows
+from svmqp.validation import as_number
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ import numpy as np
 from svmqp.arrays import EPS, Array, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.labels import Labels
-from svmqp.io.multiclass import Pair, pairs
-from svmqp.model import Model, Plane
+from svmqp.models.model import Model, Plane
+from svmqp.models.multiclass import Pair, pairs
 
 SLACK = 1 + 4 * EPS  # the rounding of a share
 

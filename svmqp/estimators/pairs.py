@@ -11,18 +11,19 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Data, stored
+from svmqp.engine.evaluate import FUSED_FROM
+from svmqp.engine.gram import Gram
+from svmqp.engine.workspace import Space
 from svmqp.errors import InvalidProblemError, NotSeparableError, Witness
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.unsolved import Unsolved
-from svmqp.io.multiclass import Pair, pairs
-from svmqp.kernels.evaluate import FUSED_FROM
 from svmqp.kernels.functions import Custom, Kernel, Precomputed
-from svmqp.kernels.gram import Gram
-from svmqp.kernels.space import Space
+from svmqp.models.multiclass import Pair, pairs
 from svmqp.problems import Problem
 from svmqp.resources import in_background, limits, thread_count
-from svmqp.solution import Solution, Status
+from svmqp.solution import Solution
+from svmqp.status import Status
 
 if TYPE_CHECKING:
     from svmqp.estimators.training import Recipe

@@ -6,12 +6,12 @@ import numpy as np
 
 from svmqp.arrays import Array, Index, Vector
 from svmqp.compiling import compiled
+from svmqp.engine.evaluate import is_flat
+from svmqp.engine.evaluators import StoredTiles, Tiles
+from svmqp.engine.gram import Gram, KernelGram
+from svmqp.engine.workspace import Space
 from svmqp.estimators.labels import Labels
-from svmqp.io.multiclass import Pair
-from svmqp.kernels.evaluate import is_flat
-from svmqp.kernels.gram import Gram, KernelGram
-from svmqp.kernels.space import Space
-from svmqp.kernels.tiles import StoredTiles, Tiles
+from svmqp.models.multiclass import Pair
 from svmqp.problems import Problem
 from svmqp.resources import memory_budget
 

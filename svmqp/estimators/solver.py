@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from svmqp.dispatch.advice import concern
 from svmqp.dispatch.attempts import Settings
 from svmqp.dispatch.solving import solve_with
+from svmqp.engine.gram import Gram
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.formulations import Dual, Primal
-from svmqp.kernels.gram import Gram
 from svmqp.problems import Problem
-from svmqp.problems.validation import as_number
 from svmqp.resources import limits, memory_budget, thread_count
 from svmqp.solution import Solution
+from svmqp.validation import as_number
 
 T = TypeVar("T")
 

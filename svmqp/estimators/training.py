@@ -13,16 +13,16 @@ from svmqp.estimators.labels import Labels
 from svmqp.estimators.nu import check_nu, feasible, widened
 from svmqp.estimators.pairs import Pairs
 from svmqp.estimators.solver import Solver, warn_once
-from svmqp.io.multiclass import OneAgainstOne, Pair, pairs
-from svmqp.io.predictor import CLASSIFIERS, Predictor, Verdict
-from svmqp.io.scaling import Scaling
 from svmqp.kernels.functions import Kernel, Linear, Precomputed, Radial
 from svmqp.kernels.moments import column_moments
-from svmqp.kernels.named import is_precomputed, make_kernel
-from svmqp.model import Model
+from svmqp.kernels.registry import is_precomputed, make_kernel
+from svmqp.models.model import Model
+from svmqp.models.multiclass import OneAgainstOne, Pair, pairs
+from svmqp.models.predictor import CLASSIFIERS, Predictor, Verdict
+from svmqp.models.scaling import Scaling
 from svmqp.problems import EpsilonRegression, NuMargin, NuRegression, OneClass, Problem, SoftMargin
-from svmqp.problems.validation import as_number, as_rows
 from svmqp.solution import Solution
+from svmqp.validation import as_number, as_rows
 
 KINDS: dict[str, Callable[..., Problem]] = {
     "c-svc": SoftMargin,

@@ -19,8 +19,8 @@ from svmqp.estimators.folds import Fold, Validation
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import Recipe
-from svmqp.kernels.named import has_gamma, resolve_gamma
-from svmqp.problems.validation import as_number
+from svmqp.kernels.registry import has_gamma, resolve_gamma
+from svmqp.validation import as_number
 
 C_DECADES = -2, 3  # a count of Cs spans these powers of ten
 GAMMA_DECADES = 1  # a count of gammas spans this many powers of ten on each side of "scale"

@@ -7,10 +7,11 @@ import numpy as np
 
 from svmqp.arrays import Data, frozen
 from svmqp.estimators.labels import Labels
-from svmqp.io.multiclass import Pair
 from svmqp.kernels import Kernel, Linear, Precomputed
-from svmqp.model import Model, Plane
-from svmqp.solution import Certificate, Interval, Partition, Position, Run, Solution, Status
+from svmqp.models.model import Model, Plane
+from svmqp.models.multiclass import Pair
+from svmqp.solution import Certificate, Interval, Partition, Position, Run, Solution
+from svmqp.status import Status
 
 NO_BOUNDS = Certificate(math.inf, -math.inf, math.inf, math.inf, {"primal_feasibility": math.inf})
 NOT_STARTED = Run("no solver", "problem", "time_limit", 0, {"build": 0.0, "solve": 0.0, "postprocess": 0.0}, NO_BOUNDS)

@@ -9,13 +9,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from svmqp.arrays import Array, Vector
+from svmqp.dual.presolve import Frame, Units
+from svmqp.dual.problem import Point
+from svmqp.engine.features import FeatureGram
 from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
-from svmqp.formulations.frame import Frame, Units
-from svmqp.kernels.features import FeatureGram
 from svmqp.kernels.functions import Linear
 from svmqp.problems import Problem
 from svmqp.qp import QPResult, QuadraticProgram
-from svmqp.qp.box import Point
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,9 @@ class Formulation(ABC):
         return f"{type(self).__name__}({self.problem!r})"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update({"_stated": state.get("qp")} | state)  # earlier pickles hold the QP only once
+        """Earlier pickles hold the QP only once, and what it was built from."""
+        state.pop("_frame", None)
+        self.__dict__.update({"_stated": state.get("qp")} | state)
 
     def _require_unchanged(self) -> None:
         """The certificate is about `problem`, so it says nothing of any other QP."""

@@ -3,9 +3,9 @@
 import numpy as np
 
 from svmqp.arrays import Vector
+from svmqp.dual.problem import Point
 from svmqp.formulations.base import Formulation, checked
 from svmqp.qp import QPResult, QuadraticProgram, SignedGram
-from svmqp.qp.box import Point
 
 
 class Dual(Formulation):

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from svmqp.arrays import Data, Vector, scaled_rows
+from svmqp.dual.intercepts import best_multipliers, middles
+from svmqp.dual.problem import Point
+from svmqp.engine.features import FeatureGram
+from svmqp.engine.workspace import cholesky_features
 from svmqp.errors import UnsupportedError
 from svmqp.formulations.base import Formulation, checked
-from svmqp.kernels.features import FeatureGram
-from svmqp.kernels.space import cholesky_features
 from svmqp.qp import Diagonal, MarginRows, QPResult, QuadraticProgram
-from svmqp.qp.box import Point
-from svmqp.qp.multipliers import best_multipliers, middles
 from svmqp.resources import over_budget
 
 KERNEL_PRIMAL_COPIES = 6  # n × n arrays: K, its factor, the signed rows, and the least that a solver adds

@@ -12,14 +12,14 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data
 from svmqp.errors import InvalidProblemError
-from svmqp.io.multiclass import OneAgainstOne
-from svmqp.io.predictor import CLASSIFIERS, PROBLEMS, REGRESSIONS, Predictor, Verdict
-from svmqp.io.scaling import Scaling
 from svmqp.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
-from svmqp.kernels.rows import monomial_count
-from svmqp.model import Model, Plane
+from svmqp.kernels.monomials import monomial_count
+from svmqp.models.model import Model, Plane
+from svmqp.models.multiclass import OneAgainstOne
+from svmqp.models.predictor import CLASSIFIERS, PROBLEMS, REGRESSIONS, Predictor, Verdict
+from svmqp.models.scaling import Scaling
 from svmqp.resources import over_budget
-from svmqp.solution import Status
+from svmqp.status import Status
 
 SIGNATURE = b"PK"
 FORMAT, VERSION = "svmqp-model", 2  # a model that version 1 can hold is written as that, for earlier readers

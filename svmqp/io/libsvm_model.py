@@ -10,12 +10,12 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data
 from svmqp.errors import InvalidProblemError
-from svmqp.io.multiclass import OneAgainstOne
-from svmqp.io.predictor import CLASSIFIERS, PROBLEMS, REGRESSIONS, Predictor
 from svmqp.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
-from svmqp.model import Model
+from svmqp.models.model import Model
+from svmqp.models.multiclass import OneAgainstOne
+from svmqp.models.predictor import CLASSIFIERS, PROBLEMS, REGRESSIONS, Predictor
 from svmqp.problems import OneClass
-from svmqp.problems.validation import MOST_FEATURES
+from svmqp.validation import MOST_FEATURES
 
 SIGNATURE = b"svm_type"
 TYPES = {problem.replace("-", "_"): problem for problem in PROBLEMS}

@@ -8,7 +8,8 @@ from typing import Any
 from svmqp.errors import InvalidProblemError
 from svmqp.files import replacing
 from svmqp.io import archive, libsvm_model
-from svmqp.io.predictor import Predictor, as_predictor
+from svmqp.io.predictor import as_predictor
+from svmqp.models.predictor import Predictor
 from svmqp.resources import over_budget
 
 

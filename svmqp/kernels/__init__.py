@@ -1,6 +1,5 @@
-"""Kernels, and their evaluation in tiles."""
+"""What a kernel is, the built-in ones, and their table."""
 
-from svmqp.kernels.evaluate import expansion as expansion
 from svmqp.kernels.functions import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
 
 __all__ = ["RBF", "Custom", "Kernel", "Laplacian", "Linear", "Polynomial", "Precomputed", "Sigmoid"]

@@ -11,9 +11,10 @@ from svmqp.arrays import Array, Vector, dense
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Precomputed
 from svmqp.plot.style import BLUE, GREY, MARKERS, ORANGE, axes, legend
-from svmqp.problems.validation import as_rows, as_values
-from svmqp.solution import Solution, Status
+from svmqp.solution import Solution
+from svmqp.status import Status
 from svmqp.text import for_matplotlib, label_text
+from svmqp.validation import as_rows, as_values
 
 GRID = 250  # values of f along each axis: about one for every two pixels
 PADDING = 0.08

@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector, frozen, squared_norms
+from svmqp.engine.workspace import Space
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.functions import Kernel, Polynomial, Precomputed, as_kernel
-from svmqp.kernels.space import Space
-from svmqp.problems.validation import LARGEST, as_rows, as_weights, column_names
+from svmqp.validation import LARGEST, as_rows, as_weights, column_names
 
 
 @dataclass(frozen=True)

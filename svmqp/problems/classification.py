@@ -9,7 +9,7 @@ from svmqp.arrays import EPS, Array, Vector, exact_sum
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.functions import Linear
 from svmqp.problems.base import Levels, Problem, Terms
-from svmqp.problems.validation import as_labels, as_number
+from svmqp.validation import as_labels, as_number
 
 LINEAR = Linear()
 LOSSES = ("hinge", "squared_hinge")

@@ -7,7 +7,7 @@ import numpy as np
 from svmqp.arrays import Vector, exact_sum, frozen
 from svmqp.problems.base import Levels, Problem, Terms
 from svmqp.problems.classification import LINEAR
-from svmqp.problems.validation import as_number
+from svmqp.validation import as_number
 
 
 class OneClass(Problem):

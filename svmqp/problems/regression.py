@@ -8,7 +8,7 @@ import numpy as np
 from svmqp.arrays import Vector, exact_sum
 from svmqp.problems.base import Levels, Problem, Terms
 from svmqp.problems.classification import LINEAR
-from svmqp.problems.validation import as_number, as_values
+from svmqp.validation import as_number, as_values
 
 
 class Regression(Problem):

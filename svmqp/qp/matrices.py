@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, frozen, scaled_rows, sums_by
+from svmqp.engine.features import FeatureGram
+from svmqp.engine.gram import Gram
 from svmqp.errors import UnsupportedError
-from svmqp.kernels.features import FeatureGram
-from svmqp.kernels.gram import Gram
 from svmqp.resources import over_budget
 
 

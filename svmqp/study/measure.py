@@ -19,7 +19,8 @@ from svmqp.kernels import RBF, Linear
 from svmqp.problems import Problem, SoftMargin
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.resources import limits
-from svmqp.solution import Partition, Solution, Status
+from svmqp.solution import Partition, Solution
+from svmqp.status import Status
 from svmqp.study import machine
 from svmqp.study.settings import Job, Row
 

@@ -8,16 +8,7 @@ from typing import Any, TypeAlias
 
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.bundled import BUNDLED
-from svmqp.study.settings import (
-    DEFAULT_BACKENDS,
-    FORMS,
-    LARGEST_SEED,
-    SMALLEST_MEMORY,
-    choice,
-    flag,
-    positive,
-    whole,
-)
+from svmqp.study.settings import DEFAULT_BACKENDS, FORMS, LARGEST_SEED, SMALLEST_MEMORY, choice, flag, positive, whole
 
 Check: TypeAlias = Callable[[str, Any], Any]
 Table: TypeAlias = dict[str, Any]

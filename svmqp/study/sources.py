@@ -11,7 +11,7 @@ from svmqp.arrays import Array, Data, dense
 from svmqp.errors import InvalidProblemError
 from svmqp.io import load_data
 from svmqp.kernels import Kernel
-from svmqp.kernels.named import make_kernel
+from svmqp.kernels.registry import make_kernel
 from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
 from svmqp.resources import over_budget
 from svmqp.study.schema import KERNEL_PARAMETERS, PROBLEM_PARAMETERS, READING, Table

@@ -13,7 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 
 from svmqp.errors import InvalidProblemError, UnsupportedError
 from svmqp.problems import Problem
-from svmqp.study.crew import Crew
+from svmqp.study.pool import Crew
 from svmqp.study.settings import Job, Row, Settings, whole
 from svmqp.study.shipping import ship
 

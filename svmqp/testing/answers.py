@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Index, Vector, dense, squared_norms
+from svmqp.engine.evaluators import TILE_ROWS
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Linear, Precomputed
-from svmqp.kernels.tiles import TILE_ROWS
 from svmqp.problems import NuMargin, Problem
 from svmqp.problems.regression import Regression
 from svmqp.solution import Solution

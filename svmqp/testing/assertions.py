@@ -10,7 +10,8 @@ import numpy as np
 
 from svmqp.arrays import EPS, Vector
 from svmqp.dispatch.auditing import FEASIBLE
-from svmqp.kernels import Linear, Precomputed, expansion
+from svmqp.engine.evaluate import expansion
+from svmqp.kernels import Linear, Precomputed
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 from svmqp.testing.answers import ROUNDING, Answer, require, require_same

@@ -10,11 +10,11 @@ from svmqp.backends import Backend, Control, Native, get_backend
 from svmqp.dispatch import solve_quietly
 from svmqp.errors import BackendError, NotSeparableError, UnsupportedError
 from svmqp.formulations import Dual, Primal
-from svmqp.problems.validation import as_number
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.testing.answers import require
 from svmqp.testing.recipes import Recipe
 from svmqp.testing.suite import ROWS, large_suite, simpler, suite
+from svmqp.validation import as_number
 
 
 def check_backend(

@@ -12,8 +12,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from svmqp.arrays import Array, Vector
+from svmqp.engine.evaluate import expansion
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels import Kernel, expansion
+from svmqp.kernels import Kernel
 from svmqp.testing.layout import CLEARANCE, Layout, Request, alternating
 
 INSIDE = 0.8  # y f of a bound pillar, and the largest |f| at the centre of a pair

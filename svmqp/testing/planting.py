@@ -12,11 +12,11 @@ from svmqp.errors import InvalidProblemError
 from svmqp.kernels.functions import Kernel, Linear, Precomputed, as_kernel
 from svmqp.problems import SoftMargin
 from svmqp.problems.classification import LINEAR
-from svmqp.problems.validation import as_number
 from svmqp.resources import over_budget
 from svmqp.solution import Partition
 from svmqp.testing.kernel_layout import kernel_layout
 from svmqp.testing.layout import Request, linear_layout
+from svmqp.validation import as_number
 
 COPIES = 4  # of the rows, alive at once while they are laid out, shuffled and handed to the problem
 

@@ -5,8 +5,8 @@ from scipy.optimize import approx_fprime
 
 from svmqp import RBF, Dual, HardMargin, OneClass, Primal, SoftMargin, limits, solve
 from svmqp.backends import Control, Scipy
+from svmqp.backends.scipy.augmented import Round
 from svmqp.backends.scipy.gap import Gauge
-from svmqp.backends.scipy.round import Round
 from svmqp.backends.scipy.rows import as_rows
 from svmqp.qp import QPResult
 from tests.data import breast_cancer

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from svmqp import RBF, HardMargin, Linear, NotSeparableError, Polynomial, Precomputed, SoftMargin, solve
-from svmqp.kernels.rows import explicit_features
+from svmqp.kernels.monomials import explicit_features
 
 rng = np.random.default_rng(0)
 

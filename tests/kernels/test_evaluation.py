@@ -4,11 +4,12 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from svmqp import RBF, InvalidProblemError, Laplacian, Linear, Polynomial, limits
-from svmqp.kernels.cache import WORTH_KEEPING, Columns
-from svmqp.kernels.evaluate import expansion, less_one, tiles
-from svmqp.kernels.fused import FusedTiles
-from svmqp.kernels.rows import distinct_rows, explicit_features
-from svmqp.kernels.space import Space
+from svmqp.engine.cache import WORTH_KEEPING, Columns
+from svmqp.engine.evaluate import expansion, less_one, tiles
+from svmqp.engine.fused import FusedTiles
+from svmqp.engine.rows import distinct_rows
+from svmqp.engine.workspace import Space
+from svmqp.kernels.monomials import explicit_features
 
 FORMULAS = {
     RBF(0.3): lambda A, B: np.exp(-0.3 * cdist(A, B, "sqeuclidean")),

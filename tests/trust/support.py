@@ -9,15 +9,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from sklearn.datasets import (
-    make_moons,
-)
+from sklearn.datasets import make_moons
 
-from svmqp import (
-    InvalidProblemError,
-    UnsupportedError,
-    limits,
-)
+from svmqp import InvalidProblemError, UnsupportedError, limits
 
 MIB = 2**20
 REFUSALS = InvalidProblemError, UnsupportedError

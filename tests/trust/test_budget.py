@@ -5,21 +5,9 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from sklearn.datasets import (
-    load_breast_cancer,
-)
+from sklearn.datasets import load_breast_cancer
 
-from svmqp import (
-    RBF,
-    HardMargin,
-    NotSeparableError,
-    Polynomial,
-    SoftMargin,
-    UnsupportedError,
-    limits,
-    resources,
-    solve,
-)
+from svmqp import RBF, HardMargin, NotSeparableError, Polynomial, SoftMargin, UnsupportedError, limits, resources, solve
 from svmqp.estimators import SVC, SVCCV
 from tests.trust.support import MIB, UNCERTIFIED_IS_FINE, peak_bytes
 

@@ -9,18 +9,8 @@ from pathlib import Path
 import pytest
 
 import svmqp
-from svmqp import (
-    SoftMargin,
-    compare,
-    container,
-    resources,
-)
-from tests.trust.support import (
-    MIB,
-    UNCERTIFIED_IS_FINE,
-    moons,
-    python,
-)
+from svmqp import SoftMargin, compare, container, resources
+from tests.trust.support import MIB, UNCERTIFIED_IS_FINE, moons, python
 
 pytestmark = UNCERTIFIED_IS_FINE
 

@@ -6,13 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from svmqp import (
-    HardMargin,
-    NotCertifiedWarning,
-    SoftMargin,
-    certify,
-    solve,
-)
+from svmqp import HardMargin, NotCertifiedWarning, SoftMargin, certify, solve
 from tests.trust.support import UNCERTIFIED_IS_FINE, optimal, rational
 
 pytestmark = UNCERTIFIED_IS_FINE

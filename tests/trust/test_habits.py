@@ -7,9 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
-from svmqp import (
-    NotCertifiedWarning,
-)
+from svmqp import NotCertifiedWarning
 from svmqp.estimators import SVC, SVCCV
 from tests.trust.support import UNCERTIFIED_IS_FINE, moons
 

@@ -2,20 +2,9 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import (
-    load_breast_cancer,
-)
+from sklearn.datasets import load_breast_cancer
 
-from svmqp import (
-    RBF,
-    Custom,
-    InvalidProblemError,
-    NotCertifiedWarning,
-    OneClass,
-    Precomputed,
-    SoftMargin,
-    solve,
-)
+from svmqp import RBF, Custom, InvalidProblemError, NotCertifiedWarning, OneClass, Precomputed, SoftMargin, solve
 from tests.data import breast_cancer
 from tests.trust.support import UNCERTIFIED_IS_FINE, moons, optimal
 

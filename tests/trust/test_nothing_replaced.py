@@ -21,12 +21,7 @@ from svmqp import (
     solve,
     solve_path,
 )
-from tests.trust.support import (
-    SEALED,
-    UNCERTIFIED_IS_FINE,
-    moons,
-    optimal,
-)
+from tests.trust.support import SEALED, UNCERTIFIED_IS_FINE, moons, optimal
 
 pytestmark = UNCERTIFIED_IS_FINE
 

@@ -18,11 +18,7 @@ from svmqp import (
     solve,
 )
 from tests.judge import judge
-from tests.trust.support import (
-    UNCERTIFIED_IS_FINE,
-    moons,
-    optimal,
-)
+from tests.trust.support import UNCERTIFIED_IS_FINE, moons, optimal
 
 pytestmark = UNCERTIFIED_IS_FINE
 

@@ -7,18 +7,7 @@ import pytest
 from flint import arb, ctx
 from scipy import sparse
 
-from svmqp import (
-    RBF,
-    Laplacian,
-    Linear,
-    NuMargin,
-    OneClass,
-    Polynomial,
-    Precomputed,
-    SoftMargin,
-    solve,
-    verify,
-)
+from svmqp import RBF, Laplacian, Linear, NuMargin, OneClass, Polynomial, Precomputed, SoftMargin, solve, verify
 from svmqp.checker.balls import Points
 from tests.trust.support import UNCERTIFIED_IS_FINE, moons, optimal, rational
 

@@ -9,28 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import (
-    dump_svmlight_file,
-    load_digits,
-    load_iris,
-)
+from sklearn.datasets import dump_svmlight_file, load_digits, load_iris
 
-from svmqp import (
-    RBF,
-    InvalidProblemError,
-    OneClass,
-    SoftMargin,
-    solve,
-)
+from svmqp import RBF, InvalidProblemError, OneClass, SoftMargin, solve
 from svmqp.estimators import SVC
 from svmqp.io import load_data, load_model, save_model
 from svmqp.io.data import Trained
-from tests.trust.support import (
-    REFUSALS,
-    UNCERTIFIED_IS_FINE,
-    cli,
-    moons,
-)
+from tests.trust.support import REFUSALS, UNCERTIFIED_IS_FINE, cli, moons
 
 pytestmark = UNCERTIFIED_IS_FINE
 

@@ -12,14 +12,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from svmqp import (
-    RBF,
-    InvalidProblemError,
-    NotCertifiedWarning,
-    SoftMargin,
-    SvmqpError,
-    solve,
-)
+from svmqp import RBF, InvalidProblemError, NotCertifiedWarning, SoftMargin, SvmqpError, solve
 from svmqp.estimators import SVC
 from svmqp.io import load_model, save_model
 from tests.trust.support import UNCERTIFIED_IS_FINE, moons

@@ -8,10 +8,10 @@ from svmqp.arrays import EPS
 from svmqp.backends.adapter import checked_options
 from svmqp.backends.cvxopt.newton import Rows, plan
 from svmqp.backends.cvxopt.run import Run
-from svmqp.backends.protocol import Control
 from svmqp.errors import InvalidProblemError
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.resources import over_budget
+from svmqp.solvers.control import Control
 
 OPTIONS = ("abstol", "reltol", "feastol", "maxiters", "refinement", "show_progress", "use_correction")
 MOST_ITERATIONS = 300  # a million rows take over cvxopt's default of 100

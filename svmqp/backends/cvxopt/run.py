@@ -13,9 +13,9 @@ import numpy as np
 from svmqp.arrays import EPS, Vector
 from svmqp.backends.adapter import ITERATION_LIMIT, OPTIMAL, TIME_LIMIT
 from svmqp.backends.cvxopt.newton import Newton
-from svmqp.backends.protocol import Control
 from svmqp.errors import BackendError
 from svmqp.qp import QPResult
+from svmqp.solvers.control import Control
 
 # Near the optimum each iteration gains a digit or two. So many without a gain mean that rounding has taken over.
 PATIENCE = 5

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from svmqp.backends.adapter import checked_options, entries, factor_entries, is_tall_dual
-from svmqp.backends.protocol import Control
 from svmqp.backends.scipy.constrained import slsqp, trust_constr
 from svmqp.backends.scipy.lagrangian import Lagrangian
 from svmqp.errors import InvalidProblemError
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.resources import over_budget, serial_blas
+from svmqp.solvers.control import Control
 
 OPTIONS = {
     "slsqp": ("ftol", "maxiter", "disp", "iprint"),

@@ -8,10 +8,10 @@ from scipy import sparse
 
 from svmqp.arrays import Vector
 from svmqp.backends.adapter import ITERATION_LIMIT, OPTIMAL, TIME_LIMIT
-from svmqp.backends.protocol import Control
 from svmqp.backends.scipy.gap import SHARE, Gauge
 from svmqp.errors import BackendError
 from svmqp.qp import QPResult, QuadraticProgram
+from svmqp.solvers.control import Control
 
 MOST_ITERATIONS = 1000
 CHANGE_SHARE = 1e-6  # of tol: SLSQP stops on the change in the objective, which is of second order in the gap

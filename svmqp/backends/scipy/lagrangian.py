@@ -7,11 +7,11 @@ import numpy as np
 
 from svmqp.arrays import Vector, squared_norms
 from svmqp.backends.adapter import ITERATION_LIMIT, OPTIMAL, TIME_LIMIT
-from svmqp.backends.protocol import Control
+from svmqp.backends.scipy.augmented import Round
 from svmqp.backends.scipy.gap import SHARE, Gauge
-from svmqp.backends.scipy.round import Round
 from svmqp.backends.scipy.rows import as_rows
 from svmqp.qp import QPResult, QuadraticProgram
+from svmqp.solvers.control import Control
 
 MOST_ITERATIONS = 20_000
 # Iterations after which the scaling is renewed though the gradient is still large. A Cholesky factor ages as rows

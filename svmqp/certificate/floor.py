@@ -1,0 +1,119 @@
+"""The floor of the relative gap. No bounds on an optimum of 0 are close beside it, so there a natural size stands in.
+
+It serves only the model w = 0, and only where the optimum is shown to be 0, or to be 0 for rows within rounding of the
+given ones. That is judged feature by feature, so that a large feature cannot hide what a small one shows.
+"""
+
+import math
+
+import numpy as np
+
+from svmqp.arrays import EPS, Array, Data, Vector, dense
+from svmqp.certificate.objectives import Fit
+from svmqp.certificate.weights import WeightVector
+from svmqp.dual.presolve import Frame
+from svmqp.engine.rows import equilibrated, used_columns
+from svmqp.engine.workspace import MOST_MONOMIALS
+from svmqp.kernels.functions import Linear, Polynomial, Radial
+from svmqp.kernels.monomials import monomial_count, plain_monomials
+from svmqp.resources import batch_size
+from svmqp.rounding import EXTENDED, TINY, compensated_sums_by
+
+# Of the natural size. A stored matrix, with its proof of semidefiniteness, resolves the objective to about 1e-12 of
+# that size, so this is the least share that lets a gap of 1e-6 be seen.
+FLOOR_SHARE = 1e-6
+CANCELLED = 1024 * EPS  # of a sum's terms: what a backward stable solve on a few hundred free rows leaves of it
+DUST = 64 * EPS  # of the largest coefficient
+
+
+def gap_floor(fit: Fit, coef: Vector) -> float:
+    frame, normal = fit.frame, fit.normal
+    problem = frame.problem
+    if normal.square or normal.square_error or not frame.box.gram.convex:
+        return 0.0
+    if problem._tube_holds_all():
+        return FLOOR_SHARE * float(frame.upper.sum() / 2 * _spread(frame))
+    if not is_homogeneous(frame) or fit.nu.any():
+        return 0.0
+    if not _vanishes(frame, without_dust(coef)) and not _vanishes(frame, coef):
+        return 0.0
+    lengths = np.sqrt(np.abs(problem._space.gram(False).diagonal))[frame.box.rows]
+    return max(FLOOR_SHARE * float((np.abs(coef) @ lengths) ** 2), math.sqrt(TINY))
+
+
+def is_homogeneous(frame: Frame) -> bool:
+    """Whether the dual only minimises ‖w‖, as for a ν-margin and for one class."""
+    return frame.problem.classes is not None and bool(frame.box.totals.any())
+
+
+def is_negligible(fit: Fit, normal: WeightVector) -> bool:
+    """Whether w = 0 is the better model: this one is no better, and the multipliers' own w is noise."""
+    frame = fit.frame
+    if not frame.box.gram.convex or not normal.coef.any():
+        return False
+    if is_homogeneous(frame):
+        noise = CANCELLED * float(np.abs(normal.coef) @ frame.magnitudes)
+        return not fit.upper < 0 and min(normal.square, fit.normal.square) <= normal.square_error + noise * noise
+    if frame.problem.classes is not None:
+        return False
+    small = math.sqrt(abs(normal.square)) * frame.magnitudes.max() <= FLOOR_SHARE * _spread(frame)
+    return (small or normal.square <= normal.square_error) and frame.problem._tube_holds_all()
+
+
+def without_dust(coef: Vector) -> Vector:
+    """A value that is 0 but for rounding would leave its row's features uncancelled."""
+    return np.where(np.abs(coef) > DUST * np.abs(coef).max(), coef, 0.0)
+
+
+def _spread(frame: Frame) -> float:
+    targets = frame.problem.y[frame.rows]
+    return float(np.ptp(targets) if frame.problem.intercept else np.abs(targets).max())
+
+
+def _vanishes(frame: Frame, coef: Vector) -> bool:
+    """Whether Σ c·φ cancels to rounding in every feature."""
+    space, box = frame.problem._space, frame.box
+    kernel, coef = space.kernel, np.ldexp(coef, -np.frexp(np.abs(coef).max())[1])
+    merged, masses = compensated_sums_by(box.rows, coef, box.gram.size)[0], box.by_row(np.abs(coef))
+    if (np.abs(merged) <= CANCELLED * masses).all():
+        return True
+    support = np.flatnonzero(masses)
+    merged, masses = merged[support], masses[support]
+    if isinstance(kernel, Linear) or (isinstance(kernel, Polynomial) and kernel.coef0 >= 0):
+        return _features_cancel(frame, space.rows[support], merged, masses)
+    is_definite = space.is_checked and space.defect_bound(sharp=False) is None and box.gram.diagonal.all()
+    if isinstance(kernel, Radial | Polynomial) or is_definite:
+        return False  # distinct rows are independent, or K cannot show that they are not
+    step = batch_size(4 * len(support))
+    for top in range(0, len(support), step):
+        if not _cancel(box.gram.block(support, support[top : top + step]), merged, masses):
+            return False
+    return True
+
+
+def _features_cancel(frame: Frame, X: Data, coef: Vector, masses: Vector) -> bool:
+    """Neither the scale of a feature matters nor, if there is a constant among the features, its origin."""
+    kernel, X = frame.problem.kernel, used_columns(X)
+    if not X.shape[1]:
+        return frame.terms.balanced or not getattr(kernel, "coef0", 0)
+    is_polynomial = isinstance(kernel, Polynomial)
+    if isinstance(kernel, Polynomial) and monomial_count(kernel, X.shape[1]) > MOST_MONOMIALS:
+        return False
+    step = X.shape[1] if is_polynomial else batch_size(6 * len(coef))
+    for left in range(0, X.shape[1], step):
+        columns = dense(X[:, left : left + step])
+        if frame.terms.balanced and (not isinstance(kernel, Polynomial) or kernel.coef0 > 0):
+            columns = columns - columns[masses.argmax()]
+        columns = equilibrated(columns)
+        if isinstance(kernel, Polynomial):
+            columns = plain_monomials(
+                np.column_stack([columns, *[np.ones(len(coef))] * (kernel.coef0 > 0)]), kernel.degree
+            )
+        if not _cancel(columns, coef, masses):
+            return False
+    return True
+
+
+def _cancel(columns: Array, coef: Vector, masses: Vector) -> bool:
+    columns = equilibrated(columns)
+    return bool((np.abs(coef.astype(EXTENDED) @ columns) <= CANCELLED * (masses @ np.abs(columns))).all())

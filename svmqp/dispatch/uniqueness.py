@@ -1,0 +1,90 @@
+"""Whether the optimal α is the only one."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from svmqp.arrays import Array, Data, Index, Vector, dense
+from svmqp.certificate.bounds import Grade
+from svmqp.engine.rows import used_columns
+from svmqp.engine.workspace import Space, cholesky_features
+from svmqp.errors import UnsupportedError
+from svmqp.kernels.functions import Custom, Kernel, Polynomial, Precomputed, Radial
+from svmqp.resources import over_budget
+
+DEPENDENT = 1e-10  # a singular value of equilibrated rows; the rows are on the margin to about this accuracy
+COPIES = 8  # of the equations, in their singular value decomposition
+MOVES = 1e-6  # of a unit step; HiGHS solves to 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class TightRows:
+    """The variables with a residual of 0. Another optimum differs in these alone, by a step that keeps w and b."""
+
+    kernel: Kernel
+    X: Data  # their rows; for a precomputed kernel, their Gram matrix
+    marks: Array  # variables × groups
+    sides: Vector  # +1 where β can only rise, −1 where it can only fall, 0 where it is free
+
+    @classmethod
+    def of(cls, graded: Grade, tight: Index, sides: Vector) -> "TightRows":
+        frame = graded.fit.frame
+        problem, box, rows = frame.problem, frame.box, frame.rows[tight]
+        X = problem.X[np.ix_(rows, rows)] if isinstance(problem.kernel, Precomputed) else problem.X[rows]
+        return cls(problem.kernel, X, box.group[tight, None] == np.arange(len(box.totals)), sides)
+
+    def __call__(self) -> bool:
+        from scipy.optimize import linprog
+
+        if not len(self.sides):
+            return True
+        equations, sides = self._equations()
+        if not len(sides):
+            return True
+        free, held = equations[:, sides == 0], equations[:, sides != 0] * sides[sides != 0]
+        span = _range(free)
+        if span.shape[1] < free.shape[1]:
+            return False
+        rest = _range((held - span @ (span.T @ held)).T).T
+        if len(rest) == held.shape[1]:
+            return True
+        return bool(-linprog(-np.ones(held.shape[1]), A_eq=rest, b_eq=np.zeros(len(rest)), bounds=(0, 1)).fun < MOVES)
+
+    def _equations(self) -> tuple[Array, Vector]:
+        """A step must be in the null space of these rows; and the sides of the variables that can take part in one."""
+        is_matrix = isinstance(self.kernel, Precomputed | Custom | Polynomial)
+        space = Space(replace(self.kernel, assume_psd=True) if is_matrix else self.kernel, self.X)  # type: ignore[type-var]
+        index, movable = space.index, np.ones(len(self.sides), bool)
+        if isinstance(self.kernel, Radial):  # distinct rows are independent, so only equal ones can trade their α
+            movable = np.bincount(index)[index] > 1
+            rows, index = np.unique(index[movable], return_inverse=True)
+            _require_room(len(index), len(rows))
+            features = np.eye(len(rows))
+        elif space.is_explicit:
+            features = used_columns(space.gram(bool(self.marks.shape[1])).Z)  # type: ignore[attr-defined]
+            _require_room(len(index), features.shape[1])
+            features = dense(features)
+        else:
+            _require_room(len(index), len(index))
+            features = cholesky_features(space.gram(False), np.arange(index.max() + 1))
+        largest = np.abs(features).max(axis=0 if space.is_explicit else None, initial=0)
+        equations = np.hstack([(features / np.where(largest > 0, largest, 1))[index], self.marks[movable]]).T
+        return equations, self.sides[movable]
+
+
+def _require_room(variables: int, features: int) -> None:
+    if reason := over_budget(COPIES * variables * features):
+        raise UnsupportedError(f"Whether α is unique cannot be decided for {variables:,} rows on the margin: {reason}.")
+
+
+def always_unique() -> bool:
+    """A ridge makes the dual strictly convex."""
+    return True
+
+
+def _range(M: Array) -> Array:
+    if not M.size:
+        return np.zeros((len(M), 0))
+    U, values, _ = linalg.svd(M, full_matrices=False)
+    return U[:, values > DEPENDENT]

@@ -1,0 +1,55 @@
+"""Variables that differ only in their bounds, as repeated rows give, solved for as one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmqp.arrays import Index, Vector, sums_by
+from svmqp.dual.problem import Box
+
+
+class Merged:
+    """`box` has one variable for each set of twins in `whole`."""
+
+    def __init__(self, whole: Box) -> None:
+        self.whole = self.box = whole
+        self._index: Index | None = None
+        if not ((whole.low == 0) | (whole.high == 0)).all() or (whole.has_ridge and not whole.ridge.all()):
+            return
+        first = _first_twins(whole)
+        kept = first == np.arange(whole.size)
+        if kept.all():
+            return
+        self._index = (np.cumsum(kept) - 1)[first]
+        width = whole.high - whole.low
+        stake = 1 / whole.ridge if whole.has_ridge else width if np.isfinite(width).all() else np.ones(whole.size)
+        stakes = self.merge(stake)
+        self._share = stake / np.where(stakes > 0, stakes, 1)[self._index]
+        ridge = 1 / stakes if whole.has_ridge else np.zeros(len(stakes))
+        part = whole.part(np.flatnonzero(kept))
+        self.box = replace(part, low=self.merge(whole.low), high=self.merge(whole.high), ridge=ridge)
+
+    def merge(self, coef: Vector) -> Vector:
+        return coef if self._index is None else sums_by(self._index, coef)
+
+    def split(self, coef: Vector) -> Vector:
+        """Share each coefficient out in proportion, so that twins are in the same class."""
+        if self._index is None:
+            return coef
+        at_low, at_high = (coef <= self.box.low)[self._index], (coef >= self.box.high)[self._index]
+        return np.where(at_low, self.whole.low, np.where(at_high, self.whole.high, coef[self._index] * self._share))
+
+
+def _first_twins(box: Box) -> Index:
+    """For each variable, the first with the same row, side, group and linear term."""
+    everything = np.arange(box.size)
+    key = 2 * box.rows + (box.high > 0)
+    first = np.full(2 * box.gram.size, box.size)
+    np.minimum.at(first, key, everything)
+    first = first[key]
+    others = np.flatnonzero((box.p[first] != box.p) | (box.group[first] != box.group))
+    if len(others):  # a repeated row with several targets
+        traits = np.column_stack([key[others], box.p[others], box.group[others]])
+        _, leaders, sets = np.unique(traits, axis=0, return_index=True, return_inverse=True)
+        first[others] = others[leaders][sets]
+    return first

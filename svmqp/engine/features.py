@@ -1,0 +1,173 @@
+"""A Gram matrix ZZᵀ whose factor is known. Products go through w = Zᵀc, and nothing n × n is formed."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, frozen, longest_row, squared_norms, sums_by
+from svmqp.engine.evaluate import tiles
+from svmqp.engine.evaluators import Tiles
+from svmqp.engine.gram import ROUNDINGS, Gram
+from svmqp.kernels.functions import Kernel, Linear
+from svmqp.kernels.monomials import feature_roundings
+from svmqp.rounding import UNIT
+
+CHUNK = 2**17  # values at a time, so that temporaries stay in the cache
+CANCELLATION = 1e3  # Σ|terms| / |sum| beyond which a sum is redone exactly
+DEEP_CANCELLATION = 1e8  # beyond which a longer sum is compensated, so that w = 0 can be told from its rounding
+EXACT_UP_TO = 10**5  # terms; a few milliseconds
+FEW_ROWS = 1 / 16  # share of the rows under which picking them out beats a pass over all
+SPARSE_CROSS = 0.02  # share of nonzeros under which SciPy's sparse product beats BLAS on densified chunks
+
+
+class FeatureGram(Gram):
+    """Z = φ(X) − centre, for the features of a linear or polynomial kernel.
+
+    The last product of each kind is remembered, since polishing and the certificate ask for the same ones in turn.
+    """
+
+    _combined: tuple[Vector, tuple[Vector, Vector, float]] | None = None
+    _projected: tuple[Vector, tuple[Vector, Vector]] | None = None
+
+    def __init__(self, Z: Data, centre: Vector | None = None, kernel: Kernel | None = None) -> None:
+        self.Z, self.size, self.width = Z, Z.shape[0], Z.shape[1]
+        self.centre = np.zeros(self.width) if centre is None else centre
+        self.diagonal, self.origin = squared_norms(Z), (Linear(), Z)
+        self.cost = Z.size / max(self.size, 1)
+        self.row_length, self.feature_roundings = longest_row(Z), feature_roundings(kernel or Linear())
+        typical = getattr(kernel, "degree", 0)  # roundings in φ itself, whose errors centring does not shrink
+        self._unit = (ROUNDINGS + typical) * EPS
+        self._blur = typical * EPS * np.abs(self.centre)
+
+    def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
+        if sparse.issparse(self.Z):
+            return self._tiles.block(rows, cols, dtype)
+        return (self.Z[rows] @ self.Z[cols].T).astype(dtype, copy=False)
+
+    def product(self, rows: Index, cols: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
+        return (self.Z @ (coef @ self.Z[cols]))[rows]
+
+    def times(self, coef: Vector) -> Vector:
+        return self.Z @ (coef @ self.Z)
+
+    def scores(self, coef: Vector) -> tuple[Vector, Vector]:
+        w, error = self.combine(coef)
+        return self.Z @ w, self.magnitudes(self._unit * np.abs(w) + error)
+
+    def project(self, w: Vector) -> tuple[Vector, Vector]:
+        """Zw, and an estimate of the rounding of each entry."""
+        scores, terms = self.scores_and_terms(w)
+        return scores, self.noise(w, terms)
+
+    def noise(self, w: Vector, terms: Vector) -> Vector:
+        return self._unit * terms + self._blur @ np.abs(w)
+
+    def scores_and_terms(self, w: Vector) -> tuple[Vector, Vector]:
+        """Zw and |Z||w|"""
+        last = self._projected
+        if last is None or not np.array_equal(last[0], w):
+            last = self._projected = w.copy(), (frozen(self.Z @ w), frozen(self.magnitudes(np.abs(w))))
+        return last[1]
+
+    def combine(self, coef: Vector) -> tuple[Vector, Vector]:
+        """w = Zᵀc, and an estimate of the error of each entry."""
+        w, terms, _ = self.combination(coef)
+        return w, self._unit * terms + self._blur * np.abs(coef).sum()
+
+    def combination(self, coef: Vector) -> tuple[Vector, Vector, float]:
+        """Zᵀc, |Z|ᵀ|c|, and the roundings of the sum, which is redone with more care where it cancels."""
+        last = self._combined
+        if last is None or not np.array_equal(last[0], coef):
+            last = self._combined = coef.copy(), self._combination(coef)
+        w, terms, roundings = last[1]
+        return w.copy(), terms, roundings
+
+    def _combination(self, coef: Vector) -> tuple[Vector, Vector, float]:
+        w, count = coef @ self.Z, int(np.count_nonzero(coef))
+        terms = self.absolute_combination(np.abs(coef))
+        if terms.max() > CANCELLATION * np.abs(w).max() and count * self.width <= EXACT_UP_TO:
+            used = np.flatnonzero(coef)
+            if (exact := _exact_combination(dense(self.Z[used]), coef[used])) is not None:
+                return exact, terms, 1
+        elif terms.max() > DEEP_CANCELLATION * np.abs(w).max():
+            # The products and the result round, and the remainders add as in `compensated_sums_by`.
+            return _compensated_combination(self.Z, coef, terms), terms, 2 + 8 * UNIT * float(count) ** 2
+        return w, terms, count
+
+    def absolute_combination(self, c: Vector) -> Vector:
+        """|Z|ᵀc"""
+        if np.count_nonzero(c) < FEW_ROWS * len(c) and not sparse.issparse(self.Z):
+            used = np.flatnonzero(c)
+            return c[used] @ np.abs(self.Z[used])
+        return sum((c[part] @ chunk for part, chunk in self._absolute()), np.zeros(self.width))
+
+    def magnitudes(self, v: Vector) -> Vector:
+        """|Z| v"""
+        return np.concatenate([chunk @ v for _, chunk in self._absolute()])
+
+    def _absolute(self) -> Iterator[tuple[slice, Data]]:
+        if sparse.issparse(self.Z) or self.Z.size <= 16 * CHUNK:
+            yield slice(None), self._whole_absolute
+        else:
+            yield from ((part, np.abs(self.Z[part])) for part in _chunks(self.Z))
+
+    @cached_property
+    def _whole_absolute(self) -> Data:
+        return abs(self.Z)
+
+    @cached_property
+    def _tiles(self) -> Tiles:
+        return tiles(Linear(), self.Z, self.Z)
+
+
+def weighted_cross(Z: Data, weights: Vector) -> Array:
+    """Zᵀ diag(weights) Z for weights ≥ 0, in O(n·d²) time and O(d²) memory."""
+    roots = np.sqrt(weights)
+    if sparse.issparse(Z):
+        Z = sparse.csr_array((Z.data * np.repeat(roots, np.diff(Z.indptr)), Z.indices, Z.indptr), shape=Z.shape)
+        if Z.nnz < SPARSE_CROSS * Z.shape[0] * Z.shape[1]:
+            return (Z.T @ Z).toarray()
+    out = np.zeros((Z.shape[1], Z.shape[1]))
+    for part in _chunks(Z):
+        chunk = Z[part].toarray() if sparse.issparse(Z) else Z[part] * roots[part, None]
+        out += chunk.T @ chunk
+    return out
+
+
+def _chunks(Z: Data) -> list[slice]:
+    step = max(CHUNK // Z.shape[1], Z.shape[1])
+    return [slice(start, start + step) for start in range(0, Z.shape[0], step)]
+
+
+def _exact_combination(Z: Array, coef: Vector) -> Vector | None:
+    """Zᵀc, correctly rounded: halves of 26 bits multiply exactly, which gives each product's error (Dekker, 1971)."""
+    columns = np.ascontiguousarray(Z.T)
+    (z_high, z_low), (c_high, c_low), products = _halves(columns), _halves(coef), columns * coef
+    errors = z_high * c_high - products + z_high * c_low + z_low * c_high + z_low * c_low
+    if not np.isfinite(errors).all():
+        return None
+    return np.array([exact_sum(np.concatenate(pair)) for pair in zip(products, errors, strict=True)])
+
+
+def _compensated_combination(Z: Data, coef: Vector, terms: Vector) -> Vector:
+    """Zᵀc with only the products rounded. On a grid as coarse as ε·`terms` they add exactly, and little is left."""
+    grid = np.ldexp(2.0, np.frexp(terms)[1])
+    if sparse.issparse(Z):
+        products, grid = Z.data * np.repeat(coef, np.diff(Z.indptr)), grid[Z.indices]
+        coarse = (products + grid) - grid
+        return sums_by(Z.indices, coarse, Z.shape[1]) + sums_by(Z.indices, products - coarse, Z.shape[1])
+    sums = np.zeros((2, Z.shape[1]))
+    for part in _chunks(Z):
+        products = Z[part] * coef[part, None]
+        coarse = (products + grid) - grid
+        sums += coarse.sum(axis=0), (products - coarse).sum(axis=0)
+    return sums[0] + sums[1]
+
+
+def _halves(values: Array) -> tuple[Array, Array]:
+    spread = values * (2.0**27 + 1)
+    high = spread - (spread - values)
+    return high, values - high

@@ -1,0 +1,84 @@
+"""Operations on a dense or sparse set of rows: duplicates, centring and scaling."""
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Data, Index, Vector, dense
+
+SAMPLE = 127  # rows from which a centre is taken
+
+
+def distinct_rows(X: Data) -> tuple[Index, Index]:
+    """The first row of each set of equal rows, and for every row the number of its set.
+
+    Rows are matched by a random projection and then compared. The few that it confuses are sorted in full.
+    """
+    n = X.shape[0]
+    direction = np.random.default_rng(0).uniform(1, 2, X.shape[1])
+    key = X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
+    order = np.argsort(key)
+    key = key[order]
+    new = np.concatenate([[True], key[1:] != key[:-1]])
+    first = np.arange(n)
+    if new.all():
+        return first, first
+    first[order] = np.minimum.reduceat(order, np.flatnonzero(new))[np.cumsum(new) - 1]
+    copies = np.flatnonzero(first != np.arange(n))
+    unequal = X[copies] != X[first[copies]]
+    mistaken = copies[np.diff(unequal.indptr) > 0 if sparse.issparse(X) else unequal.any(axis=1)]
+    if len(mistaken):
+        rest = X[mistaken]
+        rest = rest[:, np.union1d(rest.indices, [0])].toarray() if sparse.issparse(X) else rest
+        _, leaders, sets = np.unique(rest, axis=0, return_index=True, return_inverse=True)
+        first[mistaken] = mistaken[leaders][sets]
+    kept = first == np.arange(n)
+    return np.flatnonzero(kept), (np.cumsum(kept) - 1)[first]
+
+
+def column_widths(X: Data) -> Vector:
+    return np.ravel(dense(X.max(axis=0)) - dense(X.min(axis=0)))
+
+
+def typical_centre(X: Data) -> Vector:
+    """A data value for each column that lies further from 0 than it is wide, and 0 for the others.
+
+    Subtracting a nearby data value is exact. Of sparse columns only the full ones are moved, so nothing fills in.
+    """
+    centre = np.zeros(X.shape[1])
+    columns = movable_columns(X)
+    if len(columns):
+        sample = np.sort(dense(X[:: -(-X.shape[0] // SAMPLE)][:, columns]), axis=0)
+        median = sample[len(sample) // 2]
+        centre[columns] = np.where(np.abs(median) > np.abs(sample - median).mean(axis=0), median, 0)
+    return centre
+
+
+def movable_columns(X: Data) -> Index:
+    if sparse.issparse(X):
+        return np.flatnonzero(np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0])
+    return np.arange(X.shape[1])
+
+
+def shifted(X: Data, centre: Vector) -> Data:
+    if not centre.any():
+        return X
+    if sparse.issparse(X):
+        return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
+    return X - centre
+
+
+def column_sizes(X: Data) -> Vector:
+    return np.ravel(dense(abs(X).max(axis=0)))
+
+
+def equilibrated(X: Data) -> Data:
+    """Each column times the power of two that brings its largest entry to between ½ and 1."""
+    exponents = -np.frexp(column_sizes(X))[1]
+    if sparse.issparse(X):
+        return sparse.csr_array((np.ldexp(X.data, exponents[X.indices]), X.indices, X.indptr), shape=X.shape)
+    return np.ldexp(X, exponents)
+
+
+def used_columns(X: Data) -> Data:
+    """Without the columns that are all 0."""
+    return X[:, np.unique(X.indices[X.data != 0]) if sparse.issparse(X) else X.any(axis=0)]

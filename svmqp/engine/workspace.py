@@ -1,0 +1,227 @@
+"""The training rows in the kernel's feature space: what every solve on the same X and kernel shares."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from svmqp.arrays import Array, Data, Index, Vector, dense, squared_norms
+from svmqp.engine.evaluate import FUSED_FROM, is_flat, less_one, tiles
+from svmqp.engine.evaluators import TILE_ROWS, BlasTiles, StoredTiles, Tiles
+from svmqp.engine.extended import ExtendedKernel, extended_product
+from svmqp.engine.features import FeatureGram
+from svmqp.engine.gram import ROUNDINGS, Gram, KernelGram
+from svmqp.engine.rows import distinct_rows, movable_columns, shifted, typical_centre
+from svmqp.errors import UnsupportedError
+from svmqp.kernels.accuracy import anchored_errors, polynomial_errors, radial_errors
+from svmqp.kernels.definiteness import Defect, defect_of, require_symmetric, sharpened_bound, symmetric_part
+from svmqp.kernels.functions import (
+    EXPANSION_LIMIT,
+    FEW_FEATURES,
+    RBF,
+    Custom,
+    Kernel,
+    Linear,
+    Polynomial,
+    Precomputed,
+    Radial,
+)
+from svmqp.kernels.monomials import explicit_features, monomial_count
+from svmqp.resources import memory_budget, over_budget
+from svmqp.rounding import ELEMENTARY, EXTENDED_UNIT, TINY, UNIT, rounding
+
+MOST_MONOMIALS = 512  # up to here a polynomial is solved as a linear problem, which keeps digits that K loses
+DENSE_ABOVE = 0.5  # share of nonzeros from which a dense copy of sparse rows takes about the same memory
+
+
+class Space:
+    """Equal rows are one row of the Gram matrix; `index` gives each training row's place in it."""
+
+    def __init__(self, kernel: Kernel, X: Data) -> None:
+        self.kernel, self.X = kernel, X
+        self._grams: dict[tuple[bool, float], Gram] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.kernel, self.X), {"defect": self.defect} if "defect" in vars(self) else None
+
+    @property
+    def index(self) -> Index:
+        return self._distinct[1]
+
+    @property
+    def rows(self) -> Data:
+        """The distinct rows, in the order of the Gram matrix."""
+        return self._distinct[0]
+
+    def gram(self, centred: bool) -> Gram:
+        """Centring moves the origin of feature space, which changes only b where the coefficients sum to 0."""
+        key = centred, memory_budget()  # the budget decides how the matrix is held
+        if (gram := self._grams.get(key)) is None:
+            gram = self._build(centred)
+            self._grams = {other: kept for other, kept in self._grams.items() if other[1] == key[1]} | {key: gram}
+        return gram.fresh()
+
+    def gram_around(self, row: int) -> Gram:
+        """Explicit features with one training row at the origin."""
+        features = self._features
+        centre, columns = np.zeros(features.shape[1]), movable_columns(features)
+        centre[columns] = dense(features[[self.index[row]]])[0, columns]
+        return self._feature_gram(centre)
+
+    @property
+    def is_explicit(self) -> bool:
+        if isinstance(self.kernel, Polynomial) and self.kernel.coef0 >= 0:
+            count = monomial_count(self.kernel, self.X.shape[1])
+            return count <= MOST_MONOMIALS and 16 * count * self.X.shape[0] <= memory_budget() / 4
+        return isinstance(self.kernel, Linear)
+
+    @cached_property
+    def _distinct(self) -> tuple[Data, Index]:
+        if isinstance(self.kernel, Precomputed):
+            return dense(self.X), np.arange(self.X.shape[0])
+        X = self.X
+        if (
+            sparse.issparse(X)
+            and X.nnz >= DENSE_ABOVE * X.shape[0] * X.shape[1]
+            and not isinstance(self.kernel, Custom)
+        ):
+            X = X.toarray()
+        kept, index = distinct_rows(X)
+        return (X if len(kept) == len(index) else X[kept]), index
+
+    @cached_property
+    def _features(self) -> Data:
+        return explicit_features(self.kernel, self._distinct[0])
+
+    def _feature_gram(self, centre: Vector) -> Gram:
+        return FeatureGram(shifted(self._features, centre), centre, self.kernel)
+
+    def _build(self, centred: bool) -> Gram:
+        kernel, X = self.kernel, self._distinct[0]
+        if self.is_explicit:
+            return self._feature_gram(typical_centre(self._features) if centred else np.zeros(self._features.shape[1]))
+        if centred and is_flat(kernel, X):
+            return _anchored(kernel, X)
+        if centred:
+            return self.gram(False)
+        if isinstance(kernel, Precomputed) or self.is_checked:
+            return self._stored_gram()
+        made = tiles(kernel, X, X)
+        source = _stored_if_small(made, memory_budget() / 32 if isinstance(kernel, Custom) else 0)
+        build = partial(KernelGram, source, origin=(kernel, X))
+        if isinstance(kernel, Radial):
+            expands = isinstance(kernel, RBF) and (X.shape[1] > FEW_FEATURES if made.expands is None else made.expands)
+            reach = kernel.gamma * squared_norms(X).max() if expands else 0.0
+            roundings = ROUNDINGS + 2 * min(reach, EXPANSION_LIMIT)
+            return build(np.ones(X.shape[0]), *radial_errors(kernel, X, expands), roundings=roundings)
+        if isinstance(kernel, Polynomial):
+            diagonal = (kernel.gamma * squared_norms(X) + kernel.coef0) ** kernel.degree
+            return build(diagonal, *polynomial_errors(kernel, X), roundings=ROUNDINGS * kernel.degree)
+        parts = np.array_split(np.arange(X.shape[0]), -(-X.shape[0] // TILE_ROWS))
+        diagonal = np.concatenate([np.diagonal(source.block(part, part)) for part in parts])
+        magnitudes = np.sqrt(np.abs(diagonal) + TINY) if kernel.convex else np.ones(len(diagonal))
+        return build(diagonal, magnitudes, math.sqrt(ELEMENTARY) * magnitudes, convex=kernel.convex)
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether semidefiniteness is neither a theorem nor the caller's promise."""
+        kernel = self.kernel
+        return not (getattr(kernel, "assume_psd", True) or (isinstance(kernel, Polynomial) and kernel.coef0 >= 0))
+
+    @cached_property
+    def defect(self) -> Defect | None:
+        """How far the matrix may be from semidefinite, if it is checked. A plainly indefinite one is refused."""
+        return defect_of(self.matrix) if self.is_checked else None
+
+    def defect_bound(self, sharp: bool) -> Vector | None:
+        """δ such that K + diag(δ) is semidefinite, or None if K itself is."""
+        if self.defect is None:
+            return None
+        bound = self._sharp_defect if sharp else self.defect.bound
+        if isinstance(self.kernel, Polynomial):  # errors within u·e_i·e_j are outweighed by the diagonal n·u·e²
+            bound = bound + rounding(len(bound)) * polynomial_errors(self.kernel, self.rows)[1] ** 2
+        return bound if bound.any() else None
+
+    @cached_property
+    def _sharp_defect(self) -> Vector:
+        assert self.defect is not None
+        return sharpened_bound(self.matrix, self.defect, self.matrix is not self.rows)
+
+    @cached_property
+    def matrix(self) -> Array:
+        """The whole matrix. What is checked is also what is solved, even if a function's values vary by rounding."""
+        X, n = self.rows, self.rows.shape[0]
+        if not self.is_checked:
+            return X
+        if reason := over_budget(2 * n * n):
+            raise UnsupportedError(
+                f"The kernel cannot be checked for semidefiniteness: {reason}. If it is known to be, pass "
+                "assume_psd=True to it; for a function, use Custom(function, assume_psd=True)."
+            )
+        K = X if isinstance(self.kernel, Precomputed) else tiles(self.kernel, X, X).block(np.arange(n), np.arange(n))
+        if (symmetric := symmetric_part(K)) is not K:
+            require_symmetric(K)
+        return symmetric
+
+    def given_block(self, rows: Index) -> Array:
+        """Of a user's matrix or function, with the values as they came."""
+        X = self.rows
+        return X[np.ix_(rows, rows)] if isinstance(self.kernel, Precomputed) else self.gram(False).block(rows, rows)
+
+    def _stored_gram(self) -> Gram:
+        """Taking the symmetric part rounds once. A function may round otherwise when it is called again."""
+        kernel, K = self.kernel, self.matrix
+        diagonal = np.diagonal(K).copy()
+        if isinstance(kernel, Polynomial):
+            magnitudes, errors = polynomial_errors(kernel, self.rows)
+        else:
+            magnitudes = np.sqrt(np.abs(diagonal + (self.defect.bound if self.defect else 0.0)) + TINY)
+            errors = magnitudes * math.sqrt(1 if isinstance(kernel, Precomputed) else ELEMENTARY)
+        origin = None if isinstance(kernel, Precomputed) else (kernel, self.rows)
+        return KernelGram(StoredTiles(K), diagonal, magnitudes, errors, origin=origin)
+
+    def extended_scores(
+        self, gram: KernelGram, rows: Index, coef: Vector, expired: Callable[[], bool]
+    ) -> tuple[Array, Vector]:
+        """K[rows] @ coef and a bound on its error, of K − 1 if `gram` is anchored. Too much is a `TimeoutError`."""
+        kernel, X = self.kernel, self.rows
+        if not isinstance(kernel, Radial | Polynomial):  # the stored values are all there is
+            values, error = extended_product(gram.block, rows, coef, 1, expired)
+            return values, error + UNIT * gram.errors[rows] * (np.abs(coef) @ gram.errors)
+        source = ExtendedKernel(kernel, X, minus_one=gram.anchor is not None)
+        values, error = extended_product(source.block, rows, coef, source.width, expired)
+        in_entries = EXTENDED_UNIT * source.roundings * (np.abs(coef) @ gram.magnitudes)
+        return values, error + in_entries * gram.magnitudes[rows]
+
+
+def _stored_if_small(source: Tiles, entries: float) -> Tiles:
+    n = source.shape[0]
+    return StoredTiles(source.block(np.arange(n), np.arange(n))) if n * n < max(FUSED_FROM, entries) else source
+
+
+def _anchored(kernel: Any, X: Data) -> Gram:
+    """⟨φ(x) − φ(a), φ(x') − φ(a)⟩ for the first row a. It has the digits of K − 1 and, unlike that, is semidefinite."""
+    anchor = less_one(kernel, X, X[:1])[:, 0]
+
+    def evaluate(A: Data, B: Data) -> Array:
+        return less_one(kernel, A, B) - less_one(kernel, A, X[:1]) - less_one(kernel, X[:1], B)
+
+    source = _stored_if_small(BlasTiles(evaluate, X, X), 0)
+    return KernelGram(source, -2 * anchor, *anchored_errors(kernel, X, anchor), anchor=anchor)
+
+
+def cholesky_features(gram: Gram, rows: Index, least_pivot: float = 0.0) -> Array:
+    """L with LLᵀ = K[rows, rows] to the rounding of each row, and as few columns as the numerical rank."""
+    K, diagonal = gram.block(rows, rows), gram.diagonal[rows]
+    roots = np.ldexp(1.0, np.frexp(np.where(diagonal > 0, diagonal, diagonal.max()))[1] // 2)
+    K /= roots
+    K /= roots[:, None]
+    factor, pivots, rank, _ = lapack.dpstrf(K.T, lower=True, overwrite_a=True, tol=least_pivot or -1.0)
+    L = np.zeros((len(rows), max(rank, 1)))
+    L[pivots - 1, :rank] = np.tril(factor[:, :rank])
+    L *= roots[:, None]
+    return L

@@ -1,0 +1,84 @@
+"""The decision function, apart from the problem that it was learned from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Array, Data, Index, Vector, mean_row_length
+from svmqp.engine.evaluate import expansion
+from svmqp.engine.rows import shifted
+from svmqp.errors import InvalidProblemError
+from svmqp.kernels.functions import Kernel, Linear, Polynomial, Precomputed
+from svmqp.kernels.monomials import explicit_features
+from svmqp.resources import in_batches
+from svmqp.validation import as_rows, in_column_order
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """f = (φ(x) − centre)·w + offset. It keeps the digits that Σ coef·K loses on shifted or large features."""
+
+    w: Vector
+    centre: Vector
+    offset: float
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """f(x) = Σ coef_i K(x, vector_i) + b. `support` numbers the vectors among the training rows.
+
+    `kind` and `settings` record the problem that it solves, as a model file does.
+    """
+
+    kernel: Kernel
+    n_features: int
+    support: Index
+    vectors: Data | None  # None for a precomputed kernel
+    coef: Vector
+    b: float
+    classes: Array | None = None  # None for regression
+    balanced: bool = False  # Σ coef = 0
+    plane: Plane | None = None
+    feature_names: tuple[str, ...] | None = None
+    kind: str | None = None
+    settings: Mapping[str, Any] | None = None
+
+    @property
+    def w(self) -> Vector | None:
+        """The normal of the hyperplane, for a linear kernel."""
+        if not isinstance(self.kernel, Linear):
+            return None
+        vectors: Data = self.vectors
+        return self.coef @ vectors if self.plane is None else self.plane.w
+
+    def decision_function(self, X: Any) -> Vector:
+        rows = self._rows(X)
+        return in_batches(self._values, rows, working_doubles(self.kernel, rows, self.plane))
+
+    def _values(self, rows: Data) -> Vector:
+        if self.plane is not None:
+            return shifted(explicit_features(self.kernel, rows), self.plane.centre) @ self.plane.w + self.plane.offset
+        if isinstance(self.kernel, Precomputed):
+            return rows[:, self.support] @ self.coef + self.b
+        return expansion(self.kernel, rows, self.vectors, self.coef, self.balanced) + self.b
+
+    def predict(self, X: Any) -> Array:
+        """The second class where f > 0 and the first elsewhere; f itself for regression."""
+        values = self.decision_function(X)
+        return values if self.classes is None else self.classes[(values > 0).astype(np.intp)]
+
+    def _rows(self, X: Any) -> Data:
+        rows = as_rows(in_column_order(X, self.feature_names), copy=False)
+        if rows.shape[1] != self.n_features:
+            unit = "training rows" if isinstance(self.kernel, Precomputed) else "features"
+            raise InvalidProblemError(f"X has {rows.shape[1]} columns, but the model has {self.n_features} {unit}.")
+        return rows
+
+
+def working_doubles(kernel: Kernel, rows: Data, plane: Plane | None) -> float:
+    """The working memory for f of one row: its monomials, or its entries in the few forms that tiles read them in."""
+    if plane is not None and isinstance(kernel, Polynomial):
+        return 2 * (len(plane.w) + rows.shape[1])
+    return 4 * mean_row_length(rows) + 8

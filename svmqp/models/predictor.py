@@ -1,0 +1,122 @@
+"""A model together with what it needs to take new data, as a model file holds it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Array, Data, Vector, mean_row_length, squared_norms
+from svmqp.errors import InvalidProblemError
+from svmqp.kernels import RBF, Kernel, Laplacian, Precomputed
+from svmqp.models.model import Model
+from svmqp.models.multiclass import OneAgainstOne
+from svmqp.models.scaling import Scaling
+from svmqp.resources import in_batches
+from svmqp.status import Status
+from svmqp.validation import as_rows, in_column_order
+
+CLASSIFIERS = ("c-svc", "nu-svc")
+REGRESSIONS = ("epsilon-svr", "nu-svr")
+PROBLEMS = (*CLASSIFIERS, "one-class", *REGRESSIONS)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The certificate of one solve, and the solver that it judged."""
+
+    status: Status
+    objective: float
+    primal: float
+    dual: float
+    gap: float
+    w_error: float
+    backend: str
+    form: str
+
+    @classmethod
+    def of(cls, solution: Any) -> "Verdict":
+        """That of a `Solution`."""
+        bounds, run = solution.certificate, solution.run
+        numbers = solution.objective, bounds.primal, bounds.dual, bounds.gap, bounds.w_error
+        objective, primal, dual, gap, w_error = map(float, numbers)
+        return cls(solution.status, objective, primal, dual, gap, w_error, run.backend, run.form)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictor:
+    """Takes rows as they were before any scaling.
+
+    `label` and `first_index` describe the training file, as in a `Dataset`. With `any_width`, columns past the model's
+    are features that were 0 in training, and the columns that sparse rows lack are 0, as in LIBSVM text.
+    `settings` are those of the problem, where they are known. `break_ties` is as in the estimators.
+    """
+
+    model: Model | OneAgainstOne
+    problem: str
+    scaling: Scaling | None = None
+    feature_names: tuple[str, ...] | None = None
+    label: str | None = None
+    first_index: int | None = None
+    certificates: tuple[Verdict, ...] = ()
+    any_width: bool = False
+    settings: Mapping[str, Any] | None = None
+    break_ties: bool = False
+
+    @property
+    def classes(self) -> Array | None:
+        return self.model.classes
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.model.kernel
+
+    @property
+    def n_features(self) -> int:
+        return self.model.n_features
+
+    def decision_function(self, X: Any) -> Array:
+        """f for each row. For three or more classes rows × pairs, positive for the first class of the pair."""
+        return self._applied(lambda model, rows: model.decision_function(rows), X)
+
+    def predict(self, X: Any) -> Array:
+        if self.break_ties and isinstance(self.model, OneAgainstOne):
+            return self._applied(lambda model, rows: model.predict(rows, break_ties=True), X)
+        return self._applied(lambda model, rows: model.predict(rows), X)
+
+    def __repr__(self) -> str:
+        classes = f", {len(self.classes)} classes" if self.problem in CLASSIFIERS and self.classes is not None else ""
+        sizes = f"{self.n_features} features, {len(self.model.support)} support vectors"
+        return f"<Predictor {self.problem}{classes}, {self.kernel}, {sizes}>"
+
+    def _applied(self, method: Callable[[Any, Data], Array], X: Any) -> Array:
+        """`method` of the model and the scaled rows."""
+        rows, d = as_rows(in_column_order(X, self.feature_names), copy=False), self.n_features
+        if self.any_width and sparse.issparse(rows) and rows.shape[1] < d and not isinstance(self.kernel, Precomputed):
+            rows.resize(rows.shape[0], d)
+        if rows.shape[1] < d or (rows.shape[1] > d and not self.any_width):
+            raise InvalidProblemError(f"X has {rows.shape[1]} columns, but the model takes {d}.")
+        if self.scaling is None and rows.shape[1] == d:
+            return method(self.model, rows)
+        filled = d if self.scaling is not None and self.scaling.mean.any() else 0
+        return in_batches(lambda part: method(*self._matched(part)), rows, 4 * (filled + mean_row_length(rows)))
+
+    def _matched(self, rows: Data) -> tuple[Model | OneAgainstOne, Data]:
+        """The scaled rows, and a model of their width."""
+        d = self.n_features
+        known = rows if rows.shape[1] == d else rows[:, :d]
+        known = known if self.scaling is None else self.scaling.transform(known)
+        if rows.shape[1] == d or not isinstance(self.kernel, RBF | Laplacian):
+            return self.model, known
+        # Every support vector is 0 in the extra columns, so one column that is as far from 0 stands for them all.
+        extra = rows[:, d:]
+        distance = np.sqrt(squared_norms(extra)) if isinstance(self.kernel, RBF) else abs(extra).sum(axis=1)
+        vectors = _with_column(self.model.vectors, np.zeros(len(self.model.support)))
+        return replace(self.model, vectors=vectors, n_features=d + 1), _with_column(known, distance)
+
+
+def _with_column(X: Data, column: Vector) -> Data:
+    if sparse.issparse(X):
+        return sparse.hstack([X, sparse.csr_array(column[:, None])], format="csr")
+    return np.column_stack([X, column])

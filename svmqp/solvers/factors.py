@@ -1,0 +1,216 @@
+"""The linear algebra of the active-set method: a triangular factor that follows the free variables.
+
+RᵀR = H + ρAᵀA on the `basis`, where A marks the groups. That is positive definite whenever the equality-constrained
+problem on the basis has one solution, even if H is singular.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import blas, lapack
+
+from svmqp.arrays import EPS, Array, Index, Vector, dense, submatrix
+from svmqp.dual.problem import Box
+from svmqp.engine.features import FeatureGram
+
+
+class Face(ABC):
+    resolution: float  # the least share of a diagonal entry that a pivot can have and not be rounding
+    comfortable: float  # the least share for a variable that enters in a block, where there is a choice
+
+    def __init__(self, box: Box, capacity: int) -> None:
+        self.marks = (box.group[:, None] == np.arange(len(box.totals))).astype(float)
+        diagonal = box.gram.diagonal[box.rows] + box.ridge
+        self.rho = float(np.median(diagonal[diagonal > 0])) if (diagonal > 0).any() else 1.0
+        self.diagonal = diagonal + self.rho * bool(len(box.totals))
+        self.basis: Index = np.empty(0, np.intp)
+        self._R = np.zeros((capacity, capacity), order="F")
+
+    @abstractmethod
+    def scores(self) -> tuple[Vector, Vector]:
+        """The gradient without p, and its rounding."""
+
+    @abstractmethod
+    def move(self, variables: Index, change: Vector, image: Vector | None) -> None:
+        """Take note of a step. `image` is R·change, or None along a direction without curvature."""
+
+    @abstractmethod
+    def coordinates(self, variables: Index) -> Array:
+        """R⁻ᵀ (H + ρAᵀA)[basis, variables]"""
+
+    @abstractmethod
+    def _border(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
+        """Which of the variables are independent, and the columns that they add to R, above and on the diagonal."""
+
+    @abstractmethod
+    def _rotations(self, first: int) -> Array:
+        """The columns from `first` on of a matrix that must rotate with the rows of R."""
+
+    def _rotated(self, first: int, columns: Array) -> None:  # noqa: B027
+        """Receive them back."""
+
+    def extend(self, variables: Index) -> int:
+        """Add those that are independent to the basis, and count them."""
+        k = len(self.basis)
+        variables = variables[self.diagonal[variables] > 0]
+        if k == len(self._R) or not len(variables):
+            return 0
+        kept, above, corner = self._border(variables, self.resolution if len(variables) == 1 else self.comfortable)
+        end = k + len(kept)
+        self._R[:k, k:end], self._R[k:end, k:end] = above, corner
+        self.basis = np.concatenate([self.basis, variables[kept]])
+        return len(kept)
+
+    def remove(self, leaving: Array) -> None:
+        """Drop the places of the basis that are marked. It costs the square of the distance from the end."""
+        k, first, R = len(self.basis), int(leaving.argmax()), self._R
+        kept = first + np.flatnonzero(~leaving[first:])
+        end = first + len(kept)
+        if len(kept):
+            if end == k - 1:
+                Q, corner = linalg.qr_delete(self._rotations(first), R[first:k, first:k], 0, 1, "col", False, False)
+            else:
+                Q, corner = linalg.qr(R[first:k, kept], mode="economic", check_finite=False)
+                Q = self._rotations(first) @ Q
+            self._rotated(first, Q[:, : len(kept)])
+            R[:first, first:end], R[first:end, first:end] = R[:first, kept], corner[: len(kept)]
+        R[end:k, :end] = 0
+        self.basis = self.basis[~leaving]
+
+    def newton(self, residual: Vector, shortfall: Vector) -> tuple[Vector, Vector]:
+        """The step of the basis that levels its residuals and makes up the shortfall, and R times it."""
+        solved = self._solve(np.column_stack([-residual, self.marks[self.basis]]), transposed=True)
+        return self._constrained(solved[:, 0], solved[:, 1:], shortfall)
+
+    def compensation(self, variable: int) -> Vector:
+        """The step of the basis that undoes a unit step of a dependent variable."""
+        normals = self._solve(self.marks[self.basis], transposed=True)
+        return self._constrained(-self.coordinates(np.array([variable]))[:, 0], normals, -self.marks[variable])[0]
+
+    def _constrained(self, image: Vector, normals: Array, shortfall: Vector) -> tuple[Vector, Vector]:
+        for _ in range(2 * bool(len(shortfall))):  # the second pass removes the rounding of the first
+            miss, cross = shortfall - image @ normals, normals.T @ normals
+            if not np.isfinite(cross).all():  # overflow, on which LAPACK would print and raise
+                return np.full(len(image), np.nan), image
+            image = image + normals @ (miss / cross[0] if len(miss) == 1 else np.linalg.lstsq(cross, miss)[0])
+        return self._solve(image, transposed=False), image
+
+    def _solve(self, right: Array, *, transposed: bool) -> Array:
+        if not right.size:
+            return right
+        return lapack.dtrtrs(self._R[:, : len(self.basis)], right, trans=transposed, lda=len(self._R))[0]
+
+
+class GramFace(Face):
+    """From the entries of H, by Cholesky."""
+
+    resolution = 16 * EPS
+    comfortable = 1e-11
+
+    def __init__(self, box: Box) -> None:
+        super().__init__(box, box.size)
+        self._H = box.hessian(np.arange(box.size))
+
+    def load(self, scores: Vector, noise: Vector) -> None:
+        self._scores, self._noise, self._pending = scores, noise, np.zeros(len(scores))
+        self._roots, self._travelled = np.sqrt(np.abs(np.diagonal(self._H))), np.zeros(len(scores))
+
+    def scores(self) -> tuple[Vector, Vector]:
+        moved = np.flatnonzero(self._pending)
+        few = 4 * len(moved) < len(self._H)
+        self._scores = self._scores + (self._pending[moved] @ self._H[moved] if few else self._pending @ self._H)
+        self._travelled += self._pending
+        self._pending[:] = 0
+        return self._scores, self._noise + 4 * EPS * (np.abs(self._travelled) @ self._roots) * self._roots
+
+    def move(self, variables: Index, change: Vector, image: Vector | None) -> None:
+        self._pending[variables] += change
+
+    def coordinates(self, variables: Index) -> Array:
+        return self._solve(self._entries(variables, self.basis).T, transposed=True)
+
+    def _entries(self, rows: Index, cols: Index) -> Array:
+        entries = submatrix(self._H, rows, cols)
+        if self.marks.shape[1]:
+            entries += self.rho if self.marks.shape[1] == 1 else (self.rho * self.marks[rows]) @ self.marks[cols].T
+        return entries
+
+    def _border(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
+        above, roots = self.coordinates(variables), np.sqrt(self.diagonal[variables])
+        schur = self._entries(variables, variables).T
+        if len(above):  # SciPy's BLAS like the rest: NumPy's is another, whose threads would spin against its own
+            schur = blas.dsyrk(-1.0, above, 1.0, schur, trans=True, overwrite_c=True)
+        schur /= roots
+        schur /= roots[:, None]
+        corner, failed = lapack.dpotrf(schur)
+        if not failed and np.diagonal(corner).min() ** 2 > least:
+            return np.arange(len(variables)), above, corner * roots
+        corner, order, rank, _ = lapack.dpstrf(schur, tol=least)
+        kept = order[: rank if np.diagonal(schur).max() > least else 0] - 1  # LAPACK does not test the first pivot
+        return kept, above[:, kept], np.triu(corner[: len(kept), : len(kept)]) * roots[kept]
+
+    def _rotations(self, first: int) -> Array:
+        return np.eye(len(self.basis) - first, order="F")
+
+
+class FeatureFace(Face):
+    """From [Z, √ρ·A]ᵀ = QR, which does not square the condition. w takes its steps through Q, not through Zᵀβ."""
+
+    resolution = (32 * EPS) ** 2
+    comfortable = 1e-18
+    ROUNDINGS = 8  # in a score: those of the sum, and those that the steps leave in w
+
+    def __init__(self, box: Box) -> None:
+        assert isinstance(box.gram, FeatureGram)
+        super().__init__(box, min(box.size, box.gram.width + len(box.totals)))
+        self._Z = dense(box.gram.Z[box.rows])
+        self._magnitudes = np.abs(self._Z)
+        # Householder's QR is accurate in each feature, however small, if the large ones come first.
+        sizes = np.append(self._magnitudes.max(axis=0), np.full(len(box.totals), self.rho**0.5))
+        self._order = np.argsort(-sizes, kind="stable")
+        self._features = np.argsort(self._order)[: box.gram.width]
+        self._Q = np.zeros((len(sizes), len(self._R)), order="F")
+
+    def load(self, w: Vector, floor: Vector) -> None:
+        self.w, self._floor = w, floor
+
+    def scores(self) -> tuple[Vector, Vector]:
+        return self._Z @ self.w, self.ROUNDINGS * EPS * (self._magnitudes @ np.abs(self.w)) + self._floor
+
+    def move(self, variables: Index, change: Vector, image: Vector | None) -> None:
+        if image is not None:
+            self.w = self.w + (self._Q[:, : len(image)] @ image)[self._features]
+
+    def coordinates(self, variables: Index) -> Array:
+        return self._Q[:, : len(self.basis)].T @ self._columns(variables)
+
+    def _columns(self, variables: Index) -> Array:
+        return np.hstack([self._Z[variables], self.rho**0.5 * self.marks[variables]])[:, self._order].T
+
+    def _border(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
+        k, roots = len(self.basis), np.sqrt(self.diagonal[variables])
+        Q, rest = self._Q[:, :k], self._columns(variables) / roots
+        above = np.zeros((k, len(variables)))
+        for _ in range(2):  # twice is enough for Gram–Schmidt
+            along = Q.T @ rest
+            above, rest = above + along, rest - Q @ along
+        live = np.flatnonzero(np.einsum("ij,ij->j", rest, rest) > least)
+        if not len(live):
+            return live, above[:, live], np.empty((0, 0))
+        new, corner, order = linalg.qr(rest[:, live], mode="economic", pivoting=True, check_finite=False)
+        rank = min(int(np.count_nonzero(np.diagonal(corner) ** 2 > least)), len(self._R) - k)
+        kept, new, corner = live[order[:rank]], new[:, :rank], corner[:rank, :rank]
+        above = above[:, kept]
+        if k and rank > 1:  # a small pivot magnifies what rounding left of Q in the new columns
+            along = Q.T @ new
+            new, mixing = linalg.qr(new - Q @ along, mode="economic", check_finite=False)
+            above, corner = above + along @ corner, mixing @ corner
+        self._Q[:, k : k + rank] = new
+        return kept, above * roots[kept], corner * roots[kept]
+
+    def _rotations(self, first: int) -> Array:
+        return self._Q[:, first : len(self.basis)]
+
+    def _rotated(self, first: int, columns: Array) -> None:
+        self._Q[:, first : first + columns.shape[1]] = columns

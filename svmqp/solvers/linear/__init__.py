@@ -1,0 +1,82 @@
+"""The native method for problems with explicit features: coordinate descent while that pays, then Newton steps."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from svmqp.arrays import Vector
+from svmqp.dual.problem import Box
+from svmqp.resources import serial_blas
+from svmqp.solvers.control import Control
+from svmqp.solvers.linear.descent import descent_iterates
+from svmqp.solvers.linear.design import Design
+from svmqp.solvers.linear.iterate import Iterate
+from svmqp.solvers.linear.proximal import proximal_iterates
+from svmqp.solvers.linear.starts import first_iterate
+
+# Newton's method goes on to this share of the tolerance. That takes an iteration or two, and saves polishing hundreds
+# of pivots. Rounding may not allow it where C·‖z‖² is large, hence the most iterates that may follow the tolerance.
+SPARE, MOST_SPARE = 1e-3, 2
+MOST_FLOORED = 5  # the same where the optimum is near 0, and w has another eight digits to lose
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def solve_linear(
+    box: Box, start: Vector, control: Control, report: Callable[[Vector], bool]
+) -> tuple[Vector, str, int]:
+    """Feasible coefficients, a claim and the number of iterations. At a limit, those with the least gap so far."""
+
+    def checkpoint() -> None:
+        if not control.time_left():
+            raise _OutOfTime
+
+    # Numba would compile again for read-only or strided arrays.
+    low, high, ridge = (np.require(values, float, ["C", "W"]) for values in (box.low, box.high, box.ridge))
+    box = replace(box, low=low, high=high, ridge=ridge)
+    coef, claim, iterations, best, least = start, "stalled", 0, start, np.inf
+    try:
+        with np.errstate(all="ignore"), serial_blas:
+            for iterations, (point, done) in enumerate(_iterates(box, Design.of(box, checkpoint), start, control.tol)):
+                coef, claim = point.coef, "optimal" if point.relative_gap <= control.tol else "stalled"
+                if point.relative_gap <= least:
+                    best, least = coef, point.relative_gap
+                if control.tracing and iterations:
+                    report(box.feasible(coef))
+                if done:
+                    break
+                if iterations == control.max_iter:
+                    return box.feasible(best), "iteration_limit", iterations
+    except _OutOfTime:
+        return box.feasible(best), "time_limit", iterations
+    return box.feasible(coef), claim, iterations
+
+
+def _iterates(box: Box, design: Design, start: Vector, tol: float) -> Iterator[tuple[Iterate, bool]]:
+    """Each iterate, the start included, and whether it is good enough."""
+    first = point = first_iterate(box, design, np.array(start))
+    yield point, _has_spare(point, tol)
+    for point in descent_iterates(first):
+        yield point, _stands_alone(point, tol)
+    met = 0
+    for later in proximal_iterates(point, tol):
+        met = met + 1 if later.relative_gap <= tol else 0
+        yield later, met > (MOST_FLOORED if later.floored else MOST_SPARE) or _has_spare(later, tol)
+
+
+def _has_spare(point: Iterate, tol: float) -> bool:
+    """A gap that is relative to its floor cannot tell a small w from 0, which the post-processor must."""
+    if point.floored and point.relative_gap <= tol:
+        w, error = point.design.gram.combine(point.box.by_row(point.box.feasible(point.coef)))
+        return bool(w @ w <= error @ error)
+    return point.relative_gap <= SPARE * tol and _stands_alone(point, tol)
+
+
+def _stands_alone(point: Iterate, tol: float) -> bool:
+    """Whether β meets the tolerance as the certificate will see it: feasible, and with w = Zᵀβ."""
+    if not point.relative_gap <= tol:
+        return False
+    return Iterate.at(point.box, point.design, point.box.feasible(point.coef), point.x, own_w=False).relative_gap <= tol

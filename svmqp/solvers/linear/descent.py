@@ -1,0 +1,62 @@
+"""Dual coordinate descent (Hsieh et al., 2008), with the equalities in an augmented Lagrangian."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from svmqp.arrays import EPS, Index
+from svmqp.solvers.linear import loops
+from svmqp.solvers.linear.directions import CG_STEPS, FEW_FEATURES, largest_factor
+from svmqp.solvers.linear.iterate import Iterate
+
+PENALTY = 0.05  # of the mean ‖z‖²; from 0.01 to 0.1 does equally well on text, and 1 takes twice as long
+RELAXATION = 1.5  # saves about a third of the passes on text
+REACH = 3.0  # typical violations; a variable that presses on its bound by more sits a round out
+
+# Work is counted in entries of Z, not in seconds, so that results are repeatable.
+ROW_ENTRIES = 10  # the cost of visiting a row, beside its entries
+PASSES_A_ROUND = 8  # the work of this many passes over all the rows, beside which a round's check costs little
+LONGEST_ROUND = 3e7  # a fifth of a second, when w does not fit the cache
+FLOPS_AN_ENTRY = 50  # in a Cholesky factorisation
+NEWTON_STEPS = 15  # that a start from coordinate descent saves, where it works
+
+
+def descent_iterates(point: Iterate) -> Iterator[Iterate]:
+    """Ends once it has cost as much as it is likely to save Newton's method: at once, for tall data."""
+    box, design, d = point.box, point.design, point.design.gram.width
+    cost = box.gram.cost + ROW_ENTRIES
+    if d <= FEW_FEATURES or _newton_cost(point, box.size) < PASSES_A_ROUND * box.size * cost:
+        return
+    length = float(box.gram.diagonal.mean()) or 1.0
+    rho = PENALTY * length if design.groups else 0.0
+    steps = RELAXATION / (box.gram.diagonal[box.rows] + box.ridge + (rho or EPS * length))
+    terms = np.column_stack([point.coef, box.p, box.low, box.high, box.ridge, steps])
+    point = Iterate.at(box, design, point.coef, point.x, own_w=False)
+    x, excess, spent = point.x.copy(), np.zeros(design.length - d), 0.0
+    for turn in count():
+        chosen = _in_play(point)
+        if spent > _newton_cost(point, len(chosen)):
+            return
+        work = len(chosen) * cost
+        most = min(PASSES_A_ROUND * box.size * cost, LONGEST_ROUND) // work
+        passes = int(np.clip(most, 1, 2 + 4 * turn))  # few at first, while those in play still change
+        some = terms[chosen]
+        loops.sweep(design.packed, design.rows[chosen], design.slots[chosen], some, x, excess, rho, passes)
+        terms[chosen] = some
+        point = Iterate.at(box, design, terms[:, 0].copy(), x.copy())
+        spent += passes * work + box.size * cost
+        yield point
+
+
+def _in_play(point: Iterate) -> Index:
+    box, slope = point.box, point.slope
+    violating = ((slope > 0) & (point.coef > box.low)) | ((slope < 0) & (point.coef < box.high))
+    typical = np.sqrt(np.mean(slope[violating] ** 2)) if violating.any() else np.inf
+    return np.flatnonzero(violating | ~(np.abs(slope) > REACH * typical))
+
+
+def _newton_cost(point: Iterate, free: int) -> float:
+    order = min(free, point.design.gram.width)
+    step = order**3 / 3 / FLOPS_AN_ENTRY if order <= largest_factor() else CG_STEPS * free * point.box.gram.cost
+    return NEWTON_STEPS * step

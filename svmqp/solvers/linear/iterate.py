@@ -1,0 +1,91 @@
+"""A primal and a dual point of a linear problem, and the gap between them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmqp.arrays import Array, Vector
+from svmqp.dual.problem import Box
+from svmqp.solvers.linear import loops
+from svmqp.solvers.linear.design import Design
+
+# With no linear term the optimum can be 0. Then ‖w‖² counts as at least this share of (Σ|β|·‖z‖)², which leaves a
+# relative gap of 1e-6 above the rounding.
+FLOOR_SHARE = 1e-8
+TINY = float(np.finfo(float).tiny)
+
+
+@dataclass(frozen=True, eq=False)
+class Iterate:
+    """β, and x = (w, ν) with the residuals r = Ax + p and the mismatch (w, totals) − Aᵀβ."""
+
+    box: Box
+    design: Design
+    coef: Vector
+    x: Vector
+    r: Vector
+    mismatch: Vector
+
+    @classmethod
+    def at(cls, box: Box, design: Design, coef: Vector, x: Vector, *, own_w: bool = True) -> "Iterate":
+        """Computed afresh. Without `own_w`, w = Zᵀβ."""
+        d, sums = design.gram.width, design.combine(coef)
+        x = x if own_w else np.concatenate([sums[:d], x[d:]])
+        mismatch = np.zeros(len(x))
+        mismatch[: d + design.groups] = np.concatenate([x[:d], box.totals]) - sums[: d + design.groups]
+        return cls(box, design, coef, x, design.times(x) + box.p, mismatch)
+
+    @cached_property
+    def free(self) -> Array:
+        return (self.box.low < self.coef) & (self.coef < self.box.high)
+
+    @property
+    def slope(self) -> Vector:
+        """The dual's gradient, with ν."""
+        return self.r + self.box.ridge * self.coef if self.box.has_ridge else self.r
+
+    @cached_property
+    def slackness(self) -> float:
+        """The gap if there were no mismatch. Under a hard margin it is an estimate, with 2·Σ|β| for the bound."""
+        box = self.box
+        return loops.slackness(self.coef, self.r, box.low, box.high, box.ridge, max(2 * self._mass, TINY))
+
+    @cached_property
+    def gap(self) -> float:
+        d = self.design.gram.width
+        in_w, in_totals = self.mismatch[:d], self.mismatch[d : d + self.design.groups]
+        return float(self.slackness + in_w @ in_w / 2 + abs(in_totals @ self.x[d : d + len(in_totals)]))
+
+    @cached_property
+    def objective(self) -> float:
+        """That of the `Box`, with this w for Zᵀβ."""
+        box, d = self.box, self.design.gram.width
+        w = self.x[:d]
+        ridge = self.coef**2 @ box.ridge if box.has_ridge else 0.0
+        return float((w @ w + ridge) / 2 + self.coef @ box.p)
+
+    @cached_property
+    def size(self) -> float:
+        """What the gap is relative to."""
+        floor = 0.0 if self.box.p.any() else FLOOR_SHARE * self._mass**2 * float(self.box.gram.diagonal.mean())
+        return max(abs(self.objective), floor, TINY)
+
+    @property
+    def floored(self) -> bool:
+        return bool(self.coef.any()) and self.size > abs(self.objective)
+
+    def sharpened(self) -> "Iterate":
+        """Computed afresh, with the care that a w near 0 needs."""
+        d, fresh = self.design.gram.width, Iterate.at(self.box, self.design, self.coef, self.x)
+        fresh.mismatch[:d] = self.x[:d] - self.design.gram.combine(self.box.by_row(self.coef))[0]
+        fresh.mismatch[d : d + self.design.groups] = self.box.shortfall(self.coef)
+        return fresh
+
+    @property
+    def relative_gap(self) -> float:
+        return self.gap / self.size
+
+    @cached_property
+    def _mass(self) -> float:
+        return float(np.abs(self.coef).sum())

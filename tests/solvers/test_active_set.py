@@ -1,0 +1,64 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from svmqp import RBF, Linear, NuMargin, NuRegression, SoftMargin
+from svmqp.certificate.bounds import grade
+from svmqp.dual.intercepts import best_multipliers
+from svmqp.dual.losses import losses
+from svmqp.dual.presolve import Frame
+from svmqp.dual.problem import Point
+from svmqp.solvers.active_set import active_set
+from svmqp.solvers.pivoting import Budget
+
+rng = np.random.default_rng(0)
+X = rng.integers(-3, 4, size=(120, 3)).astype(float)  # repeated rows, and many ties on the margin
+y = X[:, 0] + rng.normal(size=120) > 0
+PROBLEMS = [
+    make(kernel)
+    for kernel in (Linear(), RBF(0.2))
+    for make in (
+        lambda kernel: SoftMargin(X, y, C=10, kernel=kernel),
+        lambda kernel: SoftMargin(X, y, kernel=kernel, intercept=False, weights=np.arange(120) % 3),
+        lambda kernel: SoftMargin(X, y, kernel=kernel, loss="squared_hinge"),
+        lambda kernel: NuMargin(X, y, nu=0.6, kernel=kernel),
+        lambda kernel: NuRegression(X, X[:, 1] ** 2 + y, kernel=kernel),
+    )
+]
+
+
+@pytest.mark.parametrize("problem", PROBLEMS, ids=repr)
+@pytest.mark.parametrize("spread", [0, 1, 1e3], ids=["zero", "inside", "corners"])
+def test_it_reaches_the_optimum_from_anywhere(problem, spread):
+    frame = Frame(problem)
+    start = frame.box.feasible(spread * np.random.default_rng(1).normal(size=frame.box.size))
+    assert np.abs(frame.box.shortfall(start)).max(initial=0) <= 1e-14 * np.abs(start).sum()
+    end = active_set(frame.box, Point(start), Budget(30))
+    assert end.exact and grade(frame, end).gap < 1e-10
+
+
+def test_a_spent_budget_leaves_a_feasible_point_that_is_not_called_exact():
+    box = Frame(PROBLEMS[5]).box
+    end = active_set(box, Point(np.zeros(box.size)), Budget(30, most_pivots=5))
+    assert not end.exact and end.coef.any()
+    np.testing.assert_allclose(box.feasible(end.coef), end.coef, atol=1e-12)
+
+
+@given(st.lists(st.tuples(st.integers(-3, 3), st.integers(1, 3)), min_size=2, max_size=7), st.booleans())
+def test_the_interval_of_b_holds_exactly_the_minimisers(rows, squared):
+    values, weights = np.array(rows, float).T
+    n = len(values)
+    problem = SoftMargin(np.eye(n), np.arange(n) % 2, weights=weights, loss="squared_hinge" if squared else "hinge")
+    box = Frame(problem).box
+    (low, high), grid = best_multipliers(box, values)[0], np.arange(-8, 9) / 2
+    cost = np.array([losses(box, values + b).sum() for b in (*grid, low, high)])
+    assert cost[-2:] == pytest.approx(cost.min(), abs=1e-12)
+    np.testing.assert_array_equal(cost[:-2] <= cost.min() + 1e-12, (low - 1e-9 <= grid) & (grid <= high + 1e-9))
+
+
+def test_an_interval_is_unbounded_where_a_whole_group_is_on_its_bound():
+    box = replace(Frame(SoftMargin(np.eye(2), [0, 1])).box, totals=np.array([1.0]))
+    assert best_multipliers(box, np.array([1.0, 2.0])).tolist() == [[-np.inf, -2.0]]

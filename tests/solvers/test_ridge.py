@@ -1,0 +1,55 @@
+"""The finite Newton method ends on the optimality conditions of the squared hinge."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from svmqp import SoftMargin
+from svmqp.dual.presolve import Frame
+from svmqp.dual.problem import Point
+from svmqp.solvers.ridge import regular_cholesky, ridge_newton
+from tests.data import breast_cancer
+
+
+def newton(X, y, expired=lambda: False, **settings):
+    box = Frame(SoftMargin(X, y, loss="squared_hinge", **settings)).box
+    return box, ridge_newton(box, Point(np.zeros(box.size)), expired)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("C", [1e-6, 1.0, 1e4])
+def test_it_meets_the_optimality_conditions(C, intercept, layout):
+    X, y = breast_cancer()
+    weights = np.random.default_rng(0).integers(1, 4, len(y))
+    box, end = newton(layout(X * (X > 1)), y, C=C, intercept=intercept, weights=weights)
+    assert end.exact
+    assert np.linalg.norm(box.by_row(end.coef) @ box.gram.Z - end.w) <= 1e-9 * np.linalg.norm(end.w)
+    slope = (box.gram.Z @ end.w)[box.rows] + box.p + box.ridge * end.coef
+    used = end.coef != 0
+    slope -= intercept * slope[used].mean()
+    assert np.abs(slope[used]).max() <= 1e-9
+    assert (np.where(box.high > 0, slope, -slope)[~used] >= -1e-9).all()
+    assert not intercept or abs(end.coef.sum()) <= 1e-12 * np.abs(end.coef).sum()
+
+
+@pytest.mark.parametrize("C", [1e-3, 1.0, 1e12])
+def test_two_points_give_the_closed_form(C):
+    # ½w² + 2C(1 − w)² is least at w = 4C / (1 + 4C), and each α is half of that.
+    _, end = newton([[-1.0], [1.0]], [-1, 1], C=C)
+    w = 4 * C / (1 + 4 * C)
+    assert end.exact
+    np.testing.assert_allclose([*end.w, *end.coef], [w, -w / 2, w / 2], rtol=1e-13)
+
+
+def test_out_of_time_it_returns_a_feasible_point_that_is_not_exact():
+    box, end = newton(*breast_cancer(), expired=lambda: True)
+    assert not end.exact
+    assert ((box.low <= end.coef) & (end.coef <= box.high)).all()
+    assert abs(end.coef.sum()) <= 1e-12 * np.abs(end.coef).sum()
+
+
+def test_a_matrix_that_rounding_made_singular_is_still_factored():
+    H = np.full((40, 40), 1e20) + np.eye(40)
+    L = np.tril(regular_cholesky(H))
+    np.testing.assert_allclose(L @ L.T, H, rtol=1e-11)
