@@ -59,6 +59,8 @@ def test_a_pickle_opens_and_does_what_it_did(release, name):
         found = observed(copy, np.array(expected["rows"]))
         for use, values in expected["uses"].items():
             if np.asarray(values).dtype.kind == "f":
-                np.testing.assert_allclose(found[use], values, rtol=1e-8, atol=1e-10, err_msg=use)
+                # A sigmoid solve is not polished, so where it stops within `tol` depends on the processor.
+                rtol = 1e-6 if use == "objective" and "sigmoid" in name else 1e-8
+                np.testing.assert_allclose(found[use], values, rtol=rtol, atol=1e-10, err_msg=use)
             else:
                 assert found[use] == values, use
