@@ -13,7 +13,7 @@ from peers import both_inputs, fitted, gap_of
 from sklearn.svm import SVC
 
 from svmqp import RBF, SoftMargin, Solution, solve
-from svmqp.engine.evaluate import tiles
+from svmqp.engine.evaluate import evaluator
 
 PROBLEMS = {
     "a9a": (1, 0.05),
@@ -105,7 +105,7 @@ def tile_rates() -> None:
     gemm = [2 * 2048**3 / timed(lambda pair=pair: pair[0] @ pair[1], repeats=9)[0] for pair in squares]
     for name, (_, gamma) in PROBLEMS.items():
         X = SoftMargin(*data(name)).X
-        source, every, some = tiles(RBF(gamma), X, X), np.arange(X.shape[0]), np.arange(2048)
+        source, every, some = evaluator(RBF(gamma), X, X), np.arange(X.shape[0]), np.arange(2048)
         stored = X.size / X.shape[0]
         row: list[Any] = [name, stored]
         for kind, rate in zip(kinds, gemm, strict=True):

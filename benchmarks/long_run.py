@@ -11,12 +11,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from common import table
-from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import HealthCheck, ShrunkProblem, given, seed, settings
+
+from svmqp.testing.recipes import ProblemSpec
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from svmqp import BackendError, Dual, Primal, limits
-from svmqp.testing.recipes import Recipe
 from tests.judge import examples, judge
 
 BATCH = 500
@@ -32,7 +33,7 @@ def outcome(problem, backend, form):
     except Exception as error:
         if isinstance(error, BackendError) and backend != "auto":
             return "solver failed"
-        print(f"{backend}, {form and form.__name__}: {error!r}\n    {Recipe.of(problem)}", file=sys.stderr)
+        print(f"{backend}, {form and form.__name__}: {error!r}\n    {ProblemSpec.of(problem)}", file=sys.stderr)
         return "false verdict" if isinstance(error, AssertionError) else "crash"
     finally:
         faulthandler.cancel_dump_traceback_later()
@@ -47,7 +48,7 @@ def batch(number, size):
         max_examples=size,
         deadline=None,
         database=None,
-        phases=[Phase.generate],
+        phases=[ShrunkProblem.generate],
         suppress_health_check=list(HealthCheck),
     )
     @given(examples(max_rows=6))

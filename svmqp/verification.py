@@ -13,9 +13,9 @@ from svmqp.arrays import EPS, Data, Index, Vector, dense, sums_by
 from svmqp.certificate.floor import without_dust
 from svmqp.dispatch import solve_quietly
 from svmqp.dispatch.solving import problem_of
-from svmqp.engine.evaluate import is_flat
+from svmqp.engine.evaluate import is_nearly_constant
 from svmqp.engine.rows import distinct_rows, shifted
-from svmqp.engine.workspace import Space
+from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError, SvmqpError, UnsupportedError
 from svmqp.io.predictor import as_predictor
 from svmqp.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
@@ -89,7 +89,12 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
     model = _model_for(problem, solution)
     X, places = _points(problem, model)
     statement, count = _statement(problem, X), X.shape[0]
-    flat = model.balanced and model.vectors is not None and len(places) > 0 and is_flat(model.kernel, model.vectors)
+    flat = (
+        model.balanced
+        and model.vectors is not None
+        and len(places) > 0
+        and is_nearly_constant(model.kernel, model.vectors)
+    )
     terms = list(zip(places.tolist(), model.coef.tolist(), strict=True))
     level = _level(problem, solution)
     function = expansion = bounds.Function(terms, model.b, minus_one=flat, level=level)
@@ -197,16 +202,16 @@ def _statement(problem: Problem, X: Data) -> Any:
     points = Points(name, None if name == "matrix" else sparse.csr_array(X), **settings)
     hint = None
     if not points.is_semidefinite and name != "sigmoid":
-        space = problem._space
-        if extra or not space.is_checked:
-            space = Space(replace(kernel, assume_psd=False), X)  # type: ignore[type-var]
-        if reason := over_budget(3 * space.rows.shape[0] ** 2):
+        workspace = problem._workspace
+        if extra or not workspace.is_checked:
+            workspace = Workspace(replace(kernel, assume_psd=False), X)  # type: ignore[type-var]
+        if reason := over_budget(3 * workspace.rows.shape[0] ** 2):
             raise UnsupportedError(f"The proof of semidefiniteness is refused: {reason}.")
-        points = replace(points, places=space.index, matrix=_values_of(space) if name == "matrix" else None)
+        points = replace(points, places=workspace.index, matrix=_values_of(workspace) if name == "matrix" else None)
         with suppress(InvalidProblemError):  # plainly indefinite, so there is no lower bound
-            assert space.defect is not None
-            factor, sizes, _ = tightest_factor(space.matrix, space.defect)
-            hint = factor * (sizes * space.matrix.any(axis=0)), sizes
+            assert workspace.defect is not None
+            factor, sizes, _ = tightest_factor(workspace.matrix, workspace.defect)
+            hint = factor * (sizes * workspace.matrix.any(axis=0)), sizes
     y = np.ones(problem.X.shape[0]) if problem.y is None else getattr(problem, "signs", problem.y)
     return Statement(
         next((kind for base, kind in KINDS.items() if isinstance(problem, base)), "margin"),
@@ -220,14 +225,14 @@ def _statement(problem: Problem, X: Data) -> Any:
     )
 
 
-def _values_of(space: Space) -> Vector:
+def _values_of(workspace: Workspace) -> Vector:
     """A user's matrix as it came, or what a function gives on the distinct rows."""
-    if isinstance(space.kernel, Precomputed):
-        return space.rows
+    if isinstance(workspace.kernel, Precomputed):
+        return workspace.rows
     try:
-        return space.matrix
+        return workspace.matrix
     except InvalidProblemError:  # not symmetric, which leaves no lower bound
-        return dense(space.kernel(space.rows, space.rows))
+        return dense(workspace.kernel(workspace.rows, workspace.rows))
 
 
 def _plane_agrees(problem: Problem, model: Model, plane: Plane, allowed_gap: float) -> bool:

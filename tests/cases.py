@@ -7,7 +7,7 @@ import numpy as np
 
 from svmqp.kernels import RBF, Laplacian, Linear, Polynomial
 from svmqp.problems import HardMargin, SoftMargin
-from svmqp.testing.recipes import Recipe
+from svmqp.testing.recipes import ProblemSpec
 
 HARD = json.loads(Path(__file__).with_name("hard.json").read_text(encoding="utf-8"))
 KERNELS = {"linear": Linear, "rbf": RBF, "laplacian": Laplacian, "poly": Polynomial}
@@ -23,13 +23,13 @@ def problem_of(case):
 
 def case_of(problem):
     """For the oracle."""
-    recipe = Recipe.of(problem)
-    name = next(name for name, kernel in KERNELS.items() if isinstance(recipe.kernel, kernel))
-    case = {"X": recipe.X, "y": recipe.y, "weights": recipe.weights, "intercept": recipe.intercept}
+    spec = ProblemSpec.of(problem)
+    name = next(name for name, kernel in KERNELS.items() if isinstance(spec.kernel, kernel))
+    case = {"X": spec.X, "y": spec.y, "weights": spec.weights, "intercept": spec.intercept}
     case |= {key: getattr(problem, key) for key in ("C", "nu", "epsilon") if hasattr(problem, key)}
-    case["kernel"] = {"name": name, **vars(recipe.kernel)}
-    case["kind"] = "margin" if recipe.kind in ("hard_margin", "soft_margin") else recipe.kind
-    return case | {"C": None} if recipe.kind == "hard_margin" else case
+    case["kernel"] = {"name": name, **vars(spec.kernel)}
+    case["kind"] = "margin" if spec.kind in ("hard_margin", "soft_margin") else spec.kind
+    return case | {"C": None} if spec.kind == "hard_margin" else case
 
 
 def shuffled(case, seed):

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import svmqp
 from svmqp import RBF, BackendError, Dual, Laplacian, Linear, Model, Polynomial, Precomputed, Primal, verify
-from svmqp.testing.recipes import KINDS, Recipe
+from svmqp.testing.recipes import KINDS, ProblemSpec
 
 TOL = 1e-6
 ROUTES = [("cvxopt", Dual), ("cvxopt", Primal), ("cvxpy", Dual), ("cvxpy", Primal), ("scipy", Dual), ("libsvm", Dual)]
@@ -30,7 +30,7 @@ def hostile_problem(random):
     kernel, X = _kernel(random, X)
     C = 10.0 ** random.choice([random.uniform(-1, 2), random.uniform(-12, 12)], p=[0.6, 0.4])
     settings = {"C": C, "nu": random.choice([0.05, 0.3, 0.5, 1.0]), "epsilon": random.choice([0, 0.1, 3.0])}
-    return Recipe(kind, X, y, kernel, _weights(random, n), random.random() < 0.8, **settings).feasible()
+    return ProblemSpec(kind, X, y, kernel, _weights(random, n), random.random() < 0.8, **settings).feasible()
 
 
 def _spoiled(random, X):
@@ -108,12 +108,12 @@ def assert_refereed(solution, proof):
 def refereed(seed):
     """What became of a hostile problem and of a wrong answer to it. Raises AssertionError for a false claim."""
     random = np.random.default_rng(seed)
-    recipe, outcomes = hostile_problem(random), Counter()
+    spec, outcomes = hostile_problem(random), Counter()
     backend, form = ROUTES[random.integers(len(ROUTES))] if random.random() < 0.15 else ("auto", None)
     options = {"tol": TOL, "polish": bool(random.random() < 0.8), "time_limit": 2.0}
     with warnings.catch_warnings(action="ignore"):
         try:
-            problem = recipe.build()
+            problem = spec.build()
             solution = svmqp.solve(form(problem) if form else problem, backend, **options)
         except svmqp.SvmqpError as error:
             if isinstance(error, BackendError) and backend == "auto":
@@ -127,7 +127,7 @@ def refereed(seed):
             return outcomes
         audit = svmqp.certify(problem, tol=TOL, **answer)
         assert_refereed(audit, verify(problem, audit, TOL))
-        if audit.status == "optimal" and recipe.kind != "hard_margin":  # which may be enlarged by its rounding
+        if audit.status == "optimal" and spec.kind != "hard_margin":  # which may be enlarged by its rounding
             given = verify(problem, as_model(problem, answer), TOL)
             assert given.holds, f"the model as it was given has {given}"
         outcomes["certify", "optimal" if audit.status == "optimal" else "not certified"] += 1

@@ -53,9 +53,9 @@ class Zeros:
 
 
 @pytest.mark.parametrize("form", [Primal, Dual])
-@pytest.mark.parametrize("recipe", list(suite())[: len(strategies.KINDS)], ids=lambda recipe: recipe.kind)
-def test_a_backend_of_zeros_breaks_the_contract(recipe, form):
-    problem = recipe.build()
+@pytest.mark.parametrize("recipe", list(suite())[: len(strategies.KINDS)], ids=lambda spec: spec.kind)
+def test_a_backend_of_zeros_breaks_the_contract(spec, form):
+    problem = spec.build()
     with pytest.raises(AssertionError, match="inaccurate"):
         assert_contract(problem, Zeros(), form, solve_quietly(problem))
 

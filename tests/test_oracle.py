@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 
 from svmqp import RBF, Dual, EpsilonRegression, Laplacian, Linear, NuRegression, Polynomial, solve
-from svmqp.dual.problem import Point
+from svmqp.dual.problem import DualPoint
 from svmqp.engine import evaluate, fused, workspace
 from svmqp.solvers import linear, selection, smo
 from svmqp.testing import planted, strategies
@@ -47,7 +47,7 @@ def fast_methods(request, monkeypatch):
         return lambda *arguments: calls.update([name]) or function(*arguments)
 
     monkeypatch.setattr(selection, "TINY", 0)
-    monkeypatch.setattr(selection, "_pivoted", lambda box, coef, budget: Point(coef))
+    monkeypatch.setattr(selection, "_pivoted", lambda dual, coef, budget: DualPoint(coef))
     monkeypatch.setattr(smo, "smo", counted("smo", smo.smo))
     monkeypatch.setattr(linear, "solve_linear", counted("linear", linear.solve_linear))
     if request.param == "fused":

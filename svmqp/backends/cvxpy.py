@@ -120,7 +120,7 @@ class Cvxpy:
     def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
         from cvxpy import SolverError
 
-        model = _Model(qp)
+        model = _CvxpyProblem(qp)
         data, chain, inverse = model.problem.get_problem_data(self.solver.upper(), solver_opts=self._settings(control))
         settings = self._settings(control)  # compiling took some of the time
         try:
@@ -159,7 +159,7 @@ class Cvxpy:
         return settings
 
 
-class _Model:
+class _CvxpyProblem:
     """The QP in cvxpy's terms. Bounds are constraints, so that they have multipliers."""
 
     def __init__(self, qp: QuadraticProgram) -> None:

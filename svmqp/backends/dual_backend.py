@@ -1,12 +1,12 @@
-"""What the backends that solve the dual as a `Box` share."""
+"""What the backends that solve the dual as a `DualProblem` share."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.dual.duplicates import Merged
-from svmqp.dual.problem import Box
+from svmqp.dual.duplicates import MergedDuplicates
+from svmqp.dual.problem import DualProblem
 from svmqp.engine.gram import KernelGram
 from svmqp.qp import QPResult, QuadraticProgram, SignedGram
 from svmqp.resources import over_budget
@@ -14,17 +14,17 @@ from svmqp.solvers.control import Control, Report
 
 DIVERGED = 1e300
 
-Method = Callable[[Box, Vector, Control, Report], tuple[Vector, str, int]]  # to coefficients, claim, iterations
+Method = Callable[[DualProblem, Vector, Control, Report], tuple[Vector, str, int]]  # to coefficients, claim, iterations
 
 
 def refusal(qp: QuadraticProgram) -> str | None:
-    return box_refusal(qp) or (None if isinstance(qp.P, SignedGram) else over_budget(3 * len(qp.q) ** 2))
+    return why_no_dual(qp) or (None if isinstance(qp.P, SignedGram) else over_budget(3 * len(qp.q) ** 2))
 
 
 def solve_boxed(qp: QuadraticProgram, control: Control, method: Method) -> QPResult:
     """Run `method` from a feasible start, on the QP with its repeated rows merged."""
-    whole, gains = as_box(qp)
-    merged = Merged(whole)
+    whole, gains = from_qp(qp)
+    merged = MergedDuplicates(whole)
     start = np.zeros(whole.size) if control.start is None else gains * control.start
 
     def point(coef: Vector) -> Vector:
@@ -33,8 +33,8 @@ def solve_boxed(qp: QuadraticProgram, control: Control, method: Method) -> QPRes
     def report(coef: Vector) -> bool:
         return control.report(point(coef))
 
-    first = merged.box.feasible(merged.merge(start))
-    coef, claim, iterations = method(merged.box, first.copy(), control, report)
+    first = merged.dual.make_feasible(merged.merge(start))
+    coef, claim, iterations = method(merged.dual, first.copy(), control, report)
     with np.errstate(all="ignore"):
         x = point(coef)
     if not (np.abs(x) < DIVERGED).all():  # a matrix that rounding has left indefinite can make the dual unbounded
@@ -42,8 +42,8 @@ def solve_boxed(qp: QuadraticProgram, control: Control, method: Method) -> QPRes
     return QPResult(x, claim=claim, iterations=iterations)
 
 
-def box_refusal(qp: QuadraticProgram) -> str | None:
-    """Why this QP is no `Box`, or None if it is one."""
+def why_no_dual(qp: QuadraticProgram) -> str | None:
+    """Why this QP is no `DualProblem`, or None if it is one."""
     if len(qp.h):
         return "it solves the dual only, which has bounds and equalities but no inequality rows"
     A = np.abs(qp.A.to_dense())
@@ -52,8 +52,8 @@ def box_refusal(qp: QuadraticProgram) -> str | None:
     return None
 
 
-def as_box(qp: QuadraticProgram) -> tuple[Box, Vector]:
-    """The `Box` of a QP that has no `box_refusal`, and the gains with β = gains·x."""
+def from_qp(qp: QuadraticProgram) -> tuple[DualProblem, Vector]:
+    """The `DualProblem` of a QP that has no `why_no_dual`, and the gains with c = gains·x."""
     P, A, n = qp.P, qp.A.to_dense(), len(qp.q)
     group = np.abs(A).argmax(axis=0) if len(A) > 1 else np.zeros(n, np.intp)
     if isinstance(P, SignedGram) and (not len(A) or np.array_equal(A.sum(axis=0), P.signs)):
@@ -68,4 +68,6 @@ def as_box(qp: QuadraticProgram) -> tuple[Box, Vector]:
         )
     gains = scale * signs
     ends = gains * qp.lb, gains * qp.ub
-    return Box(gram, rows, signs * qp.q, np.minimum(*ends), np.maximum(*ends), ridge, group, scale * qp.b), gains
+    return DualProblem(
+        gram, rows, signs * qp.q, np.minimum(*ends), np.maximum(*ends), ridge, group, scale * qp.b
+    ), gains

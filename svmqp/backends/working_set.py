@@ -7,15 +7,15 @@ from numbers import Integral
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.backends.dual_backend import as_box, refusal, solve_boxed
+from svmqp.backends.dual_backend import from_qp, refusal, solve_boxed
 from svmqp.backends.protocol import Backend
-from svmqp.dual.intercepts import levelled
-from svmqp.dual.problem import Box
+from svmqp.dual.intercepts import residuals_at_best_intercepts
+from svmqp.dual.problem import DualProblem
 from svmqp.errors import BackendError, InvalidProblemError
 from svmqp.qp import QPResult, QuadraticProgram
-from svmqp.solvers.active_set import guessed_bounds
+from svmqp.solvers.active_set import identify_active_set
 from svmqp.solvers.control import Control, Report
-from svmqp.solvers.decomposition import Decomposition, Inner, Subproblem
+from svmqp.solvers.decomposition import Decomposition, SubproblemSolver, WorkingSetProblem
 
 INNER_GAP = 1e-5  # relative to the subproblem's own gain; looser, and the bounds cannot be read from its answer
 RETRY_GAP = 1e-10
@@ -43,38 +43,42 @@ class WorkingSet:
         if reason := refusal(qp):
             return reason
         q, groups = min(self.size, len(qp.q)), len(qp.b)
-        cuts, ones = np.linspace(0, q, groups + 1).astype(np.intp), np.ones(q)
-        reason = self.inner.rejects(_program(Subproblem(np.eye(q), np.linspace(-1, 1, q), -ones, ones, cuts, 0), 1.0))
+        group_starts, ones = np.linspace(0, q, groups + 1).astype(np.intp), np.ones(q)
+        reason = self.inner.rejects(
+            _program(WorkingSetProblem(np.eye(q), np.linspace(-1, 1, q), -ones, ones, group_starts, 0), 1.0)
+        )
         return reason and f"{self.inner.name} cannot take its subproblems: {reason}"
 
     def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
         return solve_boxed(qp, control, self._decompose)
 
-    def _decompose(self, box: Box, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
-        inner = Inner(partial(self._step, control), int(self.size), int(2 * self.size), single=False)
-        return Decomposition(box, inner, control, report).solve(coef)
+    def _decompose(self, dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
+        inner = SubproblemSolver(partial(self._step, control), int(self.size), int(2 * self.size), single=False)
+        return Decomposition(dual, inner, control, report).solve(coef)
 
-    def _step(self, control: Control, sub: Subproblem) -> tuple[Vector, int]:
+    def _step(self, control: Control, sub: WorkingSetProblem) -> tuple[Vector, int]:
         """The inner backend's point, made feasible and put on the bounds that it approaches; 0 if it is no descent."""
         unit = min(float((sub.up - sub.down).max()), 1 / (float(np.diagonal(sub.H).mean()) or 1.0))
         unit = 2.0 ** np.frexp(unit or 1.0)[1]
         qp = _program(sub, unit)
-        box = as_box(qp)[0]
+        dual = from_qp(qp)[0]
         for tol in (INNER_GAP, RETRY_GAP):
             result = self.inner.solve(qp, Control(tol=tol, time_limit=control.time_left()))
             if not np.isfinite(result.x).all():
                 raise BackendError(f"{self.inner.name} returned NaN or infinity for a subproblem.")
-            raw = box.feasible(np.ravel(result.x))
-            sharp = box.feasible(guessed_bounds(box, raw, levelled(box, qp.P @ raw + qp.q)))
+            raw = dual.make_feasible(np.ravel(result.x))
+            sharp = dual.make_feasible(
+                identify_active_set(dual, raw, residuals_at_best_intercepts(dual, qp.P @ raw + qp.q))
+            )
             if (gain := min(qp.objective(raw), qp.objective(sharp))) < 0:
                 return unit * (sharp if qp.objective(sharp) <= 0.9 * gain else raw), 0
         return np.zeros(len(raw)), 0
 
 
-def _program(sub: Subproblem, unit: float) -> QuadraticProgram:
+def _program(sub: WorkingSetProblem, unit: float) -> QuadraticProgram:
     """In the variable d / unit."""
     q = len(sub.gradient)
-    A = (sub.cuts[:-1, None] <= np.arange(q)) & (np.arange(q) < sub.cuts[1:, None])
+    A = (sub.group_starts[:-1, None] <= np.arange(q)) & (np.arange(q) < sub.group_starts[1:, None])
     A = A[A.any(axis=1)]
     return QuadraticProgram(
         unit * sub.H[:, :q], sub.gradient, A=A, b=np.zeros(len(A)), lb=sub.down / unit, ub=sub.up / unit

@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Data, Vector, dense
-from svmqp.certificate.objectives import Fit
+from svmqp.certificate.objectives import PrimalPoint
 from svmqp.certificate.weights import WeightVector
-from svmqp.dual.presolve import Frame
+from svmqp.dual.presolve import Presolved
 from svmqp.engine.rows import equilibrated, used_columns
 from svmqp.engine.workspace import MOST_MONOMIALS
 from svmqp.kernels.functions import Linear, Polynomial, Radial
@@ -26,38 +26,41 @@ CANCELLED = 1024 * EPS  # of a sum's terms: what a backward stable solve on a fe
 DUST = 64 * EPS  # of the largest coefficient
 
 
-def gap_floor(fit: Fit, coef: Vector) -> float:
-    frame, normal = fit.frame, fit.normal
-    problem = frame.problem
-    if normal.square or normal.square_error or not frame.box.gram.convex:
+def gap_floor(primal: PrimalPoint, coef: Vector) -> float:
+    presolved, normal = primal.presolved, primal.normal
+    problem = presolved.problem
+    if normal.square or normal.square_error or not presolved.dual.gram.convex:
         return 0.0
     if problem._tube_holds_all():
-        return FLOOR_SHARE * float(frame.upper.sum() / 2 * _spread(frame))
-    if not is_homogeneous(frame) or fit.nu.any():
+        return FLOOR_SHARE * float(presolved.upper.sum() / 2 * _spread(presolved))
+    if not is_homogeneous(presolved) or primal.intercepts.any():
         return 0.0
-    if not _vanishes(frame, without_dust(coef)) and not _vanishes(frame, coef):
+    if not _vanishes(presolved, without_dust(coef)) and not _vanishes(presolved, coef):
         return 0.0
-    lengths = np.sqrt(np.abs(problem._space.gram(False).diagonal))[frame.box.rows]
+    lengths = np.sqrt(np.abs(problem._workspace.gram(False).diagonal))[presolved.dual.rows]
     return max(FLOOR_SHARE * float((np.abs(coef) @ lengths) ** 2), math.sqrt(TINY))
 
 
-def is_homogeneous(frame: Frame) -> bool:
+def is_homogeneous(presolved: Presolved) -> bool:
     """Whether the dual only minimises ‖w‖, as for a ν-margin and for one class."""
-    return frame.problem.classes is not None and bool(frame.box.totals.any())
+    return presolved.problem.classes is not None and bool(presolved.dual.totals.any())
 
 
-def is_negligible(fit: Fit, normal: WeightVector) -> bool:
+def is_negligible(primal: PrimalPoint, normal: WeightVector) -> bool:
     """Whether w = 0 is the better model: this one is no better, and the multipliers' own w is noise."""
-    frame = fit.frame
-    if not frame.box.gram.convex or not normal.coef.any():
+    presolved = primal.presolved
+    if not presolved.dual.gram.convex or not normal.coef.any():
         return False
-    if is_homogeneous(frame):
-        noise = CANCELLED * float(np.abs(normal.coef) @ frame.magnitudes)
-        return not fit.upper < 0 and min(normal.square, fit.normal.square) <= normal.square_error + noise * noise
-    if frame.problem.classes is not None:
+    if is_homogeneous(presolved):
+        typical_error = CANCELLED * float(np.abs(normal.coef) @ presolved.magnitudes)
+        return (
+            not primal.upper < 0
+            and min(normal.square, primal.normal.square) <= normal.square_error + typical_error * typical_error
+        )
+    if presolved.problem.classes is not None:
         return False
-    small = math.sqrt(abs(normal.square)) * frame.magnitudes.max() <= FLOOR_SHARE * _spread(frame)
-    return (small or normal.square <= normal.square_error) and frame.problem._tube_holds_all()
+    small = math.sqrt(abs(normal.square)) * presolved.magnitudes.max() <= FLOOR_SHARE * _spread(presolved)
+    return (small or normal.square <= normal.square_error) and presolved.problem._tube_holds_all()
 
 
 def without_dust(coef: Vector) -> Vector:
@@ -65,44 +68,44 @@ def without_dust(coef: Vector) -> Vector:
     return np.where(np.abs(coef) > DUST * np.abs(coef).max(), coef, 0.0)
 
 
-def _spread(frame: Frame) -> float:
-    targets = frame.problem.y[frame.rows]
-    return float(np.ptp(targets) if frame.problem.intercept else np.abs(targets).max())
+def _spread(presolved: Presolved) -> float:
+    targets = presolved.problem.y[presolved.rows]
+    return float(np.ptp(targets) if presolved.problem.intercept else np.abs(targets).max())
 
 
-def _vanishes(frame: Frame, coef: Vector) -> bool:
+def _vanishes(presolved: Presolved, coef: Vector) -> bool:
     """Whether Σ c·φ cancels to rounding in every feature."""
-    space, box = frame.problem._space, frame.box
-    kernel, coef = space.kernel, np.ldexp(coef, -np.frexp(np.abs(coef).max())[1])
-    merged, masses = compensated_sums_by(box.rows, coef, box.gram.size)[0], box.by_row(np.abs(coef))
+    workspace, dual = presolved.problem._workspace, presolved.dual
+    kernel, coef = workspace.kernel, np.ldexp(coef, -np.frexp(np.abs(coef).max())[1])
+    merged, masses = compensated_sums_by(dual.rows, coef, dual.gram.size)[0], dual.by_row(np.abs(coef))
     if (np.abs(merged) <= CANCELLED * masses).all():
         return True
     support = np.flatnonzero(masses)
     merged, masses = merged[support], masses[support]
     if isinstance(kernel, Linear) or (isinstance(kernel, Polynomial) and kernel.coef0 >= 0):
-        return _features_cancel(frame, space.rows[support], merged, masses)
-    is_definite = space.is_checked and space.defect_bound(sharp=False) is None and box.gram.diagonal.all()
+        return _features_cancel(presolved, workspace.rows[support], merged, masses)
+    is_definite = workspace.is_checked and workspace.defect_bound(sharp=False) is None and dual.gram.diagonal.all()
     if isinstance(kernel, Radial | Polynomial) or is_definite:
         return False  # distinct rows are independent, or K cannot show that they are not
     step = batch_size(4 * len(support))
     for top in range(0, len(support), step):
-        if not _cancel(box.gram.block(support, support[top : top + step]), merged, masses):
+        if not _cancel(dual.gram.block(support, support[top : top + step]), merged, masses):
             return False
     return True
 
 
-def _features_cancel(frame: Frame, X: Data, coef: Vector, masses: Vector) -> bool:
+def _features_cancel(presolved: Presolved, X: Data, coef: Vector, masses: Vector) -> bool:
     """Neither the scale of a feature matters nor, if there is a constant among the features, its origin."""
-    kernel, X = frame.problem.kernel, used_columns(X)
+    kernel, X = presolved.problem.kernel, used_columns(X)
     if not X.shape[1]:
-        return frame.terms.balanced or not getattr(kernel, "coef0", 0)
+        return presolved.terms.balanced or not getattr(kernel, "coef0", 0)
     is_polynomial = isinstance(kernel, Polynomial)
     if isinstance(kernel, Polynomial) and monomial_count(kernel, X.shape[1]) > MOST_MONOMIALS:
         return False
     step = X.shape[1] if is_polynomial else batch_size(6 * len(coef))
     for left in range(0, X.shape[1], step):
         columns = dense(X[:, left : left + step])
-        if frame.terms.balanced and (not isinstance(kernel, Polynomial) or kernel.coef0 > 0):
+        if presolved.terms.balanced and (not isinstance(kernel, Polynomial) or kernel.coef0 > 0):
             columns = columns - columns[masses.argmax()]
         columns = equilibrated(columns)
         if isinstance(kernel, Polynomial):

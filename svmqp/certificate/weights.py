@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from svmqp.arrays import Array, Index, Vector, dot, exact_sum
-from svmqp.dual.presolve import Frame
+from svmqp.dual.presolve import Presolved
 from svmqp.engine.extended import ExtendedFeatures
 from svmqp.engine.features import FeatureGram
 from svmqp.engine.gram import KernelGram
@@ -28,13 +28,13 @@ class Extended:
 class WeightVector:
     """`scores` are w·(φ − centre) for each term, and `shift` is w·centre. `square` is ‖w‖².
 
-    An error is a bound, and `noise` is what is typical. A spacing is how far a value can move if every number that w
+    An error is a bound, but for `typical_error`. A spacing is how far a value can move if every number that w
     is stored as rounds once.
     """
 
     scores: Array
     error: Vector
-    noise: Vector
+    typical_error: Vector
     spacing: Vector
     square: float
     square_error: float
@@ -46,8 +46,8 @@ class WeightVector:
     distance: float = 0.0  # from `w` to the vector itself, at most
 
     @classmethod
-    def zero(cls, frame: Frame) -> "WeightVector":
-        zeros, gram = np.zeros(frame.box.size), frame.box.gram
+    def zero(cls, presolved: Presolved) -> "WeightVector":
+        zeros, gram = np.zeros(presolved.dual.size), presolved.dual.gram
         w = np.zeros(gram.width) if isinstance(gram, FeatureGram) else None
         return cls(zeros, zeros, zeros, zeros, 0.0, 0.0, 0.0, 0.0, 0.0, zeros, w)
 
@@ -56,7 +56,7 @@ class WeightVector:
         return WeightVector(
             scores,
             factor * (self.error + self.spacing) + rounding(1, scores) * np.abs(scores),
-            factor * self.noise,
+            factor * self.typical_error,
             factor * self.spacing,
             square,
             factor * factor * (self.square_error + self.square_spacing) + rounding(2) * abs(square) + TINY,
@@ -69,17 +69,17 @@ class WeightVector:
         )
 
 
-def of_features(frame: Frame, w: Vector, coef: Vector, extended: Extended | None) -> WeightVector:
+def of_features(presolved: Presolved, w: Vector, coef: Vector, extended: Extended | None) -> WeightVector:
     """This very w, for explicit features.
 
     A score sums a row's products. Each entry of Z has rounded in the centring and, before that, as a feature, whose
     size is at most |Z| + |centre|.
     """
-    gram, rows = frame.box.gram, frame.box.rows
+    gram, rows = presolved.dual.gram, presolved.dual.rows
     assert isinstance(gram, FeatureGram)
     if not w.any():
-        return replace(WeightVector.zero(frame), coef=coef)
-    features = _features(frame, extended)
+        return replace(WeightVector.zero(presolved), coef=coef)
+    features = _features(presolved, extended)
     scores, terms = features.scores_and_terms(w)
     scores, terms, sizes = scores[rows], terms[rows], np.abs(w)
     off_centre = float(np.abs(gram.centre) @ sizes)
@@ -90,23 +90,23 @@ def of_features(frame: Frame, w: Vector, coef: Vector, extended: Extended | None
     shift_error = rounding(np.count_nonzero(gram.centre), scores) * off_centre
     square_error += UNIT * square + TINY
     spacings = UNIT * terms, square, square_error, rounding(2) * square
-    return WeightVector(scores, error, gram.noise(w, terms), *spacings, shift, shift_error, coef, w)
+    return WeightVector(scores, error, gram.typical_error(w, terms), *spacings, shift, shift_error, coef, w)
 
 
 def of_coefficients(
-    frame: Frame, coef: Vector, extended: Extended | None, *, literal: bool = False
+    presolved: Presolved, coef: Vector, extended: Extended | None, *, literal: bool = False
 ) -> tuple[WeightVector, WeightVector]:
     """Σ c·φ as a model stores it, and Σ c·φ itself. They differ for explicit features, where w is stored rounded.
 
     Centring takes Σc·centre from w, which is nothing if c is feasible. With `literal` it is put back.
     """
-    gram = frame.box.gram
+    gram = presolved.dual.gram
     if not coef.any():
-        return (zero := WeightVector.zero(frame)), zero
-    merged, merge_error = _merged(frame, coef)
+        return (zero := WeightVector.zero(presolved)), zero
+    merged, merge_error = _merged(presolved, coef)
     if not isinstance(gram, FeatureGram):
-        return (expansion := _expansion(frame, coef, merged, merge_error, extended)), expansion
-    features = _features(frame, extended)
+        return (expansion := _expansion(presolved, coef, merged, merge_error, extended)), expansion
+    features = _features(presolved, extended)
     w, terms, roundings = features.combination(merged)
     mass, centre = float(np.abs(merged).sum()), np.abs(gram.centre)
     w_error = rounding(roundings + 1 + features.feature_roundings, w) * terms
@@ -119,11 +119,11 @@ def of_coefficients(
         w_error += rounding(2) * np.abs(restored) + rounding(1, w) * np.abs(w).astype(float)
     rounded = w.astype(float)
     w_error += np.abs(w - rounded).astype(float)
-    stored = of_features(frame, rounded, coef, extended)
+    stored = of_features(presolved, rounded, coef, extended)
     distance = float(linalg.norm(w_error, check_finite=False))  # BLAS scales, so that no square underflows
     true = replace(
         stored,
-        error=stored.error + frame.magnitudes * distance,
+        error=stored.error + presolved.magnitudes * distance,
         square_error=stored.square_error + float((2 * np.abs(rounded) + w_error) @ w_error) + TINY,
         shift_error=stored.shift_error + float(centre @ w_error),
         distance=distance,
@@ -131,40 +131,40 @@ def of_coefficients(
     return stored, true
 
 
-def _features(frame: Frame, extended: Extended | None) -> Any:
-    gram, space = frame.box.gram, frame.problem._space
+def _features(presolved: Presolved, extended: Extended | None) -> Any:
+    gram, workspace = presolved.dual.gram, presolved.problem._workspace
     assert isinstance(gram, FeatureGram)
-    return gram if extended is None else ExtendedFeatures(space.kernel, space.rows, gram.centre)
+    return gram if extended is None else ExtendedFeatures(workspace.kernel, workspace.rows, gram.centre)
 
 
-def _merged(frame: Frame, coef: Vector) -> tuple[Vector, Vector | None]:
+def _merged(presolved: Presolved, coef: Vector) -> tuple[Vector, Vector | None]:
     """The coefficient of each row of the Gram matrix, and its error where it is a sum."""
-    box = frame.box
-    if not frame.repeats_rows:
-        return box.by_row(coef), None
-    merged, error = compensated_sums_by(box.rows, coef, box.gram.size)
-    if len(frame.terms.rows) > frame.problem.X.shape[0]:  # a model stores α − α* of each training row, rounded
-        stored_error = compensated_sums_by(frame.rows, coef, frame.problem.X.shape[0])[1]
-        error += np.bincount(frame.problem._space.index, stored_error, box.gram.size)
+    dual = presolved.dual
+    if not presolved.repeats_rows:
+        return dual.by_row(coef), None
+    merged, error = compensated_sums_by(dual.rows, coef, dual.gram.size)
+    if len(presolved.terms.rows) > presolved.problem.X.shape[0]:  # a model stores α − α* of each training row, rounded
+        stored_error = compensated_sums_by(presolved.rows, coef, presolved.problem.X.shape[0])[1]
+        error += np.bincount(presolved.problem._workspace.index, stored_error, dual.gram.size)
     return merged, error
 
 
 def _expansion(
-    frame: Frame, coef: Vector, merged: Vector, merge_error: Vector | None, extended: Extended | None
+    presolved: Presolved, coef: Vector, merged: Vector, merge_error: Vector | None, extended: Extended | None
 ) -> WeightVector:
-    gram, rows = frame.box.gram, frame.box.rows
+    gram, rows = presolved.dual.gram, presolved.dual.rows
     assert isinstance(gram, KernelGram)
     m, sizes, anchor = gram.magnitudes, np.abs(merged), gram.anchor
-    scores, error, noise = gram.bounded_scores(merged)
+    scores, error, typical_error = gram.matvec_with_bound(merged)
     # Where Σc = 0 a model may predict with K − 1 in place of K, and what is left of Σc then counts.
-    leftover = abs(exact_sum(coef)) if frame.centred and isinstance(frame.problem.kernel, Radial) else 0.0
+    leftover = abs(exact_sum(coef)) if presolved.centred and isinstance(presolved.problem.kernel, Radial) else 0.0
     shift, shift_error = 0.0, 0.0
     if anchor is not None:
         shift = float(anchor @ merged)
         shift_error = UNIT * (gram.errors[0] ** 2 + np.count_nonzero(merged) * m[0] ** 2) * float(sizes.sum())
     if extended is not None:
         chosen = np.union1d(np.append(rows[extended.terms], 0), np.flatnonzero(merged))
-        finer, finer_error = frame.problem._space.extended_scores(gram, chosen, merged, extended.expired)
+        finer, finer_error = presolved.problem._workspace.extended_scores(gram, chosen, merged, extended.expired)
         if anchor is not None:  # the first row is the anchor
             shift, shift_error = finer[0], float(finer_error[0])
             finer = finer - shift
@@ -179,13 +179,13 @@ def _expansion(
         square_error += 2 * dot(merge_error, heights + error) + moved * moved
         error = error + moved * m
     stored = np.abs(coef)
-    moved = UNIT * dot(stored, frame.magnitudes)
+    moved = UNIT * dot(stored, presolved.magnitudes)
     square_spacing = rounding(2) * dot(stored, (heights + error)[rows]) + moved * moved
     if anchor is not None:  # w has the part Σc·φ(anchor) too, which a few roundings of c can enlarge
         reach = leftover + rounding(3) * float(stored.sum())
         square_error += reach * (reach + 2 * (abs(float(shift)) + shift_error))
     error = (error + leftover * m**2)[rows] + (shift_error + TINY)
-    spacing = moved * frame.magnitudes
+    spacing = moved * presolved.magnitudes
     return WeightVector(
-        scores[rows], error, noise[rows], spacing, square, square_error, square_spacing, shift, 0.0, coef, None
+        scores[rows], error, typical_error[rows], spacing, square, square_error, square_spacing, shift, 0.0, coef, None
     )

@@ -39,12 +39,12 @@ def compare(
     """Solve one problem with every backend and check each answer."""
     from svmqp import study
 
-    recipe = settings.recipe(problem, kernel, gamma)
+    spec = settings.spec(problem, kernel, gamma)
     data = inputs.read_training(source, table, problem.problem, skip_missing)
-    if recipe.problem in CLASSIFIERS and (classes := len(np.unique(np.asarray(data.y)))) > 2:
+    if spec.problem in CLASSIFIERS and (classes := len(np.unique(np.asarray(data.y)))) > 2:
         raise InvalidProblemError(f"{source} has {classes} classes, and compare takes two classes. fit takes more.")
-    X, resolved, _ = recipe.prepare(data.X)
-    stated = recipe.build(X, data.y, resolved)
+    X, resolved, _ = spec.prepare(data.X)
+    stated = spec.build(X, data.y, resolved)
     frame = study.compare(
         {source: stated},
         options.items(backend) or None,

@@ -18,7 +18,7 @@ from svmqp.models.predictor import CLASSIFIERS
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from svmqp.estimators.training import Recipe
+    from svmqp.estimators.training import TrainingSpec
 
 PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 DOTS_AN_INCH = 130
@@ -39,11 +39,11 @@ def check_paths(source: str, save: Path | None, plot: Path | None) -> None:
         taken[path.resolve()] = f"the file of {flag}"
 
 
-def check_format(save: Path | None, recipe: "Recipe", data: Dataset) -> None:
+def check_format(save: Path | None, spec: "TrainingSpec", data: Dataset) -> None:
     if save is not None and save.suffix.lower() == ".model":
-        _, kernel, _ = replace(recipe, standardize=False, gamma=1.0).prepare(data.X)
-        classes = np.unique(np.asarray(data.y)) if recipe.problem in CLASSIFIERS else None
-        libsvm_model.check_writable(kernel, classes, recipe.standardize)
+        _, kernel, _ = replace(spec, standardize=False, gamma=1.0).prepare(data.X)
+        classes = np.unique(np.asarray(data.y)) if spec.problem in CLASSIFIERS else None
+        libsvm_model.check_writable(kernel, classes, spec.standardize)
 
 
 def write_model(path: Path, predictor: Predictor, data: Dataset) -> None:

@@ -11,6 +11,7 @@ from svmqp.cli import files, inputs, options, settings
 from svmqp.cli.output import NOT_CERTIFIED, note, on_terminal, print_json, say
 from svmqp.cli.results import is_certified, record, report
 from svmqp.errors import NotSeparableError
+from svmqp.estimators.training import TrainingResult
 from svmqp.io import Dataset
 from svmqp.resources import limits
 from svmqp.text import for_matplotlib
@@ -18,7 +19,6 @@ from svmqp.text import for_matplotlib
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from svmqp.estimators.training import Fit
 
 DRAWN_PAIRS = 6
 PANEL, LEGEND = (5.0, 4.0), 1.5  # inches
@@ -42,22 +42,22 @@ def fit(
     """Train a model and certify it."""
     from svmqp.estimators.solver import Solver
 
-    recipe = settings.recipe(problem, kernel, gamma)
+    spec = settings.spec(problem, kernel, gamma)
     how = Solver(**settings.solver_settings(solver), max_iter=max_iter, progress=on_terminal())
     files.check_paths(source, save, plot)
     data = inputs.read_training(source, table, problem.problem, skip_missing)
-    files.check_format(save, recipe, data)
+    files.check_format(save, spec, data)
     try:
         with limits(memory=settings.memory_bytes(memory)):
-            result = recipe.fit(data.X, data.y, how)
+            result = spec.fit(data.X, data.y, how)
     except NotSeparableError as error:
         if as_json:
             print_json({"status": "not_separable", "message": str(error), "witness": asdict(error.witness)})
         raise
     if as_json:
-        print_json(record(result, data) | {"parameters": dict(recipe.parameters)})
+        print_json(record(result, data) | {"parameters": dict(spec.parameters)})
     else:
-        say(inputs.describe(source, data) + ", standardised" * recipe.standardize)
+        say(inputs.describe(source, data) + ", standardised" * spec.standardize)
         report(result)
     if save is not None:
         files.write_model(save, result.predictor, data)
@@ -67,7 +67,7 @@ def fit(
         raise typer.Exit(NOT_CERTIFIED)
 
 
-def _draw(path: Path, result: "Fit", data: Dataset) -> None:
+def _draw(path: Path, result: "TrainingResult", data: Dataset) -> None:
     """A row of panels for each pair of classes: the boundary if there is one to draw, and the multipliers."""
     from svmqp.plot.solution import boundary, has_boundary, multipliers
 

@@ -5,27 +5,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from svmqp.cli.output import print_table, say, verdict
+from svmqp.estimators.training import TrainingResult
 from svmqp.io import Dataset
 from svmqp.solution import Solution
 from svmqp.status import Status
 from svmqp.text import label_text
 
 if TYPE_CHECKING:
-    from svmqp.estimators.training import Fit
+    pass
 
 ALPHA_CLASSES = ("zero", "free", "bound")
 LISTED_PAIRS = 15  # those of six classes
 
 
-def is_certified(result: "Fit") -> bool:
+def is_certified(result: "TrainingResult") -> bool:
     return _worst(result).status == Status.OPTIMAL
 
 
-def _worst(result: "Fit") -> Solution:
+def _worst(result: "TrainingResult") -> Solution:
     return max(result.solutions, key=lambda solution: (solution.status != Status.OPTIMAL, solution.certificate.gap))
 
 
-def record(result: "Fit", data: Dataset) -> dict[str, Any]:
+def record(result: "TrainingResult", data: Dataset) -> dict[str, Any]:
     """For three or more classes, the status and the gap are those of the worst pair."""
     predictor, worst = result.predictor, _worst(result)
     pairs = [_solution_record(solution) for solution in result.solutions]
@@ -58,7 +59,7 @@ def _solution_record(solution: Solution) -> dict[str, Any]:
     }
 
 
-def report(result: "Fit") -> None:
+def report(result: "TrainingResult") -> None:
     predictor, solutions = result
     if len(solutions) == 1:
         say(solutions[0].summary())

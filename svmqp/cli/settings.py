@@ -10,7 +10,7 @@ from svmqp.resources import GIB
 from svmqp.validation import as_number
 
 if TYPE_CHECKING:
-    from svmqp.estimators.training import Recipe
+    from svmqp.estimators.training import TrainingSpec
 
 DEFAULTS: dict[str, dict[str, Any]] = {
     ProblemKind.C_SVC: {"C": 1.0, "loss": "hinge", "intercept": True},
@@ -28,11 +28,11 @@ KERNEL_PARAMETERS = {
 }
 
 
-def recipe(problem: ProblemFlags, kernel: KernelFlags, gamma: str | None) -> "Recipe":
-    from svmqp.estimators.training import Recipe
+def spec(problem: ProblemFlags, kernel: KernelFlags, gamma: str | None) -> "TrainingSpec":
+    from svmqp.estimators.training import TrainingSpec
 
     chosen = kernel_settings(kernel, None if gamma is None else gamma_value(gamma))
-    return Recipe(problem.problem.value, problem_parameters(problem.problem, problem, {}), **chosen)
+    return TrainingSpec(problem.problem.value, problem_parameters(problem.problem, problem, {}), **chosen)
 
 
 def problem_parameters(kind: str, flags: SettingFlags, recorded: dict[str, Any]) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def tune(
 ) -> None:
     """Choose C and gamma by cross-validation, and refit."""
     from svmqp.estimators import SVCCV
-    from svmqp.estimators.training import Fit, Recipe
+    from svmqp.estimators.training import TrainingResult, TrainingSpec
 
     chosen = settings.kernel_settings(kernel, [settings.gamma_value(text) for text in options.items(gammas)] or None)
     axes = {"Cs": [options.number(text, "-C") for text in options.items(Cs)], "gammas": chosen.pop("gamma", None)}
@@ -71,11 +71,11 @@ def tune(
     )
     files.check_paths(source, save, plot)
     data = inputs.read_training(source, table, options.ProblemKind.C_SVC, skip_missing)
-    files.check_format(save, Recipe(**chosen), data)
+    files.check_format(save, TrainingSpec(**chosen), data)
     _check_classes(source, data, folds, scoring)
     with _cluster(scheduler):
         search.fit(data.X, data.y)
-    result = Fit(search.predictor_, search.solutions_)
+    result = TrainingResult(search.predictor_, search.solutions_)
     if as_json:
         print_json(_record(search) | {"refit": results.record(result, data)})
     else:

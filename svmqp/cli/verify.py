@@ -76,9 +76,9 @@ def _parameters(predictor: Predictor, given: options.SettingFlags) -> dict[str, 
 
 def _problems(predictor: Predictor, parameters: dict[str, Any], data: Dataset, source: str) -> list[Problem]:
     from svmqp.estimators.labels import Labels
-    from svmqp.estimators.training import Recipe
+    from svmqp.estimators.training import TrainingSpec
 
-    X, kernel, recipe = data.X, predictor.kernel, Recipe(predictor.problem, parameters)
+    X, kernel, spec = data.X, predictor.kernel, TrainingSpec(predictor.problem, parameters)
     if data.y is None and predictor.problem != "one-class":
         raise InvalidProblemError(f"{source} has no labels, and verify needs the training data.")
     if predictor.scaling is not None:
@@ -86,11 +86,11 @@ def _problems(predictor: Predictor, parameters: dict[str, Any], data: Dataset, s
             raise InvalidProblemError(f"{source} has {X.shape[1]} features, and the model {predictor.n_features}.")
         X = predictor.scaling.transform(X)
     if predictor.problem not in CLASSIFIERS:
-        return [recipe.build(X, data.y, kernel)]
+        return [spec.build(X, data.y, kernel)]
     labels = Labels.of(_as_classes(data.y, predictor.classes, source))
     if isinstance(kernel, Precomputed) and len(labels.classes) > 2:
         raise InvalidProblemError("A precomputed kernel with more than two classes cannot be verified from a file.")
-    return [recipe.build_pair(X, labels, kernel, pair) for pair in pairs(len(labels.classes))]
+    return [spec.build_pair(X, labels, kernel, pair) for pair in pairs(len(labels.classes))]
 
 
 def _as_classes(y: Any, classes: Any, source: str) -> Any:

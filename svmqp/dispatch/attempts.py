@@ -11,10 +11,10 @@ import numpy as np
 
 from svmqp.arrays import Vector
 from svmqp.backends import Backend, Control
-from svmqp.certificate.bounds import Grade, grade, sharpened
+from svmqp.certificate.bounds import Bounds, compute_bounds, sharpened
 from svmqp.dispatch.assembly import assemble, certificate_of
 from svmqp.dispatch.polishing import polished
-from svmqp.dual.presolve import Frame
+from svmqp.dual.presolve import Presolved
 from svmqp.errors import BackendError, InvalidProblemError, SvmqpError
 from svmqp.formulations import Formulation
 from svmqp.qp import QPResult
@@ -24,11 +24,11 @@ from svmqp.validation import as_number
 
 ATTEMPTS = 4
 EXHAUSTED = "stalled", "diverged", "iteration_limit"  # claims after which a tighter hint changes nothing
-TIGHTEST_HINT = 1e-14  # no solver resolves less in float64
+TIGHTEST_TOL = 1e-14  # no solver resolves less in float64
 
 
 @dataclass(frozen=True)
-class Settings:
+class SolveOptions:
     tol: float = 1e-6
     polish: bool = True
     rescale: bool = True
@@ -80,7 +80,7 @@ class Clock:
 class Attempt:
     claim: str
     own: Certificate  # of the backend's point
-    final: Grade
+    final: Bounds
 
 
 class Attempts:
@@ -88,29 +88,29 @@ class Attempts:
 
     def __init__(
         self,
-        frame: Frame,
+        presolved: Presolved,
         form: Formulation,
         backend: Backend,
-        settings: Settings,
+        settings: SolveOptions,
         clock: Clock,
         show: Callable[[str], None],
     ) -> None:
-        self.frame, self.form, self.backend, self.settings, self.clock = frame, form, backend, settings, clock
+        self.presolved, self.form, self.backend, self.settings, self.clock = presolved, form, backend, settings, clock
         self._show, self._trace = show, list[TracePoint]()
         self._iterations: int | None = None
         self._epoch = clock.now()
 
     def solution(self, start: Vector | None) -> Solution:
-        tol = hint = self.settings.tol
-        best = last = self._attempt(hint, start)
+        tol = solver_tol = self.settings.tol
+        best = last = self._attempt(solver_tol, start)
         for _ in range(ATTEMPTS - 1):
             if best.final.gap <= tol or best.final.point.exact or self._limit(last):
                 break
-            if last.claim in EXHAUSTED or hint <= TIGHTEST_HINT:
+            if last.claim in EXHAUSTED or solver_tol <= TIGHTEST_TOL:
                 break
-            hint = max(hint * float(np.clip(tol / best.final.gap / 10, 1e-4, 0.1)), TIGHTEST_HINT)
+            solver_tol = max(solver_tol * float(np.clip(tol / best.final.gap / 10, 1e-4, 0.1)), TIGHTEST_TOL)
             try:
-                last = self._attempt(hint, best.final.point.coef)
+                last = self._attempt(solver_tol, best.final.point.coef)
             except BackendError:
                 break
             repeated = last.own == best.own
@@ -119,16 +119,16 @@ class Attempts:
                 break
         return self._verdict(best, self._limit(last))
 
-    def _attempt(self, hint: float, start: Vector | None) -> Attempt:
+    def _attempt(self, solver_tol: float, start: Vector | None) -> Attempt:
         self._show(f"solving the {self.form.name} with {self.backend.name}")
         with self.clock.phase("solve"):
-            result = self._call(hint, start)
+            result = self._call(solver_tol, start)
         if result.iterations is not None:
             self._iterations = (self._iterations or 0) + int(result.iterations)
         self._show("certifying")
         with self.clock.phase("postprocess"):
             ended, point = self.clock.now() - self._epoch, self.form._point(result)
-            raw = grade(self.frame, point)
+            raw = compute_bounds(self.presolved, point)
             if not self.settings.polish:
                 raw = sharpened(raw, self.settings.tol, self.clock.expired)
             own = certificate_of(raw, point.coef)
@@ -137,10 +137,10 @@ class Attempts:
             final = polished(raw, self.settings.tol, self.clock.expired) if self.settings.polish else raw
         return Attempt(str(result.claim), own, final)
 
-    def _call(self, hint: float, start: Vector | None) -> QPResult:
+    def _call(self, solver_tol: float, start: Vector | None) -> QPResult:
         most = self.settings.max_iter
         control = Control(
-            tol=hint,
+            tol=solver_tol,
             max_iter=None if most is None else int(most) - (self._iterations or 0),
             start=None if start is None else self.form._start(start),
             time_limit=self.clock.left(),
@@ -162,7 +162,7 @@ class Attempts:
             try:
                 z = np.zeros(len(self.form.qp.h)) if z is None else z
                 # On a frame of its own, so that the solver and the certificate gain no kernel work from it.
-                gap = grade(Frame(self.frame.problem), self.form._point(QPResult(x, z=z))).gap
+                gap = compute_bounds(Presolved(self.presolved.problem), self.form._point(QPResult(x, z=z))).gap
             except BackendError:
                 gap = math.inf
             self._trace.append(TracePoint(seconds, gap))
@@ -178,7 +178,7 @@ class Attempts:
     def _verdict(self, best: Attempt, limit: Status | None) -> Solution:
         with self.clock.phase("postprocess"):
             # Without convexity the gap bounds nothing, but it is still 0 exactly at a stationary point.
-            reached = Status.OPTIMAL if self.frame.box.gram.convex else Status.STATIONARY
+            reached = Status.OPTIMAL if self.presolved.dual.gram.convex else Status.STATIONARY
             status = reached if best.final.gap <= self.settings.tol else limit or Status.INACCURATE
             names = self.backend.name, self.form.name, best.claim
             run = Run(*names, self._iterations, self.clock.seconds, best.own, tuple(self._trace))

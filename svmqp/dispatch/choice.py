@@ -1,7 +1,7 @@
 """Which formulation and backend take a problem."""
 
 from svmqp.backends import Backend, get_backend
-from svmqp.dual.presolve import Frame, Units
+from svmqp.dual.presolve import Presolved, ScaleFactors
 from svmqp.errors import UnsupportedError
 from svmqp.formulations import Dual, Formulation, Primal
 
@@ -10,13 +10,17 @@ AUTOMATIC = {"dual": ("native",), "primal": ("cvxpy:clarabel", "scipy:l-bfgs-b")
 
 
 def choose(
-    given: Formulation | None, backend: Backend | None, frame: Frame, rescale: bool
+    given: Formulation | None, backend: Backend | None, presolved: Presolved, rescale: bool
 ) -> tuple[Formulation, list[Backend]]:
     """The first form that is taken, and who takes it. Without a `given` form the dual comes first."""
-    stated, units = (frame, frame.natural_units()) if rescale else (Frame(frame.problem, centred=False), Units())
+    stated, scales = (
+        (presolved, presolved.natural_scales())
+        if rescale
+        else (Presolved(presolved.problem, centred=False), ScaleFactors())
+    )
     refusals: list[str] = []
-    for form in [given] if given else [Dual(frame.problem), Primal(frame.problem)]:
-        form = form._restated(stated, units)
+    for form in [given] if given else [Dual(presolved.problem), Primal(presolved.problem)]:
+        form = form._restated(stated, scales)
         try:
             qp = form.qp
         except UnsupportedError:
@@ -28,11 +32,11 @@ def choose(
         if not all(reasons):
             return form, [candidate for candidate, reason in zip(candidates, reasons, strict=True) if not reason]
         refusals.append(f"{candidates[0].name} cannot take the {form.name}: {str(reasons[0]).rstrip('.')}.")
-        if not frame.problem._space.is_explicit and not _is_quick_to_factor(frame):
+        if not presolved.problem._workspace.is_explicit and not _is_quick_to_factor(presolved):
             break
     raise UnsupportedError(f"{refusals[0]} The backend 'native' can take this problem's dual.")
 
 
-def _is_quick_to_factor(frame: Frame) -> bool:
+def _is_quick_to_factor(presolved: Presolved) -> bool:
     """A refusal must not wait for the Cholesky factor of a large kernel primal."""
-    return frame.box.gram.size <= 2000
+    return presolved.dual.gram.size <= 2000

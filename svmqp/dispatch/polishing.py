@@ -5,44 +5,46 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmqp.certificate.bounds import Grade, grade, sharpened
-from svmqp.dual.presolve import Frame
-from svmqp.dual.problem import Point
+from svmqp.certificate.bounds import Bounds, compute_bounds, sharpened
+from svmqp.dual.presolve import Presolved
+from svmqp.dual.problem import DualPoint
 from svmqp.solvers.active_set import active_set
-from svmqp.solvers.pivoting import Budget
+from svmqp.solvers.pivoting import WorkLimit
 
-# Nominal seconds of work. A certified point gains only exact classes, so it gets less.
-TIDYING, RESCUE = 8.0, 30.0
+# Work units. A certified point gains only exact classes, so it gets less.
+WORK_IF_CERTIFIED, WORK_IF_UNCERTIFIED = 8.0, 30.0
 
 
-def polished(raw: Grade, tol: float, expired: Callable[[], bool]) -> Grade:
-    frame = raw.fit.frame
-    if expired() or not frame.box.gram.convex:
+def polished(raw: Bounds, tol: float, expired: Callable[[], bool]) -> Bounds:
+    presolved = raw.primal.presolved
+    if expired() or not presolved.dual.gram.convex:
         return raw
-    budget = Budget(TIDYING if raw.gap <= tol else RESCUE, expired)
-    best = _better(raw, _finished(frame, raw.point, budget, tol), tol)
-    space = frame.problem._space
-    if best.gap > tol * 1e-3 and space.is_explicit and frame.terms.balanced and budget.allows(0):
+    limit = WorkLimit(WORK_IF_CERTIFIED if raw.gap <= tol else WORK_IF_UNCERTIFIED, expired)
+    best = _better(raw, _finished(presolved, raw.point, limit, tol), tol)
+    workspace = presolved.problem._workspace
+    if best.gap > tol * 1e-3 and workspace.is_explicit and presolved.terms.balanced and limit.allows(0):
         # Where the margin is far thinner than the data is wide, the digits are found about a support row.
-        nearby = Frame(frame.problem, gram=space.gram_around(frame.rows[np.abs(best.point.coef).argmax()]))
-        second = _finished(nearby, best.point, budget, tol)
+        nearby = Presolved(
+            presolved.problem, gram=workspace.gram_around(presolved.rows[np.abs(best.point.coef).argmax()])
+        )
+        second = _finished(nearby, best.point, limit, tol)
         if second.gap < best.gap / 2 or (second.point.exact and not best.point.exact):
             return _better(best, second, tol)
     return best
 
 
-def _finished(frame: Frame, start: Point, budget: Budget, tol: float) -> Grade:
+def _finished(presolved: Presolved, start: DualPoint, limit: WorkLimit, tol: float) -> Bounds:
     with np.errstate(all="ignore"):
-        end = active_set(frame.box, start, budget)
+        end = active_set(presolved.dual, start, limit)
     if not (np.isfinite(end.coef).all() and (end.w is None or np.isfinite(end.w).all())):
         end = replace(start, exact=False)
-    graded = sharpened(grade(frame, end), tol, budget.expired)
+    bounds = sharpened(compute_bounds(presolved, end), tol, limit.expired)
     # An exact point is feasible to rounding, which its repair must not show as free variables.
-    if end.exact and np.abs(graded.point.coef - end.coef).max() <= 1e-10 * np.abs(end.coef).max():
-        return replace(graded, point=end)
-    return replace(graded, point=replace(graded.point, exact=False))
+    if end.exact and np.abs(bounds.point.coef - end.coef).max() <= 1e-10 * np.abs(end.coef).max():
+        return replace(bounds, point=end)
+    return replace(bounds, point=replace(bounds.point, exact=False))
 
 
-def _better(old: Grade, new: Grade, tol: float) -> Grade:
+def _better(old: Bounds, new: Bounds, tol: float) -> Bounds:
     """An exact point's gap is all rounding, so it wins unless it alone misses `tol`."""
     return new if new.gap <= old.gap or (new.point.exact and new.gap <= tol) else old

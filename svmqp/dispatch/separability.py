@@ -10,8 +10,8 @@ import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, mean_row_length, scaled_rows, sums_by
 from svmqp.dispatch.witness import as_integers, by_curvature, by_enclosure, by_simplex
-from svmqp.dual.presolve import Frame
-from svmqp.dual.problem import Box, Point
+from svmqp.dual.presolve import Presolved
+from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.engine.features import FeatureGram
 from svmqp.engine.rows import column_sizes, equilibrated, movable_columns, shifted, used_columns
 from svmqp.engine.workspace import cholesky_features
@@ -21,9 +21,9 @@ from svmqp.kernels.monomials import monomial_count, plain_monomials
 from svmqp.resources import memory_budget, over_budget
 from svmqp.rounding import TINY
 from svmqp.solvers.active_set import active_set
-from svmqp.solvers.pivoting import Budget
+from svmqp.solvers.pivoting import WorkLimit
 
-WORK = 60.0  # nominal seconds
+WORK = 60.0  # work units
 CLEARLY = 1e-9  # a gap between the classes' scores, relative to the largest, that rounding cannot explain
 THROUGH_GRAM = 1e3  # wide features are solved through their Gram matrix, which leaves this many roundings in w
 COPIES = 6  # of the features, alive at once in the search
@@ -32,47 +32,47 @@ MOST_INTEGERS = 20_000  # in the table of the simplex method
 MOST_SEARCHES = 24  # in a stored matrix the sign of cᵀKc is a toss of a coin, so one of so many is negative
 
 
-def require_separable(frame: Frame, expired: Callable[[], bool]) -> None:
+def require_separable(presolved: Presolved, expired: Callable[[], bool]) -> None:
     """Raise `NotSeparableError` if the margin is hard and the classes' convex hulls are proven to meet."""
-    if not frame.is_hard:
+    if not presolved.is_hard:
         return
-    problem = frame.problem
-    if not frame.box.gram.convex:
+    problem = presolved.problem
+    if not presolved.dual.gram.convex:
         raise UnsupportedError("A hard margin needs a positive semidefinite kernel. Use a finite C.")
-    weights = _contradiction(frame)
+    weights = _contradiction(presolved)
     if weights is None and not isinstance(problem.kernel, Radial):  # which separates any distinct rows
         with np.errstate(all="ignore"):
-            weights = _Hulls(frame, Budget(WORK, expired)).witness()
+            weights = _Hulls(presolved, WorkLimit(WORK, expired)).witness()
     if weights is not None:
-        rows = frame.rows[weights > 0]
+        rows = presolved.rows[weights > 0]
         shown = ", ".join(map(str, rows[:12])) + ", …" * (len(rows) > 12)
         place = "their convex hulls meet" if problem.intercept else "none through the origin does"
         remedy = "a row has both labels. Use SoftMargin" if isinstance(problem.kernel, Radial) else None
         raise NotSeparableError(
             f"no hyperplane separates the classes: {place} (rows {shown}). "
             + (f"No kernel can, as {remedy}." if remedy else "Use SoftMargin, or a kernel such as RBF."),
-            Witness(frame.by_row(weights), 0.0),
+            Witness(presolved.by_row(weights), 0.0),
         )
 
 
-def _contradiction(frame: Frame) -> Vector | None:
+def _contradiction(presolved: Presolved) -> Vector | None:
     """Equal rows with both labels."""
-    rows, positive = frame.box.rows, frame.signs > 0
+    rows, positive = presolved.dual.rows, presolved.signs > 0
     shared = np.intersect1d(rows[positive], rows[~positive])
     if not len(shared):
         return None
     weights = np.zeros(len(rows))
     weights[[np.argmax((rows == shared[0]) & side) for side in (positive, ~positive)]] = 1
-    return weights if frame.problem.intercept else weights / 2
+    return weights if presolved.problem.intercept else weights / 2
 
 
 class _Hulls:
     """Rows are numbered as the frame's terms. Where they do not all fit in memory, an even sample is searched."""
 
-    def __init__(self, frame: Frame, budget: Budget) -> None:
-        self._frame, self._budget, self._signs = frame, budget, frame.signs
-        self._kernel, self._intercept = frame.problem.kernel, frame.problem.intercept
-        kernel, X = self._kernel, frame.problem.X
+    def __init__(self, presolved: Presolved, limit: WorkLimit) -> None:
+        self._presolved, self._limit, self._signs = presolved, limit, presolved.signs
+        self._kernel, self._intercept = presolved.problem.kernel, presolved.problem.intercept
+        kernel, X = self._kernel, presolved.problem.X
         self._is_algebraic = isinstance(kernel, Linear) or (isinstance(kernel, Polynomial) and kernel.coef0 >= 0)
         self._degree, self._has_constant = getattr(kernel, "degree", 1), getattr(kernel, "coef0", 0) > 0
         # Separability does not depend on the scale of a feature, nor on its origin if there is a constant.
@@ -94,7 +94,7 @@ class _Hulls:
             for chosen, weights in self._proofs(support, guess[guess > 0], rows):
                 if weights is not None:
                     return sums_by(chosen, weights, len(self._signs))
-            if self._is_algebraic or not self._budget.allows(0):
+            if self._is_algebraic or not self._limit.allows(0):
                 return None
             rows = rows[rows != support[guess[guess > 0].argmax()]]
         return None
@@ -118,14 +118,16 @@ class _Hulls:
             if (features := self._features(rows, int(weights.argmax()))) is None:
                 return None
             gram = FeatureGram(scaled_rows(features, np.arange(n), signs))
-            box = Box(gram, np.arange(n), np.zeros(n), np.zeros(n), np.full(n, np.inf), np.zeros(n), group, totals)
+            dual = DualProblem(
+                gram, np.arange(n), np.zeros(n), np.zeros(n), np.full(n, np.inf), np.zeros(n), group, totals
+            )
 
-            def separated(scores: Vector, box: Box = box) -> bool:
-                return bool(sum(scores[part].min() for part in box.members) > CLEARLY * np.abs(scores).max())
+            def separated(scores: Vector, dual: DualProblem = dual) -> bool:
+                return bool(sum(scores[part].min() for part in dual.members) > CLEARLY * np.abs(scores).max())
 
-            end = active_set(box, Point(box.feasible(weights)), self._budget, separated)
-            weights = box.feasible(end.coef)
-            w, error = gram.combine(weights)
+            end = active_set(dual, DualPoint(dual.make_feasible(weights)), self._limit, separated)
+            weights = dual.make_feasible(end.coef)
+            w, error = gram.weight_vector(weights)
             if np.linalg.norm(w) > THROUGH_GRAM * np.linalg.norm(error) or (end.w is not None and end.w.any()):
                 return None
         return weights
@@ -133,13 +135,15 @@ class _Hulls:
     def _features(self, rows: Index, origin: int) -> Data | None:
         """Equilibrated features that separate what φ does, about one of the rows. None if the rows are independent."""
         if not self._is_explicit:
-            defect, box = self._frame.problem._space.defect, self._frame.box
-            noise = 8 * float(np.median(defect.shift / box.gram.diagonal)) if defect and defect.beyond_float64 else 0.0
-            factor = cholesky_features(box.gram, box.rows[rows], noise if np.isfinite(noise) else 0.0)
+            defect, dual = self._presolved.problem._workspace.defect, self._presolved.dual
+            typical_error = (
+                8 * float(np.median(defect.shift / dual.gram.diagonal)) if defect and defect.beyond_float64 else 0.0
+            )
+            factor = cholesky_features(dual.gram, dual.rows[rows], typical_error if np.isfinite(typical_error) else 0.0)
             if factor.shape[1] == len(rows) > 1:
                 return None
             return equilibrated(_around(factor, origin) if self._intercept else factor)
-        X = self._frame.problem.X[self._frame.rows[rows]]
+        X = self._presolved.problem.X[self._presolved.rows[rows]]
         X = equilibrated(_around(X, origin) if self._moves else X)
         if isinstance(self._kernel, Linear):
             return X
@@ -163,7 +167,7 @@ class _Hulls:
                 yield chosen, by_simplex(features, self._signs[chosen], self._intercept)
 
     def _enclosed(self, rows: Index, guess: Vector) -> Vector | None:
-        X = used_columns(self._frame.problem.X[self._frame.rows[rows]])
+        X = used_columns(self._presolved.problem.X[self._presolved.rows[rows]])
         if over_budget(COPIES * len(rows) * max(X.shape[1], self._width, len(rows))):
             return None
         X = np.unique(dense(X), axis=1)
@@ -175,7 +179,7 @@ class _Hulls:
         return by_enclosure(features[:, ~implied], 2 * self._degree, self._signs[rows], self._intercept, guess)
 
     def _stored(self, rows: Index) -> Array:
-        return self._frame.problem._space.given_block(self._frame.box.rows[rows])
+        return self._presolved.problem._workspace.given_block(self._presolved.dual.rows[rows])
 
     def _exact_features(self, rows: Index) -> Array | None:
         """As integers, if they are few enough. K's own columns serve, since Kc = 0 makes cᵀKc = 0."""
@@ -183,7 +187,7 @@ class _Hulls:
         if not self._is_algebraic:
             K = as_integers(self._stored(rows)) if len(rows) ** 2 <= MOST_INTEGERS else None
             return None if K is None else K + K.T
-        X = used_columns(self._frame.problem.X[self._frame.rows[rows]])
+        X = used_columns(self._presolved.problem.X[self._presolved.rows[rows]])
         count = monomial_count(kernel, X.shape[1]) if isinstance(kernel, Polynomial) else X.shape[1]
         if len(rows) * min(count, len(rows)) > MOST_INTEGERS or len(rows) ** 2 * X.shape[1] > 1000 * MOST_INTEGERS:
             return None

@@ -9,11 +9,11 @@ import numpy as np
 from svmqp.arrays import Vector
 from svmqp.backends import Backend, get_backend
 from svmqp.dispatch.advice import warn_about
-from svmqp.dispatch.attempts import Attempts, Clock, Settings
+from svmqp.dispatch.attempts import Attempts, Clock, SolveOptions
 from svmqp.dispatch.choice import choose
 from svmqp.dispatch.progress import progress_line
 from svmqp.dispatch.separability import require_separable
-from svmqp.dual.presolve import Frame
+from svmqp.dual.presolve import Presolved
 from svmqp.engine.gram import Gram
 from svmqp.errors import BackendError, InvalidProblemError
 from svmqp.formulations import Dual, Formulation
@@ -40,7 +40,7 @@ def solve(
     the textbook matrices. `start` is an earlier solution on the same rows. `trace` records the gap of each iterate.
     Any status but `optimal` comes with a `NotCertifiedWarning`.
     """
-    settings = Settings(tol, polish, rescale, time_limit, max_iter, trace, progress)
+    settings = SolveOptions(tol, polish, rescale, time_limit, max_iter, trace, progress)
     return warn_about(solve_with(problem_or_formulation, backend, settings, start))
 
 
@@ -48,13 +48,13 @@ def solve_quietly(
     target: Problem | Formulation, backend: str | Backend = "auto", *, start: Solution | None = None, **settings: Any
 ) -> Solution:
     """`solve` without its warnings, for callers that solve many problems and warn once."""
-    return solve_with(target, backend, Settings(**settings), start)
+    return solve_with(target, backend, SolveOptions(**settings), start)
 
 
 def solve_with(
     target: Problem | Formulation,
     backend: str | Backend,
-    settings: Settings,
+    settings: SolveOptions,
     start: Solution | None,
     gram: Gram | None = None,
 ) -> Solution:
@@ -65,14 +65,14 @@ def solve_with(
     clock = Clock(settings.time_limit)
     with progress_line(settings.progress) as show:
         with clock.phase("build"):
-            frame = Frame(problem, gram=gram)
-            coef = None if start is None else _seed(frame, start)
-            form, solvers = choose(given, solver, frame, settings.rescale)
-            require_separable(frame, clock.expired)
+            presolved = Presolved(problem, gram=gram)
+            coef = None if start is None else warm_start(presolved, start)
+            form, solvers = choose(given, solver, presolved, settings.rescale)
+            require_separable(presolved, clock.expired)
         for solver in solvers[:-1]:  # only "auto" has more than one, and the run names whichever answered
             with suppress(BackendError):
-                return Attempts(frame, form, solver, settings, clock, show).solution(coef)
-        return Attempts(frame, form, solvers[-1], settings, clock, show).solution(coef)
+                return Attempts(presolved, form, solver, settings, clock, show).solution(coef)
+        return Attempts(presolved, form, solvers[-1], settings, clock, show).solution(coef)
 
 
 def problem_of(target: Any) -> Problem:
@@ -81,16 +81,18 @@ def problem_of(target: Any) -> Problem:
     return formulation.problem
 
 
-def _seed(frame: Frame, start: Solution) -> Vector:
+def warm_start(presolved: Presolved, start: Solution) -> Vector:
     """Feasible coefficients from another solution. They grow with C, so that rows on the bound stay on it."""
-    terms, n = frame.terms, frame.problem.X.shape[0]
+    terms, n = presolved.terms, presolved.problem.X.shape[0]
     if not isinstance(start, Solution):
         raise InvalidProblemError(f"start must be a Solution, not {type(start).__name__}.")
     if len(start.alpha) != n:
         raise InvalidProblemError(f"start is a solution on {len(start.alpha)} rows, but the problem has {n}.")
     coef = start._coefficients if len(start._coefficients) == len(terms.rows) else start.dual_coef[terms.rows]
-    coef, ratio = coef[frame.used], getattr(frame.problem, "C", math.inf) / start._largest
-    if 0 < ratio < math.inf and (len(start.partition.bound) or frame.box.totals.any()):
+    coef, ratio = coef[presolved.used], getattr(presolved.problem, "C", math.inf) / start._largest
+    if 0 < ratio < math.inf and (len(start.partition.bound) or presolved.dual.totals.any()):
         coef = coef * ratio
-        coef = np.where(np.isclose(np.abs(coef), frame.upper, rtol=1e-14, atol=0), np.copysign(frame.upper, coef), coef)
-    return frame.box.feasible(coef)
+        coef = np.where(
+            np.isclose(np.abs(coef), presolved.upper, rtol=1e-14, atol=0), np.copysign(presolved.upper, coef), coef
+        )
+    return presolved.dual.make_feasible(coef)

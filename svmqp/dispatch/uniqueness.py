@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg
 
 from svmqp.arrays import Array, Data, Index, Vector, dense
-from svmqp.certificate.bounds import Grade
+from svmqp.certificate.bounds import Bounds
 from svmqp.engine.rows import used_columns
-from svmqp.engine.workspace import Space, cholesky_features
+from svmqp.engine.workspace import Workspace, cholesky_features
 from svmqp.errors import UnsupportedError
 from svmqp.kernels.functions import Custom, Kernel, Polynomial, Precomputed, Radial
 from svmqp.resources import over_budget
@@ -25,14 +25,14 @@ class TightRows:
     kernel: Kernel
     X: Data  # their rows; for a precomputed kernel, their Gram matrix
     marks: Array  # variables × groups
-    sides: Vector  # +1 where β can only rise, −1 where it can only fall, 0 where it is free
+    sides: Vector  # +1 where c can only rise, −1 where it can only fall, 0 where it is free
 
     @classmethod
-    def of(cls, graded: Grade, tight: Index, sides: Vector) -> "TightRows":
-        frame = graded.fit.frame
-        problem, box, rows = frame.problem, frame.box, frame.rows[tight]
+    def of(cls, bounds: Bounds, tight: Index, sides: Vector) -> "TightRows":
+        presolved = bounds.primal.presolved
+        problem, dual, rows = presolved.problem, presolved.dual, presolved.rows[tight]
         X = problem.X[np.ix_(rows, rows)] if isinstance(problem.kernel, Precomputed) else problem.X[rows]
-        return cls(problem.kernel, X, box.group[tight, None] == np.arange(len(box.totals)), sides)
+        return cls(problem.kernel, X, dual.group[tight, None] == np.arange(len(dual.totals)), sides)
 
     def __call__(self) -> bool:
         from scipy.optimize import linprog
@@ -54,21 +54,21 @@ class TightRows:
     def _equations(self) -> tuple[Array, Vector]:
         """A step must be in the null space of these rows; and the sides of the variables that can take part in one."""
         is_matrix = isinstance(self.kernel, Precomputed | Custom | Polynomial)
-        space = Space(replace(self.kernel, assume_psd=True) if is_matrix else self.kernel, self.X)  # type: ignore[type-var]
-        index, movable = space.index, np.ones(len(self.sides), bool)
+        workspace = Workspace(replace(self.kernel, assume_psd=True) if is_matrix else self.kernel, self.X)  # type: ignore[type-var]
+        index, movable = workspace.index, np.ones(len(self.sides), bool)
         if isinstance(self.kernel, Radial):  # distinct rows are independent, so only equal ones can trade their α
             movable = np.bincount(index)[index] > 1
             rows, index = np.unique(index[movable], return_inverse=True)
             _require_room(len(index), len(rows))
             features = np.eye(len(rows))
-        elif space.is_explicit:
-            features = used_columns(space.gram(bool(self.marks.shape[1])).Z)  # type: ignore[attr-defined]
+        elif workspace.is_explicit:
+            features = used_columns(workspace.gram(bool(self.marks.shape[1])).Z)  # type: ignore[attr-defined]
             _require_room(len(index), features.shape[1])
             features = dense(features)
         else:
             _require_room(len(index), len(index))
-            features = cholesky_features(space.gram(False), np.arange(index.max() + 1))
-        largest = np.abs(features).max(axis=0 if space.is_explicit else None, initial=0)
+            features = cholesky_features(workspace.gram(False), np.arange(index.max() + 1))
+        largest = np.abs(features).max(axis=0 if workspace.is_explicit else None, initial=0)
         equations = np.hstack([(features / np.where(largest > 0, largest, 1))[index], self.marks[movable]]).T
         return equations, self.sides[movable]
 

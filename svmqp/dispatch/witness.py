@@ -12,8 +12,8 @@ from scipy import linalg
 from svmqp.arrays import Array, Vector
 from svmqp.rounding import MARGIN, TINY, rounding
 
-EXACT_SECONDS = 3.0  # nominal, for one run of the simplex method
-ENTRY_SECONDS, LIMB_SECONDS = 2e-7, 6e-9  # for a step on one integer: the interpreter's, and for each pair of limbs
+MOST_WORK = 3.0  # nominal, for one run of the simplex method
+ENTRY_WORK, LIMB_WORK = 2e-7, 6e-9  # for a step on one integer: the interpreter's, and for each pair of limbs
 LIMB_BITS = 30
 
 
@@ -53,14 +53,14 @@ def by_simplex(features: Array, signs: Vector, intercept: bool) -> Vector | None
     )
     table = np.array([[*row, 0] for row in equations] + [[*row, 1] for row in sums], dtype=object)
     basis = [n + i for i in range(len(table))]  # artificial variables
-    table, last_pivot, seconds = np.vstack([table, table.sum(axis=0)]), 1, 0.0
+    table, last_pivot, work = np.vstack([table, table.sum(axis=0)]), 1, 0.0
     while table[-1, n]:
         entering = next((j for j in range(n) if table[-1, j] > 0), None)
         if entering is None:
             return None
         column = table[:, entering].copy()
-        seconds += table.size * (ENTRY_SECONDS + LIMB_SECONDS * (column[-1].bit_length() / LIMB_BITS) ** 2)
-        if seconds > EXACT_SECONDS:
+        work += table.size * (ENTRY_WORK + LIMB_WORK * (column[-1].bit_length() / LIMB_BITS) ** 2)
+        if work > MOST_WORK:
             return None
         leaving = min((Fraction(table[i, n], column[i]), basis[i], i) for i in range(len(basis)) if column[i] > 0)[2]
         pivot_row = table[leaving].copy()

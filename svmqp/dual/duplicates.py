@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp.arrays import Index, Vector, sums_by
-from svmqp.dual.problem import Box
+from svmqp.dual.problem import DualProblem
 
 
-class Merged:
-    """`box` has one variable for each set of twins in `whole`."""
+class MergedDuplicates:
+    """`dual` has one variable for each set of duplicates in `whole`."""
 
-    def __init__(self, whole: Box) -> None:
-        self.whole = self.box = whole
+    def __init__(self, whole: DualProblem) -> None:
+        self.whole = self.dual = whole
         self._index: Index | None = None
         if not ((whole.low == 0) | (whole.high == 0)).all() or (whole.has_ridge and not whole.ridge.all()):
             return
-        first = _first_twins(whole)
+        first = _first_duplicates(whole)
         kept = first == np.arange(whole.size)
         if kept.all():
             return
@@ -27,29 +27,29 @@ class Merged:
         self._share = stake / np.where(stakes > 0, stakes, 1)[self._index]
         ridge = 1 / stakes if whole.has_ridge else np.zeros(len(stakes))
         part = whole.part(np.flatnonzero(kept))
-        self.box = replace(part, low=self.merge(whole.low), high=self.merge(whole.high), ridge=ridge)
+        self.dual = replace(part, low=self.merge(whole.low), high=self.merge(whole.high), ridge=ridge)
 
     def merge(self, coef: Vector) -> Vector:
         return coef if self._index is None else sums_by(self._index, coef)
 
     def split(self, coef: Vector) -> Vector:
-        """Share each coefficient out in proportion, so that twins are in the same class."""
+        """Share each coefficient out in proportion, so that duplicates are in the same class."""
         if self._index is None:
             return coef
-        at_low, at_high = (coef <= self.box.low)[self._index], (coef >= self.box.high)[self._index]
+        at_low, at_high = (coef <= self.dual.low)[self._index], (coef >= self.dual.high)[self._index]
         return np.where(at_low, self.whole.low, np.where(at_high, self.whole.high, coef[self._index] * self._share))
 
 
-def _first_twins(box: Box) -> Index:
+def _first_duplicates(dual: DualProblem) -> Index:
     """For each variable, the first with the same row, side, group and linear term."""
-    everything = np.arange(box.size)
-    key = 2 * box.rows + (box.high > 0)
-    first = np.full(2 * box.gram.size, box.size)
+    everything = np.arange(dual.size)
+    key = 2 * dual.rows + (dual.high > 0)
+    first = np.full(2 * dual.gram.size, dual.size)
     np.minimum.at(first, key, everything)
     first = first[key]
-    others = np.flatnonzero((box.p[first] != box.p) | (box.group[first] != box.group))
+    others = np.flatnonzero((dual.linear[first] != dual.linear) | (dual.group[first] != dual.group))
     if len(others):  # a repeated row with several targets
-        traits = np.column_stack([key[others], box.p[others], box.group[others]])
+        traits = np.column_stack([key[others], dual.linear[others], dual.group[others]])
         _, leaders, sets = np.unique(traits, axis=0, return_index=True, return_inverse=True)
         first[others] = others[leaders][sets]
     return first

@@ -1,35 +1,35 @@
-"""The primal side of a `Box`: the loss of each residual, and the multipliers that minimise their sum."""
+"""The primal side of a `DualProblem`: the loss of each residual, and the multipliers that minimise their sum."""
 
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Vector
-from svmqp.dual.problem import Box
+from svmqp.dual.problem import DualProblem
 
 
-def best_multipliers(box: Box, values: Vector) -> Array:
-    """For each group, both ends of the interval of ν that minimises Σ losses(values + ν) + total·ν."""
-    ends = np.empty((len(box.totals), 2))
-    for g, members in enumerate(box.members):
-        parts = -values[members], box.low[members], box.high[members], box.totals[g]
-        ends[g] = _root(*parts, box.ridge[members]) if box.has_ridge else _quantile(*parts)
-    return ends
+def optimal_intercepts(dual: DualProblem, values: Vector) -> Array:
+    """For each group, both ends of the interval of b that minimises Σ losses(values + b) + total·b."""
+    intervals = np.empty((len(dual.totals), 2))
+    for g, members in enumerate(dual.members):
+        parts = -values[members], dual.low[members], dual.high[members], dual.totals[g]
+        intervals[g] = _root(*parts, dual.ridge[members]) if dual.has_ridge else _quantile(*parts)
+    return intervals
 
 
-def middles(ends: Array) -> Vector:
+def midpoints(intervals: Array) -> Vector:
     """The midpoint of each interval, or its finite end."""
-    finite = np.isfinite(ends)
-    return np.where(finite, ends, 0).sum(axis=1) / np.maximum(finite.sum(axis=1), 1)
+    finite = np.isfinite(intervals)
+    return np.where(finite, intervals, 0).sum(axis=1) / np.maximum(finite.sum(axis=1), 1)
 
 
-def levelled(box: Box, values: Vector) -> Vector:
-    """values + ν for the best ν."""
-    return values + box.by_variable(middles(best_multipliers(box, values)))
+def residuals_at_best_intercepts(dual: DualProblem, values: Vector) -> Vector:
+    """values + b for the best b."""
+    return values + dual.by_variable(midpoints(optimal_intercepts(dual, values)))
 
 
 def _quantile(kinks: Vector, low: Vector, high: Vector, total: float) -> tuple[float, float]:
     """The sum is piecewise linear. Its slope starts at total − Σ high and rises by high − low at each kink."""
     widths = high - low
-    if np.isinf(widths).any():  # constraints: where they conflict, the ν that violates both sides equally
+    if np.isinf(widths).any():  # constraints: where they conflict, the b that violates both sides equally
         least, most = kinks[np.isinf(high)].max(initial=-np.inf), kinks[np.isinf(low)].min(initial=np.inf)
         if least > most:
             return (least + most) / 2, (least + most) / 2
@@ -51,7 +51,7 @@ def _quantile(kinks: Vector, low: Vector, high: Vector, total: float) -> tuple[f
 
 
 def _root(kinks: Vector, low: Vector, high: Vector, total: float, ridge: Vector) -> tuple[float, float]:
-    """The slope total − Σ clip((kink − ν) / ridge) rises continuously; one-sided bounds bend it at the kinks."""
+    """The slope total − Σ clip((kink − b) / ridge) rises continuously; one-sided bounds bend it at the kinks."""
     above, below = high > 0, low < 0
     least, most = kinks[above].max(initial=-np.inf), kinks[below].min(initial=np.inf)
     if least <= most and total == 0:
@@ -61,10 +61,10 @@ def _root(kinks: Vector, low: Vector, high: Vector, total: float, ridge: Vector)
     kinks, up, down = kinks[order] - centre, (above / ridge)[order], (below / ridge)[order]
 
     def active(values: Vector) -> Vector:
-        """Σ values / ridge over the terms with a loss, for ν in each gap between kinks."""
+        """Σ values / ridge over the terms with a loss, for b in each gap between kinks."""
         return np.append(np.cumsum((up * values)[::-1])[::-1], 0) + np.append(0, np.cumsum(down * values))
 
     weight, moment = active(np.ones(len(kinks))), active(kinks)
     gap = int(np.searchsorted(total + weight[1:] * kinks - moment[1:], 0))
-    nu = (moment[gap] - total) / weight[gap] if weight[gap] else kinks[min(gap, len(kinks) - 1)]
-    return centre + nu, centre + nu
+    intercepts = (moment[gap] - total) / weight[gap] if weight[gap] else kinks[min(gap, len(kinks) - 1)]
+    return centre + intercepts, centre + intercepts

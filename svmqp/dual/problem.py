@@ -11,8 +11,8 @@ from svmqp.engine.gram import Gram
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
-    """The coefficients β. With explicit features `w` may be an unknown of its own, more accurate than Zᵀβ."""
+class DualPoint:
+    """The coefficients c. With explicit features `w` may be an unknown of its own, more accurate than Zᵀc."""
 
     coef: Vector
     w: Vector | None = None
@@ -20,16 +20,16 @@ class Point:
 
 
 @dataclass(frozen=True, eq=False)
-class Box:
-    """min ½βᵀ(K[rows, rows] + diag(ridge))β + pᵀβ with low ≤ β ≤ high, and Σβ = totals[g] over each group g.
+class DualProblem:
+    """min ½cᵀ(K[rows, rows] + diag(ridge))c + pᵀc with low ≤ c ≤ high, and Σc = totals[g] over each group g.
 
-    With the multipliers ν the residual is gradient + ν[group]. At the optimum it is ≥ 0 where β = low, ≤ 0 where
-    β = high, and 0 between. With no totals there is no equality, and `group` is all 0.
+    With the multipliers b the residual is gradient + b[group]. At the optimum it is ≥ 0 where c = low, ≤ 0 where
+    c = high, and 0 between. With no totals there is no equality, and `group` is all 0.
     """
 
     gram: Gram
     rows: Index
-    p: Vector
+    linear: Vector
     low: Vector
     high: Vector
     ridge: Vector
@@ -55,9 +55,9 @@ class Box:
         """The coefficient of each row of the Gram matrix."""
         return sums_by(self.rows, coef, self.gram.size)
 
-    def by_variable(self, nu: Vector) -> Vector | float:
-        """ν[group]"""
-        return nu[self.group] if len(nu) > 1 else float(nu[0]) if len(nu) else 0.0
+    def by_variable(self, intercepts: Vector) -> Vector | float:
+        """b[group]"""
+        return intercepts[self.group] if len(intercepts) > 1 else float(intercepts[0]) if len(intercepts) else 0.0
 
     def hessian(self, chosen: Index, dtype: Any = np.float64) -> Array:
         H = self.gram.block(self.rows[chosen], self.rows[chosen], dtype)
@@ -65,17 +65,17 @@ class Box:
             H[np.diag_indices_from(H)] += self.ridge[chosen]
         return H
 
-    def part(self, chosen: Index) -> "Box":
+    def part(self, chosen: Index) -> "DualProblem":
         """These variables alone, with the totals unchanged."""
-        names = "rows", "p", "low", "high", "ridge", "group"
+        names = "rows", "linear", "low", "high", "ridge", "group"
         return replace(self, **{name: getattr(self, name)[chosen] for name in names})
 
-    def shortfall(self, coef: Vector) -> Vector:
-        """totals − Σβ for each group, correctly rounded."""
+    def equality_residual(self, coef: Vector) -> Vector:
+        """totals − Σc for each group, correctly rounded."""
         parts = (coef[members] for members in self.members)
         return np.array([-exact_sum(np.append(v, -t)) for t, v in zip(self.totals, parts, strict=True)])
 
-    def feasible(self, coef: Vector) -> Vector:
+    def make_feasible(self, coef: Vector) -> Vector:
         """A feasible point near `coef`. Variables on a bound stay there if the others can mend the totals."""
         coef = np.clip(coef, self.low, self.high)
         for total, members in zip(self.totals, self.members, strict=True):

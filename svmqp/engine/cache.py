@@ -16,7 +16,7 @@ STRIP = 256  # rows transposed at a time, so that they stay in the processor's c
 LEAST_SHARE = 1 / 4  # of the columns: a smaller cache is overwritten before it is read again
 
 
-class Columns:
+class ColumnCache:
     """K[rows, ·] for products and blocks. Only float32 is kept, so nothing that decides comes from the cache."""
 
     def __init__(self, gram: Gram, rows: Index, dtype: Any) -> None:
@@ -43,7 +43,7 @@ class Columns:
         """K[rows, cols] @ coef"""
         store = self._store
         if store is None or not len(cols) or 2 * len(cols) > len(store.values):
-            return self._gram.product(self._rows, cols, coef, self._dtype)[self._places]
+            return self._gram.block_matvec(self._rows, cols, coef, self._dtype)[self._places]
         if len(missing := np.unique(cols[store.slots[cols] < 0])):
             store.put(missing, self._gram.block(self._rows, missing, np.float32), spare=cols)
         unit = np.abs(coef).max()

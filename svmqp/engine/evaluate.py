@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Array, Data, dense, squared_norms, stored
-from svmqp.engine.evaluators import BlasTiles, Tiles
+from svmqp.engine.evaluators import BlasEvaluator, KernelEvaluator
 from svmqp.engine.rows import column_widths
 from svmqp.kernels.functions import (
     EXPANSION_LIMIT,
@@ -27,12 +27,12 @@ SPARSE_BELOW = 0.65  # share of nonzeros under which skipping zeros pays
 FLAT = 1e-3  # exponents all smaller than this leave three digits of every kernel value in the constant 1
 
 
-def tiles(kernel: Kernel, A: Data, B: Data) -> Tiles:
-    plain = BlasTiles(kernel._matrix, A, B, threads=1 if isinstance(kernel, Custom) else None)
+def evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
+    plain = BlasEvaluator(kernel._matrix, A, B, threads=1 if isinstance(kernel, Custom) else None)
     fusable = isinstance(kernel, RBF | Laplacian | Polynomial | Linear)
     if not fusable or A.shape[0] * B.shape[0] < FUSED_FROM or A.shape[1] > _widest_panel():
         return plain
-    from svmqp.engine.fused import FusedTiles
+    from svmqp.engine.fused import FusedEvaluator
 
     sides = [A] if A is B else [A, B]
     cells = sum(M.shape[0] * M.shape[1] for M in sides)
@@ -42,28 +42,28 @@ def tiles(kernel: Kernel, A: Data, B: Data) -> Tiles:
         isinstance(kernel, RBF) and all(kernel.gamma * squared_norms(M).max() <= EXPANSION_LIMIT for M in sides)
     )
     if expandable and not few and A.shape[1] >= BLAS_FROM:
-        return BlasTiles(kernel._matrix, dense(A), dense(B))
+        return BlasEvaluator(kernel._matrix, dense(A), dense(B))
     if expandable and (few or not isinstance(kernel, Radial)):
-        return FusedTiles(kernel, A, B, expand=True)
+        return FusedEvaluator(kernel, A, B, expand=True)
     too_large = 24 * cells > memory_budget() / 4  # for a dense copy, and its packed values and indices
     if too_large or nonzeros < VERY_SPARSE * cells:
-        return FusedTiles(kernel, A, B, expand=True) if few and isinstance(kernel, RBF) else plain
+        return FusedEvaluator(kernel, A, B, expand=True) if few and isinstance(kernel, RBF) else plain
     sides = [dense(M) for M in sides]
-    return FusedTiles(kernel, sides[0], sides[-1], expand=False)
+    return FusedEvaluator(kernel, sides[0], sides[-1], expand=False)
 
 
 def _widest_panel() -> float:
     return min(WIDEST_PANEL, memory_budget() / 2 / PANEL_BYTES / thread_count())
 
 
-def is_flat(kernel: Kernel, X: Data) -> bool:
+def is_nearly_constant(kernel: Kernel, X: Data) -> bool:
     """Whether every kernel value on these rows is so near 1 that K − 1 should stand in for K."""
     if not isinstance(kernel, Radial):
         return False
     return all(kernel._across(column_widths(rows)) <= FLAT for rows in (X[:16], X))  # the first is a quick no
 
 
-def less_one(kernel: Kernel, A: Data, B: Data) -> Array:
+def kernel_minus_one(kernel: Kernel, A: Data, B: Data) -> Array:
     """K − 1, with all its digits."""
     assert isinstance(kernel, Radial)
     return np.expm1(kernel._from_differences(A, B))
@@ -74,8 +74,8 @@ def expansion(kernel: Kernel, X: Data, vectors: Data, coef: Array, balanced: boo
     if not (X.shape[0] and vectors.shape[0]):
         return np.zeros((X.shape[0], *coef.shape[1:]))
     X, vectors = (sparse.csr_array(M) if sparse.issparse(M) else M for M in (X, vectors))
-    if balanced and is_flat(kernel, vectors):
-        source: Tiles = BlasTiles(lambda A, B: less_one(kernel, A, B), X, vectors)
+    if balanced and is_nearly_constant(kernel, vectors):
+        source: KernelEvaluator = BlasEvaluator(lambda A, B: kernel_minus_one(kernel, A, B), X, vectors)
     else:
-        source = tiles(kernel, X, vectors)
+        source = evaluator(kernel, X, vectors)
     return source.product(np.arange(X.shape[0]), np.arange(vectors.shape[0]), coef)

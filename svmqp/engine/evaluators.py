@@ -1,4 +1,4 @@
-"""Evaluation of a kernel matrix in pieces. `Tiles` is the seam that an accelerator would replace."""
+"""Evaluation of a kernel matrix in pieces. `KernelEvaluator` is the seam that an accelerator would replace."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from svmqp.resources import limits, serial_blas, share
 TILE_ROWS, TILE_COLS = 256, 512  # 1 MiB of float64, a core's L2 cache
 
 
-class Tiles(ABC):
+class KernelEvaluator(ABC):
     """K(A, B), never formed whole. `dtype=float32` permits single precision; float64 is always honoured."""
 
     shape: tuple[int, int]
@@ -48,7 +48,7 @@ class Tiles(ABC):
             share(strip, range(0, height, TILE_ROWS))
 
 
-class BlasTiles(Tiles):
+class BlasEvaluator(KernelEvaluator):
     """Any function of two sets of rows, a tile at a time."""
 
     SLOWNESS = 200  # NumPy's passes over a tile, in the time of one fused multiply-add
@@ -71,7 +71,7 @@ class BlasTiles(Tiles):
         return out
 
 
-class StoredTiles(Tiles):
+class StoredEvaluator(KernelEvaluator):
     """A symmetric matrix that is already in memory."""
 
     cost = 16  # reading a value takes about as long as this many multiply-adds

@@ -15,8 +15,8 @@ from svmqp.rounding import ELEMENTARY, EXTENDED, EXTENDED_UNIT
 
 RUN = 64  # terms that are summed apart, so that a sum of n passes a term through RUN + n / RUN roundings
 TILE_ENTRIES = 2**17  # 2 MB of differences
-ENTRY_SECONDS, FEATURE_SECONDS = 8e-8, 5e-9  # nominal, for one kernel value
-MOST_SECONDS = 30.0
+ENTRY_WORK, FEATURE_WORK = 8e-8, 5e-9  # nominal, for one kernel value
+MOST_WORK = 30.0
 
 
 def extended_product(
@@ -24,7 +24,7 @@ def extended_product(
 ) -> tuple[Array, Vector]:
     """K[rows] @ coef from the blocks of K, and a bound on the rounding of those sums. An entry takes `width` values."""
     cols = np.flatnonzero(coef)
-    if len(rows) * len(cols) * (ENTRY_SECONDS + FEATURE_SECONDS * width) > MOST_SECONDS:
+    if len(rows) * len(cols) * (ENTRY_WORK + FEATURE_WORK * width) > MOST_WORK:
         raise TimeoutError
     values, mass = np.zeros(len(rows), EXTENDED), np.zeros(len(rows))
     step = max(1, TILE_ENTRIES // RUN // width)

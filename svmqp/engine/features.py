@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, frozen, longest_row, squared_norms, sums_by
-from svmqp.engine.evaluate import tiles
-from svmqp.engine.evaluators import Tiles
+from svmqp.engine.evaluate import evaluator
+from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.gram import ROUNDINGS, Gram
 from svmqp.kernels.functions import Kernel, Linear
 from svmqp.kernels.monomials import feature_roundings
@@ -40,30 +40,30 @@ class FeatureGram(Gram):
         self.row_length, self.feature_roundings = longest_row(Z), feature_roundings(kernel or Linear())
         typical = getattr(kernel, "degree", 0)  # roundings in φ itself, whose errors centring does not shrink
         self._unit = (ROUNDINGS + typical) * EPS
-        self._blur = typical * EPS * np.abs(self.centre)
+        self._off_centre = typical * EPS * np.abs(self.centre)
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
         if sparse.issparse(self.Z):
-            return self._tiles.block(rows, cols, dtype)
+            return self._evaluator.block(rows, cols, dtype)
         return (self.Z[rows] @ self.Z[cols].T).astype(dtype, copy=False)
 
-    def product(self, rows: Index, cols: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
+    def block_matvec(self, rows: Index, cols: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
         return (self.Z @ (coef @ self.Z[cols]))[rows]
 
-    def times(self, coef: Vector) -> Vector:
+    def matvec(self, coef: Vector) -> Vector:
         return self.Z @ (coef @ self.Z)
 
-    def scores(self, coef: Vector) -> tuple[Vector, Vector]:
-        w, error = self.combine(coef)
+    def matvec_with_error(self, coef: Vector) -> tuple[Vector, Vector]:
+        w, error = self.weight_vector(coef)
         return self.Z @ w, self.magnitudes(self._unit * np.abs(w) + error)
 
-    def project(self, w: Vector) -> tuple[Vector, Vector]:
+    def scores(self, w: Vector) -> tuple[Vector, Vector]:
         """Zw, and an estimate of the rounding of each entry."""
         scores, terms = self.scores_and_terms(w)
-        return scores, self.noise(w, terms)
+        return scores, self.typical_error(w, terms)
 
-    def noise(self, w: Vector, terms: Vector) -> Vector:
-        return self._unit * terms + self._blur @ np.abs(w)
+    def typical_error(self, w: Vector, terms: Vector) -> Vector:
+        return self._unit * terms + self._off_centre @ np.abs(w)
 
     def scores_and_terms(self, w: Vector) -> tuple[Vector, Vector]:
         """Zw and |Z||w|"""
@@ -72,10 +72,10 @@ class FeatureGram(Gram):
             last = self._projected = w.copy(), (frozen(self.Z @ w), frozen(self.magnitudes(np.abs(w))))
         return last[1]
 
-    def combine(self, coef: Vector) -> tuple[Vector, Vector]:
+    def weight_vector(self, coef: Vector) -> tuple[Vector, Vector]:
         """w = Zᵀc, and an estimate of the error of each entry."""
         w, terms, _ = self.combination(coef)
-        return w, self._unit * terms + self._blur * np.abs(coef).sum()
+        return w, self._unit * terms + self._off_centre * np.abs(coef).sum()
 
     def combination(self, coef: Vector) -> tuple[Vector, Vector, float]:
         """Zᵀc, |Z|ᵀ|c|, and the roundings of the sum, which is redone with more care where it cancels."""
@@ -119,8 +119,8 @@ class FeatureGram(Gram):
         return abs(self.Z)
 
     @cached_property
-    def _tiles(self) -> Tiles:
-        return tiles(Linear(), self.Z, self.Z)
+    def _evaluator(self) -> KernelEvaluator:
+        return evaluator(Linear(), self.Z, self.Z)
 
 
 def weighted_cross(Z: Data, weights: Vector) -> Array:

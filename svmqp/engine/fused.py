@@ -12,7 +12,7 @@ from scipy import sparse
 from svmqp.arrays import Array, Data, Index, Vector, squared_norms
 from svmqp.compiling import compiled
 from svmqp.engine import simd
-from svmqp.engine.evaluators import Tiles
+from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.simd import PANEL_BYTES
 from svmqp.kernels.differences import distance, packed
 from svmqp.kernels.functions import EXPANSION_LIMIT, RBF, Kernel, Laplacian, Polynomial
@@ -27,7 +27,7 @@ SINGLE_RANGE = 1e6  # γ‖x‖² beyond which float32 rows are too coarse to st
 NEGLIGIBLE = -45.0  # an exponent whose kernel value is far below any rounding
 
 
-class FusedTiles(Tiles):
+class FusedEvaluator(KernelEvaluator):
     def __init__(self, kernel: Kernel, A: Data, B: Data, *, expand: bool) -> None:
         """With `expand`, zeros are skipped and distances come from inner products; else A and B must be dense."""
         self.shape = A.shape[0], B.shape[0]

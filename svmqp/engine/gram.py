@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Data, Index, Vector, dot
-from svmqp.engine.evaluators import StoredTiles, Tiles
+from svmqp.engine.evaluators import KernelEvaluator, StoredEvaluator
 from svmqp.kernels.functions import Kernel
 from svmqp.rounding import MARGIN, TINY, UNIT, rounding
 
@@ -31,16 +31,16 @@ class Gram(ABC):
         """K[rows, cols], as a new array."""
 
     @abstractmethod
-    def product(self, rows: Index, cols: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
+    def block_matvec(self, rows: Index, cols: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
         """K[rows, cols] @ coef."""
 
     @abstractmethod
-    def scores(self, coef: Vector) -> tuple[Vector, Vector]:
+    def matvec_with_error(self, coef: Vector) -> tuple[Vector, Vector]:
         """K @ coef in float64, and an estimate of the rounding of each entry."""
 
-    def times(self, coef: Vector) -> Vector:
+    def matvec(self, coef: Vector) -> Vector:
         """K @ coef."""
-        return self.scores(coef)[0]
+        return self.matvec_with_error(coef)[0]
 
     def fresh(self) -> Self:
         """The same matrix with no memory of earlier products, so that a result does not depend on what ran before."""
@@ -52,7 +52,7 @@ class Product(NamedTuple):
 
     coef: Vector
     values: Vector
-    noise: float
+    typical_error: float
     in_entries: float
     in_sums: float
 
@@ -66,7 +66,7 @@ class KernelGram(Gram):
 
     def __init__(
         self,
-        tiles: Tiles,
+        evaluator: KernelEvaluator,
         diagonal: Vector,
         magnitudes: Vector | None = None,
         errors: Vector | None = None,
@@ -76,8 +76,8 @@ class KernelGram(Gram):
         convex: bool = True,
         origin: tuple[Kernel, Data] | None = None,
     ) -> None:
-        self.tiles, self.diagonal, self.convex, self.origin = tiles, diagonal, convex, origin
-        self.size, self.cost = len(diagonal), tiles.cost
+        self.evaluator, self.diagonal, self.convex, self.origin = evaluator, diagonal, convex, origin
+        self.size, self.cost = len(diagonal), evaluator.cost
         self.magnitudes = np.sqrt(np.abs(diagonal) + TINY) if magnitudes is None else magnitudes
         self.errors = self.magnitudes if errors is None else errors
         self.anchor = anchor  # K(x, a) − 1, if feature space is centred on the row a
@@ -88,50 +88,51 @@ class KernelGram(Gram):
         if "_magnitudes" in state:  # an earlier pickle, which only solvers multiply with
             magnitudes = state.pop("_magnitudes")
             state |= {"magnitudes": magnitudes, "errors": magnitudes, "anchor": state.pop("_anchor"), "_last": None}
+            state["evaluator"] = state.pop("tiles")
         self.__dict__.update(state)
 
     @classmethod
     def stored(cls, K: Array) -> "KernelGram":
-        return cls(StoredTiles(K), np.diagonal(K).copy())
+        return cls(StoredEvaluator(K), np.diagonal(K).copy())
 
     def fresh(self) -> Self:
-        twin = copy.copy(self)
-        twin._last = None
-        return twin
+        other = copy.copy(self)
+        other._last = None
+        return other
 
-    def part(self, rows: Index, tiles: Tiles) -> "KernelGram":
-        """K[rows, rows] of an uncentred matrix, read from `tiles` that hold this matrix's own values."""
+    def part(self, rows: Index, evaluator: KernelEvaluator) -> "KernelGram":
+        """K[rows, rows] of an uncentred matrix, read from `evaluator` that hold this matrix's own values."""
         scales = self.diagonal[rows], self.magnitudes[rows], self.errors[rows]
-        return KernelGram(tiles, *scales, roundings=self._unit / EPS, convex=self.convex)
+        return KernelGram(evaluator, *scales, roundings=self._unit / EPS, convex=self.convex)
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
-        return self.tiles.block(rows, cols, dtype)
+        return self.evaluator.block(rows, cols, dtype)
 
-    def product(self, rows: Index, cols: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
-        return self.tiles.product(rows, cols, coef, dtype)
+    def block_matvec(self, rows: Index, cols: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
+        return self.evaluator.product(rows, cols, coef, dtype)
 
-    def scores(self, coef: Vector) -> tuple[Vector, Vector]:
+    def matvec_with_error(self, coef: Vector) -> tuple[Vector, Vector]:
         product = self._product(coef)
-        return product.values, product.noise * self.magnitudes
+        return product.values, product.typical_error * self.magnitudes
 
-    def bounded_scores(self, coef: Vector) -> tuple[Vector, Vector, Vector]:
-        """K @ coef, a bound on the error of each entry, and the estimate that `scores` gives."""
+    def matvec_with_bound(self, coef: Vector) -> tuple[Vector, Vector, Vector]:
+        """K @ coef, a bound on the error of each entry, and the estimate that `matvec_with_error` gives."""
         product = self._product(coef)
         error = product.in_entries * self.errors + product.in_sums * self.magnitudes
-        return product.values, error, product.noise * self.magnitudes
+        return product.values, error, product.typical_error * self.magnitudes
 
     def _product(self, coef: Vector) -> Product:
         if self._last is not None and np.array_equal(self._last.coef, coef):
             return self._last
-        change, (_, values, noise, in_entries, in_sums) = self._nearest_start(coef)
+        change, (_, values, typical_error, in_entries, in_sums) = self._nearest_start(coef)
         cols = np.flatnonzero(change)
         if len(cols):
-            values = values + self.tiles.product(self._everything, cols, change[cols])
+            values = values + self.evaluator.product(self._everything, cols, change[cols])
             mass = self._mass(change)
-            noise += self._unit * mass
+            typical_error += self._unit * mass
             in_entries += UNIT * dot(np.abs(change), self.errors)
-            in_sums += rounding(self.tiles.sum_roundings(len(cols))) * mass
-        self._last = Product(coef.copy(), values, noise, in_entries, in_sums)
+            in_sums += rounding(self.evaluator.sum_roundings(len(cols))) * mass
+        self._last = Product(coef.copy(), values, typical_error, in_entries, in_sums)
         return self._last
 
     def _nearest_start(self, coef: Vector) -> tuple[Vector, Product]:
@@ -145,12 +146,12 @@ class KernelGram(Gram):
             slight = np.abs(change) <= 2 * EPS * np.abs(coef)
             dropped = self._mass(change * slight)
             change[slight] = 0
-            noise, left = ratio * last.noise + dropped + EPS * mass / 4, self._mass(change)
+            typical_error, left = ratio * last.typical_error + dropped + EPS * mass / 4, self._mass(change)
             cheaper = np.count_nonzero(change) < np.count_nonzero(best[0])
-            if cheaper and noise + self._unit * left <= 3 * self._unit * mass:
+            if cheaper and typical_error + self._unit * left <= 3 * self._unit * mass:
                 # `change` rounds, and so does the final sum. A ratio rounds the old coefficients and values too.
                 in_sums = ratio * last.in_sums + dropped * MARGIN + rounding(1 if ratio == 1 else 3) * (mass + left)
-                best = change, Product(coef, ratio * last.values, noise, ratio * last.in_entries, in_sums)
+                best = change, Product(coef, ratio * last.values, typical_error, ratio * last.in_entries, in_sums)
         return best
 
     def _mass(self, coef: Vector) -> float:

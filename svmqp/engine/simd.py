@@ -31,7 +31,7 @@ def _llvm(lanes: _Lanes) -> Any:
 
 
 @register_model(_Lanes)
-class _Model(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
         super().__init__(manager, lanes, _llvm(lanes))
 

@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, squared_norms
-from svmqp.engine.evaluate import FUSED_FROM, is_flat, less_one, tiles
-from svmqp.engine.evaluators import TILE_ROWS, BlasTiles, StoredTiles, Tiles
+from svmqp.engine.evaluate import FUSED_FROM, evaluator, is_nearly_constant, kernel_minus_one
+from svmqp.engine.evaluators import TILE_ROWS, BlasEvaluator, KernelEvaluator, StoredEvaluator
 from svmqp.engine.extended import ExtendedKernel, extended_product
 from svmqp.engine.features import FeatureGram
 from svmqp.engine.gram import ROUNDINGS, Gram, KernelGram
@@ -38,7 +38,7 @@ MOST_MONOMIALS = 512  # up to here a polynomial is solved as a linear problem, w
 DENSE_ABOVE = 0.5  # share of nonzeros from which a dense copy of sparse rows takes about the same memory
 
 
-class Space:
+class Workspace:
     """Equal rows are one row of the Gram matrix; `index` gives each training row's place in it."""
 
     def __init__(self, kernel: Kernel, X: Data) -> None:
@@ -104,13 +104,13 @@ class Space:
         kernel, X = self.kernel, self._distinct[0]
         if self.is_explicit:
             return self._feature_gram(typical_centre(self._features) if centred else np.zeros(self._features.shape[1]))
-        if centred and is_flat(kernel, X):
+        if centred and is_nearly_constant(kernel, X):
             return _anchored(kernel, X)
         if centred:
             return self.gram(False)
         if isinstance(kernel, Precomputed) or self.is_checked:
             return self._stored_gram()
-        made = tiles(kernel, X, X)
+        made = evaluator(kernel, X, X)
         source = _stored_if_small(made, memory_budget() / 32 if isinstance(kernel, Custom) else 0)
         build = partial(KernelGram, source, origin=(kernel, X))
         if isinstance(kernel, Radial):
@@ -162,7 +162,11 @@ class Space:
                 f"The kernel cannot be checked for semidefiniteness: {reason}. If it is known to be, pass "
                 "assume_psd=True to it; for a function, use Custom(function, assume_psd=True)."
             )
-        K = X if isinstance(self.kernel, Precomputed) else tiles(self.kernel, X, X).block(np.arange(n), np.arange(n))
+        K = (
+            X
+            if isinstance(self.kernel, Precomputed)
+            else evaluator(self.kernel, X, X).block(np.arange(n), np.arange(n))
+        )
         if (symmetric := symmetric_part(K)) is not K:
             require_symmetric(K)
         return symmetric
@@ -182,7 +186,7 @@ class Space:
             magnitudes = np.sqrt(np.abs(diagonal + (self.defect.bound if self.defect else 0.0)) + TINY)
             errors = magnitudes * math.sqrt(1 if isinstance(kernel, Precomputed) else ELEMENTARY)
         origin = None if isinstance(kernel, Precomputed) else (kernel, self.rows)
-        return KernelGram(StoredTiles(K), diagonal, magnitudes, errors, origin=origin)
+        return KernelGram(StoredEvaluator(K), diagonal, magnitudes, errors, origin=origin)
 
     def extended_scores(
         self, gram: KernelGram, rows: Index, coef: Vector, expired: Callable[[], bool]
@@ -198,19 +202,19 @@ class Space:
         return values, error + in_entries * gram.magnitudes[rows]
 
 
-def _stored_if_small(source: Tiles, entries: float) -> Tiles:
+def _stored_if_small(source: KernelEvaluator, entries: float) -> KernelEvaluator:
     n = source.shape[0]
-    return StoredTiles(source.block(np.arange(n), np.arange(n))) if n * n < max(FUSED_FROM, entries) else source
+    return StoredEvaluator(source.block(np.arange(n), np.arange(n))) if n * n < max(FUSED_FROM, entries) else source
 
 
 def _anchored(kernel: Any, X: Data) -> Gram:
     """⟨φ(x) − φ(a), φ(x') − φ(a)⟩ for the first row a. It has the digits of K − 1 and, unlike that, is semidefinite."""
-    anchor = less_one(kernel, X, X[:1])[:, 0]
+    anchor = kernel_minus_one(kernel, X, X[:1])[:, 0]
 
     def evaluate(A: Data, B: Data) -> Array:
-        return less_one(kernel, A, B) - less_one(kernel, A, X[:1]) - less_one(kernel, X[:1], B)
+        return kernel_minus_one(kernel, A, B) - kernel_minus_one(kernel, A, X[:1]) - kernel_minus_one(kernel, X[:1], B)
 
-    source = _stored_if_small(BlasTiles(evaluate, X, X), 0)
+    source = _stored_if_small(BlasEvaluator(evaluate, X, X), 0)
     return KernelGram(source, -2 * anchor, *anchored_errors(kernel, X, anchor), anchor=anchor)
 
 

@@ -16,7 +16,7 @@ from svmqp.arrays import Array, Data, Index, Vector, dense, frozen
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.estimators.callables import needs_original_input, rows_of
 from svmqp.estimators.solver import Solver
-from svmqp.estimators.training import Recipe
+from svmqp.estimators.training import TrainingSpec
 from svmqp.kernels import Linear, Precomputed
 from svmqp.kernels.registry import is_precomputed
 from svmqp.models.multiclass import OneAgainstOne
@@ -48,15 +48,15 @@ class BaseSVM(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve and certify. A weight k equals k copies of the row."""
-        recipe = Recipe(self._problem, self._parameters(), False, self.kernel, self.gamma, self.degree, self.coef0)
+        spec = TrainingSpec(self._problem, self._parameters(), False, self.kernel, self.gamma, self.degree, self.coef0)
         if not isinstance(self.max_iter, Integral) or self.max_iter < -1:
             raise InvalidProblemError(f"max_iter must be a whole number, or -1 for no limit, not {self.max_iter!r}.")
         solver = self._solver(max_iter=None if self.max_iter == -1 else int(self.max_iter))
         starts = getattr(self, "solutions_", ()) if self.warm_start else ()
         if not needs_original_input(self.kernel, X):
-            return self._fit(recipe, solver, *self._validated(X, y, sample_weight), starts)
+            return self._fit(spec, solver, *self._validated(X, y, sample_weight), starts)
         gram, kernel = dense(self.kernel(X, X)), Precomputed(assume_psd=bool(getattr(self.kernel, "assume_psd", False)))
-        self._fit(replace(recipe, kernel=kernel), solver, *self._validated(gram, y, sample_weight), starts)
+        self._fit(replace(spec, kernel=kernel), solver, *self._validated(gram, y, sample_weight), starts)
         self._objects = rows_of(X, self.support_)
         if isinstance(X, np.ndarray) and X.ndim == 2:
             self.support_vectors_, self.n_features_in_ = self._objects, X.shape[1]
@@ -78,9 +78,11 @@ class BaseSVM(BaseEstimator):
             sample_weight = np.full(X.shape[0], sample_weight)
         return X, y, None if sample_weight is None else as_weights(sample_weight, X.shape[0])
 
-    def _fit(self, recipe: Recipe, solver: Solver, X: Data, y: Any, weights: Vector | None, starts: Any = ()) -> Self:
+    def _fit(
+        self, spec: TrainingSpec, solver: Solver, X: Data, y: Any, weights: Vector | None, starts: Any = ()
+    ) -> Self:
         class_weight = getattr(self, "class_weight", None)
-        predictor, self.solutions_ = recipe.fit(X, y, solver, weights=weights, class_weight=class_weight, starts=starts)
+        predictor, self.solutions_ = spec.fit(X, y, solver, weights=weights, class_weight=class_weight, starts=starts)
         names = getattr(self, "feature_names_in_", None)
         names = None if names is None else tuple(names)
         self.predictor_ = replace(predictor, feature_names=names, break_ties=bool(getattr(self, "break_ties", False)))

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from svmqp.arrays import Array, Data, Index, Vector
-from svmqp.dual.presolve import Frame
+from svmqp.dual.presolve import Presolved
 from svmqp.engine.gram import Gram
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
-from svmqp.estimators.training import Recipe
+from svmqp.estimators.training import TrainingSpec
 from svmqp.kernels import Precomputed
 from svmqp.models.multiclass import Tally, pairs
 from svmqp.problems import Problem
@@ -57,13 +57,13 @@ class Validation:
     scorer: Any
     break_ties: bool
 
-    def run(self, recipe: Recipe, folds: Sequence[Fold]) -> Array:
+    def run(self, spec: TrainingSpec, folds: Sequence[Fold]) -> Array:
         """Folds × Cs × (score, worst gap). The folds have the same classes, and the scaling is that of the first."""
-        X, kernel, _ = recipe.prepare(self.X, folds[0].labels.weights)
+        X, kernel, _ = spec.prepare(self.X, folds[0].labels.weights)
         cells = [[HeldOut(fold, self.break_ties) for _ in self.Cs] for fold in folds]
         for pair in pairs(len(folds[0].labels.classes)):
-            problem, rows = recipe.build_pair(X, folds[0].labels, kernel, pair), folds[0].labels.rows(pair)
-            gram = Frame(problem).box.gram
+            problem, rows = spec.build_pair(X, folds[0].labels, kernel, pair), folds[0].labels.rows(pair)
+            gram = Presolved(problem).dual.gram
             for fold, answers in zip(folds, cells, strict=True):
                 path = self._path(problem.replace(weights=fold.labels.penalties(rows)), gram)
                 for solution, held_out in zip(path, answers, strict=True):

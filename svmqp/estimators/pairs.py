@@ -13,7 +13,7 @@ from scipy import sparse
 from svmqp.arrays import Data, stored
 from svmqp.engine.evaluate import FUSED_FROM
 from svmqp.engine.gram import Gram
-from svmqp.engine.workspace import Space
+from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError, NotSeparableError, Witness
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
@@ -26,7 +26,7 @@ from svmqp.solution import Solution
 from svmqp.status import Status
 
 if TYPE_CHECKING:
-    from svmqp.estimators.training import Recipe
+    from svmqp.estimators.training import TrainingSpec
 
 SHARED_FROM = 32  # nonzeros in a row; with fewer, a kernel value is computed as fast as it is fetched
 ONE_THREAD_UP_TO = 1600  # rows of a pair; on so few, a second core costs more in handing over than it computes
@@ -39,7 +39,7 @@ SPARSE_BELOW = 1 / 3  # share of nonzeros under which sparse rows take half the 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    recipe: "Recipe"
+    spec: "TrainingSpec"
     X: Data
     labels: Labels
     kernel: Kernel
@@ -80,7 +80,7 @@ class Pairs:
         for done, pair in enumerate(ends):
             left = math.inf if deadline is None else deadline - time.time()
             if done and left < -GRACE_SECONDS:
-                unsolved = Unsolved(self.recipe.problem, self.X, self.labels, self.kernel)
+                unsolved = Unsolved(self.spec.problem, self.X, self.labels, self.kernel)
                 yield from ((late, unsolved.solution(late)) for late in ends[done:])
                 return
             problem, gram = next(stated)
@@ -95,15 +95,15 @@ class Pairs:
     def _stated(self, ends: list[Pair], deadline: float | None) -> Iterator[tuple[Problem, Gram | None]]:
         """Where the pairs share stored blocks, a second thread fills those of the next pair during each solve."""
         if not self._shares_blocks():
-            yield from ((self.recipe.build_pair(self.X, self.labels, self.kernel, pair), None) for pair in ends)
+            yield from ((self.spec.build_pair(self.X, self.labels, self.kernel, pair), None) for pair in ends)
             return
         from svmqp.estimators.sharing import ClassBlocks
 
         X = _compact(self.X)
-        blocks = ClassBlocks(Space(self.kernel, X), self.labels)
+        blocks = ClassBlocks(Workspace(self.kernel, X), self.labels)
 
         def state(pair: Pair) -> tuple[Problem, Gram | None]:
-            problem = self.recipe.build_pair(X, self.labels, self.kernel, pair)
+            problem = self.spec.build_pair(X, self.labels, self.kernel, pair)
             late = deadline is not None and time.time() >= deadline
             return problem, None if late else blocks.gram(problem, pair)
 
@@ -122,7 +122,7 @@ class Pairs:
         count, n = len(self.labels.classes), self.X.shape[0]
         if not self.solver.is_native or count <= 2 or (2 * n / count) ** 2 < FUSED_FROM:
             return False
-        evaluated = not Space(self.kernel, self.X).is_explicit and not isinstance(self.kernel, Precomputed | Custom)
+        evaluated = not Workspace(self.kernel, self.X).is_explicit and not isinstance(self.kernel, Precomputed | Custom)
         return evaluated and np.count_nonzero(stored(self.X)) >= SHARED_FROM * n
 
     def _not_separable(self, pair: Pair, witness: Witness) -> NotSeparableError:

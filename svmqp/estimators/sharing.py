@@ -6,10 +6,10 @@ import numpy as np
 
 from svmqp.arrays import Array, Index, Vector
 from svmqp.compiling import compiled
-from svmqp.engine.evaluate import is_flat
-from svmqp.engine.evaluators import StoredTiles, Tiles
+from svmqp.engine.evaluate import is_nearly_constant
+from svmqp.engine.evaluators import KernelEvaluator, StoredEvaluator
 from svmqp.engine.gram import Gram, KernelGram
-from svmqp.engine.workspace import Space
+from svmqp.engine.workspace import Workspace
 from svmqp.estimators.labels import Labels
 from svmqp.models.multiclass import Pair
 from svmqp.problems import Problem
@@ -21,9 +21,9 @@ RUN = 32  # rows summed apart, which keeps the rounding that of a blocked sum
 
 
 class ClassBlocks:
-    def __init__(self, space: Space, labels: Labels) -> None:
-        self._whole, self._labels = space.gram(False), labels
-        self._members = [space.index[labels.codes == code] for code in range(len(labels.classes))]
+    def __init__(self, workspace: Workspace, labels: Labels) -> None:
+        self._whole, self._labels = workspace.gram(False), labels
+        self._members = [workspace.index[labels.codes == code] for code in range(len(labels.classes))]
         sizes = np.array([len(members) for members in self._members])
         self._kept = (sizes <= MOST_ROWS) & (
             8 * np.cumsum(sizes**2 * (sizes <= MOST_ROWS)) <= BUDGET_SHARE * memory_budget()
@@ -32,14 +32,14 @@ class ClassBlocks:
 
     def gram(self, problem: Problem, pair: Pair) -> Gram | None:
         """The Gram matrix of the pair's problem, or None if it is better left to evaluate its own."""
-        if not self._kept[list(pair)].all() or is_flat(problem.kernel, problem.X):
+        if not self._kept[list(pair)].all() or is_nearly_constant(problem.kernel, problem.X):
             return None
         assert isinstance(self._whole, KernelGram)
         first, second = (self._members[code] for code in pair)
         by_class = np.argsort(self._labels.codes[self._labels.rows(pair)], kind="stable")
-        places = np.argsort(by_class)[np.unique(problem._space.index, return_index=True)[1]]
-        tiles = PairTiles(self._block(pair[0]), self._whole.block(first, second), self._block(pair[1]), places)
-        return self._whole.part(np.concatenate([first, second])[places], tiles)
+        places = np.argsort(by_class)[np.unique(problem._workspace.index, return_index=True)[1]]
+        evaluator = PairEvaluator(self._block(pair[0]), self._whole.block(first, second), self._block(pair[1]), places)
+        return self._whole.part(np.concatenate([first, second])[places], evaluator)
 
     def _block(self, code: int) -> Array:
         if code not in self._own:
@@ -47,10 +47,10 @@ class ClassBlocks:
         return self._own[code]
 
 
-class PairTiles(Tiles):
+class PairEvaluator(KernelEvaluator):
     """The symmetric matrix [[A, B], [Bᵀ, D]] at the rows and columns `places`, read where its blocks lie."""
 
-    cost = StoredTiles.cost
+    cost = StoredEvaluator.cost
 
     def __init__(self, A: Array, B: Array, D: Array, places: Index) -> None:
         A, B, transposed, D = map(np.ascontiguousarray, (A, B, B.T, D))

@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from svmqp.dispatch.advice import concern
-from svmqp.dispatch.attempts import Settings
+from svmqp.dispatch.attempts import SolveOptions
 from svmqp.dispatch.solving import solve_with
 from svmqp.engine.gram import Gram
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
@@ -49,7 +49,7 @@ class Solver:
         """One problem, with no warning. A start on another number of rows is left out."""
         if start is not None and len(start.alpha) != problem.X.shape[0]:
             start = None
-        settings = Settings(
+        settings = SolveOptions(
             self.tol, polish, time_limit=self.time_limit, max_iter=self.max_iter, progress=self.progress
         )
         return solve_with(FORMS[self.form](problem), self.backend, settings, start, gram)

@@ -34,13 +34,13 @@ KINDS: dict[str, Callable[..., Problem]] = {
 MOST_FILLED = 2**25  # entries (256 MB) up to which sparse rows are made dense to be centred
 
 
-class Fit(NamedTuple):
+class TrainingResult(NamedTuple):
     predictor: Predictor
     solutions: list[Solution]
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class TrainingSpec:
     """What to learn, without the data. `parameters` go to the class of the problem."""
 
     problem: str = "c-svc"
@@ -94,7 +94,7 @@ class Recipe:
         weights: Vector | None = None,
         class_weight: Any = None,
         starts: Sequence[Solution] = (),
-    ) -> Fit:
+    ) -> TrainingResult:
         solver, (X, kernel, scaling) = solver or Solver(), self.prepare(X, weights)
         model: Model | OneAgainstOne
         if self.problem in CLASSIFIERS:
@@ -108,7 +108,9 @@ class Recipe:
         settings = {name: _plain(value) for name, value in self.parameters.items()}
         settings["weighted"] = weights is not None and bool((weights != 1).any())
         verdicts = tuple(map(Verdict.of, solutions))
-        return Fit(Predictor(model, self.problem, scaling, certificates=verdicts, settings=settings), solutions)
+        return TrainingResult(
+            Predictor(model, self.problem, scaling, certificates=verdicts, settings=settings), solutions
+        )
 
     def _classify(
         self, X: Data, labels: Labels, kernel: Kernel, solver: Solver, starts: Sequence[Solution]

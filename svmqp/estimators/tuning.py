@@ -18,7 +18,7 @@ from svmqp.estimators.classifiers import BaseClassifier
 from svmqp.estimators.folds import Fold, Validation
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
-from svmqp.estimators.training import Recipe
+from svmqp.estimators.training import TrainingSpec
 from svmqp.kernels.registry import has_gamma, resolve_gamma
 from svmqp.validation import as_number
 
@@ -89,11 +89,11 @@ class SVCCV(BaseClassifier):
         validation = Validation(X, y, weights, Cs, replace(solver, progress=False), self._scorer(), self.break_ties)
         scores, gaps = self._cross_validate(validation, solver, self._folds(X, y, weights, groups), gammas)
         self._record(Cs, gammas, scores, gaps)
-        return self._fit(self._recipe(self.C_, self.gamma_), solver, X, y, weights)
+        return self._fit(self._spec(self.C_, self.gamma_), solver, X, y, weights)
 
-    def _recipe(self, C: float, gamma: Any) -> Recipe:
+    def _spec(self, C: float, gamma: Any) -> TrainingSpec:
         parameters = {"C": C, "loss": self.loss, "intercept": self.fit_intercept}
-        return Recipe(self._problem, parameters, self.standardize, self.kernel, gamma, self.degree, self.coef0)
+        return TrainingSpec(self._problem, parameters, self.standardize, self.kernel, gamma, self.degree, self.coef0)
 
     def _scorer(self) -> Any:
         scoring = "accuracy" if self.scoring is None else self.scoring
@@ -142,8 +142,8 @@ class SVCCV(BaseClassifier):
         alike = all(np.array_equal(fold.labels.classes, folds[0].labels.classes) for fold in folds)
         size = math.ceil(len(folds) / solver.workers(len(folds))) if alike and not self.standardize else 1
         batches = [folds[first : first + size] for first in range(0, len(folds), size)]
-        recipes = [self._recipe(Cs[0], gamma) for gamma in reversed(gammas)]  # the slowest first, to end evenly
-        jobs = [partial(validation.run, recipe, batch) for recipe in recipes for batch in batches]
+        specs = [self._spec(Cs[0], gamma) for gamma in reversed(gammas)]  # the slowest first, to end evenly
+        jobs = [partial(validation.run, spec, batch) for spec in specs for batch in batches]
         cells = np.concatenate(solver.run(jobs, "Cross-validating")).reshape(len(gammas), len(folds), len(Cs), 2)
         scores, gaps = cells[::-1].transpose(3, 0, 2, 1)
         if short := np.count_nonzero(gaps > solver.tol):

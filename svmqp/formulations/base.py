@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from svmqp.arrays import Array, Vector
-from svmqp.dual.presolve import Frame, Units
-from svmqp.dual.problem import Point
+from svmqp.dual.presolve import Presolved, ScaleFactors
+from svmqp.dual.problem import DualPoint
 from svmqp.engine.features import FeatureGram
 from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
 from svmqp.kernels.functions import Linear
@@ -30,7 +30,7 @@ class Estimate:
 
 class Formulation(ABC):
     name: ClassVar[str]
-    _units = Units()
+    _scales = ScaleFactors()
 
     def __init__(self, problem: Problem) -> None:
         if not isinstance(problem, Problem):
@@ -43,12 +43,12 @@ class Formulation(ABC):
         return self._stated
 
     def recover(self, result: QPResult) -> Estimate:
-        point, frame = self._point(result), self._frame
-        dual_coef, gram, w = frame.by_row(point.coef), frame.box.gram, None
+        point, presolved = self._point(result), self._presolved
+        dual_coef, gram, w = presolved.by_row(point.coef), presolved.dual.gram, None
         if isinstance(self.problem.kernel, Linear) and isinstance(gram, FeatureGram):
-            w = gram.combine(frame.box.by_row(point.coef))[0] if point.w is None else point.w
-        nu = self._multipliers(result) if len(frame.box.totals) else [0.0]
-        return Estimate(np.abs(dual_coef), dual_coef, w, None if nu is None else float(np.mean(nu)))
+            w = gram.weight_vector(presolved.dual.by_row(point.coef))[0] if point.w is None else point.w
+        intercepts = self._multipliers(result) if len(presolved.dual.totals) else [0.0]
+        return Estimate(np.abs(dual_coef), dual_coef, w, None if intercepts is None else float(np.mean(intercepts)))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.problem!r})"
@@ -69,30 +69,30 @@ class Formulation(ABC):
             )
 
     @cached_property
-    def _frame(self) -> Frame:
-        return Frame(self.problem, centred=False)
+    def _presolved(self) -> Presolved:
+        return Presolved(self.problem, centred=False)
 
     def _of(self, problem: Problem) -> Self:
         """The same formulation of another problem."""
-        twin = copy.copy(self)
-        twin.__dict__ = {"problem": problem}
-        return twin
+        other = copy.copy(self)
+        other.__dict__ = {"problem": problem}
+        return other
 
-    def _restated(self, frame: Frame, units: Units) -> Self:
+    def _restated(self, presolved: Presolved, scales: ScaleFactors) -> Self:
         """The same formulation about another origin and in other units."""
-        twin = self._of(self.problem)
-        twin._frame, twin._units = frame, units
-        return twin
+        other = self._of(self.problem)
+        other._presolved, other._scales = presolved, scales
+        return other
 
     def _signs_by_group(self) -> Array:
-        box = self._frame.box
-        return np.where(box.group == np.arange(len(box.totals))[:, None], self._frame.signs, 0.0)
+        dual = self._presolved.dual
+        return np.where(dual.group == np.arange(len(dual.totals))[:, None], self._presolved.signs, 0.0)
 
     @abstractmethod
     def _build(self) -> QuadraticProgram: ...
 
     @abstractmethod
-    def _point(self, result: QPResult) -> Point: ...
+    def _point(self, result: QPResult) -> DualPoint: ...
 
     @abstractmethod
     def _multipliers(self, result: QPResult) -> Vector | None: ...

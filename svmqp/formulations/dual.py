@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.dual.problem import Point
+from svmqp.dual.problem import DualPoint
 from svmqp.formulations.base import Formulation, checked
 from svmqp.qp import QPResult, QuadraticProgram, SignedGram
 
@@ -17,21 +17,21 @@ class Dual(Formulation):
     name = "dual"
 
     def _build(self) -> QuadraticProgram:
-        frame, box, units = self._frame, self._frame.box, self._units
+        presolved, dual, scales = self._presolved, self._presolved.dual, self._scales
         return QuadraticProgram(
-            SignedGram(box.gram, box.rows, frame.signs, units.gain, units.gain * box.ridge),
-            frame.signs * box.p / units.value,
+            SignedGram(dual.gram, dual.rows, presolved.signs, scales.kernel_scale, scales.kernel_scale * dual.ridge),
+            presolved.signs * dual.linear / scales.value,
             A=self._signs_by_group(),
-            b=box.totals / units.coef,
-            lb=np.zeros(box.size),
-            ub=frame.upper / units.coef,
+            b=dual.totals / scales.coef,
+            lb=np.zeros(dual.size),
+            ub=presolved.upper / scales.coef,
         )
 
-    def _point(self, result: QPResult) -> Point:
-        return Point(checked(result.x, "x", self._frame.box.size) * self._frame.signs * self._units.coef)
+    def _point(self, result: QPResult) -> DualPoint:
+        return DualPoint(checked(result.x, "x", self._presolved.dual.size) * self._presolved.signs * self._scales.coef)
 
     def _multipliers(self, result: QPResult) -> Vector | None:
-        return None if result.y is None else checked(result.y, "y", len(self._frame.box.totals))
+        return None if result.y is None else checked(result.y, "y", len(self._presolved.dual.totals))
 
     def _start(self, coef: Vector) -> Vector:
-        return np.abs(coef) / self._units.coef
+        return np.abs(coef) / self._scales.coef

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from svmqp.arrays import Data, Vector, scaled_rows
-from svmqp.dual.intercepts import best_multipliers, middles
-from svmqp.dual.problem import Point
+from svmqp.dual.intercepts import midpoints, optimal_intercepts
+from svmqp.dual.problem import DualPoint
 from svmqp.engine.features import FeatureGram
 from svmqp.engine.workspace import cholesky_features
 from svmqp.errors import UnsupportedError
@@ -27,55 +27,57 @@ class Primal(Formulation):
     name = "primal"
 
     def _build(self) -> QuadraticProgram:
-        frame, box, units = self._frame, self._frame.box, self._units
-        G = MarginRows(self._signed_features(), self._signs_by_group().T, slack=not frame.is_hard)
-        d, groups = G.features.shape[1], len(box.totals)
-        curvature, price, floor = np.zeros((3, G.slack * box.size))
-        if box.has_ridge:
-            curvature, floor = 1 / (units.gain * box.ridge), floor - np.inf
+        presolved, dual, scales = self._presolved, self._presolved.dual, self._scales
+        G = MarginRows(self._signed_features(), self._signs_by_group().T, slack=not presolved.is_hard)
+        d, groups = G.features.shape[1], len(dual.totals)
+        curvature, price, floor = np.zeros((3, G.slack * dual.size))
+        if dual.has_ridge:
+            curvature, floor = 1 / (scales.kernel_scale * dual.ridge), floor - np.inf
         elif G.slack:
-            price = frame.upper / units.coef
+            price = presolved.upper / scales.coef
         return QuadraticProgram(
             Diagonal(np.concatenate([np.ones(d), np.zeros(groups), curvature])),
-            np.concatenate([np.zeros(d), box.totals / units.coef, price]),
+            np.concatenate([np.zeros(d), dual.totals / scales.coef, price]),
             G,
-            frame.signs * box.p / units.value,
+            presolved.signs * dual.linear / scales.value,
             lb=np.concatenate([np.full(d + groups, -np.inf), floor]),
         )
 
     def _signed_features(self) -> Data:
-        box, gains = self._frame.box, math.sqrt(self._units.gain) * self._frame.signs
-        if isinstance(box.gram, FeatureGram):
-            return scaled_rows(box.gram.Z, box.rows, gains)
-        if not box.gram.convex:
+        dual, gains = self._presolved.dual, math.sqrt(self._scales.kernel_scale) * self._presolved.signs
+        if isinstance(dual.gram, FeatureGram):
+            return scaled_rows(dual.gram.Z, dual.rows, gains)
+        if not dual.gram.convex:
             raise UnsupportedError("A kernel that is not semidefinite has no primal. Use the dual, with 'native'.")
-        rows, places = np.unique(box.rows, return_inverse=True)
-        if reason := over_budget(KERNEL_PRIMAL_COPIES * len(rows) * box.size):
+        rows, places = np.unique(dual.rows, return_inverse=True)
+        if reason := over_budget(KERNEL_PRIMAL_COPIES * len(rows) * dual.size):
             raise UnsupportedError(
                 f"The kernel primal on {len(rows):,} distinct rows is refused: {reason}. "
                 "Use the dual, with 'native' or 'working-set:cvxopt'."
             )
-        return scaled_rows(cholesky_features(box.gram, rows), places, gains)
+        return scaled_rows(cholesky_features(dual.gram, rows), places, gains)
 
     @property
     def _rows(self) -> MarginRows:
         assert isinstance(self.qp.G, MarginRows)
         return self.qp.G
 
-    def _point(self, result: QPResult) -> Point:
-        x, units = checked(result.x, "x", len(self.qp.q)), self._units
+    def _point(self, result: QPResult) -> DualPoint:
+        x, scales = checked(result.x, "x", len(self.qp.q)), self._scales
         alpha = checked(result.z, "z (the multipliers of Gx ≤ h, which a primal answer needs)", len(self.qp.h))
-        w = x[: self._rows.features.shape[1]] * (units.value * math.sqrt(units.gain))
-        explicit = isinstance(self._frame.box.gram, FeatureGram)
-        return Point(alpha * self._frame.signs * units.coef, w if explicit else None)
+        w = x[: self._rows.features.shape[1]] * (scales.value * math.sqrt(scales.kernel_scale))
+        explicit = isinstance(self._presolved.dual.gram, FeatureGram)
+        return DualPoint(alpha * self._presolved.signs * scales.coef, w if explicit else None)
 
     def _multipliers(self, result: QPResult) -> Vector:
-        return np.ravel(result.x)[self._rows.features.shape[1] :][: len(self._frame.box.totals)]
+        return np.ravel(result.x)[self._rows.features.shape[1] :][: len(self._presolved.dual.totals)]
 
     def _start(self, coef: Vector) -> Vector:
-        G, frame, units = self._rows, self._frame, self._units
-        w = (np.abs(coef) / units.coef) @ G.features
+        G, presolved, scales = self._rows, self._presolved, self._scales
+        w = (np.abs(coef) / scales.coef) @ G.features
         margins = G.features @ w + self.qp.h
-        nu = middles(best_multipliers(frame.box, frame.signs * margins * units.value)) / units.value
-        slack = np.maximum(-(margins + G.intercepts @ nu), 0)
-        return np.concatenate([w, nu, slack[: G.slack * len(slack)]])
+        intercepts = (
+            midpoints(optimal_intercepts(presolved.dual, presolved.signs * margins * scales.value)) / scales.value
+        )
+        slack = np.maximum(-(margins + G.intercepts @ intercepts), 0)
+        return np.concatenate([w, intercepts, slack[: G.slack * len(slack)]])

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector
-from svmqp.engine.evaluate import expansion, is_flat, tiles
+from svmqp.engine.evaluate import evaluator, expansion, is_nearly_constant
 from svmqp.engine.rows import shifted
 from svmqp.kernels import Kernel, Precomputed
 from svmqp.kernels.monomials import explicit_features
@@ -125,9 +125,11 @@ class OneAgainstOne:
             return [X[:, self.support[group]] @ self.coef[:, group].T for group in groups]
         if not (X.shape[0] and len(self.support)):
             return [np.zeros((X.shape[0], len(self.coef))) for _ in groups]
-        if self.balanced and is_flat(self.kernel, self.vectors):  # then every class is flat, and the ones cancel
+        if self.balanced and is_nearly_constant(
+            self.kernel, self.vectors
+        ):  # then every class is flat, and the ones cancel
             return [expansion(self.kernel, X, self.vectors[group], self.coef[:, group].T, True) for group in groups]
-        source, rows = tiles(self.kernel, X, self.vectors), np.arange(X.shape[0])
+        source, rows = evaluator(self.kernel, X, self.vectors), np.arange(X.shape[0])
         return [source.product(rows, group, self.coef[:, group].T) for group in groups]
 
 

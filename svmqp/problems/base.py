@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector, frozen, squared_norms
-from svmqp.engine.workspace import Space
+from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.functions import Kernel, Polynomial, Precomputed, as_kernel
 from svmqp.validation import LARGEST, as_rows, as_weights, column_names
@@ -43,10 +43,10 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Levels:
+class Interpretation:
     """What the multipliers ν mean. The decision function is (w·φ + b) / unit."""
 
-    unit: float = 1.0
+    margin_scale: float = 1.0
     rho: float | None = None
     epsilon: float | None = None
 
@@ -64,7 +64,7 @@ class Problem(ABC):
     _kind: str  # its name in model files and on the command line
     _labelled: bool = False  # whether each row has a class, and so a position
     _margin_counts_as_inside: bool = False
-    _space: Space
+    _workspace: Workspace
 
     def __init__(self, X: Any, kernel: Any, intercept: bool = True) -> None:
         rows, kernel = frozen(as_rows(X, copy=True)), as_kernel(kernel)
@@ -74,8 +74,10 @@ class Problem(ABC):
             raise InvalidProblemError(f"intercept must be True or False, not {intercept!r}.")
         _check_kernel_fits(kernel, rows)
         names = None if isinstance(kernel, Precomputed) else column_names(X)
-        self._set(X=rows, kernel=kernel, intercept=bool(intercept), feature_names=names, _space=Space(kernel, rows))
-        _ = self._space.defect  # refuses a kernel that is plainly indefinite
+        self._set(
+            X=rows, kernel=kernel, intercept=bool(intercept), feature_names=names, _workspace=Workspace(kernel, rows)
+        )
+        _ = self._workspace.defect  # refuses a kernel that is plainly indefinite
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other settings (C, nu, epsilon, loss, weights) that shares the rows and the kernel work."""
@@ -84,9 +86,9 @@ class Problem(ABC):
             raise InvalidProblemError(
                 f"{type(self).__name__} has no setting {unknown[0]} to replace; it has {', '.join(settings) or 'none'}."
             )
-        twin = copy.copy(self)
-        twin._configure(**settings | changes)
-        return twin
+        other = copy.copy(self)
+        other._configure(**settings | changes)
+        return other
 
     def _configure(self, *args: Any, **settings: Any) -> None:
         """Validate and store the settings that `replace` can change."""
@@ -99,14 +101,14 @@ class Problem(ABC):
         """Whether this is a regression whose optimum is exactly 0."""
         return False
 
-    def _levels(self, intercepts: Vector) -> Levels:
-        return Levels()
+    def _levels(self, intercepts: Vector) -> Interpretation:
+        return Interpretation()
 
     def _unit_of(self, dual_coef: Vector) -> float | None:
         """The unit that a model's coefficients were divided by, if they show it."""
         return None
 
-    def _record(self, levels: Levels) -> dict[str, Any]:
+    def _record(self, levels: Interpretation) -> dict[str, Any]:
         """The settings that a model file keeps, from which the problem can be stated again on its training data."""
         settings = {name: getattr(self, name) for name in _settings_of(type(self))}
         if self._kind in ("c-svc", "epsilon-svr"):
@@ -118,6 +120,9 @@ class Problem(ABC):
 
     def _set(self, **values: Any) -> None:
         self.__dict__.update(values)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._set(**{"_workspace" if name == "_space" else name: value for name, value in state.items()})
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise FrozenInstanceError(f"A problem is frozen: cannot assign to {name!r}. Use replace().")

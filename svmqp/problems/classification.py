@@ -8,7 +8,7 @@ import numpy as np
 from svmqp.arrays import EPS, Array, Vector, exact_sum
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.functions import Linear
-from svmqp.problems.base import Levels, Problem, Terms
+from svmqp.problems.base import Interpretation, Problem, Terms
 from svmqp.validation import as_labels, as_number
 
 LINEAR = Linear()
@@ -58,7 +58,7 @@ class HardMargin(Classifier):
     def _terms(self) -> Terms:
         return self._margin_terms(np.full(len(self.signs), np.inf))
 
-    def _record(self, levels: Levels) -> dict[str, Any]:
+    def _record(self, levels: Interpretation) -> dict[str, Any]:
         return {"C": self.C, "loss": "hinge"} | super()._record(levels)
 
 
@@ -125,9 +125,9 @@ class NuMargin(Classifier):
         group = (self.signs < 0).astype(np.intp)
         return Terms(np.arange(len(group)), self.signs, self.weights, np.array([half, -half]), group, cost=0.0)
 
-    def _levels(self, intercepts: Vector) -> Levels:
+    def _levels(self, intercepts: Vector) -> Interpretation:
         rho = float(intercepts[1] - intercepts[0]) / 2
-        return Levels(unit=rho if rho > 0 else 1.0, rho=rho)
+        return Interpretation(margin_scale=rho if rho > 0 else 1.0, rho=rho)
 
     def _unit_of(self, dual_coef: Vector) -> float | None:
         return self.nu * self.weights.sum() / np.abs(dual_coef).sum() if dual_coef.any() else None

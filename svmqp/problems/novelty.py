@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Vector, exact_sum, frozen
-from svmqp.problems.base import Levels, Problem, Terms
+from svmqp.problems.base import Interpretation, Problem, Terms
 from svmqp.problems.classification import LINEAR
 from svmqp.validation import as_number
 
@@ -31,5 +31,5 @@ class OneClass(Problem):
         totals = np.array([self.nu * exact_sum(self.weights)])
         return Terms(np.arange(n), np.ones(n), self.weights, totals, np.zeros(n, np.intp), cost=0.0)
 
-    def _levels(self, intercepts: Vector) -> Levels:
-        return Levels(rho=-float(intercepts[0]))
+    def _levels(self, intercepts: Vector) -> Interpretation:
+        return Interpretation(rho=-float(intercepts[0]))

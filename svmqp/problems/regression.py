@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Vector, exact_sum
-from svmqp.problems.base import Levels, Problem, Terms
+from svmqp.problems.base import Interpretation, Problem, Terms
 from svmqp.problems.classification import LINEAR
 from svmqp.validation import as_number, as_values
 
@@ -58,8 +58,8 @@ class EpsilonRegression(Regression):
     def _terms(self) -> Terms:
         return self._tube_terms(self.epsilon, np.zeros(int(self.intercept)))
 
-    def _levels(self, intercepts: Vector) -> Levels:
-        return Levels(epsilon=self.epsilon)
+    def _levels(self, intercepts: Vector) -> Interpretation:
+        return Interpretation(epsilon=self.epsilon)
 
 
 class NuRegression(Regression):
@@ -81,10 +81,10 @@ class NuRegression(Regression):
         half = self.C * self.nu * exact_sum(self.weights) / 2
         return self._tube_terms(0.0, np.array([half, -half]))
 
-    def _levels(self, intercepts: Vector) -> Levels:
-        return Levels(epsilon=max(float(intercepts[0] - intercepts[1]) / 2, 0.0))
+    def _levels(self, intercepts: Vector) -> Interpretation:
+        return Interpretation(epsilon=max(float(intercepts[0] - intercepts[1]) / 2, 0.0))
 
-    def _record(self, levels: Levels) -> dict[str, Any]:
+    def _record(self, levels: Interpretation) -> dict[str, Any]:
         """It is recorded as the ε-regression with the tube that it found, which has the same model."""
         settings = super()._record(levels) | {"epsilon": levels.epsilon}
         del settings["nu"]

@@ -148,7 +148,7 @@ class SignedGram(Matrix):
 
     def _times(self, x: Vector) -> Vector:
         coef = sums_by(self.rows, self.scale * self.signs * x, self._gram.size)
-        return self.signs * self._gram.times(coef)[self.rows] + self.ridge * x
+        return self.signs * self._gram.matvec(coef)[self.rows] + self.ridge * x
 
     def _transpose_times(self, y: Vector) -> Vector:
         return self._times(y)

@@ -1,6 +1,6 @@
 """The linear algebra of the active-set method: a triangular factor that follows the free variables.
 
-RᵀR = H + ρAᵀA on the `basis`, where A marks the groups. That is positive definite whenever the equality-constrained
+RᵀR = H + σAᵀA on the `basis`, where A marks the groups. That is positive definite whenever the equality-constrained
 problem on the basis has one solution, even if H is singular.
 """
 
@@ -11,19 +11,19 @@ from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from svmqp.arrays import EPS, Array, Index, Vector, dense, submatrix
-from svmqp.dual.problem import Box
+from svmqp.dual.problem import DualProblem
 from svmqp.engine.features import FeatureGram
 
 
-class Face(ABC):
+class KKTFactor(ABC):
     resolution: float  # the least share of a diagonal entry that a pivot can have and not be rounding
     comfortable: float  # the least share for a variable that enters in a block, where there is a choice
 
-    def __init__(self, box: Box, capacity: int) -> None:
-        self.marks = (box.group[:, None] == np.arange(len(box.totals))).astype(float)
-        diagonal = box.gram.diagonal[box.rows] + box.ridge
-        self.rho = float(np.median(diagonal[diagonal > 0])) if (diagonal > 0).any() else 1.0
-        self.diagonal = diagonal + self.rho * bool(len(box.totals))
+    def __init__(self, dual: DualProblem, capacity: int) -> None:
+        self.marks = (dual.group[:, None] == np.arange(len(dual.totals))).astype(float)
+        diagonal = dual.gram.diagonal[dual.rows] + dual.ridge
+        self.penalty = float(np.median(diagonal[diagonal > 0])) if (diagonal > 0).any() else 1.0
+        self.diagonal = diagonal + self.penalty * bool(len(dual.totals))
         self.basis: Index = np.empty(0, np.intp)
         self._R = np.zeros((capacity, capacity), order="F")
 
@@ -37,10 +37,10 @@ class Face(ABC):
 
     @abstractmethod
     def coordinates(self, variables: Index) -> Array:
-        """R⁻ᵀ (H + ρAᵀA)[basis, variables]"""
+        """R⁻ᵀ (H + σAᵀA)[basis, variables]"""
 
     @abstractmethod
-    def _border(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
+    def _new_columns(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
         """Which of the variables are independent, and the columns that they add to R, above and on the diagonal."""
 
     @abstractmethod
@@ -56,7 +56,7 @@ class Face(ABC):
         variables = variables[self.diagonal[variables] > 0]
         if k == len(self._R) or not len(variables):
             return 0
-        kept, above, corner = self._border(variables, self.resolution if len(variables) == 1 else self.comfortable)
+        kept, above, corner = self._new_columns(variables, self.resolution if len(variables) == 1 else self.comfortable)
         end = k + len(kept)
         self._R[:k, k:end], self._R[k:end, k:end] = above, corner
         self.basis = np.concatenate([self.basis, variables[kept]])
@@ -78,19 +78,19 @@ class Face(ABC):
         R[end:k, :end] = 0
         self.basis = self.basis[~leaving]
 
-    def newton(self, residual: Vector, shortfall: Vector) -> tuple[Vector, Vector]:
+    def newton(self, residual: Vector, equality_residual: Vector) -> tuple[Vector, Vector]:
         """The step of the basis that levels its residuals and makes up the shortfall, and R times it."""
         solved = self._solve(np.column_stack([-residual, self.marks[self.basis]]), transposed=True)
-        return self._constrained(solved[:, 0], solved[:, 1:], shortfall)
+        return self._constrained(solved[:, 0], solved[:, 1:], equality_residual)
 
-    def compensation(self, variable: int) -> Vector:
+    def null_direction(self, variable: int) -> Vector:
         """The step of the basis that undoes a unit step of a dependent variable."""
         normals = self._solve(self.marks[self.basis], transposed=True)
         return self._constrained(-self.coordinates(np.array([variable]))[:, 0], normals, -self.marks[variable])[0]
 
-    def _constrained(self, image: Vector, normals: Array, shortfall: Vector) -> tuple[Vector, Vector]:
-        for _ in range(2 * bool(len(shortfall))):  # the second pass removes the rounding of the first
-            miss, cross = shortfall - image @ normals, normals.T @ normals
+    def _constrained(self, image: Vector, normals: Array, equality_residual: Vector) -> tuple[Vector, Vector]:
+        for _ in range(2 * bool(len(equality_residual))):  # the second pass removes the rounding of the first
+            miss, cross = equality_residual - image @ normals, normals.T @ normals
             if not np.isfinite(cross).all():  # overflow, on which LAPACK would print and raise
                 return np.full(len(image), np.nan), image
             image = image + normals @ (miss / cross[0] if len(miss) == 1 else np.linalg.lstsq(cross, miss)[0])
@@ -102,18 +102,18 @@ class Face(ABC):
         return lapack.dtrtrs(self._R[:, : len(self.basis)], right, trans=transposed, lda=len(self._R))[0]
 
 
-class GramFace(Face):
+class CholeskyFactor(KKTFactor):
     """From the entries of H, by Cholesky."""
 
     resolution = 16 * EPS
     comfortable = 1e-11
 
-    def __init__(self, box: Box) -> None:
-        super().__init__(box, box.size)
-        self._H = box.hessian(np.arange(box.size))
+    def __init__(self, dual: DualProblem) -> None:
+        super().__init__(dual, dual.size)
+        self._H = dual.hessian(np.arange(dual.size))
 
-    def load(self, scores: Vector, noise: Vector) -> None:
-        self._scores, self._noise, self._pending = scores, noise, np.zeros(len(scores))
+    def load(self, scores: Vector, rounding_error: Vector) -> None:
+        self._scores, self._rounding_error, self._pending = scores, rounding_error, np.zeros(len(scores))
         self._roots, self._travelled = np.sqrt(np.abs(np.diagonal(self._H))), np.zeros(len(scores))
 
     def scores(self) -> tuple[Vector, Vector]:
@@ -122,7 +122,7 @@ class GramFace(Face):
         self._scores = self._scores + (self._pending[moved] @ self._H[moved] if few else self._pending @ self._H)
         self._travelled += self._pending
         self._pending[:] = 0
-        return self._scores, self._noise + 4 * EPS * (np.abs(self._travelled) @ self._roots) * self._roots
+        return self._scores, self._rounding_error + 4 * EPS * (np.abs(self._travelled) @ self._roots) * self._roots
 
     def move(self, variables: Index, change: Vector, image: Vector | None) -> None:
         self._pending[variables] += change
@@ -133,10 +133,12 @@ class GramFace(Face):
     def _entries(self, rows: Index, cols: Index) -> Array:
         entries = submatrix(self._H, rows, cols)
         if self.marks.shape[1]:
-            entries += self.rho if self.marks.shape[1] == 1 else (self.rho * self.marks[rows]) @ self.marks[cols].T
+            entries += (
+                self.penalty if self.marks.shape[1] == 1 else (self.penalty * self.marks[rows]) @ self.marks[cols].T
+            )
         return entries
 
-    def _border(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
+    def _new_columns(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
         above, roots = self.coordinates(variables), np.sqrt(self.diagonal[variables])
         schur = self._entries(variables, variables).T
         if len(above):  # SciPy's BLAS like the rest: NumPy's is another, whose threads would spin against its own
@@ -154,22 +156,22 @@ class GramFace(Face):
         return np.eye(len(self.basis) - first, order="F")
 
 
-class FeatureFace(Face):
-    """From [Z, √ρ·A]ᵀ = QR, which does not square the condition. w takes its steps through Q, not through Zᵀβ."""
+class QRFactor(KKTFactor):
+    """From [Z, √σ·A]ᵀ = QR, which does not square the condition. w takes its steps through Q, not through Zᵀc."""
 
     resolution = (32 * EPS) ** 2
     comfortable = 1e-18
     ROUNDINGS = 8  # in a score: those of the sum, and those that the steps leave in w
 
-    def __init__(self, box: Box) -> None:
-        assert isinstance(box.gram, FeatureGram)
-        super().__init__(box, min(box.size, box.gram.width + len(box.totals)))
-        self._Z = dense(box.gram.Z[box.rows])
+    def __init__(self, dual: DualProblem) -> None:
+        assert isinstance(dual.gram, FeatureGram)
+        super().__init__(dual, min(dual.size, dual.gram.width + len(dual.totals)))
+        self._Z = dense(dual.gram.Z[dual.rows])
         self._magnitudes = np.abs(self._Z)
         # Householder's QR is accurate in each feature, however small, if the large ones come first.
-        sizes = np.append(self._magnitudes.max(axis=0), np.full(len(box.totals), self.rho**0.5))
+        sizes = np.append(self._magnitudes.max(axis=0), np.full(len(dual.totals), self.penalty**0.5))
         self._order = np.argsort(-sizes, kind="stable")
-        self._features = np.argsort(self._order)[: box.gram.width]
+        self._features = np.argsort(self._order)[: dual.gram.width]
         self._Q = np.zeros((len(sizes), len(self._R)), order="F")
 
     def load(self, w: Vector, floor: Vector) -> None:
@@ -186,9 +188,9 @@ class FeatureFace(Face):
         return self._Q[:, : len(self.basis)].T @ self._columns(variables)
 
     def _columns(self, variables: Index) -> Array:
-        return np.hstack([self._Z[variables], self.rho**0.5 * self.marks[variables]])[:, self._order].T
+        return np.hstack([self._Z[variables], self.penalty**0.5 * self.marks[variables]])[:, self._order].T
 
-    def _border(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
+    def _new_columns(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
         k, roots = len(self.basis), np.sqrt(self.diagonal[variables])
         Q, rest = self._Q[:, :k], self._columns(variables) / roots
         above = np.zeros((k, len(variables)))

@@ -6,39 +6,48 @@ from svmqp.arrays import Array, Index, Vector
 from svmqp.compiling import compiled
 from svmqp.engine import simd
 from svmqp.engine.simd import REGISTER_BYTES
-from svmqp.solvers.decomposition import Subproblem
+from svmqp.solvers.decomposition import WorkingSetProblem
 
 FAR = 1e30  # added to the gradient of a variable that cannot move that way; its square is never formed
 MOST_ENTRIES = 2e8  # that one call may read: a tenth of a second or two
 STEPS_PER_VARIABLE = 50
 
 
-def smo(sub: Subproblem) -> tuple[Vector, int]:
+def smo(sub: WorkingSetProblem) -> tuple[Vector, int]:
     """The step, and the number of entries of H that it took."""
     q = len(sub.gradient)
-    cuts = sub.cuts if len(sub.cuts) > 1 else np.array([0, q])
+    group_starts = sub.group_starts if len(sub.group_starts) > 1 else np.array([0, q])
     most = int(min(STEPS_PER_VARIABLE * q + 1000, MOST_ENTRIES / q))
-    step, count = _minimise(sub.H, sub.gradient, sub.down, sub.up, cuts, len(sub.cuts) == 1, sub.accuracy, most)
+    step, count = _minimise(
+        sub.H, sub.gradient, sub.down, sub.up, group_starts, len(sub.group_starts) == 1, sub.accuracy, most
+    )
     return step, 2 * count * q
 
 
 @compiled()
 def _minimise(
-    H: Array, gradient: Vector, down: Vector, up: Vector, cuts: Index, unlinked: bool, accuracy: float, most: int
+    H: Array,
+    gradient: Vector,
+    down: Vector,
+    up: Vector,
+    group_starts: Index,
+    unlinked: bool,
+    accuracy: float,
+    most: int,
 ) -> tuple[Vector, int]:
     """Each group is copied to whole registers of its own. `unlinked` variables may also move alone."""
-    q, lanes, groups = len(gradient), REGISTER_BYTES // H.itemsize, len(cuts) - 1
+    q, lanes, groups = len(gradient), REGISTER_BYTES // H.itemsize, len(group_starts) - 1
     starts = np.zeros(groups + 1, np.intp)
     for g in range(groups):
-        starts[g + 1] = starts[g] + (cuts[g + 1] - cuts[g] + lanes - 1) // lanes * lanes
+        starts[g + 1] = starts[g] + (group_starts[g + 1] - group_starts[g] + lanes - 1) // lanes * lanes
     work = np.zeros((5, starts[groups]), H.dtype)
     slope, rise, fall, diagonal, number = work[0], work[1], work[2], work[3], work[4]
     rise[:], fall[:] = FAR, FAR
     place, step, flat = np.empty(q, np.intp), np.zeros(q), H.reshape(-1)
     width, least = H.shape[1], 0.0
     for g in range(groups):
-        for k in range(cuts[g], cuts[g + 1]):
-            at = place[k] = starts[g] + k - cuts[g]
+        for k in range(group_starts[g], group_starts[g + 1]):
+            at = place[k] = starts[g] + k - group_starts[g]
             slope[at], diagonal[at], number[at] = gradient[k], H[k, k], k
             rise[at], fall[at] = FAR * (up[k] <= 0), FAR * (down[k] >= 0)
             least = max(least, abs(H[k, k]))
@@ -51,7 +60,7 @@ def _minimise(
         row_i, row_j, worst, chosen, riser, top = i * width, j * width, -FAR, 0, 0, 0.0
         for g in range(groups):
             best = steepest = index = simd.filled(simd.load(slope, 0), -FAR / 2)
-            offset = cuts[g] - starts[g]
+            offset = group_starts[g] - starts[g]
             for at in range(starts[g], starts[g + 1], lanes):
                 value = simd.fma(simd.load(flat, row_i + offset + at), length_i, simd.load(slope, at))
                 value = simd.fma(simd.load(flat, row_j + offset + at), -length_j, value)
@@ -74,7 +83,7 @@ def _minimise(
         i = max(riser, 0)
         own, weight, top = (H[i, i], -2.0, top) if riser >= 0 else (0.0, 0.0, 0.0)
         best = index = simd.filled(simd.load(slope, 0), 0.0)
-        offset = i * width + cuts[chosen] - starts[chosen]
+        offset = i * width + group_starts[chosen] - starts[chosen]
         for at in range(starts[chosen], starts[chosen + 1], lanes):
             gap = simd.maximum(simd.load(slope, at) - simd.load(fall, at) + top, 0.0)
             curvature = simd.fma(simd.load(flat, offset + at), weight, simd.load(diagonal, at) + own)

@@ -18,7 +18,7 @@ from svmqp.study.settings import (
     LARGEST_SEED,
     SMALLEST_MEMORY,
     Row,
-    Settings,
+    RunConditions,
     choice,
     flag,
     positive,
@@ -52,7 +52,7 @@ def compare(
     error, hang or crash becomes a row. `jobs` runs go at once on this machine, or `executor` (a
     `concurrent.futures.Executor` or a Dask client) places them.
     """
-    settings = Settings(
+    settings = RunConditions(
         tol=positive("tol", tol),
         time_limit=None if time_limit in (None, float("inf")) else positive("time_limit", time_limit),
         polish=flag("polish", polish),

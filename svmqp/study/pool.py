@@ -10,7 +10,7 @@ from typing import Any
 
 from svmqp.study import machine
 from svmqp.study.process import SETUP_SECONDS, Lost, WorkerProcess
-from svmqp.study.settings import Job, Row, Settings
+from svmqp.study.settings import Job, Row, RunConditions
 
 PHASES = ("build_seconds", "solve_seconds", "postprocess_seconds")
 SETUP_MEMORY = 2**31  # imports and compilation take a few hundred MB, whatever the cap on the run
@@ -20,7 +20,7 @@ IDLE_SECONDS = 3.0  # on another machine nobody says when the last job has been,
 LEAK_SHARE = 0.1  # a worker that keeps this share of the cap after a run is replaced
 
 
-class Crew:
+class WorkerPool:
     """Runs jobs from any number of threads, each in a worker process that is kept for the next job."""
 
     def __init__(self, idle_seconds: float | None = None) -> None:
@@ -39,7 +39,7 @@ class Crew:
         row = self._attempt(job)
         return machine.describe() | {"worker": f"{platform.node()}:{os.getpid()}"} | (row or self._attempt(job) or {})
 
-    def dismiss(self) -> None:
+    def shutdown(self) -> None:
         """End every worker, and the runs in progress with them."""
         with self._changed:
             self._dismissed = True
@@ -51,7 +51,7 @@ class Crew:
 
     def _attempt(self, job: Job) -> Row | None:
         """None if the warm-up ended the worker. That says nothing of the real problem, which is then run cold."""
-        worker = self._hire(job.settings.threads)
+        worker = self._acquire(job.settings.threads)
         try:
             setup_memory = max(SETUP_MEMORY, job.settings.memory) + 3 * len(job.problem)
             cold, _ = worker.ask("load", job, seconds=SETUP_SECONDS, memory=setup_memory)
@@ -60,11 +60,11 @@ class Crew:
                 return None
             return _measure(worker, job.settings)
         except Lost as lost:
-            return _obituary(lost, job.settings)
+            return _failure_row(lost, job.settings)
         finally:
             self._release(worker)
 
-    def _hire(self, threads: int) -> WorkerProcess:
+    def _acquire(self, threads: int) -> WorkerProcess:
         with self._changed:
             if self._dismissed:
                 raise RuntimeError("the comparison has ended")
@@ -96,16 +96,16 @@ class Crew:
 
 
 @functools.cache
-def _resident_crew() -> Crew:
-    """What a crew becomes when an executor sends it to another process."""
-    return Crew(IDLE_SECONDS)
+def _resident_crew() -> WorkerPool:
+    """What a pool becomes when an executor sends it to another process."""
+    return WorkerPool(IDLE_SECONDS)
 
 
 def _deadline(time_limit: float | None) -> float:
     return math.inf if time_limit is None else time_limit * (1 + GRACE_SHARE) + GRACE_SECONDS
 
 
-def _warm_up(worker: WorkerProcess, settings: Settings) -> bool:
+def _warm_up(worker: WorkerProcess, settings: RunConditions) -> bool:
     least, most = WARM_UP_SECONDS
     try:
         worker.ask("warm_up", seconds=min(max(settings.time_limit or most, least), most), memory=settings.memory)
@@ -114,7 +114,7 @@ def _warm_up(worker: WorkerProcess, settings: Settings) -> bool:
     return True
 
 
-def _measure(worker: WorkerProcess, settings: Settings) -> Row:
+def _measure(worker: WorkerProcess, settings: RunConditions) -> Row:
     before = worker.resident()
     rows = [_timed_run(worker, settings)]
     if rows[0].get("cold"):
@@ -131,7 +131,7 @@ def _measure(worker: WorkerProcess, settings: Settings) -> Row:
     return row
 
 
-def _timed_run(worker: WorkerProcess, settings: Settings) -> Row:
+def _timed_run(worker: WorkerProcess, settings: RunConditions) -> Row:
     row, sampled = worker.ask("measure", seconds=_deadline(settings.time_limit), memory=settings.memory)
     return row | {"peak_memory": max(row.get("peak_memory", 0), sampled)}
 
@@ -148,7 +148,7 @@ def _combined(rows: list[Row]) -> Row:
     return row | {"seconds_min": min(times), "seconds_max": max(times), "times": times, "peak_memory": peak}
 
 
-def _examine(worker: WorkerProcess, step: str, settings: Settings) -> Row:
+def _examine(worker: WorkerProcess, step: str, settings: RunConditions) -> Row:
     """The columns that take work off the clock. If that work overruns, they stay empty and the run's verdict stands."""
     try:
         return worker.ask(step, seconds=2 * _deadline(settings.time_limit), memory=settings.memory)[0]
@@ -156,7 +156,7 @@ def _examine(worker: WorkerProcess, step: str, settings: Settings) -> Row:
         return {}
 
 
-def _obituary(lost: Lost, settings: Settings) -> Row:
+def _failure_row(lost: Lost, settings: RunConditions) -> Row:
     message = {
         "time": f"killed after {lost.seconds:.1f} s: the run did not stop at its time limit",
         "memory": f"killed: the run exceeded its memory cap of {settings.memory / 2**20:.0f} MiB",

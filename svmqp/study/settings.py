@@ -19,7 +19,7 @@ LARGEST_SEED = 2**32 - 1  # what NumPy's global generator takes
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunConditions:
     """Each field is also a column of the results. `memory` is in bytes; a `time_limit` of None is no limit."""
 
     tol: float
@@ -40,7 +40,7 @@ class Job:
     problem: bytes
     backend: bytes
     form: str
-    settings: Settings
+    settings: RunConditions
 
 
 def positive(name: str, value: Any) -> float:

@@ -20,7 +20,7 @@ from svmqp.backends import get_backend
 from svmqp.errors import InvalidProblemError, SvmqpError
 from svmqp.problems import Problem
 from svmqp.study.schema import KERNEL_PARAMETERS, PROBLEM_PARAMETERS, Table, checked_suite
-from svmqp.study.settings import Settings, choice
+from svmqp.study.settings import RunConditions, choice
 from svmqp.study.sources import Source
 from svmqp.study.trials import Trial
 
@@ -142,9 +142,9 @@ def _label(data: str, kind: str, point: Table) -> str:
     return " ".join(words)
 
 
-def _settings(document: Table, tol: float) -> Settings:
+def _settings(document: Table, tol: float) -> RunConditions:
     same = ("time_limit", "polish", "rescale", "repeats", "trace", "threads", "seed")
-    return Settings(tol=tol, memory=document["memory_mib"] * 2**20, **{name: document[name] for name in same})
+    return RunConditions(tol=tol, memory=document["memory_mib"] * 2**20, **{name: document[name] for name in same})
 
 
 def _digest(problem: Problem) -> str:

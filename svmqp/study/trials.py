@@ -13,8 +13,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 
 from svmqp.errors import InvalidProblemError, UnsupportedError
 from svmqp.problems import Problem
-from svmqp.study.pool import Crew
-from svmqp.study.settings import Job, Row, Settings, whole
+from svmqp.study.pool import WorkerPool
+from svmqp.study.settings import Job, Row, RunConditions, whole
 from svmqp.study.shipping import ship
 
 CONNECT_SECONDS = 10  # Dask would wait 30 s on a mistyped address
@@ -32,7 +32,7 @@ class Trial:
     form: str
     backend_label: str
     backend: Any
-    settings: Settings
+    settings: RunConditions
 
     def heading(self) -> Row:
         """The columns that are known before the run."""
@@ -59,16 +59,16 @@ def run_trials(
 ) -> None:
     """Call `finished` with each row as it arrives. No worker process outlives the call, however it ends."""
     require_posix()
-    crew = Crew()
+    worker_pool = WorkerPool()
     columns = ("Running", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with contextlib.ExitStack() as stack:
         pool = stack.enter_context(_pool(jobs, executor))
-        stack.callback(crew.dismiss)
+        stack.callback(worker_pool.shutdown)
         bar = stack.enter_context(
             Progress(*columns, console=Console(stderr=True), transient=True, disable=not progress)
         )
         task = bar.add_task("", total=len(trials))
-        for trial, row in stack.enter_context(contextlib.closing(_rows(trials, pool, crew))):
+        for trial, row in stack.enter_context(contextlib.closing(_rows(trials, pool, worker_pool))):
             finished(trial, trial.heading() | row)
             bar.advance(task)
 
@@ -102,7 +102,7 @@ def _pool(jobs: int, executor: Any) -> contextlib.AbstractContextManager[Executo
     return contextlib.nullcontext(executor)
 
 
-def _rows(trials: Sequence[Trial], pool: Executor, crew: Crew) -> Generator[tuple[Trial, Row], None, None]:
+def _rows(trials: Sequence[Trial], pool: Executor, worker_pool: WorkerPool) -> Generator[tuple[Trial, Row], None, None]:
     pending: dict[Future[Row], tuple[Trial, int]] = {}
     backends: dict[int, bytes] = {}
     problem, pickled = None, b""
@@ -118,7 +118,7 @@ def _rows(trials: Sequence[Trial], pool: Executor, crew: Crew) -> Generator[tupl
                 yield trial, _failed("error", f"cannot be pickled for a worker process: {error}")
                 continue
             try:
-                pending[pool.submit(crew.run, job)] = trial, len(job.problem)
+                pending[pool.submit(worker_pool.run, job)] = trial, len(job.problem)
             except RuntimeError as error:  # the executor is broken or shut down
                 yield trial, _executor_failure(error)
             crowded = len(pending) >= PENDING_JOBS or sum(size for _, size in pending.values()) > PENDING_BYTES

@@ -15,7 +15,7 @@ from svmqp.kernels import Linear, Precomputed
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 from svmqp.testing.answers import ROUNDING, Answer, require, require_same
-from svmqp.testing.recipes import Recipe
+from svmqp.testing.recipes import ProblemSpec
 
 # A row whose α two exact solutions put this close together, as a share of the largest, lies on the edge of two
 # classes. Half the digits is what a linear solve on the free rows keeps when it is badly conditioned.
@@ -32,52 +32,52 @@ def assert_kkt(problem: Problem, solution: Solution, *, tol: float = 1e-6) -> No
 
 def assert_dual_feasible(problem: Problem, solution: Solution) -> None:
     """0 ≤ α ≤ C_i and the dual's equalities, to rounding. The equalities are stationarity in b, ρ and ε."""
-    recipe = Recipe.of(problem)
-    alpha, upper = solution.alpha, _upper(recipe)
+    spec = ProblemSpec.of(problem)
+    alpha, upper = solution.alpha, _upper(spec)
     require(-alpha, 0.0, "α is negative")
     require(alpha - upper, FEASIBLE * alpha, "α is above its bound")
-    total = recipe.nu * upper.sum() if recipe.kind in ("nu_margin", "nu_regression", "one_class") else alpha.sum()
-    if recipe.kind == "epsilon_regression" and not recipe.epsilon:  # α is what is left of two parts as large as C
+    total = spec.nu * upper.sum() if spec.kind in ("nu_margin", "nu_regression", "one_class") else alpha.sum()
+    if spec.kind == "epsilon_regression" and not spec.epsilon:  # α is what is left of two parts as large as C
         total = upper.sum()
     rounding = FEASIBLE * total
-    if recipe.intercept and recipe.kind != "one_class":
-        require(abs(_sides(recipe, solution) @ alpha), rounding, "Σ y α is not 0")
-    if recipe.kind == "nu_regression":
+    if spec.intercept and spec.kind != "one_class":
+        require(abs(_sides(spec, solution) @ alpha), rounding, "Σ y α is not 0")
+    if spec.kind == "nu_regression":
         require(alpha.sum() - total, rounding, "Σ α is above its share ν")
-    elif recipe.kind in ("nu_margin", "one_class"):
+    elif spec.kind in ("nu_margin", "one_class"):
         require(abs(alpha.sum() - total), rounding, "Σ α is not its share ν")
 
 
 def assert_primal_feasible(problem: Problem, solution: Solution) -> None:
     """ξ ≥ 0 and y f ≥ 1 − ξ, to rounding, with ξ = 0 for a hard margin."""
-    recipe, answer = Recipe.of(problem), Answer.of(problem, solution, 1.0)
+    spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, 1.0)
     require(-solution.slack, 0.0, "The slack is negative")
-    slack = 0.0 if recipe.kind == "hard_margin" else answer.unit * solution.slack
-    sides = np.sign(recipe.y - answer.scores - answer.b) if recipe.is_regression else recipe.y
-    shortfall = -_clearance(recipe, solution, answer, sides) - slack
-    require(shortfall * (recipe.weights > 0), _noise(recipe, answer), "The margin constraint is broken")
+    slack = 0.0 if spec.kind == "hard_margin" else answer.unit * solution.slack
+    sides = np.sign(spec.y - answer.scores - answer.b) if spec.is_regression else spec.y
+    shortfall = -_clearance(spec, solution, answer, sides) - slack
+    require(shortfall * (spec.weights > 0), _noise(spec, answer), "The margin constraint is broken")
 
 
 def assert_stationary(problem: Problem, solution: Solution, *, tol: float = 1e-6) -> None:
     """w = Σ α y φ(x), at every training row; α + β = C_i, or α = 2 C_i ξ for the squared hinge."""
-    recipe, answer = Recipe.of(problem), Answer.of(problem, solution, tol)
+    spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, tol)
     distance = math.sqrt(2 * answer.slop) + ROUNDING * float(solution.alpha @ answer.lengths)
-    residual = np.abs(answer.scores - _expand(problem, _sides(recipe, solution) * solution.alpha))
+    residual = np.abs(answer.scores - _expand(problem, _sides(spec, solution) * solution.alpha))
     require(residual, distance * answer.lengths + answer.noise, "w is not Σ α y φ(x)")
-    upper = _upper(recipe)
-    if recipe.kind == "squared_hinge":
-        penalties = recipe.C * recipe.weights
+    upper = _upper(spec)
+    if spec.kind == "squared_hinge":
+        penalties = spec.C * spec.weights
         excess = np.abs(solution.alpha - 2 * penalties * solution.slack)
         require(excess, 2 * np.sqrt(penalties * answer.slop) + 2 * penalties * answer.noise, "α is not 2 C ξ")
-    elif recipe.kind != "hard_margin":
+    elif spec.kind != "hard_margin":
         require(np.abs(solution.alpha + solution.beta - upper), ROUNDING * upper, "α + β is not C")
 
 
 def assert_complementary(problem: Problem, solution: Solution, *, tol: float = 1e-6) -> None:
     """α (y f − 1 + ξ) = 0 and β ξ = 0."""
-    recipe, answer = Recipe.of(problem), Answer.of(problem, solution, tol)
-    alpha, upper, noise = solution.alpha, _upper(recipe), _noise(recipe, answer)
-    clearance = _clearance(recipe, solution, answer, _sides(recipe, solution))
+    spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, tol)
+    alpha, upper, noise = solution.alpha, _upper(spec), _noise(spec, answer)
+    clearance = _clearance(spec, solution, answer, _sides(spec, solution))
     require(alpha * (clearance - noise), answer.slop, "α is positive off the margin")
     room = np.where(np.isfinite(upper), upper - alpha, 0.0)
     require(
@@ -85,8 +85,8 @@ def assert_complementary(problem: Problem, solution: Solution, *, tol: float = 1
         answer.slop,
         "α is below its bound although the slack is positive",
     )
-    if recipe.kind == "nu_regression":
-        spare = recipe.nu * upper.sum() * (1 - FEASIBLE) - alpha.sum()
+    if spec.kind == "nu_regression":
+        spare = spec.nu * upper.sum() * (1 - FEASIBLE) - alpha.sum()
         require(
             spare * ((solution.epsilon or 0.0) - noise.max()), answer.slop, "Σ α is below its share ν although ε > 0"
         )
@@ -96,7 +96,7 @@ def assert_agree(problem: Problem, first: Solution, second: Solution, *, tol: fl
     """The same objective, w and interval of b; and the same classes, where both are exact and α is unique."""
     one, other = Answer.of(problem, first, tol), Answer.of(problem, second, tol)
     require_same(one, other)
-    if Recipe.of(problem).kind in ("soft_margin", "hard_margin", "squared_hinge", "epsilon_regression"):
+    if ProblemSpec.of(problem).kind in ("soft_margin", "hard_margin", "squared_hinge", "epsilon_regression"):
         # The ends of the interval are quantiles of the scores, so they move no further than the scores do.
         (low, high), (other_low, other_high) = first.b_interval, second.b_interval
         allowed = float((one.reach + other.reach)[problem.weights > 0].max())
@@ -108,27 +108,27 @@ def assert_agree(problem: Problem, first: Solution, second: Solution, *, tol: fl
         require(moved * np.abs(first.alpha - second.alpha), EDGE * first.alpha.max(), "α is in different classes")
 
 
-def _upper(recipe: Recipe) -> Vector:
-    if recipe.kind in ("hard_margin", "squared_hinge"):
-        return np.where(recipe.weights > 0, np.inf, 0.0)
-    return recipe.weights * (1.0 if recipe.kind in ("nu_margin", "one_class") else recipe.C)
+def _upper(spec: ProblemSpec) -> Vector:
+    if spec.kind in ("hard_margin", "squared_hinge"):
+        return np.where(spec.weights > 0, np.inf, 0.0)
+    return spec.weights * (1.0 if spec.kind in ("nu_margin", "one_class") else spec.C)
 
 
-def _sides(recipe: Recipe, solution: Solution) -> Vector:
+def _sides(spec: ProblemSpec, solution: Solution) -> Vector:
     """The sign that α enters w with: the label, or the side of the tube."""
-    return np.sign(solution.dual_coef) if recipe.is_regression else recipe.y
+    return np.sign(solution.dual_coef) if spec.is_regression else spec.y
 
 
-def _clearance(recipe: Recipe, solution: Solution, answer: Answer, sides: Vector) -> Vector:
+def _clearance(spec: ProblemSpec, solution: Solution, answer: Answer, sides: Vector) -> Vector:
     """By how much each row satisfies its constraint without slack: y f − 1 for the soft margin."""
     f = answer.scores + answer.b
-    if recipe.is_regression:
-        return sides * (f - recipe.y) + (solution.epsilon or 0.0)
-    return sides * f - answer.unit * (recipe.kind != "one_class")
+    if spec.is_regression:
+        return sides * (f - spec.y) + (solution.epsilon or 0.0)
+    return sides * f - answer.unit * (spec.kind != "one_class")
 
 
-def _noise(recipe: Recipe, answer: Answer) -> Vector:
-    return answer.noise + ROUNDING * np.abs(recipe.y) * recipe.is_regression
+def _noise(spec: ProblemSpec, answer: Answer) -> Vector:
+    return answer.noise + ROUNDING * np.abs(spec.y) * spec.is_regression
 
 
 def _expand(problem: Problem, coef: Vector) -> Vector:

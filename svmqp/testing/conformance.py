@@ -12,7 +12,7 @@ from svmqp.errors import BackendError, NotSeparableError, UnsupportedError
 from svmqp.formulations import Dual, Primal
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.testing.answers import require
-from svmqp.testing.recipes import Recipe
+from svmqp.testing.recipes import ProblemSpec
 from svmqp.testing.suite import ROWS, large_suite, simpler, suite
 from svmqp.validation import as_number
 
@@ -30,16 +30,14 @@ def check_backend(
     options = {"tol": as_number(tol, "tol", most=1), "time_limit": as_number(time_limit, "time_limit", most=math.inf)}
     accepted = False
     large = isinstance(backend, Native) if large is None else large
-    for recipe in [*suite(), *(large_suite() if large else ())]:
+    for spec in [*suite(), *(large_suite() if large else ())]:
         for form in (Dual, Primal):
             try:
-                accepted |= _check(backend, form, recipe, options)
+                accepted |= _check(backend, form, spec, options)
             except AssertionError as error:
-                if len(recipe.y) > ROWS:  # too many rows to print, or to shrink one at a time
-                    raise AssertionError(
-                        f"Backend {backend.name!r} fails on {form(recipe.build())}. {error}"
-                    ) from error
-                smallest, fault = _shrunk(backend, form, recipe, error, options)
+                if len(spec.y) > ROWS:  # too many rows to print, or to shrink one at a time
+                    raise AssertionError(f"Backend {backend.name!r} fails on {form(spec.build())}. {error}") from error
+                smallest, fault = _shrunk(backend, form, spec, error, options)
                 call = f"solve({form.__name__}({smallest}), backend, tol={tol!r}, polish=False)"
                 raise AssertionError(f"Backend {backend.name!r} fails. {fault}\nSmallest case: {call}") from fault
     if not accepted:
@@ -62,11 +60,11 @@ class Recorder:
         return result
 
 
-def _check(backend: Backend, form: Any, recipe: Recipe, options: dict[str, Any]) -> bool:
+def _check(backend: Backend, form: Any, spec: ProblemSpec, options: dict[str, Any]) -> bool:
     """Whether the backend took the problem."""
     recorder = Recorder(backend)
     try:
-        run = solve_quietly(form(recipe.build()), recorder, polish=False, **options).run
+        run = solve_quietly(form(spec.build()), recorder, polish=False, **options).run
     except (UnsupportedError, NotSeparableError):
         return False
     except BackendError as error:
@@ -100,14 +98,14 @@ def _check_point(qp: QuadraticProgram, result: QPResult, allowed: float) -> None
 
 
 def _shrunk(
-    backend: Backend, form: Any, recipe: Recipe, fault: AssertionError, options: dict[str, Any]
-) -> tuple[Recipe, AssertionError]:
+    backend: Backend, form: Any, spec: ProblemSpec, fault: AssertionError, options: dict[str, Any]
+) -> tuple[ProblemSpec, AssertionError]:
     """Take each simplification that still fails, until none does."""
-    candidates: Iterator[Recipe] = simpler(recipe)
+    candidates: Iterator[ProblemSpec] = simpler(spec)
     while (candidate := next(candidates, None)) is not None:
         try:
             _check(backend, form, candidate, options)
         except AssertionError as error:
             if not solve_quietly(candidate.build())._degenerate:  # a gap relative to 0 would fail sound backends too
-                recipe, fault, candidates = candidate, error, simpler(candidate)
-    return recipe, fault
+                spec, fault, candidates = candidate, error, simpler(candidate)
+    return spec, fault

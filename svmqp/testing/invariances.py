@@ -18,7 +18,7 @@ from svmqp.kernels import RBF, Laplacian, Linear, Polynomial, Precomputed
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 from svmqp.testing.answers import Answer, require, require_same
-from svmqp.testing.recipes import Recipe
+from svmqp.testing.recipes import ProblemSpec
 
 __all__ = [
     "check_invariances",
@@ -46,37 +46,37 @@ class NotApplicableError(InvalidProblemError):
 
 def row_order(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """Shuffling the rows changes nothing."""
-    recipe = Recipe.of(problem)
-    order = np.roll(np.random.default_rng(0).permutation(len(recipe.y)), 1)
-    require_same(_answer(problem, solver, tol).take(order), _answer(recipe.take(order).build(), solver, tol))
+    spec = ProblemSpec.of(problem)
+    order = np.roll(np.random.default_rng(0).permutation(len(spec.y)), 1)
+    require_same(_answer(problem, solver, tol).take(order), _answer(spec.take(order).build(), solver, tol))
 
 
 def label_swap(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """Swapping the classes, or negating the targets, negates w."""
-    recipe = Recipe.of(problem)
-    _needs(recipe.kind != "one_class", "labels")
-    swapped = _answer(recipe.but(y=-recipe.y).build(), solver, tol)
+    spec = ProblemSpec.of(problem)
+    _needs(spec.kind != "one_class", "labels")
+    swapped = _answer(spec.but(y=-spec.y).build(), solver, tol)
     require_same(_answer(problem, solver, tol), replace(swapped, scores=-swapped.scores))
 
 
 def rotation(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """Rotating the rows changes no decision value."""
-    recipe = Recipe.of(problem)
-    _needs(isinstance(recipe.kernel, Linear | RBF | Polynomial), "a linear, RBF or polynomial kernel")
-    X = dense(recipe.X)
+    spec = ProblemSpec.of(problem)
+    _needs(isinstance(spec.kernel, Linear | RBF | Polynomial), "a linear, RBF or polynomial kernel")
+    X = dense(spec.X)
     for mirror in np.random.default_rng(0).standard_normal((2, X.shape[1])):  # two reflections make a rotation
         X = X - np.outer(X @ mirror, 2 * mirror / (mirror @ mirror))
-    require_same(_answer(problem, solver, tol), _answer(recipe.but(X=X).build(), solver, tol))
+    require_same(_answer(problem, solver, tol), _answer(spec.but(X=X).build(), solver, tol))
 
 
 def shift(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """Shifting the rows changes only b under a linear kernel, and nothing under RBF and Laplacian kernels."""
-    recipe = Recipe.of(problem)
-    absorbed = isinstance(recipe.kernel, Linear) and recipe.intercept and recipe.kind != "one_class"
-    _needs(absorbed or isinstance(recipe.kernel, RBF | Laplacian), "a radial kernel, or a linear one and an intercept")
-    X = dense(recipe.X)
+    spec = ProblemSpec.of(problem)
+    absorbed = isinstance(spec.kernel, Linear) and spec.intercept and spec.kind != "one_class"
+    _needs(absorbed or isinstance(spec.kernel, RBF | Laplacian), "a radial kernel, or a linear one and an intercept")
+    X = dense(spec.X)
     offset = 2 * np.ptp(X, axis=0) + (np.ptp(X) == 0)
-    moved = recipe.but(X=X + offset).build()
+    moved = spec.but(X=X + offset).build()
     solution = solver(moved)
     answer = Answer.of(moved, solution, tol)
     if solution.w is not None:
@@ -87,30 +87,30 @@ def shift(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> Non
 
 def scale_against_C(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """Under a linear kernel, rows 4 times as long with C / 16 give the same decisions and 1/16 of the objective."""
-    recipe = Recipe.of(problem)
-    _needs(isinstance(recipe.kernel, Linear) and recipe.kind in (*WITH_C, "hard_margin"), "a linear kernel and a C")
-    scaled = _answer(recipe.but(X=4 * recipe.X, C=recipe.C / 16).build(), solver, tol)
+    spec = ProblemSpec.of(problem)
+    _needs(isinstance(spec.kernel, Linear) and spec.kind in (*WITH_C, "hard_margin"), "a linear kernel and a C")
+    scaled = _answer(spec.but(X=4 * spec.X, C=spec.C / 16).build(), solver, tol)
     sixteenfold = {name: 16 * getattr(scaled, name) for name in ("primal", "dual", "gap", "alpha")}
     require_same(_answer(problem, solver, tol), replace(scaled, lengths=scaled.lengths / 4, **sixteenfold))
 
 
 def weights_against_repeats(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """k times the weight equals k copies of the row."""
-    recipe = Recipe.of(problem)
-    _needs(recipe.kind != "hard_margin", "weights")
-    copies = 1 + np.arange(1, len(recipe.y) + 1) % 3
+    spec = ProblemSpec.of(problem)
+    _needs(spec.kind != "hard_margin", "weights")
+    copies = 1 + np.arange(1, len(spec.y) + 1) % 3
     rows = np.repeat(np.arange(len(copies)), copies)
-    weighted = _answer(recipe.but(weights=recipe.weights * copies).feasible().build(), solver, tol)
-    require_same(weighted.take(rows), _answer(recipe.take(rows).feasible().build(), solver, tol))
+    weighted = _answer(spec.but(weights=spec.weights * copies).feasible().build(), solver, tol)
+    require_same(weighted.take(rows), _answer(spec.take(rows).feasible().build(), solver, tol))
 
 
 def removing_zero_rows(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """Rows with α = 0 can go."""
-    recipe = Recipe.of(problem)
-    _needs(recipe.kind in (*MARGINS, "epsilon_regression"), "no ν, whose meaning changes with the number of rows")
+    spec = ProblemSpec.of(problem)
+    _needs(spec.kind in (*MARGINS, "epsilon_regression"), "no ν, whose meaning changes with the number of rows")
     answer = _answer(problem, solver, tol)
-    kept = _support_and_both_classes(recipe, answer)
-    require_same(answer.take(kept), _answer(recipe.take(kept).build(), solver, tol))
+    kept = _support_and_both_classes(spec, answer)
+    require_same(answer.take(kept), _answer(spec.take(kept).build(), solver, tol))
 
 
 def primal_against_dual(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
@@ -120,26 +120,26 @@ def primal_against_dual(problem: Problem, solver: Solver = solve, *, tol: float 
 
 def linear_against_precomputed(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """A kernel, linear or other, equals its Gram matrix."""
-    recipe = Recipe.of(problem)
-    _needs(not isinstance(recipe.kernel, Precomputed), "a kernel that is not precomputed")
-    gram = recipe.but(X=recipe.kernel(recipe.X, recipe.X), kernel=Precomputed(assume_psd=True))
+    spec = ProblemSpec.of(problem)
+    _needs(not isinstance(spec.kernel, Precomputed), "a kernel that is not precomputed")
+    gram = spec.but(X=spec.kernel(spec.X, spec.X), kernel=Precomputed(assume_psd=True))
     require_same(_answer(problem, solver, tol), _answer(gram.build(), solver, tol))
 
 
 def large_C_against_hard_margin(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """A soft margin whose C exceeds every α of the hard margin is that hard margin."""
-    recipe = Recipe.of(problem)
-    _needs(recipe.kind == "hard_margin", "a hard margin")
+    spec = ProblemSpec.of(problem)
+    _needs(spec.kind == "hard_margin", "a hard margin")
     hard = _answer(problem, solver, tol)
-    soft = recipe.but(kind="soft_margin", C=4 * hard.primal, weights=np.sign(recipe.weights))  # Σα = 2·objective
+    soft = spec.but(kind="soft_margin", C=4 * hard.primal, weights=np.sign(spec.weights))  # Σα = 2·objective
     require_same(hard, _answer(soft.build(), solver, tol))
 
 
 def objective_rises_with_C(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """Doubling C raises the objective, and at most doubles it."""
-    recipe = Recipe.of(problem)
-    _needs(recipe.kind in WITH_C, "a finite C")
-    low, high = _answer(problem, solver, tol), _answer(problem.replace(C=2 * recipe.C), solver, tol)
+    spec = ProblemSpec.of(problem)
+    _needs(spec.kind in WITH_C, "a finite C")
+    low, high = _answer(problem, solver, tol), _answer(problem.replace(C=2 * spec.C), solver, tol)
     require(low.primal - high.dual, low.slop + high.slop, "The objective falls when C doubles")
     require(high.primal - 2 * low.dual, 2 * low.slop + high.slop, "The objective more than doubles when C does")
 
@@ -184,7 +184,7 @@ def _answer(problem: Problem, solver: Solver, tol: float) -> Answer:
     return Answer.of(problem, solver(problem), tol)
 
 
-def _support_and_both_classes(recipe: Recipe, answer: Answer) -> Index:
+def _support_and_both_classes(spec: ProblemSpec, answer: Answer) -> Index:
     """The support rows, and enough others to leave a valid problem."""
-    heaviest = [np.argmax(recipe.weights * (sign * recipe.y >= 0)) for sign in (-1, 1)]
+    heaviest = [np.argmax(spec.weights * (sign * spec.y >= 0)) for sign in (-1, 1)]
     return np.union1d(np.flatnonzero(answer.alpha), heaviest)

@@ -15,7 +15,7 @@ from svmqp.arrays import Array, Vector
 from svmqp.engine.evaluate import expansion
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
-from svmqp.testing.layout import CLEARANCE, Layout, Request, alternating
+from svmqp.testing.layout import CLEARANCE, PlantedRows, PlantingOptions, alternating
 
 INSIDE = 0.8  # y f of a bound pillar, and the largest |f| at the centre of a pair
 OUTSIDE = 10.0  # the largest |f| of a zero row, which keeps a polynomial's rows from wandering off
@@ -28,7 +28,7 @@ FRUITLESS_BATCHES = 20
 
 
 @dataclass(frozen=True)
-class Function:
+class PlantedFunction:
     """f = K(·, rows) coef + b."""
 
     kernel: Kernel
@@ -47,17 +47,17 @@ class Pillars:
     inverse: Array  # of [[K, 1], [1ᵀ, 0]]
     spacing: float
 
-    def through(self, values: Vector) -> Function:
+    def through(self, values: Vector) -> PlantedFunction:
         """The function with these values at the pillars and Σ coef = 0."""
         solution = self.inverse[:, :-1] @ values
-        return Function(self.kernel, self.X, solution[:-1], solution[-1])
+        return PlantedFunction(self.kernel, self.X, solution[:-1], solution[-1])
 
     def weakness(self, values: Vector) -> Vector:
         """Positive where α is negative or nearly zero. Flipping such a label raises ‖w‖, so flipping must end."""
         return 0.1 * np.abs(values) * self.inverse.diagonal()[:-1] - np.sign(values) * self.through(values).coef
 
 
-def kernel_layout(request: Request, kernel: Kernel, rng: np.random.Generator) -> Layout:
+def kernel_layout(request: PlantingOptions, kernel: Kernel, rng: np.random.Generator) -> PlantedRows:
     free, C = request.free, request.C
     unpaired = max(0, 2 - free)
     unpaired += (request.bound - unpaired) % 2
@@ -82,10 +82,12 @@ def kernel_layout(request: Request, kernel: Kernel, rng: np.random.Generator) ->
     y = np.r_[np.sign(values), alternating(len(pairs)), np.sign(decisions[len(X) - len(zero) :])]
     weights = np.r_[free_weights, alpha[free:] / C, np.ones(len(pairs) + len(zero))]
     alpha = np.r_[alpha[:free], C * weights[free : len(X) - len(zero)], np.zeros(len(zero))]
-    return Layout(X, y, alpha, weights, y * decisions, model.b)
+    return PlantedRows(X, y, alpha, weights, y * decisions, model.b)
 
 
-def _pillars(request: Request, kernel: Kernel, margins: Vector, rng: np.random.Generator) -> tuple[Pillars, Vector]:
+def _pillars(
+    request: PlantingOptions, kernel: Kernel, margins: Vector, rng: np.random.Generator
+) -> tuple[Pillars, Vector]:
     """Two clouds, spread out until every α is positive; failing that, with labels flipped. Returns f on them too."""
     values = margins * alternating(len(margins))
     shape, closest = _clouds(np.sign(values), request.stretch, rng)
@@ -158,7 +160,7 @@ def _draw(pillars: Pillars, wanted: Callable[[Array], Array], count: int, rng: n
 
 def _with_pairs(
     pillars: Pillars, values: Vector, caps: Vector, centres: Array, C: float, rng: np.random.Generator
-) -> tuple[Array, Function]:
+) -> tuple[Array, PlantedFunction]:
     """Split each centre into a bound row of each label, as far apart as keeps every row in its class."""
     alone = pillars.through(values)
     pairs = np.repeat(centres, 2, axis=0)
@@ -170,9 +172,9 @@ def _with_pairs(
     step[:moved] = rng.standard_normal((moved, pairs.shape[1])) * pillars.spacing / np.sqrt(pairs.shape[1])
     while True:
         X = pairs + step
-        field = Function(pillars.kernel, X[:moved], C * labels[:moved], 0.0)
+        field = PlantedFunction(pillars.kernel, X[:moved], C * labels[:moved], 0.0)
         rest = pillars.through(values - field(pillars.X))
-        f = Function(pillars.kernel, np.vstack([pillars.X, field.rows]), np.r_[rest.coef, field.coef], rest.b)
+        f = PlantedFunction(pillars.kernel, np.vstack([pillars.X, field.rows]), np.r_[rest.coef, field.coef], rest.b)
         alpha = np.sign(values) * rest.coef
         inside_box = np.all((alpha > before / 2) & (alpha < (before + caps) / 2))
         if inside_box and np.all(labels * f(X) < 1 - CLEARANCE):
@@ -180,7 +182,7 @@ def _with_pairs(
         step /= 2
 
 
-def _onto_margin(f: Function, outer: Array, pillars: Array, values: Vector) -> Array:
+def _onto_margin(f: PlantedFunction, outer: Array, pillars: Array, values: Vector) -> Array:
     """Bisect between each row and a pillar of the other class, to where |f| = 1."""
     y = np.sign(f(outer))
     inner = pillars[np.where(y > 0, values.argmin(), values.argmax())]

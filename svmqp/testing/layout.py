@@ -13,7 +13,7 @@ MEAN_SHARE = 0.4
 
 
 @dataclass(frozen=True)
-class Request:
+class PlantingOptions:
     d: int
     free: int
     bound: int
@@ -29,7 +29,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Layout:
+class PlantedRows:
     """Rows in the order free, bound, touching, outside. `margins` is y f(x)."""
 
     X: Array
@@ -44,7 +44,7 @@ def alternating(count: int) -> Vector:
     return np.resize([1.0, -1.0], count)
 
 
-def linear_layout(request: Request, rng: np.random.Generator) -> Layout:
+def linear_layout(request: PlantingOptions, rng: np.random.Generator) -> PlantedRows:
     """Choose α and the margins m = y f, then rows with w = Σ α y x.
 
     Along w, a row's place follows from its margin, and the condition reads ‖w‖² = Σ α m. Across w, the rows are
@@ -60,10 +60,10 @@ def linear_layout(request: Request, rng: np.random.Generator) -> Layout:
     mirror *= np.sqrt(2) / np.linalg.norm(mirror)
     X -= np.outer(X @ mirror, mirror)
     w = norm * (np.eye(1, request.d)[0] - mirror[0] * mirror)
-    return Layout(X / norm + request.shift, y, alpha, weights, margins, b - request.shift * w.sum())
+    return PlantedRows(X / norm + request.shift, y, alpha, weights, margins, b - request.shift * w.sum())
 
 
-def _multipliers(request: Request, rng: np.random.Generator) -> tuple[Vector, Vector, Vector]:
+def _multipliers(request: PlantingOptions, rng: np.random.Generator) -> tuple[Vector, Vector, Vector]:
     """y, α and the weights, with yᵀα = 0."""
     free, bound, zero = request.free, request.bound, request.touching + request.outside
     odd = bound % 2
@@ -83,7 +83,7 @@ def _multipliers(request: Request, rng: np.random.Generator) -> tuple[Vector, Ve
     return y, shares * (request.C if np.isfinite(request.C) else 1.0), weights
 
 
-def _margins(request: Request, alpha: Vector, rng: np.random.Generator) -> Vector:
+def _margins(request: PlantingOptions, alpha: Vector, rng: np.random.Generator) -> Vector:
     slack = 0.1 + rng.exponential(size=request.bound)
     if request.bound:
         # A mean slack just under 1 keeps Σ α m positive and puts rows on both sides of the boundary.

@@ -15,7 +15,7 @@ from svmqp.problems.classification import LINEAR
 from svmqp.resources import over_budget
 from svmqp.solution import Partition
 from svmqp.testing.kernel_layout import kernel_layout
-from svmqp.testing.layout import Request, linear_layout
+from svmqp.testing.layout import PlantingOptions, linear_layout
 from svmqp.validation import as_number
 
 COPIES = 4  # of the rows, alive at once while they are laid out, shuffled and handed to the problem
@@ -56,7 +56,9 @@ def planted(
     kernel, C = as_kernel(kernel), as_number(C, "C", most=math.inf)
     _check_counts(n=n, d=d, free=free, bound=bound, touching=touching, duplicates=duplicates, seed=seed)
     outside = n - free - bound - touching
-    request = Request(d, free - duplicates, bound, touching, outside, C, as_number(condition, "condition"), shift)
+    request = PlantingOptions(
+        d, free - duplicates, bound, touching, outside, C, as_number(condition, "condition"), shift
+    )
     _check_request(request, kernel, n)
     rng = np.random.default_rng(seed)
     layout = linear_layout(request, rng) if isinstance(kernel, Linear) else kernel_layout(request, kernel, rng)
@@ -84,7 +86,7 @@ def _check_counts(**counts: int) -> None:
             raise InvalidProblemError(f"{name} must be an integer of at least {least}, not {count!r}.")
 
 
-def _check_request(request: Request, kernel: Kernel, n: int) -> None:
+def _check_request(request: PlantingOptions, kernel: Kernel, n: int) -> None:
     if request.outside < 0:
         raise InvalidProblemError(f"free + bound + touching is {n - request.outside}, which is more than n={n}.")
     if request.free < 1 and request.free + request.bound + request.touching + request.outside < n:

@@ -24,7 +24,7 @@ KINDS = tuple(CLASSES)
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class ProblemSpec:
     """y is ±1 for a classifier. A kind ignores the settings that it does not have."""
 
     kind: str
@@ -38,7 +38,7 @@ class Recipe:
     epsilon: float = 0.0
 
     @classmethod
-    def of(cls, problem: Problem) -> "Recipe":
+    def of(cls, problem: Problem) -> "ProblemSpec":
         settings = {name: getattr(problem, name) for name in ("C", "nu", "epsilon") if hasattr(problem, name)}
         kind = next(kind for kind in KINDS if isinstance(problem, CLASSES[kind]))
         if getattr(problem, "loss", None) == "squared_hinge":
@@ -52,17 +52,17 @@ class Recipe:
     def is_regression(self) -> bool:
         return self.kind.endswith("regression")
 
-    def but(self, **changes: Any) -> "Recipe":
+    def but(self, **changes: Any) -> "ProblemSpec":
         return replace(self, **changes)
 
-    def take(self, rows: Index) -> "Recipe":
+    def take(self, rows: Index) -> "ProblemSpec":
         X = self.X[rows][:, rows] if isinstance(self.kernel, Precomputed) else self.X[rows]
         return self.but(X=X, y=self.y[rows], weights=self.weights[rows])
 
-    def with_row(self, x: Vector, y: float, weight: float) -> "Recipe":
+    def with_row(self, x: Vector, y: float, weight: float) -> "ProblemSpec":
         return self.but(X=np.vstack([self.X, x]), y=np.r_[self.y, y], weights=np.r_[self.weights, weight])
 
-    def feasible(self) -> "Recipe":
+    def feasible(self) -> "ProblemSpec":
         """With a ν-margin's ν cut down to twice the share of the smaller class."""
         if self.kind != "nu_margin":
             return self

@@ -18,7 +18,7 @@ from svmqp.arrays import Array
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import RBF, Kernel, Laplacian, Linear, Polynomial
 from svmqp.problems import Problem
-from svmqp.testing.recipes import KINDS, Recipe
+from svmqp.testing.recipes import KINDS, ProblemSpec
 
 __all__ = ["KINDS", "badly_scaled", "degenerate", "kernels", "overlapping", "problems", "separable"]
 
@@ -49,8 +49,8 @@ def separable(kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 
 
 def overlapping(kernel: Kernels = None, *, hard: bool = False, max_rows: int = 8, max_features: int = 3) -> Problems:
     """Soft margins whose classes the kernel cannot separate. With `hard`, the hard margins, which do not exist."""
-    recipes = _recipes(_kinds("soft_margin"), _kernels(kernel), max_rows, max_features, 1).flatmap(_overlap)
-    return recipes.flatmap(lambda recipe: _built(recipe.but(kind="hard_margin") if hard else recipe))
+    specs = _recipes(_kinds("soft_margin"), _kernels(kernel), max_rows, max_features, 1).flatmap(_overlap)
+    return specs.flatmap(lambda spec: _built(spec.but(kind="hard_margin") if hard else spec))
 
 
 def degenerate(
@@ -70,9 +70,9 @@ def badly_scaled(
     return _recipes(_kinds(kind), _kernels(kernel), max_rows, max_features).flatmap(_distort).flatmap(_built)
 
 
-def _built(recipe: Recipe) -> Problems:
+def _built(spec: ProblemSpec) -> Problems:
     """Through `builds`, so that Hypothesis prints a failing example as the call that makes it."""
-    maker, data, keywords = recipe.feasible().call()
+    maker, data, keywords = spec.feasible().call()
     return st.builds(maker, *(st.just(part.tolist()) for part in data), **{k: st.just(v) for k, v in keywords.items()})
 
 
@@ -100,7 +100,7 @@ def _recipes(
     max_rows: int,
     max_features: int,
     spare_rows: int = 0,
-) -> Recipe:
+) -> ProblemSpec:
     kind, kernel, d = draw(kinds), draw(kernels), draw(st.integers(1, max_features))
     # A row is drawn with its target and weight, so that shrinking can delete it in one step.
     row = st.tuples(st.integers(1, 3), COORDINATES, *[COORDINATES] * d)
@@ -114,7 +114,7 @@ def _recipes(
         X = _separated(draw, X, y, kernel, intercept)
     if not draw(st.booleans()):
         weights = np.ones(len(y))
-    return Recipe(kind, X, y, kernel, weights, intercept, draw(PENALTIES), draw(SHARES), draw(SHARES) - 0.125)
+    return ProblemSpec(kind, X, y, kernel, weights, intercept, draw(PENALTIES), draw(SHARES), draw(SHARES) - 0.125)
 
 
 def _separated(draw: st.DrawFn, X: Array, y: Array, kernel: Kernel, intercept: bool) -> Array:
@@ -130,38 +130,38 @@ def _separated(draw: st.DrawFn, X: Array, y: Array, kernel: Kernel, intercept: b
 
 
 @st.composite
-def _overlap(draw: st.DrawFn, recipe: Recipe) -> Recipe:
+def _overlap(draw: st.DrawFn, spec: ProblemSpec) -> ProblemSpec:
     """Add a row of the other class: between two rows under a linear kernel, and on top of one under any other."""
-    first = draw(st.integers(0, len(recipe.y) - 1))
-    second = draw(st.sampled_from(np.flatnonzero(recipe.y == recipe.y[first]).tolist()))
-    ends = [first, second] if isinstance(recipe.kernel, Linear) else [first]
-    return recipe.with_row(recipe.X[ends].mean(axis=0), -recipe.y[first], 1.0)
+    first = draw(st.integers(0, len(spec.y) - 1))
+    second = draw(st.sampled_from(np.flatnonzero(spec.y == spec.y[first]).tolist()))
+    ends = [first, second] if isinstance(spec.kernel, Linear) else [first]
+    return spec.with_row(spec.X[ends].mean(axis=0), -spec.y[first], 1.0)
 
 
 @st.composite
-def _degrade(draw: st.DrawFn, recipe: Recipe) -> Recipe:
-    n = len(recipe.y)
-    X = recipe.X.copy()
-    if recipe.kind != "hard_margin":
+def _degrade(draw: st.DrawFn, spec: ProblemSpec) -> ProblemSpec:
+    n = len(spec.y)
+    X = spec.X.copy()
+    if spec.kind != "hard_margin":
         X[:, -1] = [X[:, -1], X[:, 0], np.zeros(n), np.ones(n), X[:, -1] % 2][draw(st.integers(0, 4))]
     copied = draw(st.integers(0, n - 1))
-    label = copied if recipe.kind == "hard_margin" else draw(st.integers(0, n - 1))
-    return recipe.but(X=X).with_row(X[copied], recipe.y[label], draw(st.sampled_from([1.0, 0.0])))
+    label = copied if spec.kind == "hard_margin" else draw(st.integers(0, n - 1))
+    return spec.but(X=X).with_row(X[copied], spec.y[label], draw(st.sampled_from([1.0, 0.0])))
 
 
 @st.composite
-def _distort(draw: st.DrawFn, recipe: Recipe) -> Recipe:
+def _distort(draw: st.DrawFn, spec: ProblemSpec) -> ProblemSpec:
     def power(low: int, high: int) -> "st.SearchStrategy[float]":
         return st.sampled_from([10.0**k for k in sorted(range(low, high + 1), key=abs) if k])
 
-    X, d = recipe.X, recipe.X.shape[1]
+    X, d = spec.X, spec.X.shape[1]
     ways = draw(st.sets(st.sampled_from(["scale", "shift", "C", "features", "gamma"]), min_size=1, max_size=2))
-    if "scale" in ways or ("gamma" in ways and not isinstance(recipe.kernel, RBF | Laplacian)):
+    if "scale" in ways or ("gamma" in ways and not isinstance(spec.kernel, RBF | Laplacian)):
         X = X * draw(power(-6, 8))
     elif "features" in ways:
         X = X * _vector(draw, power(-4, 6), d)
     if "shift" in ways:
         X = X + draw(power(1, 8))
-    if "gamma" in ways and isinstance(recipe.kernel, RBF | Laplacian):
-        recipe = recipe.but(kernel=type(recipe.kernel)(draw(power(-10, 6))))
-    return recipe.but(X=X, C=draw(power(-8, 9)) if "C" in ways else recipe.C)
+    if "gamma" in ways and isinstance(spec.kernel, RBF | Laplacian):
+        spec = spec.but(kernel=type(spec.kernel)(draw(power(-10, 6))))
+    return spec.but(X=X, C=draw(power(-8, 9)) if "C" in ways else spec.C)

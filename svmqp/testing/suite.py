@@ -7,12 +7,12 @@ from scipy import sparse
 
 from svmqp.arrays import dense
 from svmqp.kernels import RBF, Kernel, Linear, Polynomial
-from svmqp.testing.recipes import KINDS, Recipe
+from svmqp.testing.recipes import KINDS, ProblemSpec
 
 ROWS = 24  # enough for every class of α and for many iterations, and few enough for the slowest solver
 
 
-def suite() -> Iterator[Recipe]:
+def suite() -> Iterator[ProblemSpec]:
     """Well-scaled problems, which between them give every structure of QP that svmqp makes."""
     for kernel in (Linear(), RBF(0.5)):
         for kind in KINDS:
@@ -27,32 +27,32 @@ def suite() -> Iterator[Recipe]:
     yield _sample("soft_margin", Polynomial(2, 0.25, 1.0))
 
 
-def large_suite() -> Iterator[Recipe]:
+def large_suite() -> Iterator[ProblemSpec]:
     """Past each size at which `native` changes its method: SMO or Newton's method, fused tiles, and working sets."""
     for kernel in (Linear(), RBF(0.5)):
         yield from (_sample(kind, kernel, 80) for kind in KINDS)
         yield from (_sample("soft_margin", kernel, rows, digits=3) for rows in (600, 3200))
 
 
-def simpler(recipe: Recipe) -> Iterator[Recipe]:
+def simpler(spec: ProblemSpec) -> Iterator[ProblemSpec]:
     """Valid problems that are one step smaller or plainer."""
-    (n, d), X = recipe.X.shape, dense(recipe.X)
+    (n, d), X = spec.X.shape, dense(spec.X)
     rows = np.arange(n)
     for kept in [rows[: n // 2], rows[n // 2 :], *(np.delete(rows, row) for row in rows)]:
-        labels = recipe.y[kept][recipe.weights[kept] > 0]
-        if len(labels) >= 2 and (recipe.is_regression or recipe.kind == "one_class" or np.ptp(labels)):
-            yield recipe.take(kept).feasible()
+        labels = spec.y[kept][spec.weights[kept] > 0]
+        if len(labels) >= 2 and (spec.is_regression or spec.kind == "one_class" or np.ptp(labels)):
+            yield spec.take(kept).feasible()
     if d > 1:
-        yield from (recipe.but(X=np.delete(X, column, axis=1)) for column in range(d))
-    if (recipe.weights != 1).any():
-        yield recipe.but(weights=np.ones(n))
-    if recipe.kernel != Linear():
-        yield recipe.but(kernel=Linear())
+        yield from (spec.but(X=np.delete(X, column, axis=1)) for column in range(d))
+    if (spec.weights != 1).any():
+        yield spec.but(weights=np.ones(n))
+    if spec.kernel != Linear():
+        yield spec.but(kernel=Linear())
     if (X % 1).any():
-        yield recipe.but(X=X.round() + 0.0)
+        yield spec.but(X=X.round() + 0.0)
 
 
-def _sample(kind: str, kernel: Kernel, rows: int = ROWS, digits: int = 1) -> Recipe:
+def _sample(kind: str, kernel: Kernel, rows: int = ROWS, digits: int = 1) -> ProblemSpec:
     """Classes of unequal size, away from the origin, so that the equality matters."""
     rng = np.random.default_rng(0)
     y = np.resize([1.0, -1.0, 1.0], rows)
@@ -61,4 +61,4 @@ def _sample(kind: str, kernel: Kernel, rows: int = ROWS, digits: int = 1) -> Rec
     X[:, 0] = 1 + (y * (np.abs(X[:, 0]) + 0.5) if kind == "hard_margin" else X[:, 0] + apart * y)
     if kind.endswith("regression"):
         y = (2 + X @ [1.0, -0.5, 0.25] + rng.normal(0.0, 0.5, rows)).round(1)
-    return Recipe(kind, X.round(digits) + 0.0, y, kernel, np.ones(rows), nu=0.5, epsilon=0.25)
+    return ProblemSpec(kind, X.round(digits) + 0.0, y, kernel, np.ones(rows), nu=0.5, epsilon=0.25)

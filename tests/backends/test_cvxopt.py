@@ -9,7 +9,7 @@ from scipy import sparse
 
 from svmqp import RBF, Dual, HardMargin, Linear, Primal, SoftMargin, solve
 from svmqp.backends import Control, Cvxopt
-from svmqp.backends.cvxopt.newton import Rows, TextbookNewton, plan
+from svmqp.backends.cvxopt.newton import Inequalities, TextbookNewton, plan
 from tests.data import public
 
 OPTIMA = json.loads((Path(__file__).parents[1] / "optima.json").read_text(encoding="utf-8"))
@@ -37,7 +37,7 @@ def data(n, d):
 )
 def test_a_structured_step_is_the_textbook_step(problem, form):
     qp, rng = form(problem).qp, np.random.default_rng(1)
-    rows, (system, _) = Rows(qp), plan(qp, structured=True)
+    rows, (system, _) = Inequalities(qp), plan(qp, structured=True)
     assert system is not TextbookNewton
     D, right = 10 ** rng.uniform(-3, 3, len(rows.h)), [rng.normal(size=len(part)) for part in (qp.q, qp.b, rows.h)]
     steps = []

@@ -5,8 +5,8 @@ from scipy.optimize import approx_fprime
 
 from svmqp import RBF, Dual, HardMargin, OneClass, Primal, SoftMargin, limits, solve
 from svmqp.backends import Control, Scipy
-from svmqp.backends.scipy.augmented import Round
-from svmqp.backends.scipy.gap import Gauge
+from svmqp.backends.scipy.augmented import AugmentedLagrangian
+from svmqp.backends.scipy.gap import GapEstimator
 from svmqp.backends.scipy.rows import as_rows
 from svmqp.qp import QPResult
 from tests.data import breast_cancer
@@ -22,8 +22,8 @@ PROBLEMS = [SoftMargin(X, y), SoftMargin(X, y, loss="squared_hinge"), SoftMargin
 @pytest.mark.parametrize("problem", PROBLEMS, ids=repr)
 def test_a_rounds_gradient_is_that_of_its_value(problem, form):
     qp, rng = form(problem).qp, np.random.default_rng(1)
-    rows = as_rows(qp, Gauge(qp).P)
-    current = Round(rows, *rows.begin(rng.uniform(size=len(qp.q))), penalty=2.0)
+    rows = as_rows(qp, GapEstimator(qp).P)
+    current = AugmentedLagrangian(rows, *rows.begin(rng.uniform(size=len(qp.q))), penalty=2.0)
     step = rng.normal(size=len(rows.q))
     assert current(0 * step)[0] == 0
     np.testing.assert_allclose(current(step)[1], approx_fprime(step, lambda step: current(step)[0]), atol=1e-4)
@@ -34,13 +34,13 @@ def test_the_estimated_gap_covers_the_distance_to_the_optimum(problem):
     dual, best = Dual(problem), solve(problem, "cvxopt")
     rough = Scipy().solve(dual.qp, Control(tol=1e-2))
     reached = -dual.qp.objective(rough.x)
-    assert abs(best.objective - reached) / reached <= Gauge(dual.qp).gap(rough.x, rough.z, rough.y) <= 1e-2
+    assert abs(best.objective - reached) / reached <= GapEstimator(dual.qp).gap(rough.x, rough.z, rough.y) <= 1e-2
     assert dual.recover(QPResult(rough.x, y=rough.y)).b == pytest.approx(best.b, abs=0.1)
 
 
 def test_a_missed_equality_counts_as_gap_though_its_multiplier_is_zero():
     qp = Dual(OneClass(X)).qp
-    assert Gauge(qp).gap(np.zeros(40), np.zeros(0), np.zeros(1)) >= 1
+    assert GapEstimator(qp).gap(np.zeros(40), np.zeros(0), np.zeros(1)) >= 1
 
 
 @forms

@@ -4,11 +4,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from svmqp import RBF, InvalidProblemError, Laplacian, Linear, Polynomial, limits
-from svmqp.engine.cache import WORTH_KEEPING, Columns
-from svmqp.engine.evaluate import expansion, less_one, tiles
-from svmqp.engine.fused import FusedTiles
+from svmqp.engine.cache import WORTH_KEEPING, ColumnCache
+from svmqp.engine.evaluate import evaluator, expansion, kernel_minus_one
+from svmqp.engine.fused import FusedEvaluator
 from svmqp.engine.rows import distinct_rows
-from svmqp.engine.workspace import Space
+from svmqp.engine.workspace import Workspace
 from svmqp.kernels.monomials import explicit_features
 
 FORMULAS = {
@@ -31,8 +31,8 @@ def rows(n, d, density=1.0, seed=0):
 )
 def test_tiles_follow_the_formula(kernel, n, d, density, kind):
     A, B = rows(n, d, density), rows(n + 3, d, density, seed=1)
-    source, K = tiles(kernel, kind(A), kind(B)), FORMULAS[kernel](A, B)
-    assert isinstance(source, FusedTiles) == (n > 100)
+    source, K = evaluator(kernel, kind(A), kind(B)), FORMULAS[kernel](A, B)
+    assert isinstance(source, FusedEvaluator) == (n > 100)
     down, across = np.arange(n)[::-3], np.arange(1, n, 2)
     part, coef = K[np.ix_(down, across)], np.cos(across)
     for dtype, error in ((np.float64, 1e-14), (np.float32, 1e-5)):
@@ -45,7 +45,7 @@ def test_tiles_follow_the_formula(kernel, n, d, density, kind):
 @pytest.mark.parametrize("d", [3, 40])
 def test_rbf_keeps_its_digits_far_from_the_origin(n, d):
     X = np.round(rows(n, d) * 64) / 256
-    K = tiles(RBF(0.3), X + 1e8, X + 1e8).block(np.arange(n), np.arange(n))
+    K = evaluator(RBF(0.3), X + 1e8, X + 1e8).block(np.arange(n), np.arange(n))
     np.testing.assert_allclose(K, FORMULAS[RBF(0.3)](X, X), rtol=0, atol=1e-15)
 
 
@@ -62,8 +62,8 @@ def test_the_number_of_threads_changes_no_bit():
 @pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="needs a long double that is wider than float64")
 def test_scores_are_within_their_stated_rounding_after_many_updates(kernel, density):
     X, rng = rows(540, 12, density), np.random.default_rng(0)
-    space = Space(kernel, X)
-    gram, wide = space.gram(False), X[np.unique(space.index, return_index=True)[1]].astype(np.longdouble)
+    workspace = Workspace(kernel, X)
+    gram, wide = workspace.gram(False), X[np.unique(workspace.index, return_index=True)[1]].astype(np.longdouble)
     if isinstance(kernel, Polynomial):
         K = (kernel.gamma * wide @ wide.T + 1) ** 6
     else:
@@ -72,7 +72,7 @@ def test_scores_are_within_their_stated_rounding_after_many_updates(kernel, dens
     for _ in range(30):
         coef = coef * rng.choice([1, 1.7])
         coef[rng.integers(gram.size, size=20)] += rng.normal(size=20) / 10
-        scores, error = gram.scores(coef)
+        scores, error = gram.matvec_with_error(coef)
         assert (np.abs(scores - K @ coef) <= error).all()
 
 
@@ -92,10 +92,10 @@ def test_equal_rows_are_found_where_one_column_drowns_the_rest(kind):
 
 def test_a_full_cache_makes_room_and_stays_right():
     X, rng = rows(600, 200) / 8, np.random.default_rng(0)
-    gram, K, active = Space(RBF(0.3), X).gram(False), FORMULAS[RBF(0.3)](X, X), np.arange(0, 600, 2)
+    gram, K, active = Workspace(RBF(0.3), X).gram(False), FORMULAS[RBF(0.3)](X, X), np.arange(0, 600, 2)
     assert gram.cost >= WORTH_KEEPING
     with limits(memory=8 * 4 * 600 * 160):
-        columns = Columns(gram, active, np.float32)
+        columns = ColumnCache(gram, active, np.float32)
     assert columns._store.values.shape == (160, 600)
     for _ in range(12):
         cols, coef = rng.choice(active, 70, replace=False), rng.normal(size=70)
@@ -119,7 +119,7 @@ def test_wide_sparse_rows_keep_their_digits_without_a_dense_copy(kernel, n, leng
     X = np.round(rows(n, 1500, 0.004) * 64) / 256
     X[::3, 7] += length
     K, wide = FORMULAS[kernel](X, X), sparse.csr_array(X)
-    source = tiles(kernel, wide, wide)
+    source = evaluator(kernel, wide, wide)
     assert source.cost < X.shape[1] / 4
     np.testing.assert_allclose(source.block(np.arange(n), np.arange(n)), K, rtol=0, atol=2e-15)
     np.testing.assert_allclose(source.block(np.arange(n), np.arange(n), np.float32), K, rtol=0, atol=1e-5)
@@ -128,4 +128,4 @@ def test_wide_sparse_rows_keep_their_digits_without_a_dense_copy(kernel, n, leng
 def test_a_flat_kernel_keeps_its_digits_on_many_shifted_features():
     X = np.round(rows(20, 40) * 64) / 2**24
     exact = np.expm1(-0.3 * cdist(X, X, "sqeuclidean"))
-    np.testing.assert_allclose(less_one(RBF(0.3), X + 1, X + 1), exact, rtol=1e-14)
+    np.testing.assert_allclose(kernel_minus_one(RBF(0.3), X + 1, X + 1), exact, rtol=1e-14)

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from svmqp import RBF, Linear, NuMargin, NuRegression, SoftMargin
-from svmqp.certificate.bounds import grade
-from svmqp.dual.intercepts import best_multipliers
+from svmqp.certificate.bounds import compute_bounds
+from svmqp.dual.intercepts import optimal_intercepts
 from svmqp.dual.losses import losses
-from svmqp.dual.presolve import Frame
-from svmqp.dual.problem import Point
+from svmqp.dual.presolve import Presolved
+from svmqp.dual.problem import DualPoint
 from svmqp.solvers.active_set import active_set
-from svmqp.solvers.pivoting import Budget
+from svmqp.solvers.pivoting import WorkLimit
 
 rng = np.random.default_rng(0)
 X = rng.integers(-3, 4, size=(120, 3)).astype(float)  # repeated rows, and many ties on the margin
@@ -33,18 +33,18 @@ PROBLEMS = [
 @pytest.mark.parametrize("problem", PROBLEMS, ids=repr)
 @pytest.mark.parametrize("spread", [0, 1, 1e3], ids=["zero", "inside", "corners"])
 def test_it_reaches_the_optimum_from_anywhere(problem, spread):
-    frame = Frame(problem)
-    start = frame.box.feasible(spread * np.random.default_rng(1).normal(size=frame.box.size))
-    assert np.abs(frame.box.shortfall(start)).max(initial=0) <= 1e-14 * np.abs(start).sum()
-    end = active_set(frame.box, Point(start), Budget(30))
-    assert end.exact and grade(frame, end).gap < 1e-10
+    presolved = Presolved(problem)
+    start = presolved.dual.make_feasible(spread * np.random.default_rng(1).normal(size=presolved.dual.size))
+    assert np.abs(presolved.dual.equality_residual(start)).max(initial=0) <= 1e-14 * np.abs(start).sum()
+    end = active_set(presolved.dual, DualPoint(start), WorkLimit(30))
+    assert end.exact and compute_bounds(presolved, end).gap < 1e-10
 
 
 def test_a_spent_budget_leaves_a_feasible_point_that_is_not_called_exact():
-    box = Frame(PROBLEMS[5]).box
-    end = active_set(box, Point(np.zeros(box.size)), Budget(30, most_pivots=5))
+    dual = Presolved(PROBLEMS[5]).dual
+    end = active_set(dual, DualPoint(np.zeros(dual.size)), WorkLimit(30, most_pivots=5))
     assert not end.exact and end.coef.any()
-    np.testing.assert_allclose(box.feasible(end.coef), end.coef, atol=1e-12)
+    np.testing.assert_allclose(dual.make_feasible(end.coef), end.coef, atol=1e-12)
 
 
 @given(st.lists(st.tuples(st.integers(-3, 3), st.integers(1, 3)), min_size=2, max_size=7), st.booleans())
@@ -52,13 +52,13 @@ def test_the_interval_of_b_holds_exactly_the_minimisers(rows, squared):
     values, weights = np.array(rows, float).T
     n = len(values)
     problem = SoftMargin(np.eye(n), np.arange(n) % 2, weights=weights, loss="squared_hinge" if squared else "hinge")
-    box = Frame(problem).box
-    (low, high), grid = best_multipliers(box, values)[0], np.arange(-8, 9) / 2
-    cost = np.array([losses(box, values + b).sum() for b in (*grid, low, high)])
+    dual = Presolved(problem).dual
+    (low, high), grid = optimal_intercepts(dual, values)[0], np.arange(-8, 9) / 2
+    cost = np.array([losses(dual, values + b).sum() for b in (*grid, low, high)])
     assert cost[-2:] == pytest.approx(cost.min(), abs=1e-12)
     np.testing.assert_array_equal(cost[:-2] <= cost.min() + 1e-12, (low - 1e-9 <= grid) & (grid <= high + 1e-9))
 
 
 def test_an_interval_is_unbounded_where_a_whole_group_is_on_its_bound():
-    box = replace(Frame(SoftMargin(np.eye(2), [0, 1])).box, totals=np.array([1.0]))
-    assert best_multipliers(box, np.array([1.0, 2.0])).tolist() == [[-np.inf, -2.0]]
+    dual = replace(Presolved(SoftMargin(np.eye(2), [0, 1])).dual, totals=np.array([1.0]))
+    assert optimal_intercepts(dual, np.array([1.0, 2.0])).tolist() == [[-np.inf, -2.0]]

@@ -8,9 +8,9 @@ from scipy import sparse
 
 import svmqp
 from svmqp.backends import Control
-from svmqp.certificate.bounds import grade
-from svmqp.dual.presolve import Frame
-from svmqp.dual.problem import Point
+from svmqp.certificate.bounds import compute_bounds
+from svmqp.dual.presolve import Presolved
+from svmqp.dual.problem import DualPoint
 from svmqp.solvers.linear import loops, solve_linear
 from svmqp.solvers.linear.design import Design
 from svmqp.solvers.linear.directions import Directions
@@ -43,12 +43,12 @@ PROBLEMS = {
 
 def run(problem, start=None, report=None, **control):
     """The coefficients, the claim, the iterations and the certified gap."""
-    frame = Frame(problem)
-    start = frame.box.feasible(np.zeros(frame.box.size) if start is None else start)
-    coef, claim, iterations = solve_linear(frame.box, start, Control(**{"tol": TOL} | control), report)
-    assert ((frame.box.low <= coef) & (coef <= frame.box.high)).all()
-    assert (np.abs(frame.box.shortfall(coef)) <= 1e-12 * np.abs(coef).sum()).all()
-    return coef, claim, iterations, grade(frame, Point(coef)).gap
+    presolved = Presolved(problem)
+    start = presolved.dual.make_feasible(np.zeros(presolved.dual.size) if start is None else start)
+    coef, claim, iterations = solve_linear(presolved.dual, start, Control(**{"tol": TOL} | control), report)
+    assert ((presolved.dual.low <= coef) & (coef <= presolved.dual.high)).all()
+    assert (np.abs(presolved.dual.equality_residual(coef)) <= 1e-12 * np.abs(coef).sum()).all()
+    return coef, claim, iterations, compute_bounds(presolved, DualPoint(coef)).gap
 
 
 def assert_solves(problem):
@@ -117,8 +117,8 @@ def test_a_normal_of_zero_is_reached_to_rounding():
 def test_one_hot_rows_whose_reduced_hulls_meet_give_a_normal_of_zero():
     rng = np.random.default_rng(0)
     X = sparse.csr_array(np.hstack([np.eye(8)[rng.integers(8, size=6000)] for _ in range(5)]))
-    frame = Frame(svmqp.NuMargin(X, rng.random(6000) < 0.3, nu=0.1))
-    assert grade(frame, Point(run(frame.problem)[0])).degenerate
+    presolved = Presolved(svmqp.NuMargin(X, rng.random(6000) < 0.3, nu=0.1))
+    assert compute_bounds(presolved, DualPoint(run(presolved.problem)[0])).degenerate
 
 
 def test_overlapping_classes_under_a_hard_margin_stall():
@@ -167,9 +167,9 @@ def test_sparse_rows_stay_sparse():
 def test_newton_steps_solve_their_system_as_the_free_set_changes(count, layout):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 150)) * (rng.random((300, 150)) < 0.3)
-    box = Frame(svmqp.NuMargin(layout(X), np.arange(300) % 2)).box
-    A, rates = np.column_stack([X, box.group == 0, box.group == 1]), rng.uniform(1, 2, 300)
-    directions, free = Directions(Design.of(box, lambda: None), rates), np.arange(300) < count
+    dual = Presolved(svmqp.NuMargin(layout(X), np.arange(300) % 2)).dual
+    A, rates = np.column_stack([X, dual.group == 0, dual.group == 1]), rng.uniform(1, 2, 300)
+    directions, free = Directions(Design.of(dual, lambda: None), rates), np.arange(300) < count
     for _ in range(3):
         free[rng.choice(300, 5)] ^= True
         H, gradient = np.diag([1.0] * 150 + [0.0] * 2) + A.T * (rates * free) @ A, rng.normal(size=152)

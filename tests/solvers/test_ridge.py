@@ -5,15 +5,15 @@ import pytest
 from scipy import sparse
 
 from svmqp import SoftMargin
-from svmqp.dual.presolve import Frame
-from svmqp.dual.problem import Point
+from svmqp.dual.presolve import Presolved
+from svmqp.dual.problem import DualPoint
 from svmqp.solvers.ridge import regular_cholesky, ridge_newton
 from tests.data import breast_cancer
 
 
 def newton(X, y, expired=lambda: False, **settings):
-    box = Frame(SoftMargin(X, y, loss="squared_hinge", **settings)).box
-    return box, ridge_newton(box, Point(np.zeros(box.size)), expired)
+    dual = Presolved(SoftMargin(X, y, loss="squared_hinge", **settings)).dual
+    return dual, ridge_newton(dual, DualPoint(np.zeros(dual.size)), expired)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
@@ -22,14 +22,14 @@ def newton(X, y, expired=lambda: False, **settings):
 def test_it_meets_the_optimality_conditions(C, intercept, layout):
     X, y = breast_cancer()
     weights = np.random.default_rng(0).integers(1, 4, len(y))
-    box, end = newton(layout(X * (X > 1)), y, C=C, intercept=intercept, weights=weights)
+    dual, end = newton(layout(X * (X > 1)), y, C=C, intercept=intercept, weights=weights)
     assert end.exact
-    assert np.linalg.norm(box.by_row(end.coef) @ box.gram.Z - end.w) <= 1e-9 * np.linalg.norm(end.w)
-    slope = (box.gram.Z @ end.w)[box.rows] + box.p + box.ridge * end.coef
+    assert np.linalg.norm(dual.by_row(end.coef) @ dual.gram.Z - end.w) <= 1e-9 * np.linalg.norm(end.w)
+    slope = (dual.gram.Z @ end.w)[dual.rows] + dual.linear + dual.ridge * end.coef
     used = end.coef != 0
     slope -= intercept * slope[used].mean()
     assert np.abs(slope[used]).max() <= 1e-9
-    assert (np.where(box.high > 0, slope, -slope)[~used] >= -1e-9).all()
+    assert (np.where(dual.high > 0, slope, -slope)[~used] >= -1e-9).all()
     assert not intercept or abs(end.coef.sum()) <= 1e-12 * np.abs(end.coef).sum()
 
 
@@ -43,9 +43,9 @@ def test_two_points_give_the_closed_form(C):
 
 
 def test_out_of_time_it_returns_a_feasible_point_that_is_not_exact():
-    box, end = newton(*breast_cancer(), expired=lambda: True)
+    dual, end = newton(*breast_cancer(), expired=lambda: True)
     assert not end.exact
-    assert ((box.low <= end.coef) & (end.coef <= box.high)).all()
+    assert ((dual.low <= end.coef) & (end.coef <= dual.high)).all()
     assert abs(end.coef.sum()) <= 1e-12 * np.abs(end.coef).sum()
 
 

@@ -2,11 +2,11 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import Phase, find, given, settings
+from hypothesis import ShrunkProblem, find, given, settings
 
 import svmqp
 from svmqp.testing import strategies
-from svmqp.testing.recipes import Recipe
+from svmqp.testing.recipes import ProblemSpec
 from tests.cases import case_of
 from tests.oracle import optimum
 
@@ -31,7 +31,7 @@ def test_degenerate_problems_repeat_a_row(problem):
 
 @pytest.mark.parametrize("kind", strategies.KINDS)
 def test_the_kind_is_the_one_asked_for(kind):
-    assert Recipe.of(find(strategies.problems(kind), lambda _: True)).kind == kind
+    assert ProblemSpec.of(find(strategies.problems(kind), lambda _: True)).kind == kind
 
 
 def test_a_problem_shrinks_to_two_small_rows():
@@ -40,7 +40,7 @@ def test_a_problem_shrinks_to_two_small_rows():
 
 
 def test_badly_scaled_problems_reach_extremes():
-    unshrunk = settings(max_examples=2000, phases=[Phase.generate])
+    unshrunk = settings(max_examples=2000, phases=[ShrunkProblem.generate])
     assert find(strategies.badly_scaled(), lambda problem: problem.X.max() >= 1e8, settings=unshrunk)
 
 
@@ -57,9 +57,9 @@ def test_a_failure_is_printed_with_its_rows():
 @settings(max_examples=40)
 @given(strategies.degenerate() | strategies.badly_scaled())
 def test_the_text_of_a_recipe_builds_the_same_problem(problem):
-    text = str(Recipe.of(problem))
+    text = str(ProblemSpec.of(problem))
     rebuilt = eval(text, vars(svmqp).copy())
-    assert repr(rebuilt) == repr(problem) and (rebuilt.X == problem.X).all() and str(Recipe.of(rebuilt)) == text
+    assert repr(rebuilt) == repr(problem) and (rebuilt.X == problem.X).all() and str(ProblemSpec.of(rebuilt)) == text
 
 
 def test_an_unknown_kind_lists_the_known():

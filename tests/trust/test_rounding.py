@@ -57,9 +57,9 @@ def test_the_allowance_covers_a_sum_whose_roundings_all_fall_one_way(n):
 def test_every_score_is_within_its_bound(n, layout, kernel):
     rng = np.random.default_rng(0)
     X = rng.uniform(2, 4, size=(n, 60)) * (rng.random((n, 60)) < 0.4)
-    space, coef = OneClass(layout(X), kernel=kernel)._space, rng.random(n)
-    scores, error, _ = space.gram(False).bounded_scores(coef)
-    finer, finer_error = space.extended_scores(space.gram(False), np.arange(5), coef, lambda: False)
+    workspace, coef = OneClass(layout(X), kernel=kernel)._workspace, rng.random(n)
+    scores, error, _ = workspace.gram(False).matvec_with_bound(coef)
+    finer, finer_error = workspace.extended_scores(workspace.gram(False), np.arange(5), coef, lambda: False)
     points = Points(
         type(kernel).__name__.lower(),
         sparse.csr_array(X),

@@ -6,8 +6,8 @@ from typing import Any
 
 from svmqp.arrays import EPS
 from svmqp.backends.adapter import checked_options
-from svmqp.backends.cvxopt.newton import Rows, plan
-from svmqp.backends.cvxopt.run import Run
+from svmqp.backends.cvxopt.newton import Inequalities, plan
+from svmqp.backends.cvxopt.run import ConeqpCall
 from svmqp.errors import InvalidProblemError
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.resources import over_budget
@@ -53,4 +53,4 @@ class Cvxopt:
         }
         if control.max_iter is not None:
             options["maxiters"] = max(int(control.max_iter), 1)
-        return Run(plan(qp, self.structured)[0](qp, Rows(qp)), control).result(options)
+        return ConeqpCall(plan(qp, self.structured)[0](qp, Inequalities(qp)), control).result(options)

@@ -26,7 +26,7 @@ from svmqp.qp import MarginRows, QuadraticProgram, SignedGram
 VECTORS = 24  # that cvxopt and the steps here keep for each row of cvxopt's G
 
 
-class Rows:
+class Inequalities:
     """cvxopt's G and h."""
 
     def __init__(self, qp: QuadraticProgram) -> None:
@@ -65,7 +65,7 @@ def _finite(bounds: Vector) -> Any:
 
 
 class Newton(ABC):
-    def __init__(self, qp: QuadraticProgram, rows: Rows) -> None:
+    def __init__(self, qp: QuadraticProgram, rows: Inequalities) -> None:
         self.qp, self.rows = qp, rows
 
     def curvature(self, x: Vector) -> Vector:
@@ -97,7 +97,7 @@ def _sizes(widths: Vector, linear: Vector, diagonal: Vector) -> tuple[Vector, fl
 class DualNewton(Newton):
     """Bounds and equalities only: the weights of the bounds add to the diagonal of P."""
 
-    def __init__(self, qp: QuadraticProgram, rows: Rows) -> None:
+    def __init__(self, qp: QuadraticProgram, rows: Inequalities) -> None:
         super().__init__(qp, rows)
         P, B = qp.P, qp.A.to_dense().T
         self._saddle: Saddle
@@ -133,7 +133,7 @@ class DualNewton(Newton):
 class PrimalNewton(Newton):
     """Eliminating ξ leaves the dual's system, with the multipliers of the margin rows as u."""
 
-    def __init__(self, qp: QuadraticProgram, rows: Rows) -> None:
+    def __init__(self, qp: QuadraticProgram, rows: Inequalities) -> None:
         super().__init__(qp, rows)
         assert isinstance(qp.G, MarginRows)
         Z, B = qp.G.features, qp.G.intercepts
@@ -169,7 +169,7 @@ class PrimalNewton(Newton):
 class TextbookNewton(Newton):
     """cvxopt's default KKT solver on dense P and G, which is what `solvers.qp` runs."""
 
-    def __init__(self, qp: QuadraticProgram, rows: Rows) -> None:
+    def __init__(self, qp: QuadraticProgram, rows: Inequalities) -> None:
         from cvxopt import matrix, misc
 
         super().__init__(qp, rows)

@@ -38,7 +38,7 @@ def _update(target: Any, values: Vector, alpha: float, beta: float) -> None:
     out += values if alpha == 1 else alpha * values
 
 
-class Run:
+class ConeqpCall:
     def __init__(self, newton: Newton, control: Control) -> None:
         self._newton, self._qp, self._rows, self._control = newton, newton.qp, newton.rows, control
         self._A = newton.qp.A.to_dense()

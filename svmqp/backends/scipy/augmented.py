@@ -4,21 +4,21 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from svmqp.arrays import Array, Vector
-from svmqp.backends.scipy.rows import FeatureRows, Rows
+from svmqp.backends.scipy.rows import FeatureRows, SaddleForm
 from svmqp.engine.features import weighted_cross
 
 WHITEN_UP_TO = 2000  # variables; a Cholesky factor then costs about as much as a hundred iterations
 IDLE_SHARE = 0.01  # of the stiffness of one row, shared by those whose multiplier is on a limit and may leave it
 
 
-class Round:
+class AugmentedLagrangian:
     """The augmented Lagrangian of a scaled step from x, less its value at x.
 
     Near the optimum the whole objective changes only in its last digits, and the line search would fail.
     The scaling makes the curvature near 1 and the largest projected gradient 1; `size` is 0 if there is none.
     """
 
-    def __init__(self, rows: Rows, x: Vector, u: Vector, penalty: float) -> None:
+    def __init__(self, rows: SaddleForm, x: Vector, u: Vector, penalty: float) -> None:
         self._rows, self._x, self._Mt = rows, x, rows.M.T
         self._stiffness = penalty / (1 + penalty * rows.softness)
         pull = self._stiffness * (u / penalty + rows.M @ x - rows.c)

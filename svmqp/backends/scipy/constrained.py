@@ -8,7 +8,7 @@ from scipy import sparse
 
 from svmqp.arrays import Vector
 from svmqp.backends.adapter import ITERATION_LIMIT, OPTIMAL, TIME_LIMIT
-from svmqp.backends.scipy.gap import SHARE, Gauge
+from svmqp.backends.scipy.gap import SHARE, GapEstimator
 from svmqp.errors import BackendError
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.solvers.control import Control
@@ -28,7 +28,7 @@ def slsqp(qp: QuadraticProgram, control: Control, options: dict[str, Any]) -> QP
         {"type": "ineq", "fun": lambda x: qp.h - G @ x, "jac": lambda x: -G},
     ]
     options = {"ftol": CHANGE_SHARE * control.tol} | options
-    found = _minimize(qp, Gauge(qp).P, control, options, method="SLSQP", constraints=constraints, callback=watch)
+    found = _minimize(qp, GapEstimator(qp).P, control, options, method="SLSQP", constraints=constraints, callback=watch)
     y, z = np.split(found.multipliers, [len(qp.b)])
     claim = OPTIMAL if found.success else ITERATION_LIMIT if found.status == 9 else found.message
     return _result(found, z, -y, claim, control)
@@ -37,7 +37,7 @@ def slsqp(qp: QuadraticProgram, control: Control, options: dict[str, Any]) -> QP
 def trust_constr(qp: QuadraticProgram, control: Control, options: dict[str, Any]) -> QPResult:
     from scipy.optimize import LinearConstraint
 
-    gauge, m = Gauge(qp), len(qp.h)
+    estimator, m = GapEstimator(qp), len(qp.h)
     M = sparse.vstack([qp.G.to_sparse(), qp.A.to_sparse()], format="csr")
     rows = [LinearConstraint(M, np.concatenate([np.full(m, -np.inf), qp.b]), np.concatenate([qp.h, qp.b]))]
 
@@ -46,7 +46,7 @@ def trust_constr(qp: QuadraticProgram, control: Control, options: dict[str, Any]
         return np.maximum(v[:m], 0), v[m:]
 
     def is_close(state: Any) -> bool:
-        return gauge.gap(np.clip(state.x, qp.lb, qp.ub), *multipliers(state)) <= SHARE * control.tol
+        return estimator.gap(np.clip(state.x, qp.lb, qp.ub), *multipliers(state)) <= SHARE * control.tol
 
     def watch(intermediate_result: Any) -> None:
         state = intermediate_result
@@ -55,8 +55,8 @@ def trust_constr(qp: QuadraticProgram, control: Control, options: dict[str, Any]
 
     # Its test of the gradient ignores the barrier, and so passes far from the optimum.
     options = {"gtol": 0.0, "xtol": 1e-14, "barrier_tol": 1e-14, "sparse_jacobian": True} | options
-    arguments = {"hessp": lambda x, v: gauge.P @ v, "constraints": rows if M.shape[0] else [], "callback": watch}
-    found = _minimize(qp, gauge.P, control, options, method="trust-constr", **arguments)
+    arguments = {"hessp": lambda x, v: estimator.P @ v, "constraints": rows if M.shape[0] else [], "callback": watch}
+    found = _minimize(qp, estimator.P, control, options, method="trust-constr", **arguments)
     claim = OPTIMAL if found.success or is_close(found) else ITERATION_LIMIT if found.status == 0 else found.message
     return _result(found, *multipliers(found), claim, control)
 

@@ -13,7 +13,7 @@ from svmqp.resources import over_budget
 SHARE = 0.25  # of tol: a hard margin's gap is twice its worst violation, and the estimate is of first order
 
 
-class Gauge:
+class GapEstimator:
     """Estimates relative duality gaps. `P` is the quickest form of the QP's P to multiply by."""
 
     def __init__(self, qp: QuadraticProgram) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 
 from svmqp.arrays import Vector, squared_norms
 from svmqp.backends.adapter import ITERATION_LIMIT, OPTIMAL, TIME_LIMIT
-from svmqp.backends.scipy.augmented import Round
-from svmqp.backends.scipy.gap import SHARE, Gauge
+from svmqp.backends.scipy.augmented import AugmentedLagrangian
+from svmqp.backends.scipy.gap import SHARE, GapEstimator
 from svmqp.backends.scipy.rows import as_rows
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.solvers.control import Control
@@ -26,8 +26,8 @@ PATIENCE = 40  # rounds without a better gap; the penalty can grow by 1/ε in as
 
 class Lagrangian:
     def __init__(self, qp: QuadraticProgram, control: Control, options: dict[str, Any]) -> None:
-        self._qp, self._control, self._options, self._gauge = qp, control, options, Gauge(qp)
-        self._rows, self._iterations = as_rows(qp, self._gauge.P), 0
+        self._qp, self._control, self._options, self._estimator = qp, control, options, GapEstimator(qp)
+        self._rows, self._iterations = as_rows(qp, self._estimator.P), 0
         self._cap = options.get("maxiter", MOST_ITERATIONS) if control.max_iter is None else control.max_iter
 
     def result(self) -> QPResult:
@@ -35,9 +35,9 @@ class Lagrangian:
         x, u = rows.begin(np.clip(0.0 if start is None else start, qp.lb, qp.ub))
         best, least, idle, moved, penalty = rows.lift(x, u), math.inf, 0, math.inf, self._first_penalty()
         while not (claim := self._claim(least, idle)):
-            x, updated, left = self._minimise(Round(rows, x, u, penalty))
+            x, updated, left = self._minimise(AugmentedLagrangian(rows, x, u, penalty))
             point = rows.lift(x, updated)
-            gap = self._gauge.gap(*point)
+            gap = self._estimator.gap(*point)
             idle = PATIENCE if math.isnan(gap) else 0 if gap < least else idle + (left < math.inf)
             if gap <= least or (least >= 1 and not math.isnan(gap)):  # the latest of those with no correct digit
                 best, least = point, min(gap, least)
@@ -65,7 +65,7 @@ class Lagrangian:
         terms = abs(self._rows.M) @ np.abs(x) + np.abs(self._rows.c)
         return bool(penalty * terms.mean() > STIFFEST * np.abs(u).max())
 
-    def _minimise(self, current: Round) -> tuple[Vector, Vector, float]:
+    def _minimise(self, current: AugmentedLagrangian) -> tuple[Vector, Vector, float]:
         """The next x and multipliers, and the gradient left: 0 if L-BFGS-B can do no more, ∞ if it was cut short."""
         from scipy.optimize import Bounds, minimize
 

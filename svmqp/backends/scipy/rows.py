@@ -13,7 +13,7 @@ from svmqp.qp import MarginRows, QuadraticProgram, SignedGram
 Triple = tuple[Vector, Vector, Vector]
 
 
-class Rows(ABC):
+class SaddleForm(ABC):
     """min over lb ≤ x ≤ ub, max over low ≤ u ≤ high, of ½xᵀPx + qᵀx + uᵀ(Mx − c) − ½ Σ softness·u²."""
 
     P: Any
@@ -36,7 +36,7 @@ class Rows(ABC):
         """The QP's x, z and y."""
 
 
-class Constraints(Rows):
+class Constraints(SaddleForm):
     """Any QP: the rows are those of G and A."""
 
     def __init__(self, qp: QuadraticProgram, P: Any) -> None:
@@ -53,7 +53,7 @@ class Constraints(Rows):
         return x, u[: self._m], u[self._m :]
 
 
-class FeatureRows(Rows):
+class FeatureRows(SaddleForm):
     """x = (w, intercepts) has no bounds, the objective is ½‖w‖² + qᵀx, and M = −[features, intercepts]."""
 
     def __init__(self, features: Data, intercepts: Array) -> None:
@@ -105,7 +105,7 @@ class Factored(FeatureRows):
         return u, np.zeros(0), x[self._d :]
 
 
-def as_rows(qp: QuadraticProgram, P: Any) -> Rows:
+def as_rows(qp: QuadraticProgram, P: Any) -> SaddleForm:
     if is_margin_primal(qp):
         return Margins(qp)
     return Factored(qp) if is_tall_dual(qp) else Constraints(qp, P)

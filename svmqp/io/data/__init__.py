@@ -11,7 +11,7 @@ from typing import Any
 
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.bundled import BUNDLED, read_bundled
-from svmqp.io.data.dataset import Dataset, Request, Trained
+from svmqp.io.data.dataset import ColumnOptions, Dataset, Trained
 from svmqp.io.data.libsvm import is_libsvm, read_libsvm
 from svmqp.io.data.table import read_table
 
@@ -48,7 +48,7 @@ def load_data(
         raise InvalidProblemError(f"the first index must be 0 or 1, not {first_index!r}.")
     columns = tuple(map(str, [drop] if isinstance(drop, str | int) else drop))
     label = None if label is None else str(label)
-    request = Request(label, columns, labelled, header, decimal, skip_missing, trained, first_index)
+    request = ColumnOptions(label, columns, labelled, header, decimal, skip_missing, trained, first_index)
     path = Path(source)
     try:
         if str(source) in BUNDLED and not path.is_file():

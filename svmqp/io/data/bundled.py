@@ -2,12 +2,12 @@
 
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.columns import Columns, by_name, positions
-from svmqp.io.data.dataset import Dataset, Request
+from svmqp.io.data.dataset import ColumnOptions, Dataset
 
 BUNDLED = ("breast_cancer", "iris", "wine", "digits", "diabetes")
 
 
-def read_bundled(name: str, request: Request) -> Dataset:
+def read_bundled(name: str, request: ColumnOptions) -> Dataset:
     """The set with scikit-learn's numeric labels, in a column named "target"."""
     from sklearn import datasets
 

@@ -11,7 +11,7 @@ import numpy as np
 from svmqp.arrays import Array
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.cells import is_number, is_word, numbers
-from svmqp.io.data.dataset import Request, Trained, listed, quoted
+from svmqp.io.data.dataset import ColumnOptions, Trained, listed, quoted
 
 LABEL_NAMES = ({"label", "labels", "class", "target"}, {"y"})  # "y" comes second: it may be a coordinate
 IDENTIFIER = re.compile(r"|index|unnamed: 0|(?:.*[ _.])?id", re.IGNORECASE)
@@ -93,7 +93,7 @@ def is_text(cells: Sequence[str]) -> bool:
     return sum(map(is_word, cells)) > sum(map(is_number, cells))
 
 
-def choose(columns: Columns, sample: Sample, request: Request) -> Choice:
+def choose(columns: Columns, sample: Sample, request: ColumnOptions) -> Choice:
     dropped = positions(columns, request.drop)
     kept = [column for column in range(columns.width) if column not in dropped]
     label = None if request.label is None else position(columns, request.label)

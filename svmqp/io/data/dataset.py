@@ -37,7 +37,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class Request:
+class ColumnOptions:
     """The arguments of `load_data` that concern the columns."""
 
     label: str | None

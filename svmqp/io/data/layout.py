@@ -11,7 +11,7 @@ from typing import NamedTuple
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.cells import is_number, is_word
 from svmqp.io.data.columns import Columns
-from svmqp.io.data.dataset import Request, listed, quoted
+from svmqp.io.data.dataset import ColumnOptions, listed, quoted
 
 SEPARATORS = "\t;|,"  # the comma is last because it also occurs inside numbers
 SAMPLE = 200  # rows that decide the layout; every row is then checked against it
@@ -35,14 +35,14 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     columns: Columns
     sample: list[Row]  # the first data rows
     rows: Iterator[Row]  # all data rows, each as wide as the table
     notes: list[str]
 
 
-def find_layout(text: str, request: Request) -> Layout:
+def find_layout(text: str, request: ColumnOptions) -> TableLayout:
     rest = _rows(text)
     sample = list(islice(rest, SAMPLE))
     if not sample:
@@ -60,7 +60,7 @@ def find_layout(text: str, request: Request) -> Layout:
     width = max(width, first.extent) if has_header else width
     names = tuple(_fitted(first, width).cells) if has_header else None
     body = [_fitted(row, width) for row in body]
-    return Layout(Columns(names, width), body, chain(body, (_fitted(row, width) for row in rest)), notes)
+    return TableLayout(Columns(names, width), body, chain(body, (_fitted(row, width) for row in rest)), notes)
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -123,7 +123,7 @@ def _top(sample: list[Row], numeric: set[int], width: int) -> int:
     return next((i for i in short if is_data(sample[i])), start)
 
 
-def _is_header(first: Row, body: list[Row], numeric: set[int], request: Request, text: str) -> bool:
+def _is_header(first: Row, body: list[Row], numeric: set[int], request: ColumnOptions, text: str) -> bool:
     cells = first.cells[: first.extent]
     figures = [cell for cell in cells if is_number(cell)]
     named = {request.label, *request.drop, request.trained and request.trained.label}

@@ -9,7 +9,7 @@ from scipy import sparse
 from svmqp.arrays import Data
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.cells import whole_if_possible
-from svmqp.io.data.dataset import Dataset, Request, quoted
+from svmqp.io.data.dataset import ColumnOptions, Dataset, quoted
 
 MAX_INDEX = 10**8  # one dense vector of this length, such as w, takes 800 MB
 SNIFFED = 2**20  # characters; rows with no stored feature are short, so a pair shows well before this
@@ -24,7 +24,7 @@ def is_libsvm(text: str) -> bool:
     return 2 * len(ROW.findall(start)) >= max(len(CONTENT.findall(start)), 1)
 
 
-def read_libsvm(text: str, request: Request) -> Dataset:
+def read_libsvm(text: str, request: ColumnOptions) -> Dataset:
     """X is as wide as the highest index, and no narrower than a trained model."""
     if request.label is not None or request.drop:
         raise InvalidProblemError("this is LIBSVM text, which has no columns to name; leave out --label and --drop.")
@@ -71,7 +71,7 @@ def _check_finite(X: Data, y: np.ndarray) -> None:
         raise InvalidProblemError(f"row {_row_of(X, at)}, feature {X.indices[at]}: the value is {value}. {remedy}")
 
 
-def _first_index(X: Data, request: Request) -> tuple[int, tuple[str, ...]]:
+def _first_index(X: Data, request: ColumnOptions) -> tuple[int, tuple[str, ...]]:
     """The index of the first feature, with a note wherever another reading is possible.
 
     A test file counts as its training file did: one that happens to lack index 0 must not shift.

@@ -12,7 +12,7 @@ from svmqp.arrays import Array
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.cells import GROUPED, DecimalMark, is_missing, is_word, numbers, whole_if_possible
 from svmqp.io.data.columns import Choice, Columns, choose
-from svmqp.io.data.dataset import LISTED, Dataset, Request, listed, quoted
+from svmqp.io.data.dataset import LISTED, ColumnOptions, Dataset, listed, quoted
 from svmqp.io.data.layout import Row, find_layout
 
 BATCH_CELLS = 100_000  # cells are Python strings of about 60 bytes until they are converted
@@ -52,7 +52,7 @@ class Faults:
 class Converter:
     """Converts batches of rows, and keeps what has to be said about the whole table."""
 
-    def __init__(self, columns: Columns, choice: Choice, request: Request) -> None:
+    def __init__(self, columns: Columns, choice: Choice, request: ColumnOptions) -> None:
         self.columns, self.choice, self.request = columns, choice, request
         self.faults, self.mark = Faults(), DecimalMark(request.decimal)
         self.lines: list[int] = []
@@ -101,7 +101,7 @@ class Converter:
         self.faults.add(kind, column, f"{self.place(column, 0, row)}: {quoted(cell)}")
 
 
-def read_table(text: str, request: Request) -> Dataset:
+def read_table(text: str, request: ColumnOptions) -> Dataset:
     layout = find_layout(text, request)
     columns = layout.columns
     choice = choose(columns, list(zip(*(row.cells for row in layout.sample), strict=True)), request)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.dual.intercepts import levelled
+from svmqp.dual.intercepts import residuals_at_best_intercepts
 from svmqp.dual.losses import duality_gap
-from svmqp.dual.problem import Box, Point
+from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.resources import serial_blas
 from svmqp.solvers.control import Control
-from svmqp.solvers.decomposition.shrinking import Phase, Round
-from svmqp.solvers.decomposition.subproblem import Inner
+from svmqp.solvers.decomposition.shrinking import OuterStep, ShrunkProblem
+from svmqp.solvers.decomposition.subproblem import SubproblemSolver
 
 SINGLE_ERROR = 3e-7  # of a kernel value in float32, relative to the diagonal
 SINGLE_RANGE = 1e15  # a diagonal within this factor of 1 has its square within float32's range
@@ -22,62 +22,74 @@ AIM, ACCEPT = 0.8, 0.9  # shares of the gap asked for, which leave the rest to t
 CRAWL = 30  # the gap should shrink by this factor each time that the work doubles
 STALL = 1e-4  # share of the gap that it must close at the least
 
-# Work is counted in nominal seconds, from sizes, so that every choice is repeatable.
-ROUND_SECONDS, ENTRY_SECONDS, PRODUCT_SECONDS = 3e-4, 3e-10, 2e-11
-PATIENCE, PASSES = 0.05, 5  # before progress is first judged: nominal seconds, and passes over K
+# Work is counted in work units, from sizes, so that every choice is repeatable.
+ROUND_WORK, ENTRY_WORK, PRODUCT_WORK = 3e-4, 3e-10, 2e-11
+PATIENCE, PASSES = 0.05, 5  # before progress is first judged: work units, and passes over K
 
 
 class Decomposition:
-    def __init__(self, box: Box, inner: Inner, control: Control, report: Callable[[Vector], bool]) -> None:
-        self.box, self.inner, self.control, self._report = box, inner, control, report
+    def __init__(
+        self, dual: DualProblem, inner: SubproblemSolver, control: Control, report: Callable[[Vector], bool]
+    ) -> None:
+        self.dual, self.inner, self.control, self._report = dual, inner, control, report
         self.rounds, self._work, self._pair_seconds, self._out_of_time = 0, 0.0, 0.0, False
-        self._largest = float(np.abs(box.gram.diagonal).max())
+        self._largest = float(np.abs(dual.gram.diagonal).max())
         self._dtype: Any = np.float32 if 1 / SINGLE_RANGE < self._largest < SINGLE_RANGE else np.float64
 
-    def solve(self, coef: Vector, rescue: Callable[[Vector, float], Point] | None = None) -> tuple[Vector, str, int]:
-        """The coefficients, the claim and the rounds. When it crawls, `rescue` gets half as much work as it has had."""
+    def solve(
+        self, coef: Vector, fallback: Callable[[Vector, float], DualPoint] | None = None
+    ) -> tuple[Vector, str, int]:
+        """The coefficients, the claim and the rounds. If it crawls, `fallback` gets half the work that it has had."""
         self._restart(coef)
-        work = PATIENCE + PASSES * PRODUCT_SECONDS * self.box.size**2 * self.box.gram.cost
+        work = PATIENCE + PASSES * PRODUCT_WORK * self.dual.size**2 * self.dual.gram.cost
         while True:
             gap, objective = self._gap, self._objective
             with serial_blas:
                 claim = self._phases(work)
             if claim:
                 return self._coef, claim, self.rounds
-            if rescue and self._gap > min(gap, 1) / CRAWL and (end := self._rescued(rescue, work / 2, objective)):
+            if (
+                fallback
+                and self._gap > min(gap, 1) / CRAWL
+                and (end := self._by_fallback(fallback, work / 2, objective))
+            ):
                 return end.coef, "optimal", self.rounds
             if self._gap > gap / 2 and self._relative(objective - self._objective) < STALL * min(self._gap, 1):
                 return self._coef, "stalled", self.rounds
-            if self._noise > np.abs(self.box.p).max() > 0:  # at such a C, rounding is all that the gradient holds
+            if (
+                self._rounding_error > np.abs(self.dual.linear).max() > 0
+            ):  # at such a C, rounding is all that the gradient holds
                 return self._coef, "stalled", self.rounds
             work = 2 * self._work
 
-    def _rescued(self, rescue: Callable[[Vector, float], Point], work: float, earlier: float) -> Point | None:
-        """The exact optimum, if `rescue` finds it. Its work doubles for as long as it beats the last rounds."""
+    def _by_fallback(
+        self, fallback: Callable[[Vector, float], DualPoint], work: float, earlier: float
+    ) -> DualPoint | None:
+        """The exact optimum, if `fallback` finds it. Its work doubles for as long as it beats the last rounds."""
         gain = earlier - self._objective
         while not self._limit():
-            before, gap, end = self._objective, self._gap, rescue(self._coef, work)
+            before, gap, end = self._objective, self._gap, fallback(self._coef, work)
             if end.exact:
                 return end
-            self._restart_if_better(self.box.feasible(end.coef), self._coef, before)
+            self._restart_if_better(self.dual.make_feasible(end.coef), self._coef, before)
             if before - self._objective <= gain / 2 and self._gap >= gap / 2:
                 break
             work *= 2
         return None
 
     def _restart(self, coef: Vector) -> None:
-        box = self.box
-        scores, noise = box.gram.scores(box.by_row(coef))
-        values = scores[box.rows] + box.p
-        residual = levelled(box, values)
-        self._coef, self._refreshed, self._residual = coef.copy(), coef.copy(), residual + box.ridge * coef
-        self._noise = float(noise.max() + 1e-15 * np.abs(box.p).max())
-        self._objective = float((coef * (values + box.p + box.ridge * coef)).sum()) / 2
-        self._gap = self._relative(duality_gap(box, coef, residual))
+        dual = self.dual
+        scores, rounding_error = dual.gram.matvec_with_error(dual.by_row(coef))
+        values = scores[dual.rows] + dual.linear
+        residual = residuals_at_best_intercepts(dual, values)
+        self._coef, self._refreshed, self._residual = coef.copy(), coef.copy(), residual + dual.ridge * coef
+        self._rounding_error = float(rounding_error.max() + 1e-15 * np.abs(dual.linear).max())
+        self._objective = float((coef * (values + dual.linear + dual.ridge * coef)).sum()) / 2
+        self._gap = self._relative(duality_gap(dual, coef, residual))
 
     def _restart_if_better(self, coef: Vector, old: Vector, objective: float) -> None:
         self._restart(coef)
-        if self._objective > objective + self._noise * np.abs(coef).sum():
+        if self._objective > objective + self._rounding_error * np.abs(coef).sum():
             self._restart(old)
 
     def _relative(self, gap: float) -> float:
@@ -88,12 +100,12 @@ class Decomposition:
         while self._gap > ACCEPT * self.control.tol:
             if self._limit() or self._work >= work:
                 return self._limit()
-            cold = not self.rounds and self._gap > COLD and self.box.size > self.inner.whole_up_to
+            cold = not self.rounds and self._gap > COLD and self.dual.size > self.inner.whole_up_to
             before = self._objective
             useful = self._phase(max(AIM * self.control.tol, FIRST_GAP * cold), work)
             promised = before - self._objective
             self._restart_if_better(self._coef, self._refreshed, before)
-            if not useful or before - self._objective < promised / 2 - self._noise * np.abs(self._coef).sum():
+            if not useful or before - self._objective < promised / 2 - self._rounding_error * np.abs(self._coef).sum():
                 if self._dtype is np.float64 and self._gap > ACCEPT * self.control.tol:
                     return self._limit() or "stalled"
                 self._dtype = np.float64
@@ -101,29 +113,29 @@ class Decomposition:
 
     def _phase(self, target: float, work: float) -> bool:
         """False if this precision could make no headway."""
-        phase = Phase(self.box, self._coef, self._residual, self.inner, self._dtype)
+        shrunk = ShrunkProblem(self.dual, self._coef, self._residual, self.inner, self._dtype)
         first, moved = 0.0, False
         while not self._limit() and not (moved and self._work >= work):
-            violation = phase.survey()
+            violation = shrunk.max_violation()
             first = first or violation
-            drift = SINGLE_ERROR * self._largest * phase.travel**0.5 if self._dtype is np.float32 else 0.0
-            if violation <= max(drift, self._noise):
+            drift = SINGLE_ERROR * self._largest * shrunk.travel**0.5 if self._dtype is np.float32 else 0.0
+            if violation <= max(drift, self._rounding_error):
                 return moved and violation <= first / 4
-            gap = self._relative(phase.gap())
+            gap = self._relative(shrunk.gap())
             if moved and gap <= target:
                 break
-            done = phase.improve(violation, target / max(gap, 2 * target))
+            done = shrunk.improve(violation, target / max(gap, 2 * target))
             self._record(done)
             if not len(done.variables):
                 break
             moved = True
         return moved
 
-    def _record(self, done: Round) -> None:
+    def _record(self, done: OuterStep) -> None:
         self.rounds += 1
         self._coef[done.variables] = done.coef
         self._objective -= done.descent
-        self._work += ROUND_SECONDS + ENTRY_SECONDS * done.entries + PRODUCT_SECONDS * done.pairs * self.box.gram.cost
+        self._work += ROUND_WORK + ENTRY_WORK * done.entries + PRODUCT_WORK * done.pairs * self.dual.gram.cost
         rate = done.seconds / done.pairs * (DOUBLE_COST if self._dtype is np.float32 else 1)
         self._pair_seconds = min(rate, self._pair_seconds or rate)  # a pause of the machine must not end the search
         self._out_of_time |= self.control.tracing and self._report(self._coef)
@@ -134,5 +146,5 @@ class Decomposition:
             return "iteration_limit"
         if (left := self.control.time_left()) < np.inf:
             changed = int(np.count_nonzero(self._coef != self._refreshed))
-            self._out_of_time |= left <= changed * self.box.gram.size * self._pair_seconds
+            self._out_of_time |= left <= changed * self.dual.gram.size * self._pair_seconds
         return "time_limit" if self._out_of_time else None

@@ -9,21 +9,21 @@ import numpy as np
 
 from svmqp.arrays import Array, Index, Vector, sums_by
 from svmqp.dual.losses import duality_gap
-from svmqp.dual.problem import Box
-from svmqp.engine.cache import Columns
-from svmqp.solvers.decomposition.subproblem import PADDING, Inner, Subproblem
+from svmqp.dual.problem import DualProblem
+from svmqp.engine.cache import ColumnCache
+from svmqp.solvers.decomposition.subproblem import PADDING, SubproblemSolver, WorkingSetProblem
 from svmqp.solvers.pivoting import violations
 
 SETTLED = 0.25  # a bound that holds a variable by this share of the worst violation sets it aside
 CUSHION = 256  # variables kept beyond those, at least: small violations can still add up to a large move
-SET_ASIDE_FROM = 0.1  # share of the variables that is worth compacting for
+SHRINK_FROM = 0.1  # share of the variables that is worth compacting for
 # Shares of the worst violation at which a subproblem is left. A part is soon disturbed by the next part, the rest by
 # what was set aside, and the whole problem by nothing.
 PART_ACCURACY, REST_ACCURACY, WHOLE_ACCURACY = 0.1, 0.02, 2e-6
 
 
 @dataclass(frozen=True)
-class Round:
+class OuterStep:
     variables: Index  # those that moved, numbered as in the whole box
     coef: Vector
     descent: float
@@ -32,90 +32,94 @@ class Round:
     seconds: float  # for those
 
 
-class Phase:
+class ShrunkProblem:
     """The variables are sorted by group. `residual` is the gradient less a constant for each group."""
 
-    def __init__(self, box: Box, coef: Vector, residual: Vector, inner: Inner, dtype: Any) -> None:
-        self._active = np.argsort(box.group, kind="stable")
-        self.box, self.coef, self.residual = box.part(self._active), coef[self._active], residual[self._active]
-        self._inner, self._dtype, self._size = inner, dtype, box.size
-        self._columns: Columns | None = None
+    def __init__(self, dual: DualProblem, coef: Vector, residual: Vector, inner: SubproblemSolver, dtype: Any) -> None:
+        self._active = np.argsort(dual.group, kind="stable")
+        self.dual, self.coef, self.residual = dual.part(self._active), coef[self._active], residual[self._active]
+        self._inner, self._dtype, self._size = inner, dtype, dual.size
+        self._columns: ColumnCache | None = None
         self._H: Array | None = None
         self._carried: Index = np.empty(0, np.intp)
         self.travel = 0.0  # the sum of the squared steps, with which the rounding of the residuals grows
 
-    def survey(self) -> float:
+    def max_violation(self) -> float:
         """Centre the residuals of each group, set settled variables aside, and return the worst violation."""
-        box, worst = self.box, 0.0
-        rises, falls = self.coef < box.high, self.coef > box.low
+        dual, worst = self.dual, 0.0
+        rises, falls = self.coef < dual.high, self.coef > dual.low
         for group in self._groups():
             part, free = self.residual[group], rises[group] & falls[group]
             least, most = part.min(where=rises[group], initial=np.inf), part.max(where=falls[group], initial=-np.inf)
             if np.isfinite(most - least):
                 worst = max(worst, most - least)
                 part -= part.mean(where=free) if free.any() else (least + most) / 2
-        steep = violations(box, self.coef, self.residual)
-        worst = worst if len(box.totals) else 2 * float(steep.max(initial=0))
+        steep = violations(dual, self.coef, self.residual)
+        worst = worst if len(dual.totals) else 2 * float(steep.max(initial=0))
         if worst > 0:
-            self._set_aside(steep, worst)
+            self._shrink(steep, worst)
         return worst
 
     def gap(self) -> float:
-        return duality_gap(self.box, self.coef, self.residual - self.box.ridge * self.coef)
+        return duality_gap(self.dual, self.coef, self.residual - self.dual.ridge * self.coef)
 
-    def improve(self, violation: float, needed: float) -> Round:
+    def improve(self, violation: float, needed: float) -> OuterStep:
         """Solve one subproblem. `needed` is the factor by which the gap has yet to shrink."""
-        box, chosen, began = self.box, self._select(), time.perf_counter()
-        columns = self._columns = self._columns or Columns(box.gram, box.rows, self._dtype)
-        if self._H is None or min(len(self._H), len(chosen)) < box.size:  # the whole is kept until it shrinks
-            self._H = columns.block(box.rows[chosen], self._dtype if self._inner.single else np.float64, PADDING)
-            if box.has_ridge:
-                self._H[np.diag_indices(len(chosen))] += box.ridge[chosen]
+        dual, chosen, began = self.dual, self._select(), time.perf_counter()
+        columns = self._columns = self._columns or ColumnCache(dual.gram, dual.rows, self._dtype)
+        if self._H is None or min(len(self._H), len(chosen)) < dual.size:  # the whole is kept until it shrinks
+            self._H = columns.block(dual.rows[chosen], self._dtype if self._inner.single else np.float64, PADDING)
+            if dual.has_ridge:
+                self._H[np.diag_indices(len(chosen))] += dual.ridge[chosen]
         seconds = time.perf_counter() - began
 
-        coef, low, high, gradient = self.coef[chosen], box.low[chosen], box.high[chosen], self.residual[chosen]
+        coef, low, high, gradient = self.coef[chosen], dual.low[chosen], dual.high[chosen], self.residual[chosen]
         with np.errstate(over="ignore"):  # a bound that far is as good as none
             down, up = (low - coef) / violation, (high - coef) / violation
-        cuts = np.searchsorted(box.group[chosen], np.arange(len(box.totals) + 1))
-        finest = PART_ACCURACY if len(chosen) < box.size else REST_ACCURACY if box.size < self._size else WHOLE_ACCURACY
-        accuracy = max(needed / 2 if len(chosen) == box.size else 0, finest)
-        step, entries = self._inner.solve(Subproblem(self._H, gradient / violation, down, up, cuts, accuracy))
+        group_starts = np.searchsorted(dual.group[chosen], np.arange(len(dual.totals) + 1))
+        finest = (
+            PART_ACCURACY if len(chosen) < dual.size else REST_ACCURACY if dual.size < self._size else WHOLE_ACCURACY
+        )
+        accuracy = max(needed / 2 if len(chosen) == dual.size else 0, finest)
+        step, entries = self._inner.solve(
+            WorkingSetProblem(self._H, gradient / violation, down, up, group_starts, accuracy)
+        )
         new = np.where(step >= up, high, np.where(step <= down, low, np.clip(coef + violation * step, low, high)))
         self._carry(chosen[(low < new) & (new < high)])
 
         moved, began = np.flatnonzero(new != coef), time.perf_counter()
         change, variables = (new - coef)[moved], chosen[moved]
-        rows, twins = np.unique(box.rows[variables], return_inverse=True)
-        net = sums_by(twins, change, len(rows))  # the two variables of a row may cancel, which float32 would miss
+        rows, places = np.unique(dual.rows[variables], return_inverse=True)
+        net = sums_by(places, change, len(rows))  # the two variables of a row may cancel, which float32 would miss
         self.coef[variables] = new[moved]
         self.residual += columns.product(rows[net != 0], net[net != 0])
-        self.residual[variables] += box.ridge[variables] * change
+        self.residual[variables] += dual.ridge[variables] * change
         self.travel += float((net * net).sum())
         descent = -float((change * (gradient[moved] + self.residual[variables])).sum()) / 2
-        pairs, seconds = len(rows) * box.size + len(chosen) ** 2, seconds + time.perf_counter() - began
-        return Round(self._active[variables], new[moved], descent, entries, pairs, seconds)
+        pairs, seconds = len(rows) * dual.size + len(chosen) ** 2, seconds + time.perf_counter() - began
+        return OuterStep(self._active[variables], new[moved], descent, entries, pairs, seconds)
 
     def _groups(self) -> list[slice]:
-        cuts = np.searchsorted(self.box.group, np.arange(len(self.box.totals) + 1))
-        return [slice(first, last) for first, last in pairwise(cuts.tolist())]
+        group_starts = np.searchsorted(self.dual.group, np.arange(len(self.dual.totals) + 1))
+        return [slice(first, last) for first, last in pairwise(group_starts.tolist())]
 
-    def _set_aside(self, steep: Vector, worst: float) -> None:
+    def _shrink(self, steep: Vector, worst: float) -> None:
         count = int(np.count_nonzero(steep > -SETTLED * worst))
         count += max(CUSHION, count // 4)
-        if count < (1 - SET_ASIDE_FROM) * len(steep):
+        if count < (1 - SHRINK_FROM) * len(steep):
             keep = steep >= np.partition(steep, -count)[-count]
             kept = np.flatnonzero(keep)
             self._carried = (np.cumsum(keep) - 1)[self._carried[keep[self._carried]]]
             self._active, self.coef, self.residual = self._active[kept], self.coef[kept], self.residual[kept]
-            self.box, self._columns, self._H = self.box.part(kept), None, None
+            self.dual, self._columns, self._H = self.dual.part(kept), None, None
 
     def _select(self) -> Index:
         """Free variables of the last set, and from each group the steepest in each direction."""
-        box, inner = self.box, self._inner
-        rises, falls = self.coef < box.high, self.coef > box.low
-        if box.size <= (inner.whole_up_to if 4 * np.count_nonzero(rises & falls) >= inner.size else 1.5 * inner.size):
-            return np.arange(box.size)
-        groups, picks = self._groups() or [slice(0, box.size)], [self._carried]
+        dual, inner = self.dual, self._inner
+        rises, falls = self.coef < dual.high, self.coef > dual.low
+        if dual.size <= (inner.whole_up_to if 4 * np.count_nonzero(rises & falls) >= inner.size else 1.5 * inner.size):
+            return np.arange(dual.size)
+        groups, picks = self._groups() or [slice(0, dual.size)], [self._carried]
         count = (inner.size - len(self._carried)) // (2 * len(groups))
         for key in (np.where(rises, self.residual, np.inf), np.where(falls, -self.residual, np.inf)):
             key[self._carried] = np.inf
@@ -126,7 +130,7 @@ class Phase:
 
     def _carry(self, free: Index) -> None:
         """Up to half of the next set, newcomers first, so that no variable stays for ever."""
-        was_carried = np.zeros(self.box.size, bool)
+        was_carried = np.zeros(self.dual.size, bool)
         was_carried[self._carried] = True
         veteran = was_carried[free]
         self._carried = np.concatenate([free[~veteran], free[veteran]])[: self._inner.size // 2]

@@ -9,8 +9,8 @@ PADDING = 16  # spare columns of H, so that a register may be loaded from any pl
 
 
 @dataclass(frozen=True)
-class Subproblem:
-    """min ½dᵀHd + gradientᵀd with down ≤ d ≤ up, and Σd = 0 between consecutive `cuts`.
+class WorkingSetProblem:
+    """min ½dᵀHd + gradientᵀd with down ≤ d ≤ up, and Σd = 0 between consecutive `group_starts`.
 
     The worst violation at d = 0 is about 1, and one of `accuracy` is enough. H has `PADDING` more columns than rows.
     """
@@ -19,13 +19,13 @@ class Subproblem:
     gradient: Vector
     down: Vector
     up: Vector
-    cuts: Index
+    group_starts: Index
     accuracy: float
 
 
 @dataclass(frozen=True)
-class Inner:
-    solve: Callable[[Subproblem], tuple[Vector, int]]  # the step, and the entries of H that it read
+class SubproblemSolver:
+    solve: Callable[[WorkingSetProblem], tuple[Vector, int]]  # the step, and the entries of H that it read
     size: int
     whole_up_to: int  # variables that it takes at once, when no more are left and many of them are free
     single: bool  # whether it can use H in float32

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.dual.problem import Box
+from svmqp.dual.problem import DualProblem
 from svmqp.resources import serial_blas
 from svmqp.solvers.control import Control
 from svmqp.solvers.linear.descent import descent_iterates
@@ -26,7 +26,7 @@ class _OutOfTime(Exception):
 
 
 def solve_linear(
-    box: Box, start: Vector, control: Control, report: Callable[[Vector], bool]
+    dual: DualProblem, start: Vector, control: Control, report: Callable[[Vector], bool]
 ) -> tuple[Vector, str, int]:
     """Feasible coefficients, a claim and the number of iterations. At a limit, those with the least gap so far."""
 
@@ -35,29 +35,31 @@ def solve_linear(
             raise _OutOfTime
 
     # Numba would compile again for read-only or strided arrays.
-    low, high, ridge = (np.require(values, float, ["C", "W"]) for values in (box.low, box.high, box.ridge))
-    box = replace(box, low=low, high=high, ridge=ridge)
+    low, high, ridge = (np.require(values, float, ["C", "W"]) for values in (dual.low, dual.high, dual.ridge))
+    dual = replace(dual, low=low, high=high, ridge=ridge)
     coef, claim, iterations, best, least = start, "stalled", 0, start, np.inf
     try:
         with np.errstate(all="ignore"), serial_blas:
-            for iterations, (point, done) in enumerate(_iterates(box, Design.of(box, checkpoint), start, control.tol)):
+            for iterations, (point, done) in enumerate(
+                _iterates(dual, Design.of(dual, checkpoint), start, control.tol)
+            ):
                 coef, claim = point.coef, "optimal" if point.relative_gap <= control.tol else "stalled"
                 if point.relative_gap <= least:
                     best, least = coef, point.relative_gap
                 if control.tracing and iterations:
-                    report(box.feasible(coef))
+                    report(dual.make_feasible(coef))
                 if done:
                     break
                 if iterations == control.max_iter:
-                    return box.feasible(best), "iteration_limit", iterations
+                    return dual.make_feasible(best), "iteration_limit", iterations
     except _OutOfTime:
-        return box.feasible(best), "time_limit", iterations
-    return box.feasible(coef), claim, iterations
+        return dual.make_feasible(best), "time_limit", iterations
+    return dual.make_feasible(coef), claim, iterations
 
 
-def _iterates(box: Box, design: Design, start: Vector, tol: float) -> Iterator[tuple[Iterate, bool]]:
+def _iterates(dual: DualProblem, design: Design, start: Vector, tol: float) -> Iterator[tuple[Iterate, bool]]:
     """Each iterate, the start included, and whether it is good enough."""
-    first = point = first_iterate(box, design, np.array(start))
+    first = point = first_iterate(dual, design, np.array(start))
     yield point, _has_spare(point, tol)
     for point in descent_iterates(first):
         yield point, _stands_alone(point, tol)
@@ -70,13 +72,16 @@ def _iterates(box: Box, design: Design, start: Vector, tol: float) -> Iterator[t
 def _has_spare(point: Iterate, tol: float) -> bool:
     """A gap that is relative to its floor cannot tell a small w from 0, which the post-processor must."""
     if point.floored and point.relative_gap <= tol:
-        w, error = point.design.gram.combine(point.box.by_row(point.box.feasible(point.coef)))
+        w, error = point.design.gram.weight_vector(point.dual.by_row(point.dual.make_feasible(point.coef)))
         return bool(w @ w <= error @ error)
     return point.relative_gap <= SPARE * tol and _stands_alone(point, tol)
 
 
 def _stands_alone(point: Iterate, tol: float) -> bool:
-    """Whether β meets the tolerance as the certificate will see it: feasible, and with w = Zᵀβ."""
+    """Whether c meets the tolerance as the certificate will see it: feasible, and with w = Zᵀc."""
     if not point.relative_gap <= tol:
         return False
-    return Iterate.at(point.box, point.design, point.box.feasible(point.coef), point.x, own_w=False).relative_gap <= tol
+    return (
+        Iterate.at(point.dual, point.design, point.dual.make_feasible(point.coef), point.x, own_w=False).relative_gap
+        <= tol
+    )

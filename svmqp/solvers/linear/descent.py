@@ -24,39 +24,39 @@ NEWTON_STEPS = 15  # that a start from coordinate descent saves, where it works
 
 def descent_iterates(point: Iterate) -> Iterator[Iterate]:
     """Ends once it has cost as much as it is likely to save Newton's method: at once, for tall data."""
-    box, design, d = point.box, point.design, point.design.gram.width
-    cost = box.gram.cost + ROW_ENTRIES
-    if d <= FEW_FEATURES or _newton_cost(point, box.size) < PASSES_A_ROUND * box.size * cost:
+    dual, design, d = point.dual, point.design, point.design.gram.width
+    cost = dual.gram.cost + ROW_ENTRIES
+    if d <= FEW_FEATURES or _newton_cost(point, dual.size) < PASSES_A_ROUND * dual.size * cost:
         return
-    length = float(box.gram.diagonal.mean()) or 1.0
-    rho = PENALTY * length if design.groups else 0.0
-    steps = RELAXATION / (box.gram.diagonal[box.rows] + box.ridge + (rho or EPS * length))
-    terms = np.column_stack([point.coef, box.p, box.low, box.high, box.ridge, steps])
-    point = Iterate.at(box, design, point.coef, point.x, own_w=False)
+    length = float(dual.gram.diagonal.mean()) or 1.0
+    penalty = PENALTY * length if design.groups else 0.0
+    steps = RELAXATION / (dual.gram.diagonal[dual.rows] + dual.ridge + (penalty or EPS * length))
+    terms = np.column_stack([point.coef, dual.linear, dual.low, dual.high, dual.ridge, steps])
+    point = Iterate.at(dual, design, point.coef, point.x, own_w=False)
     x, excess, spent = point.x.copy(), np.zeros(design.length - d), 0.0
     for turn in count():
-        chosen = _in_play(point)
+        chosen = _active(point)
         if spent > _newton_cost(point, len(chosen)):
             return
         work = len(chosen) * cost
-        most = min(PASSES_A_ROUND * box.size * cost, LONGEST_ROUND) // work
+        most = min(PASSES_A_ROUND * dual.size * cost, LONGEST_ROUND) // work
         passes = int(np.clip(most, 1, 2 + 4 * turn))  # few at first, while those in play still change
         some = terms[chosen]
-        loops.sweep(design.packed, design.rows[chosen], design.slots[chosen], some, x, excess, rho, passes)
+        loops.sweep(design.packed, design.rows[chosen], design.slots[chosen], some, x, excess, penalty, passes)
         terms[chosen] = some
-        point = Iterate.at(box, design, terms[:, 0].copy(), x.copy())
-        spent += passes * work + box.size * cost
+        point = Iterate.at(dual, design, terms[:, 0].copy(), x.copy())
+        spent += passes * work + dual.size * cost
         yield point
 
 
-def _in_play(point: Iterate) -> Index:
-    box, slope = point.box, point.slope
-    violating = ((slope > 0) & (point.coef > box.low)) | ((slope < 0) & (point.coef < box.high))
+def _active(point: Iterate) -> Index:
+    dual, slope = point.dual, point.slope
+    violating = ((slope > 0) & (point.coef > dual.low)) | ((slope < 0) & (point.coef < dual.high))
     typical = np.sqrt(np.mean(slope[violating] ** 2)) if violating.any() else np.inf
     return np.flatnonzero(violating | ~(np.abs(slope) > REACH * typical))
 
 
 def _newton_cost(point: Iterate, free: int) -> float:
     order = min(free, point.design.gram.width)
-    step = order**3 / 3 / FLOPS_AN_ENTRY if order <= largest_factor() else CG_STEPS * free * point.box.gram.cost
+    step = order**3 / 3 / FLOPS_AN_ENTRY if order <= largest_factor() else CG_STEPS * free * point.dual.gram.cost
     return NEWTON_STEPS * step

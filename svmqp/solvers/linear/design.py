@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.linalg import blas
 
 from svmqp.arrays import Array, Index, Vector, frozen
-from svmqp.dual.problem import Box
+from svmqp.dual.problem import DualProblem
 from svmqp.engine.features import FeatureGram
 from svmqp.solvers.linear import loops
 
@@ -21,9 +21,9 @@ BLAS_GAIN = 8  # over such a loop, at least
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A with the rows a_j = (z_j, e_group), which acts on x = (w, ν).
+    """A with the rows a_j = (z_j, e_group), which acts on x = (w, b).
 
-    A problem with no equality has one ν too, which stays 0. `slots` is the place of each variable's ν in x.
+    A problem with no equality has one b too, which stays 0. `slots` is the place of each variable's b in x.
     Every product first calls `checkpoint`, which raises to end the solve.
     """
 
@@ -35,8 +35,8 @@ class Design:
     checkpoint: Callable[[], None]
 
     @classmethod
-    def of(cls, box: Box, checkpoint: Callable[[], None]) -> "Design":
-        gram = box.gram
+    def of(cls, dual: DualProblem, checkpoint: Callable[[], None]) -> "Design":
+        gram = dual.gram
         assert isinstance(gram, FeatureGram)
         Z = gram.Z
         if sparse.issparse(Z):
@@ -45,7 +45,7 @@ class Design:
         else:
             parts = Z.ravel(), np.empty(0, np.uint32), np.arange(gram.size + 1, dtype=np.uint64) * gram.width
         packed = tuple(frozen(np.ascontiguousarray(part)) for part in parts)
-        return cls(gram, packed, np.array(box.rows, np.intp), box.group + gram.width, len(box.totals), checkpoint)
+        return cls(gram, packed, np.array(dual.rows, np.intp), dual.group + gram.width, len(dual.totals), checkpoint)
 
     @property
     def length(self) -> int:

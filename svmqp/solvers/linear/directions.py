@@ -25,7 +25,7 @@ def largest_factor() -> int:
 class Directions:
     """Consecutive free sets differ little, so the matrix of one step is updated for the next.
 
-    The ν of a group with no free variable has no curvature. It is lent that of one.
+    The b of a group with no free variable has no curvature. It is lent that of one.
     """
 
     def __init__(self, design: Design, rates: Vector) -> None:
@@ -62,7 +62,7 @@ class Directions:
         return step
 
     def _by_rows(self, free: Array, gradient: Vector, lent: Vector) -> Vector:
-        """With δ = rates·(A step): (K + 1/rates) δ − E step_ν = Z g_w and Eᵀδ = g_ν, and step_w = g_w − Zᵀδ."""
+        """With δ = rates·(A step): (K + 1/rates) δ − E step_b = Z g_w and Eᵀδ = g_b, and step_w = g_w − Zᵀδ."""
         d, size = self._width, self._width + len(lent)
         self._update_gram(free)
         part, step = self._design.part(self._known), gradient.copy()
@@ -88,7 +88,7 @@ class Directions:
         self._K = K
 
     def _by_conjugate_gradients(self, chosen: Index, gradient: Vector, lent: Vector) -> Vector:
-        """Only ν is scaled: scaling w would scatter the many eigenvalues that are exactly 1."""
+        """Only b is scaled: scaling w would scatter the many eigenvalues that are exactly 1."""
         d, size = self._width, self._width + len(lent)
         part, rates = self._design.part(chosen), self._rates[chosen]
         own, scale = np.zeros((2, len(gradient)))

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from svmqp.arrays import Array, Vector
-from svmqp.dual.problem import Box
+from svmqp.dual.problem import DualProblem
 from svmqp.solvers.linear import loops
 from svmqp.solvers.linear.design import Design
 
-# With no linear term the optimum can be 0. Then ‖w‖² counts as at least this share of (Σ|β|·‖z‖)², which leaves a
+# With no linear term the optimum can be 0. Then ‖w‖² counts as at least this share of (Σ|c|·‖z‖)², which leaves a
 # relative gap of 1e-6 above the rounding.
 FLOOR_SHARE = 1e-8
 TINY = float(np.finfo(float).tiny)
@@ -18,9 +18,9 @@ TINY = float(np.finfo(float).tiny)
 
 @dataclass(frozen=True, eq=False)
 class Iterate:
-    """β, and x = (w, ν) with the residuals r = Ax + p and the mismatch (w, totals) − Aᵀβ."""
+    """c, and x = (w, b) with the residuals r = Ax + p and the mismatch (w, totals) − Aᵀc."""
 
-    box: Box
+    dual: DualProblem
     design: Design
     coef: Vector
     x: Vector
@@ -28,28 +28,28 @@ class Iterate:
     mismatch: Vector
 
     @classmethod
-    def at(cls, box: Box, design: Design, coef: Vector, x: Vector, *, own_w: bool = True) -> "Iterate":
-        """Computed afresh. Without `own_w`, w = Zᵀβ."""
+    def at(cls, dual: DualProblem, design: Design, coef: Vector, x: Vector, *, own_w: bool = True) -> "Iterate":
+        """Computed afresh. Without `own_w`, w = Zᵀc."""
         d, sums = design.gram.width, design.combine(coef)
         x = x if own_w else np.concatenate([sums[:d], x[d:]])
         mismatch = np.zeros(len(x))
-        mismatch[: d + design.groups] = np.concatenate([x[:d], box.totals]) - sums[: d + design.groups]
-        return cls(box, design, coef, x, design.times(x) + box.p, mismatch)
+        mismatch[: d + design.groups] = np.concatenate([x[:d], dual.totals]) - sums[: d + design.groups]
+        return cls(dual, design, coef, x, design.times(x) + dual.linear, mismatch)
 
     @cached_property
     def free(self) -> Array:
-        return (self.box.low < self.coef) & (self.coef < self.box.high)
+        return (self.dual.low < self.coef) & (self.coef < self.dual.high)
 
     @property
     def slope(self) -> Vector:
-        """The dual's gradient, with ν."""
-        return self.r + self.box.ridge * self.coef if self.box.has_ridge else self.r
+        """The dual's gradient, with b."""
+        return self.r + self.dual.ridge * self.coef if self.dual.has_ridge else self.r
 
     @cached_property
     def slackness(self) -> float:
-        """The gap if there were no mismatch. Under a hard margin it is an estimate, with 2·Σ|β| for the bound."""
-        box = self.box
-        return loops.slackness(self.coef, self.r, box.low, box.high, box.ridge, max(2 * self._mass, TINY))
+        """The gap if there were no mismatch. Under a hard margin it is an estimate, with 2·Σ|c| for the bound."""
+        dual = self.dual
+        return loops.slackness(self.coef, self.r, dual.low, dual.high, dual.ridge, max(2 * self._mass, TINY))
 
     @cached_property
     def gap(self) -> float:
@@ -59,16 +59,16 @@ class Iterate:
 
     @cached_property
     def objective(self) -> float:
-        """That of the `Box`, with this w for Zᵀβ."""
-        box, d = self.box, self.design.gram.width
+        """That of the `DualProblem`, with this w for Zᵀc."""
+        dual, d = self.dual, self.design.gram.width
         w = self.x[:d]
-        ridge = self.coef**2 @ box.ridge if box.has_ridge else 0.0
-        return float((w @ w + ridge) / 2 + self.coef @ box.p)
+        ridge = self.coef**2 @ dual.ridge if dual.has_ridge else 0.0
+        return float((w @ w + ridge) / 2 + self.coef @ dual.linear)
 
     @cached_property
     def size(self) -> float:
         """What the gap is relative to."""
-        floor = 0.0 if self.box.p.any() else FLOOR_SHARE * self._mass**2 * float(self.box.gram.diagonal.mean())
+        floor = 0.0 if self.dual.linear.any() else FLOOR_SHARE * self._mass**2 * float(self.dual.gram.diagonal.mean())
         return max(abs(self.objective), floor, TINY)
 
     @property
@@ -77,9 +77,9 @@ class Iterate:
 
     def sharpened(self) -> "Iterate":
         """Computed afresh, with the care that a w near 0 needs."""
-        d, fresh = self.design.gram.width, Iterate.at(self.box, self.design, self.coef, self.x)
-        fresh.mismatch[:d] = self.x[:d] - self.design.gram.combine(self.box.by_row(self.coef))[0]
-        fresh.mismatch[d : d + self.design.groups] = self.box.shortfall(self.coef)
+        d, fresh = self.design.gram.width, Iterate.at(self.dual, self.design, self.coef, self.x)
+        fresh.mismatch[:d] = self.x[:d] - self.design.gram.weight_vector(self.dual.by_row(self.coef))[0]
+        fresh.mismatch[d : d + self.design.groups] = self.dual.equality_residual(self.coef)
         return fresh
 
     @property

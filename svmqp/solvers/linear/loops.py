@@ -125,7 +125,7 @@ def advance(q: Vector, rates: Vector, low: Vector, high: Vector, u: Vector, t: f
 
 @reordering
 def slackness(coef: Vector, r: Vector, low: Vector, high: Vector, ridge: Vector, reach: float) -> float:
-    """Σ (loss(r) + β·r + ½·ridge·β²), as terms ≥ 0. Without a ridge, an infinite bound stands at ±reach."""
+    """Σ (loss(r) + c·r + ½·ridge·c²), as terms ≥ 0. Without a ridge, an infinite bound stands at ±reach."""
     total = 0.0
     if ridge[0] > 0:
         for j in range(len(r)):
@@ -139,10 +139,12 @@ def slackness(coef: Vector, r: Vector, low: Vector, high: Vector, ridge: Vector,
 
 
 @reordering
-def sweep(Z: Any, rows: Index, slots: Index, terms: Array, x: Vector, excess: Vector, rho: float, count: int) -> None:
-    """`count` passes of coordinate descent in random orders. After each, ν takes a step of rho·(Σβ − total).
+def sweep(
+    Z: Any, rows: Index, slots: Index, terms: Array, x: Vector, excess: Vector, penalty: float, count: int
+) -> None:
+    """`count` passes of coordinate descent in random orders. After each, b takes a step of penalty·(Σc − total).
 
-    A row of `terms` is β, p, low, high, ridge and the step for a residual of 1. x holds ν + rho·excess.
+    A row of `terms` is c, p, low, high, ridge and the step for a residual of 1. x holds b + penalty·excess.
     """
     data, columns, starts = Z
     state, d, order = uint64(len(rows)), len(x) - len(excess), np.arange(len(rows))
@@ -158,7 +160,7 @@ def sweep(Z: Any, rows: Index, slots: Index, terms: Array, x: Vector, excess: Ve
             change = terms[j, 0] - old
             if change != 0:
                 add(data, columns, starts, rows[j], change, x)
-                x[slots[j]] += rho * change
+                x[slots[j]] += penalty * change
                 excess[slots[j] - d] += change
         for g in range(len(excess)):
-            x[d + g] += rho * excess[g]
+            x[d + g] += penalty * excess[g]

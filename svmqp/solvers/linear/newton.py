@@ -17,8 +17,8 @@ REFINEMENT = 0.25  # of the squared gradient; a step that leaves more has met ro
 
 
 @dataclass(eq=False)
-class Subproblem:
-    """A convex function of x = (w, ν) with the gradient (w, totals) − Aᵀclip(q), where q falls by rates·Ax.
+class ProximalProblem:
+    """A convex function of x = (w, b) with the gradient (w, totals) − Aᵀclip(q), where q falls by rates·Ax.
 
     It is piecewise quadratic. q and the gradient are updated along each step, so that their rounding is relative to
     the step, however large the rates.
@@ -63,10 +63,10 @@ class Subproblem:
                 break
             near |= missed
 
-    def _part(self, chosen: Index) -> "Subproblem":
+    def _part(self, chosen: Index) -> "ProximalProblem":
         """The same function for as long as the other variables stay on their bounds."""
         low, high, rates, q = (values[chosen] for values in (self.low, self.high, self.rates, self.q))
-        return Subproblem(self.design.part(chosen), low, high, rates, q, self.gradient.copy())
+        return ProximalProblem(self.design.part(chosen), low, high, rates, q, self.gradient.copy())
 
     @cached_property
     def _directions(self) -> Directions:
@@ -94,7 +94,7 @@ class Subproblem:
         return float(in_w @ in_w) + TINY
 
     def _balance(self) -> bool:
-        """Move the ν of each group that has no free variable, where Newton's method sees no curvature."""
+        """Move the b of each group that has no free variable, where Newton's method sees no curvature."""
         d, changed = self.design.gram.width, False
         for slot in range(d, d + self.design.groups):
             if self.gradient[slot] and not (self.free & (self.design.slots == slot)).any():

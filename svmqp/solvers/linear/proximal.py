@@ -1,7 +1,7 @@
 """The proximal point method on the dual, which is the augmented Lagrangian method on the primal.
 
-An iteration minimises the dual plus Σ (β − β_old)² / (2σ·share). The primal of that is smooth, with only (w, ν) for
-unknowns, and its β is exactly on a bound wherever it is not free. σ rises, so the iterations converge superlinearly
+An iteration minimises the dual plus Σ (c − c_old)² / (2σ·share). The primal of that is smooth, with only (w, b) for
+unknowns, and its c is exactly on a bound wherever it is not free. σ rises, so the iterations converge superlinearly
 (Rockafellar, 1976; for SVMs, Yan and Li, 2020).
 """
 
@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from svmqp.arrays import EPS, Vector
-from svmqp.dual.problem import Box
+from svmqp.dual.problem import DualProblem
 from svmqp.solvers.linear.iterate import Iterate
-from svmqp.solvers.linear.newton import Subproblem
+from svmqp.solvers.linear.newton import ProximalProblem
 
 # Chosen by timing a dozen public problems, whose mean time is flat to about 10% around each of these five.
 FIRST_SIGMA = 20.0  # over the mean ‖z‖²
@@ -22,23 +22,23 @@ ACCURACY = 2e-3  # of a subproblem, as a share of the gap that it starts from
 RADIUS = 0.5  # of the scores' last movement; the next is usually under a tenth of it
 
 LAST_SIGMA = 100 / EPS  # over the mean ‖z‖²; by then the Newton system has lost ½‖w‖² altogether
-CLOSING = 100.0  # tolerances; the next iterate may then be the last, so Zᵀβ must equal w to rounding
+CLOSING = 100.0  # tolerances; the next iterate may then be the last, so Zᵀc must equal w to rounding
 CANCELLED = 16.0  # scores that move by this many times their size are computed afresh
 ROUNDING = 64 * EPS
 
 
 def proximal_iterates(point: Iterate, tol: float) -> Iterator[Iterate]:
     """Ends when rounding leaves nothing to gain."""
-    box = point.box
-    shares, length = _shares(box), float(box.gram.diagonal.mean()) or 1.0
+    dual = point.dual
+    shares, length = _shares(dual), float(dual.gram.diagonal.mean()) or 1.0
     sigma, radius = _first_sigma(point, length)
     while sigma * length < LAST_SIGMA:
         closing = point.slackness <= CLOSING * tol * point.size
         problem, old = _subproblem(point, sigma * shares), point
         problem.minimise(point.free, radius, ROUNDING**2 * point.size if closing else _enough(point, sigma))
         x, r = point.x + problem.moved, point.r + problem.scores
-        point = Iterate(box, point.design, problem.coef, x, r, problem.gradient)
-        movement, scale = _typical(problem.scores), _typical(r) + _typical(box.p)
+        point = Iterate(dual, point.design, problem.coef, x, r, problem.gradient)
+        movement, scale = _typical(problem.scores), _typical(r) + _typical(dual.linear)
         if movement > CANCELLED * scale or point.floored:
             point = point.sharpened()
         if not np.isfinite(point.gap):
@@ -49,25 +49,27 @@ def proximal_iterates(point: Iterate, tol: float) -> Iterator[Iterate]:
         sigma, radius = sigma * GROWTH * (2 if problem.steps <= EASY else 1), RADIUS * movement
 
 
-def _subproblem(point: Iterate, sigmas: Vector) -> Subproblem:
-    box = point.box
-    rates = sigmas / (1 + sigmas * box.ridge) if box.has_ridge else sigmas
-    problem = Subproblem(point.design, box.low, box.high, rates, point.coef - rates * point.slope, point.mismatch)
+def _subproblem(point: Iterate, sigmas: Vector) -> ProximalProblem:
+    dual = point.dual
+    rates = sigmas / (1 + sigmas * dual.ridge) if dual.has_ridge else sigmas
+    problem = ProximalProblem(
+        point.design, dual.low, dual.high, rates, point.coef - rates * point.slope, point.mismatch
+    )
     problem.gradient = point.mismatch + point.design.combine(point.coef - problem.coef)
     return problem
 
 
 def _enough(point: Iterate, sigma: float) -> float:
-    """At β = 0 the objective has no size yet; the first step gives it one of up to σ‖p‖² / 2, usually far less."""
+    """At c = 0 the objective has no size yet; the first step gives it one of up to σ‖p‖² / 2, usually far less."""
     if not point.coef.any():
-        return ACCURACY * sigma * float(point.box.p @ point.box.p) / 10
+        return ACCURACY * sigma * float(point.dual.linear @ point.dual.linear) / 10
     return ACCURACY * min(point.slackness, point.size)
 
 
-def _shares(box: Box) -> Vector:
-    """In proportion to a variable's weight, so that merging twins changes nothing."""
-    weights = 1 / box.ridge if box.has_ridge else box.high - box.low
-    return weights / weights.mean() if np.isfinite(weights).all() else np.ones(box.size)
+def _shares(dual: DualProblem) -> Vector:
+    """In proportion to a variable's weight, so that merging duplicates changes nothing."""
+    weights = 1 / dual.ridge if dual.has_ridge else dual.high - dual.low
+    return weights / weights.mean() if np.isfinite(weights).all() else np.ones(dual.size)
 
 
 def _first_sigma(point: Iterate, length: float) -> tuple[float, float]:
@@ -76,8 +78,8 @@ def _first_sigma(point: Iterate, length: float) -> tuple[float, float]:
     From far away, that range is no narrower than p varies. From nearby, it is the error of the scores, which goes
     with the root of the gap.
     """
-    box, square = point.box, float(point.coef @ point.coef)
-    sigma = min(FIRST_SIGMA / length, (box.high - box.low).mean() / np.abs(box.p - box.p.mean()).mean())
+    dual, square = point.dual, float(point.coef @ point.coef)
+    sigma = min(FIRST_SIGMA / length, (dual.high - dual.low).mean() / np.abs(dual.linear - dual.linear.mean()).mean())
     if not (square and point.relative_gap < 1):
         return sigma, np.inf
     sigma = max(sigma, square / point.size / np.sqrt(point.relative_gap + np.sqrt(EPS)))
