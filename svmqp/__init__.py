@@ -15,7 +15,7 @@ from svmqp.errors import (
     UnsupportedError,
 )
 from svmqp.formulations import Dual, Primal
-from svmqp.kernels import RBF, Custom, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
+from svmqp.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
 from svmqp.models.model import Model
 from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
 from svmqp.resources import limits
@@ -36,6 +36,7 @@ __all__ = [
     "EpsilonRegression",
     "HardMargin",
     "InvalidProblemError",
+    "Kernel",
     "Laplacian",
     "Linear",
     "Model",

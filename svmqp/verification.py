@@ -18,9 +18,11 @@ from svmqp.engine.rows import distinct_rows, shifted
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError, SvmqpError, UnsupportedError
 from svmqp.io.predictor import as_predictor
-from svmqp.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
+from svmqp.kernels import Kernel
+from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES
 from svmqp.kernels.definiteness import tightest_factor
 from svmqp.kernels.monomials import explicit_features
+from svmqp.kernels.registry import DEFAULTS
 from svmqp.models.model import Model, Plane
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.problems import EpsilonRegression, NuMargin, NuRegression, OneClass, Problem
@@ -29,7 +31,7 @@ from svmqp.solution import Solution
 from svmqp.validation import as_number
 
 KINDS = {NuMargin: "nu-margin", OneClass: "one-class", EpsilonRegression: "tube", NuRegression: "nu-tube"}
-KERNELS = {Linear: "linear", RBF: "rbf", Laplacian: "laplacian", Polynomial: "polynomial", Sigmoid: "sigmoid"}
+PAIRINGS: dict[int | None, str] = {INNER: "polynomial", SQUARES: "rbf", ABSOLUTES: "laplacian", None: "sigmoid"}
 SAME_SETTING = 1e-14  # relative: two ways of computing gamma="scale" differ by a few roundings
 AGREEMENT = 1e-9  # relative: far more than the rounding between a model's plane and its coefficients
 DOUBLES_A_ROW = 100  # the balls and rationals that are kept for each row
@@ -165,12 +167,12 @@ def _model_for(problem: Problem, fitted: Any) -> Model:
 
 
 def _same_kernel(first: Kernel, second: Kernel) -> bool:
+    """Whatever either has promised of its matrix."""
     if type(first) is not type(second):
         return False
-    if isinstance(first, Custom) and isinstance(second, Custom):
-        return bool(first.function == second.function)
-    names = [name for name in ("gamma", "degree", "coef0") if hasattr(first, name)]
-    return all(math.isclose(getattr(first, name), getattr(second, name), rel_tol=SAME_SETTING) for name in names)
+    ours, theirs = (dict[str, Any](vars(kernel), assume_psd=None) for kernel in (first, second))
+    close = [name for name in DEFAULTS if name in ours and math.isclose(ours[name], theirs[name], rel_tol=SAME_SETTING)]
+    return all(name in close or np.array_equal(value, theirs.get(name, ())) for name, value in ours.items())
 
 
 def _points(problem: Problem, model: Model) -> tuple[Data, Index]:
@@ -197,14 +199,16 @@ def _statement(problem: Problem, X: Data) -> Any:
     from svmqp.checker.bounds import Statement
 
     kernel, extra = problem.kernel, X.shape[0] - problem.X.shape[0]
-    name = next((name for kind, name in KERNELS.items() if isinstance(kernel, kind)), "matrix")
-    settings = {key: getattr(kernel, key) for key in ("gamma", "degree", "coef0") if hasattr(kernel, key)}
+    name = "matrix" if kernel._is_opaque else "linear" if kernel._is_linear else PAIRINGS[kernel._formula.pairing]
+    settings = {key: getattr(kernel, key) for key in DEFAULTS if hasattr(kernel, key) and name != "matrix"}
+    if not kernel.convex and kernel._is_opaque:
+        raise UnsupportedError("verify cannot take a kernel of your own that is not semidefinite.")
     points = Points(name, None if name == "matrix" else sparse.csr_array(X), **settings)
     hint = None
     if not points.is_semidefinite and name != "sigmoid":
         workspace = problem._workspace
         if extra or not workspace.is_checked:
-            workspace = Workspace(replace(kernel, assume_psd=False), X)  # type: ignore[type-var]
+            workspace = Workspace(kernel, X, check=True)
         if reason := over_budget(3 * workspace.rows.shape[0] ** 2):
             raise UnsupportedError(f"The proof of semidefiniteness is refused: {reason}.")
         points = replace(points, places=workspace.index, matrix=_values_of(workspace) if name == "matrix" else None)
@@ -227,7 +231,7 @@ def _statement(problem: Problem, X: Data) -> Any:
 
 def _values_of(workspace: Workspace) -> Vector:
     """A user's matrix as it came, or what a function gives on the distinct rows."""
-    if isinstance(workspace.kernel, Precomputed):
+    if workspace.kernel._takes_gram:
         return workspace.rows
     try:
         return workspace.matrix

@@ -14,7 +14,6 @@ from svmqp.certificate.weights import WeightVector
 from svmqp.dual.presolve import Presolved
 from svmqp.engine.rows import equilibrated, used_columns
 from svmqp.engine.workspace import MOST_MONOMIALS
-from svmqp.kernels.functions import Linear, Polynomial, Radial
 from svmqp.kernels.monomials import monomial_count, plain_monomials
 from svmqp.resources import batch_size
 from svmqp.rounding import EXTENDED, TINY, compensated_sums_by
@@ -82,10 +81,10 @@ def _vanishes(presolved: Presolved, coef: Vector) -> bool:
         return True
     support = np.flatnonzero(masses)
     merged, masses = merged[support], masses[support]
-    if isinstance(kernel, Linear) or (isinstance(kernel, Polynomial) and kernel.coef0 >= 0):
+    if kernel._has_monomials:
         return _features_cancel(presolved, workspace.rows[support], merged, masses)
     is_definite = workspace.is_checked and workspace.defect_bound(sharp=False) is None and dual.gram.diagonal.all()
-    if isinstance(kernel, Radial | Polynomial) or is_definite:
+    if not kernel._is_opaque or is_definite:
         return False  # distinct rows are independent, or K cannot show that they are not
     step = batch_size(4 * len(support))
     for top in range(0, len(support), step):
@@ -97,21 +96,20 @@ def _vanishes(presolved: Presolved, coef: Vector) -> bool:
 def _features_cancel(presolved: Presolved, X: Data, coef: Vector, masses: Vector) -> bool:
     """Neither the scale of a feature matters nor, if there is a constant among the features, its origin."""
     kernel, X = presolved.problem.kernel, used_columns(X)
+    has_constant, is_balanced = kernel._formula.coef0 > 0, presolved.terms.balanced
     if not X.shape[1]:
-        return presolved.terms.balanced or not getattr(kernel, "coef0", 0)
-    is_polynomial = isinstance(kernel, Polynomial)
-    if isinstance(kernel, Polynomial) and monomial_count(kernel, X.shape[1]) > MOST_MONOMIALS:
+        return is_balanced or not has_constant
+    if not kernel._is_linear and monomial_count(kernel, X.shape[1]) > MOST_MONOMIALS:
         return False
-    step = X.shape[1] if is_polynomial else batch_size(6 * len(coef))
+    step = batch_size(6 * len(coef)) if kernel._is_linear else X.shape[1]
     for left in range(0, X.shape[1], step):
         columns = dense(X[:, left : left + step])
-        if presolved.terms.balanced and (not isinstance(kernel, Polynomial) or kernel.coef0 > 0):
+        if is_balanced and (kernel._is_linear or has_constant):
             columns = columns - columns[masses.argmax()]
         columns = equilibrated(columns)
-        if isinstance(kernel, Polynomial):
-            columns = plain_monomials(
-                np.column_stack([columns, *[np.ones(len(coef))] * (kernel.coef0 > 0)]), kernel.degree
-            )
+        if not kernel._is_linear:
+            columns = np.column_stack([columns, np.ones(len(coef))]) if has_constant else columns
+            columns = plain_monomials(columns, kernel._formula.degree)
         if not _cancel(columns, coef, masses):
             return False
     return True

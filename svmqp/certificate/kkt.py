@@ -6,7 +6,6 @@ import numpy as np
 
 from svmqp.arrays import Vector, dot
 from svmqp.certificate.bounds import Bounds
-from svmqp.engine.features import FeatureGram
 
 
 def infeasibility(bounds: Bounds, coef: Vector) -> tuple[float, float]:
@@ -42,7 +41,7 @@ def _stationarity(bounds: Bounds) -> float:
     """‖w − Σcφ‖ against the size of its terms."""
     dual, model, implied = bounds.primal.presolved.dual, bounds.primal.normal, bounds.implied
     terms = dot(np.abs(implied.coef), bounds.primal.presolved.magnitudes)
-    if isinstance(dual.gram, FeatureGram) and model.w is not None and implied.w is not None:
+    if dual.gram.features is not None and model.w is not None and implied.w is not None:
         square = float(np.sum((model.w - implied.w) ** 2))
     else:
         square = 0.0 if model is implied else dot(model.coef - implied.coef, model.scores - implied.scores)

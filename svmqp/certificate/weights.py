@@ -10,9 +10,7 @@ from scipy import linalg
 from svmqp.arrays import Array, Index, Vector, dot, exact_sum
 from svmqp.dual.presolve import Presolved
 from svmqp.engine.extended import ExtendedFeatures
-from svmqp.engine.features import FeatureGram
 from svmqp.engine.gram import KernelGram
-from svmqp.kernels.functions import Radial
 from svmqp.rounding import EXTENDED, TINY, UNIT, compensated_sums_by, rounding, summed
 
 
@@ -48,7 +46,7 @@ class WeightVector:
     @classmethod
     def zero(cls, presolved: Presolved) -> "WeightVector":
         zeros, gram = np.zeros(presolved.dual.size), presolved.dual.gram
-        w = np.zeros(gram.width) if isinstance(gram, FeatureGram) else None
+        w = np.zeros(gram.features.width) if gram.features is not None else None
         return cls(zeros, zeros, zeros, zeros, 0.0, 0.0, 0.0, 0.0, 0.0, zeros, w)
 
     def times(self, factor: float) -> "WeightVector":
@@ -75,8 +73,7 @@ def of_features(presolved: Presolved, w: Vector, coef: Vector, extended: Extende
     A score sums a row's products. Each entry of Z has rounded in the centring and, before that, as a feature, whose
     size is at most |Z| + |centre|.
     """
-    gram, rows = presolved.dual.gram, presolved.dual.rows
-    assert isinstance(gram, FeatureGram)
+    gram, rows = presolved.dual.gram.features, presolved.dual.rows
     if not w.any():
         return replace(WeightVector.zero(presolved), coef=coef)
     features = _features(presolved, extended)
@@ -100,11 +97,11 @@ def of_coefficients(
 
     Centring takes Σc·centre from w, which is nothing if c is feasible. With `literal` it is put back.
     """
-    gram = presolved.dual.gram
+    gram = presolved.dual.gram.features
     if not coef.any():
         return (zero := WeightVector.zero(presolved)), zero
     merged, merge_error = _merged(presolved, coef)
-    if not isinstance(gram, FeatureGram):
+    if gram is None:
         return (expansion := _expansion(presolved, coef, merged, merge_error, extended)), expansion
     features = _features(presolved, extended)
     w, terms, roundings = features.combination(merged)
@@ -132,8 +129,7 @@ def of_coefficients(
 
 
 def _features(presolved: Presolved, extended: Extended | None) -> Any:
-    gram, workspace = presolved.dual.gram, presolved.problem._workspace
-    assert isinstance(gram, FeatureGram)
+    gram, workspace = presolved.dual.gram.features, presolved.problem._workspace
     return gram if extended is None else ExtendedFeatures(workspace.kernel, workspace.rows, gram.centre)
 
 
@@ -157,7 +153,7 @@ def _expansion(
     m, sizes, anchor = gram.magnitudes, np.abs(merged), gram.anchor
     scores, error, typical_error = gram.matvec_with_bound(merged)
     # Where Σc = 0 a model may predict with K − 1 in place of K, and what is left of Σc then counts.
-    leftover = abs(exact_sum(coef)) if presolved.centred and isinstance(presolved.problem.kernel, Radial) else 0.0
+    leftover = abs(exact_sum(coef)) if presolved.centred and presolved.problem.kernel._is_radial else 0.0
     shift, shift_error = 0.0, 0.0
     if anchor is not None:
         shift = float(anchor @ merged)

@@ -14,7 +14,6 @@ from svmqp.cli.output import NOT_CERTIFIED, note, print_json, say, working
 from svmqp.errors import InvalidProblemError
 from svmqp.io import Dataset, Predictor, load_model
 from svmqp.io.data import Trained
-from svmqp.kernels import Precomputed
 from svmqp.models.multiclass import pairs
 from svmqp.models.predictor import CLASSIFIERS
 from svmqp.problems import Problem
@@ -88,7 +87,7 @@ def _problems(predictor: Predictor, parameters: dict[str, Any], data: Dataset, s
     if predictor.problem not in CLASSIFIERS:
         return [spec.build(X, data.y, kernel)]
     labels = Labels.of(_as_classes(data.y, predictor.classes, source))
-    if isinstance(kernel, Precomputed) and len(labels.classes) > 2:
+    if kernel._takes_gram and len(labels.classes) > 2:
         raise InvalidProblemError("A precomputed kernel with more than two classes cannot be verified from a file.")
     return [spec.build_pair(X, labels, kernel, pair) for pair in pairs(len(labels.classes))]
 

@@ -10,8 +10,6 @@ from svmqp.certificate.bounds import ROUNDING_LEVEL, Bounds
 from svmqp.certificate.kkt import kkt_residuals
 from svmqp.dispatch.exactness import ClassProof
 from svmqp.dispatch.uniqueness import TightRows, always_unique
-from svmqp.engine.features import FeatureGram
-from svmqp.kernels.functions import Precomputed
 from svmqp.models.model import Model, Plane
 from svmqp.problems.base import Interpretation
 from svmqp.solution import Certificate, Interval, Partition, Position, Run, Solution
@@ -72,13 +70,13 @@ def assemble(bounds: Bounds, certificate: Certificate, status: Status, run: Run)
 def _model(bounds: Bounds, dual_coef: Vector, b: float, levels: Interpretation) -> Model:
     presolved, w, unit = bounds.primal.presolved, bounds.primal.normal.w, levels.margin_scale
     problem, gram, support, plane = presolved.problem, presolved.dual.gram, np.flatnonzero(dual_coef), None
-    if w is not None and isinstance(gram, FeatureGram):
-        plane = Plane(frozen(w / unit), gram.centre, bounds.primal.offset / unit)
+    if w is not None and gram.features is not None:
+        plane = Plane(frozen(w / unit), gram.features.centre, bounds.primal.offset / unit)
     return Model(
         kernel=problem.kernel,
         n_features=problem.X.shape[1],
         support=support,
-        vectors=None if isinstance(problem.kernel, Precomputed) else problem.X[support],
+        vectors=None if problem.kernel._takes_gram else problem.X[support],
         coef=dual_coef[support],
         b=(b if plane else bounds.primal.offset) / unit,
         classes=problem.classes,
@@ -94,8 +92,8 @@ def _decision_values(bounds: Bounds, centred_b: float) -> Vector:
     """For every training row, those of weight 0 too."""
     presolved, normal = bounds.primal.presolved, bounds.primal.normal
     gram = presolved.dual.gram
-    if normal.w is not None and isinstance(gram, FeatureGram):
-        scores = gram.scores_and_terms(normal.w)[0]
+    if normal.w is not None and gram.features is not None:
+        scores = gram.features.scores_and_terms(normal.w)[0]
     else:
         scores = gram.matvec(presolved.dual.by_row(normal.coef))
     return scores[presolved.problem._workspace.index] + (centred_b + presolved.target_offset)

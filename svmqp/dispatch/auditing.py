@@ -17,7 +17,6 @@ from svmqp.dispatch.solving import problem_of, solve_with
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels.functions import Linear
 from svmqp.problems import Problem
 from svmqp.solution import Run, Solution
 from svmqp.status import Status
@@ -102,7 +101,7 @@ def _graded(
 
 def _plane(problem: Problem, w: Any, b: Any) -> tuple[Vector | None, float | None]:
     if w is not None:
-        if not isinstance(problem.kernel, Linear):
+        if not problem.kernel._is_linear:
             raise InvalidProblemError("w can be given for a linear kernel only; give dual_coef.")
         w = as_values(np.ravel(dense(w)), "w", problem.X.shape[1], per="features")
     if b is not None:

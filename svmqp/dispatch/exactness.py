@@ -11,7 +11,8 @@ passes if it is within `TIE` of the margin. α is then not unique, and these are
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -22,11 +23,9 @@ from svmqp.certificate.bounds import Bounds
 from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.extended import ExtendedFeatures
-from svmqp.engine.features import FeatureGram
-from svmqp.engine.gram import KernelGram
 from svmqp.engine.rows import equilibrated, used_columns
 from svmqp.engine.workspace import Workspace
-from svmqp.kernels.functions import Custom, Kernel, Precomputed
+from svmqp.kernels.base import Kernel
 from svmqp.models.model import Model
 from svmqp.resources import over_budget
 from svmqp.rounding import MARGIN, UNIT, cholesky_rounding, compensated_sums_by, rounding
@@ -63,7 +62,7 @@ class ClassProof:
         terms = {name: getattr(dual, name)[tight] for name in ("linear", "low", "high", "ridge", "group")}
         equality_residual = np.abs(dual.equality_residual(coef)) + rounding(3) * np.abs(dual.totals)
         parts = presolved.centred, terms, coef[tight], equality_residual, _room(bounds, tight)
-        if isinstance(problem.kernel, Precomputed):
+        if problem.kernel._takes_gram:
             return cls(problem.kernel, None, None, by_row, *parts)._holds(
                 problem._workspace, presolved.rows[tight], by_row
             )
@@ -79,8 +78,7 @@ class ClassProof:
         if over_budget(2 * (self.tight.size + self.vectors.size)):
             return False
         stack = sparse.vstack if sparse.issparse(self.tight) else np.vstack
-        kernel = replace(self.kernel, assume_psd=True) if hasattr(self.kernel, "assume_psd") else self.kernel  # type: ignore[type-var]
-        workspace = Workspace(kernel, stack([self.tight, self.vectors]))
+        workspace = Workspace(self.kernel, stack([self.tight, self.vectors]), check=False)
         return self._holds(workspace, np.arange(count), np.concatenate([np.zeros(count), self.coef]))
 
     def _holds(self, workspace: Workspace, rows: Index, coef: Vector) -> bool:
@@ -137,9 +135,9 @@ def _merged_values(merged: MergedDuplicates, values: Vector) -> Vector:
 
 def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: bool) -> tuple[Array, Vector]:
     """Σ c·K at the terms of the box, up to one constant for all, and a bound on the error."""
-    gram = dual.gram
+    gram: Any = dual.gram
     merged, merge_error = compensated_sums_by(workspace.index, coef, gram.size)
-    if isinstance(gram, KernelGram):
+    if gram.features is None:
         if extended:
             rows, places = np.unique(dual.rows, return_inverse=True)
             scores, error = (part[places] for part in workspace.extended_scores(gram, rows, merged, lambda: False))
@@ -149,7 +147,6 @@ def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: boo
             float(merge_error @ gram.magnitudes) + (gram.anchor is not None) * abs(exact_sum(coef)) * gram.magnitudes[0]
         )
         return scores, error + moved * gram.magnitudes[dual.rows]
-    assert isinstance(gram, FeatureGram)
     features = ExtendedFeatures(workspace.kernel, workspace.rows, gram.centre) if extended else gram
     w, terms, roundings = features.combination(merged)
     off_centre = features.feature_roundings * np.abs(gram.centre)
@@ -161,7 +158,7 @@ def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: boo
     error = rounding(1, w) * (
         (features.row_length + 1 + features.feature_roundings) * terms + float(off_centre @ np.abs(w))
     )
-    return scores[dual.rows], (error + gram.magnitudes(w_error))[dual.rows]
+    return scores[dual.rows], (error + gram.absolute_scores(w_error))[dual.rows]
 
 
 class _TightTerms:
@@ -239,8 +236,8 @@ class _TightTerms:
             return chosen, 1 / MARGIN, np.sqrt(dual.ridge[chosen])
         if len(chosen) == np.count_nonzero(self.references[chosen]):  # the totals pin each
             return chosen, math.inf, np.ones(len(chosen))
-        if isinstance(gram, FeatureGram):
-            Z = used_columns(gram.Z[dual.rows[chosen]])
+        if gram.features is not None:
+            Z = used_columns(gram.features.Z[dual.rows[chosen]])
             if not over_budget(3 * len(chosen) * Z.shape[1]):
                 chosen = chosen[_spanning_rows(np.column_stack([dense(equilibrated(Z)), self._marks(chosen)]))]
         if over_budget(3 * len(chosen) ** 2):
@@ -248,12 +245,12 @@ class _TightTerms:
         M, roots = self._hessian(chosen)
         if (curvature := _least_eigenvalue(M, self._entry_error(chosen, roots))) > 0:
             return chosen, curvature, roots
-        if isinstance(gram, FeatureGram):
+        if gram.features is not None:
             return None
         _, order, rank, _ = lapack.dpstrf(M, tol=DEPENDENT)
         kept = np.sort(order[:rank] - 1)
         # A user's matrix is all there is to its rows. Any other kernel's are dependent only if they are equal.
-        is_stored = isinstance(self.workspace.kernel, Precomputed | Custom)
+        is_stored = self.workspace.kernel._is_opaque
         if not is_stored and not self._are_repeats(np.setdiff1d(chosen, chosen[kept]), chosen[kept]):
             return None
         curvature = _least_eigenvalue(M[np.ix_(kept, kept)], self._entry_error(chosen[kept], roots[kept]))
@@ -280,11 +277,11 @@ class _TightTerms:
 
     def _entry_error(self, chosen: Index, roots: Vector) -> float:
         """A bound on the norm of the error in `_hessian`."""
-        gram, rows = self.dual.gram, self.dual.rows[chosen]
-        if isinstance(gram, KernelGram):
+        gram: Any = self.dual.gram
+        rows = self.dual.rows[chosen]
+        if gram.features is None:
             errors = gram.errors[rows]
         else:
-            assert isinstance(gram, FeatureGram)
             off_centre = 2 * gram.feature_roundings * np.linalg.norm(gram.centre)
             errors = np.sqrt((gram.row_length + 2 + 2 * gram.feature_roundings) * roots**2 + off_centre * roots)
         return UNIT * float(np.sum((errors / roots) ** 2) + 2 * len(chosen))

@@ -16,7 +16,6 @@ from svmqp.engine.features import FeatureGram
 from svmqp.engine.rows import column_sizes, equilibrated, movable_columns, shifted, used_columns
 from svmqp.engine.workspace import cholesky_features
 from svmqp.errors import NotSeparableError, UnsupportedError, Witness
-from svmqp.kernels.functions import Linear, Polynomial, Radial
 from svmqp.kernels.monomials import monomial_count, plain_monomials
 from svmqp.resources import memory_budget, over_budget
 from svmqp.rounding import TINY
@@ -40,14 +39,14 @@ def require_separable(presolved: Presolved, expired: Callable[[], bool]) -> None
     if not presolved.dual.gram.convex:
         raise UnsupportedError("A hard margin needs a positive semidefinite kernel. Use a finite C.")
     weights = _contradiction(presolved)
-    if weights is None and not isinstance(problem.kernel, Radial):  # which separates any distinct rows
+    if weights is None and not problem.kernel._is_radial:  # which separates any distinct rows
         with np.errstate(all="ignore"):
             weights = _Hulls(presolved, WorkLimit(WORK, expired)).witness()
     if weights is not None:
         rows = presolved.rows[weights > 0]
         shown = ", ".join(map(str, rows[:12])) + ", …" * (len(rows) > 12)
         place = "their convex hulls meet" if problem.intercept else "none through the origin does"
-        remedy = "a row has both labels. Use SoftMargin" if isinstance(problem.kernel, Radial) else None
+        remedy = "a row has both labels. Use SoftMargin" if problem.kernel._is_radial else None
         raise NotSeparableError(
             f"no hyperplane separates the classes: {place} (rows {shown}). "
             + (f"No kernel can, as {remedy}." if remedy else "Use SoftMargin, or a kernel such as RBF."),
@@ -73,18 +72,18 @@ class _Hulls:
         self._presolved, self._limit, self._signs = presolved, limit, presolved.signs
         self._kernel, self._intercept = presolved.problem.kernel, presolved.problem.intercept
         kernel, X = self._kernel, presolved.problem.X
-        self._is_algebraic = isinstance(kernel, Linear) or (isinstance(kernel, Polynomial) and kernel.coef0 >= 0)
-        self._degree, self._has_constant = getattr(kernel, "degree", 1), getattr(kernel, "coef0", 0) > 0
+        self._is_algebraic = kernel._has_monomials
+        self._degree, self._has_constant = kernel._formula.degree, kernel._formula.coef0 > 0
         # Separability does not depend on the scale of a feature, nor on its origin if there is a constant.
         self._moves = self._has_constant or (self._intercept and self._degree == 1)
         self._width = mean_row_length(X)
-        self._is_explicit = isinstance(kernel, Linear)
-        if self._is_algebraic and isinstance(kernel, Polynomial):
+        self._is_explicit = kernel._is_linear
+        if self._is_algebraic and not kernel._is_linear:
             count = monomial_count(kernel, int(np.count_nonzero(column_sizes(X))))
             self._is_explicit, self._width = count <= MOST_MONOMIALS, max(count, self._width)
 
     def witness(self) -> Vector | None:
-        if isinstance(self._kernel, Polynomial) and not self._is_algebraic:
+        if not self._kernel._is_opaque and not self._is_algebraic:
             return None  # a negative coef0 has neither real features nor stored values to argue from
         rows = self._sample()
         for _ in range(MOST_SEARCHES):
@@ -145,7 +144,7 @@ class _Hulls:
             return equilibrated(_around(factor, origin) if self._intercept else factor)
         X = self._presolved.problem.X[self._presolved.rows[rows]]
         X = equilibrated(_around(X, origin) if self._moves else X)
-        if isinstance(self._kernel, Linear):
+        if self._kernel._is_linear:
             return X
         features = self._monomials(dense(used_columns(X)), 1.0)
         return equilibrated(_around(features, origin) if self._intercept else features)
@@ -188,7 +187,7 @@ class _Hulls:
             K = as_integers(self._stored(rows)) if len(rows) ** 2 <= MOST_INTEGERS else None
             return None if K is None else K + K.T
         X = used_columns(self._presolved.problem.X[self._presolved.rows[rows]])
-        count = monomial_count(kernel, X.shape[1]) if isinstance(kernel, Polynomial) else X.shape[1]
+        count = monomial_count(kernel, X.shape[1])
         if len(rows) * min(count, len(rows)) > MOST_INTEGERS or len(rows) ** 2 * X.shape[1] > 1000 * MOST_INTEGERS:
             return None
         X = as_integers(dense(X))

@@ -1,6 +1,6 @@
 """Whether the optimal α is the only one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
@@ -10,7 +10,7 @@ from svmqp.certificate.bounds import Bounds
 from svmqp.engine.rows import used_columns
 from svmqp.engine.workspace import Workspace, cholesky_features
 from svmqp.errors import UnsupportedError
-from svmqp.kernels.functions import Custom, Kernel, Polynomial, Precomputed, Radial
+from svmqp.kernels.base import Kernel
 from svmqp.resources import over_budget
 
 DEPENDENT = 1e-10  # a singular value of equilibrated rows; the rows are on the margin to about this accuracy
@@ -31,7 +31,7 @@ class TightRows:
     def of(cls, bounds: Bounds, tight: Index, sides: Vector) -> "TightRows":
         presolved = bounds.primal.presolved
         problem, dual, rows = presolved.problem, presolved.dual, presolved.rows[tight]
-        X = problem.X[np.ix_(rows, rows)] if isinstance(problem.kernel, Precomputed) else problem.X[rows]
+        X = problem.kernel._take(problem.X, rows, rows)
         return cls(problem.kernel, X, dual.group[tight, None] == np.arange(len(dual.totals)), sides)
 
     def __call__(self) -> bool:
@@ -53,16 +53,15 @@ class TightRows:
 
     def _equations(self) -> tuple[Array, Vector]:
         """A step must be in the null space of these rows; and the sides of the variables that can take part in one."""
-        is_matrix = isinstance(self.kernel, Precomputed | Custom | Polynomial)
-        workspace = Workspace(replace(self.kernel, assume_psd=True) if is_matrix else self.kernel, self.X)  # type: ignore[type-var]
+        workspace = Workspace(self.kernel, self.X, check=False)
         index, movable = workspace.index, np.ones(len(self.sides), bool)
-        if isinstance(self.kernel, Radial):  # distinct rows are independent, so only equal ones can trade their α
+        if self.kernel._is_radial:  # distinct rows are independent, so only equal ones can trade their α
             movable = np.bincount(index)[index] > 1
             rows, index = np.unique(index[movable], return_inverse=True)
             _require_room(len(index), len(rows))
             features = np.eye(len(rows))
         elif workspace.is_explicit:
-            features = used_columns(workspace.gram(bool(self.marks.shape[1])).Z)  # type: ignore[attr-defined]
+            features = used_columns(workspace.gram(bool(self.marks.shape[1])).features.Z)
             _require_room(len(index), features.shape[1])
             features = dense(features)
         else:

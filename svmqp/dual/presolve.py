@@ -7,7 +7,7 @@ import numpy as np
 
 from svmqp.arrays import EPS, Index, Vector, power_of_two, sums_by
 from svmqp.dual.problem import DualProblem
-from svmqp.engine.gram import Gram, KernelGram
+from svmqp.engine.gram import Gram
 from svmqp.problems import Problem
 from svmqp.rounding import TINY, UNIT
 
@@ -64,9 +64,7 @@ class Presolved:
     @cached_property
     def magnitudes(self) -> Vector:
         """For each term, a bound on the length of its row in feature space."""
-        gram = self.dual.gram
-        lengths = gram.magnitudes if isinstance(gram, KernelGram) else np.sqrt(gram.diagonal + (1 + gram.cost) * TINY)
-        return lengths[self.dual.rows]
+        return self.dual.gram.magnitudes[self.dual.rows]
 
     @cached_property
     def linear_error(self) -> Vector | float:

@@ -1,7 +1,6 @@
 """Columns of a Gram matrix on the rows that a solver still works on, kept where that is cheaper than computing them."""
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -70,17 +69,14 @@ class _Store:
             self.values[slots, top : top + STRIP] = values[top : top + STRIP].T
 
 
-_stores: WeakKeyDictionary[Gram, _Store] = WeakKeyDictionary()  # a solve has a Gram of its own; a path shares one
-
-
 def _store_for(gram: Gram, used: Array) -> _Store | None:
-    if gram in _stores and _stores[gram].used[used].all():
-        return _stores[gram]
-    _stores.pop(gram, None)
+    if gram.columns is not None and gram.columns.used[used].all():
+        return gram.columns
+    gram.columns = None
     for rows in (np.ones(gram.size, bool), used):
         count = int(np.count_nonzero(rows))
         capacity = min(count, int(BUDGET_SHARE * memory_budget() / 4 / count))
         if capacity >= LEAST_SHARE * count:
-            _stores[gram] = _Store(rows, capacity)
-            return _stores[gram]
+            gram.columns = _Store(rows, capacity)
+            return gram.columns
     return None

@@ -6,17 +6,8 @@ from scipy import sparse
 from svmqp.arrays import Array, Data, dense, squared_norms, stored
 from svmqp.engine.evaluators import BlasEvaluator, KernelEvaluator
 from svmqp.engine.rows import column_widths
-from svmqp.kernels.functions import (
-    EXPANSION_LIMIT,
-    RBF,
-    VERY_SPARSE,
-    Custom,
-    Kernel,
-    Laplacian,
-    Linear,
-    Polynomial,
-    Radial,
-)
+from svmqp.kernels.base import INNER, SQUARES, Kernel
+from svmqp.kernels.functions import EXPANSION_LIMIT, VERY_SPARSE, exponent_by_differences
 from svmqp.resources import memory_budget, thread_count
 
 FUSED_FROM = 2**18  # entries; NumPy does fewer in a millisecond, without the half second of loading Numba
@@ -24,13 +15,13 @@ WIDEST_PANEL = 2**17  # features
 PANEL_BYTES = 512  # for each feature, on every thread
 BLAS_FROM = 1024  # dense features; a panel of more no longer fits in half of an L2 cache
 SPARSE_BELOW = 0.65  # share of nonzeros under which skipping zeros pays
-FLAT = 1e-3  # exponents all smaller than this leave three digits of every kernel value in the constant 1
+NEARLY_CONSTANT = 1e-3  # exponents all smaller leave three digits of every kernel value in the constant 1
 
 
 def evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
-    plain = BlasEvaluator(kernel._matrix, A, B, threads=1 if isinstance(kernel, Custom) else None)
-    fusable = isinstance(kernel, RBF | Laplacian | Polynomial | Linear)
-    if not fusable or A.shape[0] * B.shape[0] < FUSED_FROM or A.shape[1] > _widest_panel():
+    plain = BlasEvaluator(kernel._matrix, A, B, threads=1 if kernel._is_opaque else None)
+    formula = kernel._formula
+    if formula.pairing is None or A.shape[0] * B.shape[0] < FUSED_FROM or A.shape[1] > _widest_panel():
         return plain
     from svmqp.engine.fused import FusedEvaluator
 
@@ -38,16 +29,16 @@ def evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
     cells = sum(M.shape[0] * M.shape[1] for M in sides)
     nonzeros = sum(np.count_nonzero(stored(M)) for M in sides)
     few = nonzeros < SPARSE_BELOW * cells
-    expandable = not isinstance(kernel, Radial) or (
-        isinstance(kernel, RBF) and all(kernel.gamma * squared_norms(M).max() <= EXPANSION_LIMIT for M in sides)
+    expandable = formula.pairing == INNER or (
+        formula.pairing == SQUARES and all(formula.gamma * squared_norms(M).max() <= EXPANSION_LIMIT for M in sides)
     )
     if expandable and not few and A.shape[1] >= BLAS_FROM:
         return BlasEvaluator(kernel._matrix, dense(A), dense(B))
-    if expandable and (few or not isinstance(kernel, Radial)):
+    if expandable and (few or formula.pairing == INNER):
         return FusedEvaluator(kernel, A, B, expand=True)
     too_large = 24 * cells > memory_budget() / 4  # for a dense copy, and its packed values and indices
     if too_large or nonzeros < VERY_SPARSE * cells:
-        return FusedEvaluator(kernel, A, B, expand=True) if few and isinstance(kernel, RBF) else plain
+        return FusedEvaluator(kernel, A, B, expand=True) if few and formula.pairing == SQUARES else plain
     sides = [dense(M) for M in sides]
     return FusedEvaluator(kernel, sides[0], sides[-1], expand=False)
 
@@ -58,15 +49,16 @@ def _widest_panel() -> float:
 
 def is_nearly_constant(kernel: Kernel, X: Data) -> bool:
     """Whether every kernel value on these rows is so near 1 that K − 1 should stand in for K."""
-    if not isinstance(kernel, Radial):
+    if not kernel._is_radial:
         return False
-    return all(kernel._across(column_widths(rows)) <= FLAT for rows in (X[:16], X))  # the first is a quick no
+    power = 2 if kernel._formula.pairing == SQUARES else 1
+    distances = ((column_widths(rows) ** power).sum() for rows in (X[:16], X))  # the first is a quick no
+    return all(kernel._formula.gamma * distance <= NEARLY_CONSTANT for distance in distances)
 
 
 def kernel_minus_one(kernel: Kernel, A: Data, B: Data) -> Array:
     """K − 1, with all its digits."""
-    assert isinstance(kernel, Radial)
-    return np.expm1(kernel._from_differences(A, B))
+    return np.expm1(exponent_by_differences(kernel._formula, A, B))
 
 
 def expansion(kernel: Kernel, X: Data, vectors: Data, coef: Array, balanced: bool = False) -> Array:

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, longest_row, squared_norms
 from svmqp.engine.rows import shifted
-from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES, RBF, Kernel, Polynomial, Radial
+from svmqp.kernels.base import INNER, SQUARES, Formula, Kernel
+from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES
 from svmqp.kernels.monomials import explicit_features, feature_roundings
 from svmqp.resources import batch_size
 from svmqp.rounding import ELEMENTARY, EXTENDED, EXTENDED_UNIT
@@ -45,33 +46,31 @@ class ExtendedKernel:
     `roundings` are those of an entry relative to the Gram matrix's magnitudes, counted as in accuracy.py.
     """
 
-    def __init__(self, kernel: Radial | Polynomial, X: Data, minus_one: bool) -> None:
-        self._kernel, self._X, self._minus_one, longest = kernel, X, minus_one, longest_row(X)
-        self.roundings: float = getattr(kernel, "degree", 1) * (min(2 * longest, X.shape[1]) + 3) + ELEMENTARY
-        self._expands = isinstance(kernel, Polynomial)
-        if isinstance(kernel, RBF) and not minus_one and X.shape[1] > FEW_FEATURES:
-            reach = kernel.gamma * squared_norms(X).max()
+    def __init__(self, formula: Formula, X: Data, minus_one: bool) -> None:
+        self._formula, self._X, self._minus_one, longest = formula, X, minus_one, longest_row(X)
+        self.roundings: float = formula.degree * (min(2 * longest, X.shape[1]) + 3) + ELEMENTARY
+        self._expands = formula.pairing == INNER
+        if formula.pairing == SQUARES and not minus_one and X.shape[1] > FEW_FEATURES:
+            reach = formula.gamma * squared_norms(X).max()
             if reach <= EXPANSION_LIMIT:
                 self._expands, self.roundings = True, self.roundings + (2 * longest + 3) * (1 + 4 * reach)
         # The values that an entry takes in memory and, about, in time.
         self.width = 1 + longest // 4 if self._expands else min(X.shape[1], 4 * RUN * longest + 1)
 
     def block(self, rows: Index, cols: Index) -> Array:
-        kernel, A, B = self._kernel, self._X[rows].astype(EXTENDED), self._X[cols].astype(EXTENDED)
-        if isinstance(kernel, Polynomial):
-            return (kernel.gamma * dense(A @ B.T) + kernel.coef0) ** kernel.degree
+        pairing, gamma, degree, coef0 = self._formula
+        A, B = self._X[rows].astype(EXTENDED), self._X[cols].astype(EXTENDED)
+        if pairing == INNER:
+            return (gamma * dense(A @ B.T) + coef0) ** degree
         if self._expands:
             distances = (A * A).sum(axis=1)[:, None] + (B * B).sum(axis=1) - 2 * dense(A @ B.T)
         else:
             if sparse.issparse(A):
                 used = np.union1d(A.indices, B.indices)
                 A, B = A[:, used].toarray(), B[:, used].toarray()
-            differences = A[:, None] - B
-            is_squared = isinstance(kernel, RBF)
-            distances = (
-                np.einsum("ijk,ijk->ij", differences, differences) if is_squared else abs(differences).sum(axis=2)
-            )
-        return (np.expm1 if self._minus_one else np.exp)(-kernel.gamma * distances)
+            steps = A[:, None] - B
+            distances = np.einsum("ijk,ijk->ij", steps, steps) if pairing == SQUARES else abs(steps).sum(axis=2)
+        return (np.expm1 if self._minus_one else np.exp)(-gamma * distances)
 
 
 class ExtendedFeatures:

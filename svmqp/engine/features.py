@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,9 +11,10 @@ from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, froz
 from svmqp.engine.evaluate import evaluator
 from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.gram import ROUNDINGS, Gram
-from svmqp.kernels.functions import Kernel, Linear
+from svmqp.kernels.base import Kernel
+from svmqp.kernels.functions import Linear
 from svmqp.kernels.monomials import feature_roundings
-from svmqp.rounding import UNIT
+from svmqp.rounding import TINY, UNIT
 
 CHUNK = 2**17  # values at a time, so that temporaries stay in the cache
 CANCELLATION = 1e3  # Σ|terms| / |sum| beyond which a sum is redone exactly
@@ -38,9 +39,17 @@ class FeatureGram(Gram):
         self.diagonal, self.origin = squared_norms(Z), (Linear(), Z)
         self.cost = Z.size / max(self.size, 1)
         self.row_length, self.feature_roundings = longest_row(Z), feature_roundings(kernel or Linear())
-        typical = getattr(kernel, "degree", 0)  # roundings in φ itself, whose errors centring does not shrink
+        typical = kernel._formula.degree if kernel and not kernel._is_linear else 0  # in φ itself, so not centred away
         self._unit = (ROUNDINGS + typical) * EPS
         self._off_centre = typical * EPS * np.abs(self.centre)
+
+    @cached_property
+    def magnitudes(self) -> Vector:  # type: ignore[override]
+        return np.sqrt(self.diagonal + (1 + self.cost) * TINY)
+
+    @property
+    def features(self) -> Self:
+        return self
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
         if sparse.issparse(self.Z):
@@ -55,7 +64,7 @@ class FeatureGram(Gram):
 
     def matvec_with_error(self, coef: Vector) -> tuple[Vector, Vector]:
         w, error = self.weight_vector(coef)
-        return self.Z @ w, self.magnitudes(self._unit * np.abs(w) + error)
+        return self.Z @ w, self.absolute_scores(self._unit * np.abs(w) + error)
 
     def scores(self, w: Vector) -> tuple[Vector, Vector]:
         """Zw, and an estimate of the rounding of each entry."""
@@ -69,7 +78,7 @@ class FeatureGram(Gram):
         """Zw and |Z||w|"""
         last = self._projected
         if last is None or not np.array_equal(last[0], w):
-            last = self._projected = w.copy(), (frozen(self.Z @ w), frozen(self.magnitudes(np.abs(w))))
+            last = self._projected = w.copy(), (frozen(self.Z @ w), frozen(self.absolute_scores(np.abs(w))))
         return last[1]
 
     def weight_vector(self, coef: Vector) -> tuple[Vector, Vector]:
@@ -104,7 +113,7 @@ class FeatureGram(Gram):
             return c[used] @ np.abs(self.Z[used])
         return sum((c[part] @ chunk for part, chunk in self._absolute()), np.zeros(self.width))
 
-    def magnitudes(self, v: Vector) -> Vector:
+    def absolute_scores(self, v: Vector) -> Vector:
         """|Z| v"""
         return np.concatenate([chunk @ v for _, chunk in self._absolute()])
 

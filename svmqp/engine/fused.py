@@ -14,11 +14,11 @@ from svmqp.compiling import compiled
 from svmqp.engine import simd
 from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.simd import PANEL_BYTES
+from svmqp.kernels.base import INNER, SQUARES, Kernel
 from svmqp.kernels.differences import distance, packed
-from svmqp.kernels.functions import EXPANSION_LIMIT, RBF, Kernel, Laplacian, Polynomial
+from svmqp.kernels.functions import EXPANSION_LIMIT
 from svmqp.resources import share, thread_count
 
-INNER, SQUARES, ABSOLUTES = range(3)
 EXPONENTIAL = 0  # in place of a degree
 EXP_COST = 16  # in multiply-adds
 SHORTEST_JOB = 8e6  # multiply-adds: a tenth of a millisecond, which is what waking a thread costs
@@ -32,20 +32,16 @@ class FusedEvaluator(KernelEvaluator):
         """With `expand`, zeros are skipped and distances come from inner products; else A and B must be dense."""
         self.shape = A.shape[0], B.shape[0]
         self._features, self.expands = A.shape[1], expand
-        gamma = getattr(kernel, "gamma", 1.0)
+        pairing, gamma, degree, coef0 = kernel._formula
         norms = [gamma * squared_norms(M) for M in ([A] if A is B else [A, B])]
         largest = max(float(part.max(initial=0)) for part in norms)
         terms = [np.zeros(n) for n in self.shape]
-        if isinstance(kernel, RBF) and expand:
+        self._recipe: tuple[Any, float, int] = pairing, -gamma, EXPONENTIAL
+        if pairing == SQUARES and expand:
             self._recipe, terms = (INNER, 2 * gamma, EXPONENTIAL), [-norms[0], -norms[-1]]
-        elif isinstance(kernel, RBF | Laplacian):
-            self._recipe = (SQUARES if isinstance(kernel, RBF) else ABSOLUTES), -gamma, EXPONENTIAL
-        elif isinstance(kernel, Polynomial):
-            self._recipe = INNER, gamma, kernel.degree
-            terms[1] += kernel.coef0
-            largest = np.inf
-        else:
-            self._recipe, largest = (INNER, 1.0, 1), np.inf
+        elif pairing == INNER:
+            self._recipe, largest = (INNER, gamma, degree), np.inf
+            terms[1] += coef0
         self._single = largest <= SINGLE_RANGE and 1e-18 < gamma < 1e18  # squares stay within float32's range
         left = _packed(A, expand)
         right = left if A is B else _packed(B, expand)

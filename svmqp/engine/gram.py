@@ -9,7 +9,7 @@ import numpy as np
 
 from svmqp.arrays import EPS, Array, Data, Index, Vector, dot
 from svmqp.engine.evaluators import KernelEvaluator, StoredEvaluator
-from svmqp.kernels.functions import Kernel
+from svmqp.kernels.base import Kernel
 from svmqp.rounding import MARGIN, TINY, UNIT, rounding
 
 # The solvers' estimate of a score's rounding, in units of ε·Σ|terms|. In a long sum the errors mostly cancel, so this
@@ -22,9 +22,16 @@ class Gram(ABC):
 
     size: int
     diagonal: Vector
+    magnitudes: Vector  # m with |K_ij| ≤ m_i·m_j
     cost: float  # multiply-adds for one entry
     convex: bool = True
+    columns: Any = None  # float32 values that a solver has kept, for the next solve with this very object
     origin: tuple[Kernel, Data] | None = None  # the kernel and rows that give K, for a solver that evaluates its own
+
+    @property
+    def features(self) -> Any:
+        """The matrix itself if it is a `FeatureGram`, which knows a Z with K = ZZᵀ; else None."""
+        return None
 
     @abstractmethod
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
@@ -42,6 +49,9 @@ class Gram(ABC):
         """K @ coef."""
         return self.matvec_with_error(coef)[0]
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"columns": None}
+
     def fresh(self) -> Self:
         """The same matrix with no memory of earlier products, so that a result does not depend on what ran before."""
         return self
@@ -58,7 +68,7 @@ class Product(NamedTuple):
 
 
 class KernelGram(Gram):
-    """K from tiles, with |K_ij| ≤ m_i·m_j for the `magnitudes` m, and each value within u·e_i·e_j for the `errors` e.
+    """K from an evaluator, with each value within u·e_i·e_j for the `errors` e.
 
     The last float64 product is remembered. A search, its polishing and its certificate multiply vectors that differ
     in few entries, and a path multiplies multiples of one, so each pays only for the entries that changed.

@@ -18,18 +18,9 @@ from svmqp.engine.gram import ROUNDINGS, Gram, KernelGram
 from svmqp.engine.rows import distinct_rows, movable_columns, shifted, typical_centre
 from svmqp.errors import UnsupportedError
 from svmqp.kernels.accuracy import anchored_errors, polynomial_errors, radial_errors
+from svmqp.kernels.base import INNER, SQUARES, Definiteness, Kernel
 from svmqp.kernels.definiteness import Defect, defect_of, require_symmetric, sharpened_bound, symmetric_part
-from svmqp.kernels.functions import (
-    EXPANSION_LIMIT,
-    FEW_FEATURES,
-    RBF,
-    Custom,
-    Kernel,
-    Linear,
-    Polynomial,
-    Precomputed,
-    Radial,
-)
+from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES
 from svmqp.kernels.monomials import explicit_features, monomial_count
 from svmqp.resources import memory_budget, over_budget
 from svmqp.rounding import ELEMENTARY, EXTENDED_UNIT, TINY, UNIT, rounding
@@ -39,10 +30,15 @@ DENSE_ABOVE = 0.5  # share of nonzeros from which a dense copy of sparse rows ta
 
 
 class Workspace:
-    """Equal rows are one row of the Gram matrix; `index` gives each training row's place in it."""
+    """Equal rows are one row of the Gram matrix; `index` gives each training row's place in it.
 
-    def __init__(self, kernel: Kernel, X: Data) -> None:
+    `check` overrules the kernel's `assume_psd`, for a kernel that is not semidefinite by a theorem.
+    """
+
+    def __init__(self, kernel: Kernel, X: Data, check: bool | None = None) -> None:
         self.kernel, self.X = kernel, X
+        in_doubt = kernel._definiteness in (Definiteness.UNKNOWN, Definiteness.PROMISED)
+        self.is_checked = in_doubt and (not kernel.assume_psd if check is None else check)
         self._grams: dict[tuple[bool, float], Gram] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -65,6 +61,10 @@ class Workspace:
             self._grams = {other: kept for other, kept in self._grams.items() if other[1] == key[1]} | {key: gram}
         return gram.fresh()
 
+    def adopt(self, gram: Gram) -> None:
+        """Use this uncentred Gram matrix of `rows`, whose values other problems share."""
+        self._grams = {(False, memory_budget()): gram}
+
     def gram_around(self, row: int) -> Gram:
         """Explicit features with one training row at the origin."""
         features = self._features
@@ -74,21 +74,18 @@ class Workspace:
 
     @property
     def is_explicit(self) -> bool:
-        if isinstance(self.kernel, Polynomial) and self.kernel.coef0 >= 0:
-            count = monomial_count(self.kernel, self.X.shape[1])
-            return count <= MOST_MONOMIALS and 16 * count * self.X.shape[0] <= memory_budget() / 4
-        return isinstance(self.kernel, Linear)
+        """Whether the Gram matrix is a `FeatureGram`."""
+        if self.kernel._is_linear or not self.kernel._has_monomials:
+            return self.kernel._is_linear
+        count = monomial_count(self.kernel, self.X.shape[1])
+        return count <= MOST_MONOMIALS and 16 * count * self.X.shape[0] <= memory_budget() / 4
 
     @cached_property
     def _distinct(self) -> tuple[Data, Index]:
-        if isinstance(self.kernel, Precomputed):
+        if self.kernel._takes_gram:
             return dense(self.X), np.arange(self.X.shape[0])
         X = self.X
-        if (
-            sparse.issparse(X)
-            and X.nnz >= DENSE_ABOVE * X.shape[0] * X.shape[1]
-            and not isinstance(self.kernel, Custom)
-        ):
+        if sparse.issparse(X) and X.nnz >= DENSE_ABOVE * X.shape[0] * X.shape[1] and not self.kernel._is_opaque:
             X = X.toarray()
         kept, index = distinct_rows(X)
         return (X if len(kept) == len(index) else X[kept]), index
@@ -108,29 +105,24 @@ class Workspace:
             return _anchored(kernel, X)
         if centred:
             return self.gram(False)
-        if isinstance(kernel, Precomputed) or self.is_checked:
+        if kernel._takes_gram or self.is_checked:
             return self._stored_gram()
         made = evaluator(kernel, X, X)
-        source = _stored_if_small(made, memory_budget() / 32 if isinstance(kernel, Custom) else 0)
+        source = _stored_if_small(made, memory_budget() / 32 if kernel._is_opaque else 0)
         build = partial(KernelGram, source, origin=(kernel, X))
-        if isinstance(kernel, Radial):
-            expands = isinstance(kernel, RBF) and (X.shape[1] > FEW_FEATURES if made.expands is None else made.expands)
-            reach = kernel.gamma * squared_norms(X).max() if expands else 0.0
+        pairing, gamma, degree, coef0 = formula = kernel._formula
+        if kernel._is_radial:
+            expands = pairing == SQUARES and (X.shape[1] > FEW_FEATURES if made.expands is None else made.expands)
+            reach = gamma * squared_norms(X).max() if expands else 0.0
             roundings = ROUNDINGS + 2 * min(reach, EXPANSION_LIMIT)
-            return build(np.ones(X.shape[0]), *radial_errors(kernel, X, expands), roundings=roundings)
-        if isinstance(kernel, Polynomial):
-            diagonal = (kernel.gamma * squared_norms(X) + kernel.coef0) ** kernel.degree
-            return build(diagonal, *polynomial_errors(kernel, X), roundings=ROUNDINGS * kernel.degree)
+            return build(np.ones(X.shape[0]), *radial_errors(formula, X, expands), roundings=roundings)
+        if pairing == INNER:
+            diagonal = (gamma * squared_norms(X) + coef0) ** degree
+            return build(diagonal, *polynomial_errors(formula, X), roundings=ROUNDINGS * degree)
         parts = np.array_split(np.arange(X.shape[0]), -(-X.shape[0] // TILE_ROWS))
         diagonal = np.concatenate([np.diagonal(source.block(part, part)) for part in parts])
         magnitudes = np.sqrt(np.abs(diagonal) + TINY) if kernel.convex else np.ones(len(diagonal))
         return build(diagonal, magnitudes, math.sqrt(ELEMENTARY) * magnitudes, convex=kernel.convex)
-
-    @property
-    def is_checked(self) -> bool:
-        """Whether semidefiniteness is neither a theorem nor the caller's promise."""
-        kernel = self.kernel
-        return not (getattr(kernel, "assume_psd", True) or (isinstance(kernel, Polynomial) and kernel.coef0 >= 0))
 
     @cached_property
     def defect(self) -> Defect | None:
@@ -142,8 +134,8 @@ class Workspace:
         if self.defect is None:
             return None
         bound = self._sharp_defect if sharp else self.defect.bound
-        if isinstance(self.kernel, Polynomial):  # errors within u·e_i·e_j are outweighed by the diagonal n·u·e²
-            bound = bound + rounding(len(bound)) * polynomial_errors(self.kernel, self.rows)[1] ** 2
+        if not self.kernel._is_opaque:  # errors within u·e_i·e_j are outweighed by the diagonal n·u·e²
+            bound = bound + rounding(len(bound)) * polynomial_errors(self.kernel._formula, self.rows)[1] ** 2
         return bound if bound.any() else None
 
     @cached_property
@@ -162,11 +154,7 @@ class Workspace:
                 f"The kernel cannot be checked for semidefiniteness: {reason}. If it is known to be, pass "
                 "assume_psd=True to it; for a function, use Custom(function, assume_psd=True)."
             )
-        K = (
-            X
-            if isinstance(self.kernel, Precomputed)
-            else evaluator(self.kernel, X, X).block(np.arange(n), np.arange(n))
-        )
+        K = X if self.kernel._takes_gram else evaluator(self.kernel, X, X).block(np.arange(n), np.arange(n))
         if (symmetric := symmetric_part(K)) is not K:
             require_symmetric(K)
         return symmetric
@@ -174,18 +162,18 @@ class Workspace:
     def given_block(self, rows: Index) -> Array:
         """Of a user's matrix or function, with the values as they came."""
         X = self.rows
-        return X[np.ix_(rows, rows)] if isinstance(self.kernel, Precomputed) else self.gram(False).block(rows, rows)
+        return X[np.ix_(rows, rows)] if self.kernel._takes_gram else self.gram(False).block(rows, rows)
 
     def _stored_gram(self) -> Gram:
         """Taking the symmetric part rounds once. A function may round otherwise when it is called again."""
         kernel, K = self.kernel, self.matrix
         diagonal = np.diagonal(K).copy()
-        if isinstance(kernel, Polynomial):
-            magnitudes, errors = polynomial_errors(kernel, self.rows)
+        if not kernel._is_opaque:
+            magnitudes, errors = polynomial_errors(kernel._formula, self.rows)
         else:
             magnitudes = np.sqrt(np.abs(diagonal + (self.defect.bound if self.defect else 0.0)) + TINY)
-            errors = magnitudes * math.sqrt(1 if isinstance(kernel, Precomputed) else ELEMENTARY)
-        origin = None if isinstance(kernel, Precomputed) else (kernel, self.rows)
+            errors = magnitudes * math.sqrt(1 if kernel._takes_gram else ELEMENTARY)
+        origin = None if kernel._takes_gram else (kernel, self.rows)
         return KernelGram(StoredEvaluator(K), diagonal, magnitudes, errors, origin=origin)
 
     def extended_scores(
@@ -193,10 +181,10 @@ class Workspace:
     ) -> tuple[Array, Vector]:
         """K[rows] @ coef and a bound on its error, of K − 1 if `gram` is anchored. Too much is a `TimeoutError`."""
         kernel, X = self.kernel, self.rows
-        if not isinstance(kernel, Radial | Polynomial):  # the stored values are all there is
+        if kernel._formula.pairing is None:  # the stored values are all there is
             values, error = extended_product(gram.block, rows, coef, 1, expired)
             return values, error + UNIT * gram.errors[rows] * (np.abs(coef) @ gram.errors)
-        source = ExtendedKernel(kernel, X, minus_one=gram.anchor is not None)
+        source = ExtendedKernel(kernel._formula, X, minus_one=gram.anchor is not None)
         values, error = extended_product(source.block, rows, coef, source.width, expired)
         in_entries = EXTENDED_UNIT * source.roundings * (np.abs(coef) @ gram.magnitudes)
         return values, error + in_entries * gram.magnitudes[rows]
@@ -207,7 +195,7 @@ def _stored_if_small(source: KernelEvaluator, entries: float) -> KernelEvaluator
     return StoredEvaluator(source.block(np.arange(n), np.arange(n))) if n * n < max(FUSED_FROM, entries) else source
 
 
-def _anchored(kernel: Any, X: Data) -> Gram:
+def _anchored(kernel: Kernel, X: Data) -> Gram:
     """⟨φ(x) − φ(a), φ(x') − φ(a)⟩ for the first row a. It has the digits of K − 1 and, unlike that, is semidefinite."""
     anchor = kernel_minus_one(kernel, X, X[:1])[:, 0]
 
@@ -215,7 +203,7 @@ def _anchored(kernel: Any, X: Data) -> Gram:
         return kernel_minus_one(kernel, A, B) - kernel_minus_one(kernel, A, X[:1]) - kernel_minus_one(kernel, X[:1], B)
 
     source = _stored_if_small(BlasEvaluator(evaluate, X, X), 0)
-    return KernelGram(source, -2 * anchor, *anchored_errors(kernel, X, anchor), anchor=anchor)
+    return KernelGram(source, -2 * anchor, *anchored_errors(kernel._formula, X, anchor), anchor=anchor)
 
 
 def cholesky_features(gram: Gram, rows: Index, least_pivot: float = 0.0) -> Array:

@@ -17,7 +17,7 @@ from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.estimators.callables import needs_original_input, rows_of
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import TrainingSpec
-from svmqp.kernels import Linear, Precomputed
+from svmqp.kernels import Precomputed
 from svmqp.kernels.registry import is_precomputed
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.models.predictor import REGRESSIONS
@@ -112,7 +112,7 @@ class BaseSVM(BaseEstimator):
     @property
     def coef_(self) -> Data:
         """w of each pair of classes, for a linear kernel."""
-        if not isinstance(self.predictor_.kernel, Linear):
+        if not self.predictor_.kernel._is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
         model = self.predictor_.model
         normals = [plane.w for plane in model.planes] if isinstance(model, OneAgainstOne) else [model.w]

@@ -13,7 +13,6 @@ from svmqp.engine.gram import Gram
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import TrainingSpec
-from svmqp.kernels import Precomputed
 from svmqp.models.multiclass import Tally, pairs
 from svmqp.problems import Problem
 from svmqp.solution import Solution
@@ -87,6 +86,4 @@ def _values(solution: Solution, X: Data, rows: Index, test: Index) -> Vector:
     """f on the held-out rows. A solution has it already on its own `rows`."""
     if len(rows) == X.shape[0]:
         return solution.decision_values[test]
-    return solution.decision_function(
-        X[np.ix_(test, rows)] if isinstance(solution.model.kernel, Precomputed) else X[test]
-    )
+    return solution.decision_function(solution.model.kernel._take(X, test, rows))

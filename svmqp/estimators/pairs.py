@@ -18,7 +18,7 @@ from svmqp.errors import InvalidProblemError, NotSeparableError, Witness
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.unsolved import Unsolved
-from svmqp.kernels.functions import Custom, Kernel, Precomputed
+from svmqp.kernels.base import Kernel
 from svmqp.models.multiclass import Pair, pairs
 from svmqp.problems import Problem
 from svmqp.resources import in_background, limits, thread_count
@@ -122,7 +122,7 @@ class Pairs:
         count, n = len(self.labels.classes), self.X.shape[0]
         if not self.solver.is_native or count <= 2 or (2 * n / count) ** 2 < FUSED_FROM:
             return False
-        evaluated = not Workspace(self.kernel, self.X).is_explicit and not isinstance(self.kernel, Precomputed | Custom)
+        evaluated = not Workspace(self.kernel, self.X).is_explicit and not self.kernel._is_opaque
         return evaluated and np.count_nonzero(stored(self.X)) >= SHARED_FROM * n
 
     def _not_separable(self, pair: Pair, witness: Witness) -> NotSeparableError:

@@ -13,7 +13,7 @@ from svmqp.estimators.labels import Labels
 from svmqp.estimators.nu import check_nu, feasible, widened
 from svmqp.estimators.pairs import Pairs
 from svmqp.estimators.solver import Solver, warn_once
-from svmqp.kernels.functions import Kernel, Linear, Precomputed, Radial
+from svmqp.kernels.base import Kernel
 from svmqp.kernels.moments import column_moments
 from svmqp.kernels.registry import is_precomputed, make_kernel
 from svmqp.models.model import Model
@@ -70,7 +70,7 @@ class TrainingSpec:
 
     def _ignores_shifts(self, kernel: Kernel) -> bool:
         has_intercept = self.problem != "one-class" and self.parameters.get("intercept", True)
-        return isinstance(kernel, Radial) or (isinstance(kernel, Linear) and has_intercept)
+        return kernel._is_radial or (kernel._is_linear and has_intercept)
 
     def build(self, X: Data, y: Any, kernel: Kernel, weights: Vector | None = None, **changes: Any) -> Problem:
         return KINDS[self.problem](X, y, kernel=kernel, weights=weights, **{**self.parameters, **changes})
@@ -78,7 +78,7 @@ class TrainingSpec:
     def build_pair(self, X: Data, labels: Labels, kernel: Kernel, pair: Pair) -> Problem:
         rows = labels.rows(pair)
         if len(rows) < X.shape[0]:
-            X = X[np.ix_(rows, rows)] if isinstance(kernel, Precomputed) else X[rows]
+            X = kernel._take(X, rows, rows)
         y = labels.classes[labels.codes[rows]]
         if self.problem != "nu-svc":
             return self.build(X, y, kernel, labels.penalties(rows))

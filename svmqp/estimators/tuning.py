@@ -19,7 +19,7 @@ from svmqp.estimators.folds import Fold, Validation
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import TrainingSpec
-from svmqp.kernels.registry import has_gamma, resolve_gamma
+from svmqp.kernels.registry import kernel_parameters, resolve_gamma
 from svmqp.validation import as_number
 
 C_DECADES = -2, 3  # a count of Cs spans these powers of ten
@@ -108,7 +108,7 @@ class SVCCV(BaseClassifier):
         return np.unique([as_number(C, "each of Cs", most=np.inf) for C in _listed(self.Cs, "Cs")])
 
     def _gammas(self, X: Data, weights: Vector | None) -> list[Any]:
-        if not has_gamma(self.kernel):
+        if "gamma" not in kernel_parameters(self.kernel):
             return [None]
         number = partial(resolve_gamma, X=X, weights=weights, standardized=self.standardize)
         if isinstance(self.gammas, Integral):

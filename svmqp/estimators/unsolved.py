@@ -7,7 +7,7 @@ import numpy as np
 
 from svmqp.arrays import Data, frozen
 from svmqp.estimators.labels import Labels
-from svmqp.kernels import Kernel, Linear, Precomputed
+from svmqp.kernels import Kernel
 from svmqp.models.model import Model, Plane
 from svmqp.models.multiclass import Pair
 from svmqp.solution import Certificate, Interval, Partition, Position, Run, Solution
@@ -34,8 +34,8 @@ class Unsolved:
 
     def _zero(self, n: int) -> Solution:
         zeros, rows, none, d = frozen(np.zeros(n)), frozen(np.arange(n)), frozen(np.arange(0)), self._X.shape[1]
-        plane = Plane(np.zeros(d), np.zeros(d), 0.0) if isinstance(self._kernel, Linear) else None
-        width, vectors = (n, None) if isinstance(self._kernel, Precomputed) else (d, self._X[none])
+        plane = Plane(np.zeros(d), np.zeros(d), 0.0) if self._kernel._is_linear else None
+        width, vectors = (n, None) if self._kernel._takes_gram else (d, self._X[none])
         return Solution(
             status=Status.TIME_LIMIT,
             objective=math.inf,

@@ -11,9 +11,7 @@ import numpy as np
 from svmqp.arrays import Array, Vector
 from svmqp.dual.presolve import Presolved, ScaleFactors
 from svmqp.dual.problem import DualPoint
-from svmqp.engine.features import FeatureGram
 from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
-from svmqp.kernels.functions import Linear
 from svmqp.problems import Problem
 from svmqp.qp import QPResult, QuadraticProgram
 
@@ -45,8 +43,8 @@ class Formulation(ABC):
     def recover(self, result: QPResult) -> Estimate:
         point, presolved = self._point(result), self._presolved
         dual_coef, gram, w = presolved.by_row(point.coef), presolved.dual.gram, None
-        if isinstance(self.problem.kernel, Linear) and isinstance(gram, FeatureGram):
-            w = gram.weight_vector(presolved.dual.by_row(point.coef))[0] if point.w is None else point.w
+        if self.problem.kernel._is_linear and gram.features is not None:
+            w = gram.features.weight_vector(presolved.dual.by_row(point.coef))[0] if point.w is None else point.w
         intercepts = self._multipliers(result) if len(presolved.dual.totals) else [0.0]
         return Estimate(np.abs(dual_coef), dual_coef, w, None if intercepts is None else float(np.mean(intercepts)))
 

@@ -7,7 +7,6 @@ import numpy as np
 from svmqp.arrays import Data, Vector, scaled_rows
 from svmqp.dual.intercepts import midpoints, optimal_intercepts
 from svmqp.dual.problem import DualPoint
-from svmqp.engine.features import FeatureGram
 from svmqp.engine.workspace import cholesky_features
 from svmqp.errors import UnsupportedError
 from svmqp.formulations.base import Formulation, checked
@@ -45,8 +44,8 @@ class Primal(Formulation):
 
     def _signed_features(self) -> Data:
         dual, gains = self._presolved.dual, math.sqrt(self._scales.kernel_scale) * self._presolved.signs
-        if isinstance(dual.gram, FeatureGram):
-            return scaled_rows(dual.gram.Z, dual.rows, gains)
+        if dual.gram.features is not None:
+            return scaled_rows(dual.gram.features.Z, dual.rows, gains)
         if not dual.gram.convex:
             raise UnsupportedError("A kernel that is not semidefinite has no primal. Use the dual, with 'native'.")
         rows, places = np.unique(dual.rows, return_inverse=True)
@@ -66,7 +65,7 @@ class Primal(Formulation):
         x, scales = checked(result.x, "x", len(self.qp.q)), self._scales
         alpha = checked(result.z, "z (the multipliers of Gx ≤ h, which a primal answer needs)", len(self.qp.h))
         w = x[: self._rows.features.shape[1]] * (scales.value * math.sqrt(scales.kernel_scale))
-        explicit = isinstance(self._presolved.dual.gram, FeatureGram)
+        explicit = self._presolved.dual.gram.features is not None
         return DualPoint(alpha * self._presolved.signs * scales.coef, w if explicit else None)
 
     def _multipliers(self, result: QPResult) -> Vector:

@@ -12,8 +12,9 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
+from svmqp.kernels import Kernel
 from svmqp.kernels.monomials import monomial_count
+from svmqp.kernels.registry import KERNELS
 from svmqp.models.model import Model, Plane
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.models.predictor import CLASSIFIERS, PROBLEMS, REGRESSIONS, Predictor, Verdict
@@ -24,11 +25,11 @@ from svmqp.status import Status
 SIGNATURE = b"PK"
 FORMAT, VERSION = "svmqp-model", 2  # a model that version 1 can hold is written as that, for earlier readers
 NO_CODE = (
-    "A model file holds no code, so it cannot hold a callable kernel. Fit on its matrix with a precomputed kernel, "
-    "or use pickle."
+    "A model file holds no code, so it cannot hold a callable kernel or one of your own. Fit on its matrix with a "
+    "precomputed kernel, or use pickle."
 )
 HEADER = "header.json"
-KERNELS = {kind.__name__: kind for kind in (Linear, RBF, Laplacian, Polynomial, Sigmoid, Precomputed)}
+CLASSES = {kind.__name__: kind for kind in KERNELS.values()}
 # What zipfile, zlib, json and NumPy raise for bytes that are not what they should be.
 DAMAGE = (
     zipfile.BadZipFile,
@@ -172,13 +173,13 @@ def _predictor(header: dict[str, Any], members: _Members) -> Predictor:
 
 def _model(header: dict[str, Any], members: _Members) -> Model | OneAgainstOne:
     parameters = dict(header["kernel"])
-    kernel, d = KERNELS[parameters.pop("name")](**parameters), int(header["n_features"])
+    kernel, d = CLASSES[parameters.pop("name")](**parameters), int(header["n_features"])
     support = members.take("support", None, kinds="i")
     classes = members.take("classes", None, kinds="biufUSMm") if "classes" in members.names else None
     n, k = len(support), 2 if classes is None else len(classes)
-    if isinstance(kernel, Precomputed) and ((support < 0) | (support >= d)).any():
+    if kernel._takes_gram and ((support < 0) | (support >= d)).any():
         raise ValueError("support is out of range")
-    vectors = None if isinstance(kernel, Precomputed) else _vectors(members, n, d)
+    vectors = None if kernel._takes_gram else _vectors(members, n, d)
     planes = _planes(members, kernel, d, k * (k - 1) // 2) if "w" in members.names else ()
     if classes is None or k == 2:
         coef, b = members.take("coef", n), float(members.take("b"))
@@ -204,6 +205,6 @@ def _vectors(members: _Members, n: int, d: int) -> Data:
 
 
 def _planes(members: _Members, kernel: Kernel, d: int, count: int) -> tuple[Plane, ...]:
-    width = monomial_count(kernel, d) if isinstance(kernel, Polynomial) else d
+    width = monomial_count(kernel, d)
     w, centre = members.take("w", count, width), members.take("centre", count, width)
     return tuple(map(Plane, w, centre, members.take("offset", count).tolist()))

@@ -7,11 +7,12 @@ TINY in a square covers underflow, which errs by u·TINY.
 import numpy as np
 
 from svmqp.arrays import Data, Vector, longest_row, squared_norms
-from svmqp.kernels.functions import EXPANSION_LIMIT, Polynomial, Radial
+from svmqp.kernels.base import Formula
+from svmqp.kernels.functions import EXPANSION_LIMIT
 from svmqp.rounding import ELEMENTARY, TINY
 
 
-def radial_errors(kernel: Radial, X: Data, expands: bool) -> tuple[Vector, Vector]:
+def radial_errors(formula: Formula, X: Data, expands: bool) -> tuple[Vector, Vector]:
     """From k differences the exponent t has k + 3 roundings, and reducing it for `exp` adds 2. K errs by t·exp(−t) ≤
     1/e times that, plus the error of `exp`.
 
@@ -19,28 +20,28 @@ def radial_errors(kernel: Radial, X: Data, expands: bool) -> tuple[Vector, Vecto
     that is at most (4·min(a, b) + 1)(1 + s²), and K ≤ exp(−s²) cancels the last factor. Only one of a and b can pass
     the limit on expansion, and min(a, b) ≤ √(ab), so Cauchy–Schwarz splits the bound into a factor for each row.
     """
-    squares = np.full(X.shape[0], (_differences(kernel, X) + 5) / np.e + ELEMENTARY)
+    squares = np.full(X.shape[0], (_differences(formula, X) + 5) / np.e + ELEMENTARY)
     if expands:
-        squares += (2 * longest_row(X) + 3) * (1 + 4 * np.minimum(kernel.gamma * squared_norms(X), EXPANSION_LIMIT))
+        squares += (2 * longest_row(X) + 3) * (1 + 4 * np.minimum(formula.gamma * squared_norms(X), EXPANSION_LIMIT))
     return np.ones(X.shape[0]), np.sqrt(squares)
 
 
-def anchored_errors(kernel: Radial, X: Data, anchor: Vector) -> tuple[Vector, Vector]:
+def anchored_errors(formula: Formula, X: Data, anchor: Vector) -> tuple[Vector, Vector]:
     """For (K_ij − 1) − anchor_i − anchor_j. By the triangle inequality the three terms add to 6·max|anchor| at most.
 
     Each has the relative error of its exponent and of `expm1`, and two subtractions follow.
     """
-    magnitudes = np.full(len(anchor), np.sqrt(-6 * anchor.min() + (1 + kernel.gamma) * TINY))
-    return magnitudes, magnitudes * np.sqrt(_differences(kernel, X) + 5 + ELEMENTARY)
+    magnitudes = np.full(len(anchor), np.sqrt(-6 * anchor.min() + (1 + formula.gamma) * TINY))
+    return magnitudes, magnitudes * np.sqrt(_differences(formula, X) + 5 + ELEMENTARY)
 
 
-def polynomial_errors(kernel: Polynomial, X: Data) -> tuple[Vector, Vector]:
+def polynomial_errors(formula: Formula, X: Data) -> tuple[Vector, Vector]:
     """The base has k + 2 roundings relative to γ‖x‖‖x′‖ + |coef0|. The power multiplies them, and adds its own."""
-    bases = kernel.gamma * (squared_norms(X) + TINY) + abs(kernel.coef0)
-    magnitudes = np.sqrt(bases**kernel.degree + TINY)
-    return magnitudes, magnitudes * np.sqrt(kernel.degree * (longest_row(X) + 3) + ELEMENTARY)
+    bases = formula.gamma * (squared_norms(X) + TINY) + abs(formula.coef0)
+    magnitudes = np.sqrt(bases**formula.degree + TINY)
+    return magnitudes, magnitudes * np.sqrt(formula.degree * (longest_row(X) + 3) + ELEMENTARY)
 
 
-def _differences(kernel: Radial, X: Data) -> float:
+def _differences(formula: Formula, X: Data) -> float:
     """The terms of a distance. One that underflows is off by u·TINY, which gamma multiplies."""
-    return min(2 * longest_row(X), X.shape[1]) * (1 + 4 * (kernel.gamma * TINY))
+    return min(2 * longest_row(X), X.shape[1]) * (1 + 4 * (formula.gamma * TINY))

@@ -1,7 +1,6 @@
-"""The kernels: frozen values that map two sets of rows to a matrix."""
+"""The built-in kernels: frozen values that map two sets of rows to a matrix."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
@@ -14,6 +13,7 @@ from scipy.spatial.distance import cdist
 
 from svmqp.arrays import Array, Data, dense, squared_norms
 from svmqp.errors import InvalidProblemError
+from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES, Formula, Kernel
 
 # ‖x − x'‖² = ‖x‖² + ‖x'‖² − 2 x·x' puts an error of about 4εγ‖x‖² in the exponent. Up to this γ‖x‖² that costs
 # two digits, and a longer partner lowers K faster than it raises the error. Two rows beyond it take differences.
@@ -22,57 +22,61 @@ FEW_FEATURES = 24  # up to here differences are as fast as a matrix product
 VERY_SPARSE = 0.03  # share of nonzeros under which walking two rows' entries beats differences of dense rows
 
 
-class Kernel(ABC):
-    convex: ClassVar[bool] = True  # whether a duality gap bounds anything
-
-    def __call__(self, A: Any, B: Any) -> Array:
-        """The matrix K(a_i, b_j)."""
-        return self._matrix(_rows(A), _rows(B))
-
-    @abstractmethod
-    def _matrix(self, A: Data, B: Data) -> Array: ...
-
-
 @dataclass(frozen=True)
 class Linear(Kernel):
-    """x·x'"""
+    """The kernel x·x′, whose solutions have an explicit `w`."""
 
-    def _matrix(self, A: Data, B: Data) -> Array:
+    _is_opaque = False
+    _is_linear = True
+    _formula = Formula(INNER)
+
+    def matrix(self, A: Data, B: Data) -> Array:
         return _inner(A, B)
 
 
 @dataclass(frozen=True)
 class Radial(Kernel):
-    """exp(−γ·distance), whose matrix on distinct rows is positive definite."""
+    """exp(−γ·distance)"""
 
     gamma: float
+    _is_opaque = False
+    _pairing: ClassVar[int]
 
     def __post_init__(self) -> None:
         _store_number(self, "gamma", positive=True)
 
-    def _matrix(self, A: Data, B: Data) -> Array:
+    def matrix(self, A: Data, B: Data) -> Array:
         exponent = self._exponent(A, B)
         return np.exp(exponent, out=exponent)
 
     def _exponent(self, A: Data, B: Data) -> Array:
-        return self._from_differences(A, B)
+        return exponent_by_differences(self._formula, A, B)
 
-    def _from_differences(self, A: Data, B: Data) -> Array:
-        """The exponent, to a few roundings of its own size."""
-        return -self.gamma * _distances(A, B, squared=isinstance(self, RBF))
-
-    @abstractmethod
-    def _across(self, widths: Array) -> float:
-        """γ·distance between opposite corners of a box with these sides."""
+    @property
+    def _formula(self) -> Formula:
+        return Formula(self._pairing, self.gamma)
 
 
 @dataclass(frozen=True)
 class RBF(Radial):
-    """exp(−γ‖x − x'‖₂²)"""
+    """The Gaussian kernel exp(−γ‖x − x′‖₂²).
+
+    Parameters
+    ----------
+    gamma : float
+        Positive. 1 / d suits d standardised features.
+
+    Raises
+    ------
+    InvalidProblemError
+        If `gamma` is not a finite, positive number.
+    """
+
+    _pairing = SQUARES
 
     def _exponent(self, A: Data, B: Data) -> Array:
         if A.shape[1] <= FEW_FEATURES:
-            return self._from_differences(A, B)
+            return super()._exponent(A, B)
         a, b = self.gamma * squared_norms(A), self.gamma * squared_norms(B)
         exponent = _inner(A, B)
         exponent *= 2 * self.gamma
@@ -80,30 +84,55 @@ class RBF(Radial):
         exponent -= b
         rows, cols = np.flatnonzero(a > EXPANSION_LIMIT), np.flatnonzero(b > EXPANSION_LIMIT)
         if len(rows) and len(cols):
-            exponent[np.ix_(rows, cols)] = self._from_differences(A[rows], B[cols])
+            exponent[np.ix_(rows, cols)] = super()._exponent(A[rows], B[cols])
         return np.minimum(exponent, 0, out=exponent)
-
-    def _across(self, widths: Array) -> float:
-        return self.gamma * float(widths @ widths)
 
 
 @dataclass(frozen=True)
 class Laplacian(Radial):
-    """exp(−γ‖x − x'‖₁)"""
+    """The kernel exp(−γ‖x − x′‖₁).
 
-    def _across(self, widths: Array) -> float:
-        return self.gamma * float(widths.sum())
+    Parameters
+    ----------
+    gamma : float
+        Positive.
+
+    Raises
+    ------
+    InvalidProblemError
+        If `gamma` is not a finite, positive number.
+    """
+
+    _pairing = ABSOLUTES
 
 
 @dataclass(frozen=True)
 class Polynomial(Kernel):
-    """(γ x·x' + coef0)^degree. A negative coef0 is checked for semidefiniteness on the data, unless `assume_psd`."""
+    """The kernel (γ·x·x′ + coef0)^degree.
+
+    Parameters
+    ----------
+    degree : int
+        Positive.
+    gamma : float, default 1.0
+        Positive.
+    coef0 : float, default 0.0
+        With a negative one the kernel may be indefinite, so its matrix on the training rows is checked.
+    assume_psd : bool, default False
+        True skips that check. The certificate then rests on your word.
+
+    Raises
+    ------
+    InvalidProblemError
+        If a number is out of its range.
+    """
 
     degree: int
     gamma: float = 1.0
     coef0: float = 0.0
     _: KW_ONLY
     assume_psd: bool = False
+    _is_opaque = False
 
     def __post_init__(self) -> None:
         _store_number(self, "degree")
@@ -113,59 +142,84 @@ class Polynomial(Kernel):
         _store_number(self, "gamma", positive=True)
         _store_number(self, "coef0")
 
-    def _matrix(self, A: Data, B: Data) -> Array:
+    def matrix(self, A: Data, B: Data) -> Array:
         return (self.gamma * _inner(A, B) + self.coef0) ** self.degree
+
+    @property
+    def _formula(self) -> Formula:
+        return Formula(INNER, self.gamma, self.degree, self.coef0)
 
 
 @dataclass(frozen=True)
 class Sigmoid(Kernel):
-    """tanh(γ x·x' + coef0). It is not semidefinite, so a fit ends at a stationary point and has no certificate."""
+    """tanh(γ·x·x′ + coef0). It is not semidefinite, so a fit ends at a stationary point and has no certificate.
 
-    convex: ClassVar[bool] = False
+    Parameters
+    ----------
+    gamma : float, default 1.0
+        Positive.
+    coef0 : float, default 0.0
+        Any finite number.
+
+    Raises
+    ------
+    InvalidProblemError
+        If a number is out of its range.
+    """
+
     gamma: float = 1.0
     coef0: float = 0.0
+    convex = False
+    _is_opaque = False
 
     def __post_init__(self) -> None:
         _store_number(self, "gamma", positive=True)
         _store_number(self, "coef0")
 
-    def _matrix(self, A: Data, B: Data) -> Array:
+    def matrix(self, A: Data, B: Data) -> Array:
         return np.tanh(self.gamma * _inner(A, B) + self.coef0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Precomputed(Kernel):
-    """X is the Gram matrix: train × train to fit, test × train to predict."""
+    """Says that X is the Gram matrix: train × train to fit, and test × train to predict.
+
+    Parameters
+    ----------
+    assume_psd : bool, default False
+        True skips the check for symmetry and semidefiniteness. The certificate then rests on your word.
+    """
 
     assume_psd: bool = False
+    _takes_gram = True
 
-    def _matrix(self, A: Data, B: Data) -> Array:
+    def matrix(self, A: Data, B: Data) -> Array:
         raise InvalidProblemError("A Precomputed kernel cannot be evaluated: pass its matrix as X.")
 
 
 @dataclass(frozen=True)
 class Custom(Kernel):
-    """A function (A, B) -> matrix, checked for symmetry and semidefiniteness on the data unless `assume_psd`."""
+    """A function as a kernel. A problem wraps a bare function in this by itself.
+
+    Parameters
+    ----------
+    function : callable
+        From two sets of rows, A and B, to the matrix K(a_i, b_j).
+    assume_psd : bool, default False
+        True skips the check for symmetry and semidefiniteness. The certificate then rests on your word.
+    """
 
     function: Callable[[Any, Any], Any]
     _: KW_ONLY
     assume_psd: bool = False
 
-    def _matrix(self, A: Data, B: Data) -> Array:
-        K = np.array(dense(self.function(A, B)), dtype=float)
-        if K.shape != (A.shape[0], B.shape[0]):
-            raise InvalidProblemError(
-                f"kernel returned the shape {K.shape} for {A.shape[0]} rows against {B.shape[0]}; "
-                "it must return one value for each pair."
-            )
-        if not np.isfinite(K).all():
-            raise InvalidProblemError("kernel returned NaN or infinity.")
-        return K
+    def matrix(self, A: Data, B: Data) -> Array:
+        return self.function(A, B)
 
 
 def as_kernel(kernel: Any) -> Kernel:
-    """A subclass that evaluates itself is a user's function: nothing that is known of its base class holds for it."""
-    if isinstance(kernel, Kernel) and not _overrides_evaluation(type(kernel)):
+    """A subclass that changes a built-in kernel's values is a function: nothing that is known of its base holds."""
+    if isinstance(kernel, Kernel) and not _overrides_evaluation(type(kernel)):  # type: ignore[arg-type]
         return kernel
     if callable(kernel) and not isinstance(kernel, type):
         return Custom(kernel, assume_psd=bool(getattr(kernel, "assume_psd", False)))
@@ -175,9 +229,16 @@ def as_kernel(kernel: Any) -> Kernel:
 
 
 @cache
-def _overrides_evaluation(kind: type[Kernel]) -> bool:
-    methods = ("__call__", "_matrix", "_exponent", "_from_differences")
-    return any(getattr(getattr(kind, name), "__module__", None) != __name__ for name in methods if hasattr(kind, name))
+def _overrides_evaluation(kind: type) -> bool:
+    ours = __name__, Kernel.__module__, "builtins"
+    own = {name for base in kind.__mro__ if base.__module__ not in ours for name in vars(base)}
+    changes_values = "matrix" in own and issubclass(kind, Linear | Radial | Polynomial | Sigmoid | Precomputed)
+    return changes_values or not own.isdisjoint({"__call__", "_matrix", "_exponent", "_formula", "_is_opaque"})
+
+
+def exponent_by_differences(formula: Formula, A: Data, B: Data) -> Array:
+    """That of a radial kernel, to a few roundings of its own size."""
+    return -formula.gamma * _distances(A, B, squared=formula.pairing == SQUARES)
 
 
 def _store_number(kernel: Kernel, name: str, *, positive: bool = False) -> None:
@@ -185,14 +246,6 @@ def _store_number(kernel: Kernel, name: str, *, positive: bool = False) -> None:
     if not isinstance(value, Real) or not math.isfinite(value) or (positive and value <= 0):
         raise InvalidProblemError(f"{name} must be a finite{', positive' * positive} number, not {value!r}.")
     object.__setattr__(kernel, name, float(value))
-
-
-def _rows(X: Any) -> Data:
-    if not sparse.issparse(X):
-        return np.asarray(X, dtype=float)
-    X = sparse.csr_array(X, dtype=float, copy=True)
-    X.sum_duplicates()
-    return X
 
 
 def _inner(A: Data, B: Data) -> Array:

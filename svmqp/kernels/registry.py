@@ -1,51 +1,49 @@
-"""Kernels named as scikit-learn names them."""
+"""The table of kernels, which estimators, flags, suites and model files all read. The names are scikit-learn's."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from svmqp.arrays import Data, Vector
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels.functions import RBF, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid, as_kernel
+from svmqp.kernels.base import Kernel
+from svmqp.kernels.functions import RBF, Laplacian, Linear, Polynomial, Precomputed, Sigmoid, as_kernel
 from svmqp.kernels.moments import column_moments
 
-WITH_GAMMA: dict[str, Callable[[float, int, float], Kernel]] = {
-    "rbf": lambda gamma, degree, coef0: RBF(gamma),
-    "laplacian": lambda gamma, degree, coef0: Laplacian(gamma),
-    "poly": lambda gamma, degree, coef0: Polynomial(degree, gamma, coef0),
-    "sigmoid": lambda gamma, degree, coef0: Sigmoid(gamma, coef0),
+KERNELS: dict[str, type[Kernel]] = {
+    "rbf": RBF,
+    "linear": Linear,
+    "poly": Polynomial,
+    "laplacian": Laplacian,
+    "sigmoid": Sigmoid,
+    "precomputed": Precomputed,
 }
-WITHOUT_GAMMA: dict[str, Callable[[], Kernel]] = {"linear": Linear, "precomputed": Precomputed}
+DEFAULTS = {"gamma": "scale", "degree": 3, "coef0": 0.0}  # the parameters that a named kernel can be given
 
 
-def has_gamma(kernel: Any) -> bool:
-    return isinstance(kernel, str) and kernel in WITH_GAMMA
+def kernel_parameters(kernel: Any) -> dict[str, Any]:
+    """Those that the kernel of this name takes, with their defaults. Anything but a name takes none."""
+    kind: Any = KERNELS.get(kernel) if isinstance(kernel, str) else None
+    return {name: value for name, value in DEFAULTS.items() if kind and name in kind.__dataclass_fields__}
 
 
 def is_precomputed(kernel: Any) -> bool:
-    return isinstance(kernel, Precomputed) or (isinstance(kernel, str) and kernel == "precomputed")
+    """For a name, a callable or a kernel."""
+    return getattr(KERNELS.get(kernel) if isinstance(kernel, str) else kernel, "_takes_gram", False)
 
 
 def make_kernel(
-    kernel: Any,
-    X: Data,
-    *,
-    gamma: float | str = "scale",
-    degree: int = 3,
-    coef0: float = 0.0,
-    weights: Vector | None = None,
-    standardized: bool = False,
+    kernel: Any, X: Data, weights: Vector | None = None, standardized: bool = False, **settings: Any
 ) -> Kernel:
-    """The kernel for a name, a callable or a kernel."""
+    """The kernel for a name, a callable or a kernel. Settings that it does not take are ignored."""
     if callable(kernel):
         return as_kernel(kernel)
-    if has_gamma(kernel):
-        return WITH_GAMMA[kernel](resolve_gamma(gamma, X, weights, standardized), degree, coef0)
-    if isinstance(kernel, str) and kernel in WITHOUT_GAMMA:
-        return WITHOUT_GAMMA[kernel]()
-    names = ", ".join([*WITH_GAMMA, *WITHOUT_GAMMA])
-    raise InvalidProblemError(f"kernel must be one of {names}, or a callable; got {kernel!r}.")
+    if not isinstance(kernel, str) or kernel not in KERNELS:
+        raise InvalidProblemError(f"kernel must be one of {', '.join(KERNELS)}, or a callable; got {kernel!r}.")
+    parameters = {name: settings.get(name, default) for name, default in kernel_parameters(kernel).items()}
+    if "gamma" in parameters:
+        parameters["gamma"] = resolve_gamma(parameters["gamma"], X, weights, standardized)
+    return KERNELS[kernel](**parameters)
 
 
 def resolve_gamma(gamma: float | str, X: Data, weights: Vector | None, standardized: bool = False) -> float:

@@ -10,7 +10,7 @@ from svmqp.arrays import Array, Data, Index, Vector, mean_row_length
 from svmqp.engine.evaluate import expansion
 from svmqp.engine.rows import shifted
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels.functions import Kernel, Linear, Polynomial, Precomputed
+from svmqp.kernels.base import Kernel
 from svmqp.kernels.monomials import explicit_features
 from svmqp.resources import in_batches
 from svmqp.validation import as_rows, in_column_order
@@ -48,7 +48,7 @@ class Model:
     @property
     def w(self) -> Vector | None:
         """The normal of the hyperplane, for a linear kernel."""
-        if not isinstance(self.kernel, Linear):
+        if not self.kernel._is_linear:
             return None
         vectors: Data = self.vectors
         return self.coef @ vectors if self.plane is None else self.plane.w
@@ -60,7 +60,7 @@ class Model:
     def _values(self, rows: Data) -> Vector:
         if self.plane is not None:
             return shifted(explicit_features(self.kernel, rows), self.plane.centre) @ self.plane.w + self.plane.offset
-        if isinstance(self.kernel, Precomputed):
+        if self.kernel._takes_gram:
             return rows[:, self.support] @ self.coef + self.b
         return expansion(self.kernel, rows, self.vectors, self.coef, self.balanced) + self.b
 
@@ -72,13 +72,13 @@ class Model:
     def _rows(self, X: Any) -> Data:
         rows = as_rows(in_column_order(X, self.feature_names), copy=False)
         if rows.shape[1] != self.n_features:
-            unit = "training rows" if isinstance(self.kernel, Precomputed) else "features"
+            unit = "training rows" if self.kernel._takes_gram else "features"
             raise InvalidProblemError(f"X has {rows.shape[1]} columns, but the model has {self.n_features} {unit}.")
         return rows
 
 
 def working_doubles(kernel: Kernel, rows: Data, plane: Plane | None) -> float:
     """The working memory for f of one row: its monomials, or its entries in the few forms that tiles read them in."""
-    if plane is not None and isinstance(kernel, Polynomial):
+    if plane is not None and not kernel._is_linear:
         return 2 * (len(plane.w) + rows.shape[1])
     return 4 * mean_row_length(rows) + 8

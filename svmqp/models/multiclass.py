@@ -9,7 +9,7 @@ import numpy as np
 from svmqp.arrays import Array, Data, Index, Vector
 from svmqp.engine.evaluate import evaluator, expansion, is_nearly_constant
 from svmqp.engine.rows import shifted
-from svmqp.kernels import Kernel, Precomputed
+from svmqp.kernels import Kernel
 from svmqp.kernels.monomials import explicit_features
 from svmqp.models.model import Model, Plane, working_doubles
 from svmqp.resources import in_batches
@@ -65,7 +65,7 @@ class OneAgainstOne:
             classes=classes,
             counts=np.bincount(codes[support], minlength=len(classes)),
             support=support,
-            vectors=None if isinstance(kernel, Precomputed) else X[support],
+            vectors=None if kernel._takes_gram else X[support],
             coef=coef,
             b=-np.array([model.b for model in models]),
             balanced=all(model.balanced for model in models),

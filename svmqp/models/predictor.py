@@ -9,7 +9,8 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data, Vector, mean_row_length, squared_norms
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels import RBF, Kernel, Laplacian, Precomputed
+from svmqp.kernels import Kernel
+from svmqp.kernels.base import SQUARES
 from svmqp.models.model import Model
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.models.scaling import Scaling
@@ -93,7 +94,7 @@ class Predictor:
     def _applied(self, method: Callable[[Any, Data], Array], X: Any) -> Array:
         """`method` of the model and the scaled rows."""
         rows, d = as_rows(in_column_order(X, self.feature_names), copy=False), self.n_features
-        if self.any_width and sparse.issparse(rows) and rows.shape[1] < d and not isinstance(self.kernel, Precomputed):
+        if self.any_width and sparse.issparse(rows) and rows.shape[1] < d and not self.kernel._takes_gram:
             rows.resize(rows.shape[0], d)
         if rows.shape[1] < d or (rows.shape[1] > d and not self.any_width):
             raise InvalidProblemError(f"X has {rows.shape[1]} columns, but the model takes {d}.")
@@ -107,11 +108,11 @@ class Predictor:
         d = self.n_features
         known = rows if rows.shape[1] == d else rows[:, :d]
         known = known if self.scaling is None else self.scaling.transform(known)
-        if rows.shape[1] == d or not isinstance(self.kernel, RBF | Laplacian):
+        if rows.shape[1] == d or not self.kernel._is_radial:
             return self.model, known
         # Every support vector is 0 in the extra columns, so one column that is as far from 0 stands for them all.
         extra = rows[:, d:]
-        distance = np.sqrt(squared_norms(extra)) if isinstance(self.kernel, RBF) else abs(extra).sum(axis=1)
+        distance = np.sqrt(squared_norms(extra)) if self.kernel._formula.pairing == SQUARES else abs(extra).sum(axis=1)
         vectors = _with_column(self.model.vectors, np.zeros(len(self.model.support)))
         return replace(self.model, vectors=vectors, n_features=d + 1), _with_column(known, distance)
 

@@ -9,7 +9,6 @@ from matplotlib.patches import Patch
 
 from svmqp.arrays import Array, Vector, dense
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels import Precomputed
 from svmqp.plot.style import BLUE, GREY, MARKERS, ORANGE, axes, legend
 from svmqp.solution import Solution
 from svmqp.status import Status
@@ -68,7 +67,7 @@ def multipliers(solution: Solution, y: Any = None, *, ax: Axes | None = None) ->
 def has_boundary(solution: Solution) -> bool:
     """Whether `boundary` can draw this solution."""
     widths = (2,) if solution.epsilon is None else (1, 2)
-    return solution.model.n_features in widths and not isinstance(solution.model.kernel, Precomputed)
+    return solution.model.n_features in widths and not solution.model.kernel._takes_gram
 
 
 def _training_rows(solution: Solution, X: Any) -> Array:

@@ -12,7 +12,8 @@ import numpy as np
 from svmqp.arrays import Array, Data, Index, Vector, frozen, squared_norms
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels.functions import Kernel, Polynomial, Precomputed, as_kernel
+from svmqp.kernels.base import INNER, Kernel
+from svmqp.kernels.functions import as_kernel
 from svmqp.validation import LARGEST, as_rows, as_weights, column_names
 
 
@@ -73,7 +74,7 @@ class Problem(ABC):
         if not isinstance(intercept, bool | np.bool_):
             raise InvalidProblemError(f"intercept must be True or False, not {intercept!r}.")
         _check_kernel_fits(kernel, rows)
-        names = None if isinstance(kernel, Precomputed) else column_names(X)
+        names = None if kernel._takes_gram else column_names(X)
         self._set(
             X=rows, kernel=kernel, intercept=bool(intercept), feature_names=names, _workspace=Workspace(kernel, rows)
         )
@@ -141,11 +142,12 @@ def _settings_of(kind: type[Problem]) -> list[str]:
 
 
 def _check_kernel_fits(kernel: Kernel, X: Data) -> None:
-    if isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
+    if kernel._takes_gram and X.shape[0] != X.shape[1]:
         raise InvalidProblemError(f"With a Precomputed kernel X must be the square Gram matrix, not {X.shape}.")
-    if isinstance(kernel, Polynomial):
-        base = kernel.gamma * squared_norms(X) + abs(kernel.coef0)
-        if base.max() > LARGEST ** (2 / kernel.degree):
+    pairing, gamma, degree, coef0 = kernel._formula
+    if pairing == INNER and not kernel._is_linear:
+        base = gamma * squared_norms(X) + abs(coef0)
+        if base.max() > LARGEST ** (2 / degree):
             raise InvalidProblemError(
                 f"The polynomial kernel overflows at row {base.argmax()}. Scale X or lower gamma."
             )

@@ -10,7 +10,6 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, frozen, scaled_rows, sums_by
-from svmqp.engine.features import FeatureGram
 from svmqp.engine.gram import Gram
 from svmqp.errors import UnsupportedError
 from svmqp.resources import over_budget
@@ -137,14 +136,14 @@ class SignedGram(Matrix):
     @property
     def width(self) -> int | None:
         """The number of columns of `factor`, known without building it."""
-        return self._gram.width if isinstance(self._gram, FeatureGram) else None
+        return self._gram.features.width if self._gram.features is not None else None
 
     @cached_property
     def factor(self) -> Data | None:
         """Dense or sparse Z with P = ZZᵀ + diag(ridge), where the kernel has explicit features."""
-        if not isinstance(self._gram, FeatureGram):
+        if self._gram.features is None:
             return None
-        return frozen(scaled_rows(self._gram.Z, self.rows, math.sqrt(self.scale) * self.signs))
+        return frozen(scaled_rows(self._gram.features.Z, self.rows, math.sqrt(self.scale) * self.signs))
 
     def _times(self, x: Vector) -> Vector:
         coef = sums_by(self.rows, self.scale * self.signs * x, self._gram.size)

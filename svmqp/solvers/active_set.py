@@ -32,7 +32,7 @@ def active_set(
     """Improve a feasible point until it is `exact`, the budget ends, or `enough` says so of its scores."""
     merged = MergedDuplicates(dual)
     dual, start = merged.dual, DualPoint(merged.merge(start.coef), start.w)
-    narrow = isinstance(dual.gram, FeatureGram) and dual.gram.width <= MOST_FEATURES
+    narrow = dual.gram.features is not None and dual.gram.features.width <= MOST_FEATURES
     if narrow and dual.has_ridge:
         end = ridge_newton(dual, start, limit.expired)
     else:
@@ -71,7 +71,9 @@ class ActiveSetSolver:
     def cross_over(self, w: Vector | None) -> None:
         dual = self.dual
         scores = (
-            dual.gram.scores(w)[0][dual.rows] if w is not None and isinstance(dual.gram, FeatureGram) else self.scores
+            dual.gram.features.scores(w)[0][dual.rows]
+            if w is not None and dual.gram.features is not None
+            else self.scores
         )
         residual = (
             residuals_at_best_intercepts(dual, scores + dual.linear - dual.ridge * self.coef) + dual.ridge * self.coef
@@ -177,8 +179,7 @@ class FeatureSolver(ActiveSetSolver):
 
     @property
     def _gram(self) -> FeatureGram:
-        assert isinstance(self.dual.gram, FeatureGram)
-        return self.dual.gram
+        return self.dual.gram.features
 
     def _jump(self, coef: Vector, residual: Vector) -> None:
         """Always: at a large C·‖x‖² even the right bounds raise the objective, until one Newton step mends w."""

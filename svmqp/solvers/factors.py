@@ -12,7 +12,6 @@ from scipy.linalg import blas, lapack
 
 from svmqp.arrays import EPS, Array, Index, Vector, dense, submatrix
 from svmqp.dual.problem import DualProblem
-from svmqp.engine.features import FeatureGram
 
 
 class KKTFactor(ABC):
@@ -164,14 +163,13 @@ class QRFactor(KKTFactor):
     ROUNDINGS = 8  # in a score: those of the sum, and those that the steps leave in w
 
     def __init__(self, dual: DualProblem) -> None:
-        assert isinstance(dual.gram, FeatureGram)
-        super().__init__(dual, min(dual.size, dual.gram.width + len(dual.totals)))
-        self._Z = dense(dual.gram.Z[dual.rows])
+        super().__init__(dual, min(dual.size, dual.gram.features.width + len(dual.totals)))
+        self._Z = dense(dual.gram.features.Z[dual.rows])
         self._magnitudes = np.abs(self._Z)
         # Householder's QR is accurate in each feature, however small, if the large ones come first.
         sizes = np.append(self._magnitudes.max(axis=0), np.full(len(dual.totals), self.penalty**0.5))
         self._order = np.argsort(-sizes, kind="stable")
-        self._features = np.argsort(self._order)[: dual.gram.width]
+        self._features = np.argsort(self._order)[: dual.gram.features.width]
         self._Q = np.zeros((len(sizes), len(self._R)), order="F")
 
     def load(self, w: Vector, floor: Vector) -> None:

@@ -21,8 +21,7 @@ HALVINGS = 60  # of the interval of step lengths: more than a float64 has bits
 
 def ridge_newton(dual: DualProblem, point: DualPoint, expired: Callable[[], bool]) -> DualPoint:
     """The optimum, marked exact; or the last iterate, if time or the steps run out."""
-    gram = dual.gram
-    assert isinstance(gram, FeatureGram)
+    gram: FeatureGram = dual.gram.features
     Z, d = gram.Z, gram.width
     w = dual.by_row(point.coef) @ Z if point.w is None else point.w
     values = (Z @ w)[dual.rows] + dual.linear

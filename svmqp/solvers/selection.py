@@ -4,7 +4,6 @@ import numpy as np
 
 from svmqp.arrays import Vector
 from svmqp.dual.problem import DualPoint, DualProblem
-from svmqp.engine.features import FeatureGram
 from svmqp.resources import memory_budget
 from svmqp.solvers.active_set import active_set
 from svmqp.solvers.control import Control, Report
@@ -18,7 +17,7 @@ LAST_RESORT = 60.0  # work units of pivoting once first-order steps have stalled
 
 def by_shape(dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
     claim, iterations = "stalled", 0
-    if dual.size > TINY and isinstance(dual.gram, FeatureGram):
+    if dual.size > TINY and dual.gram.features is not None:
         from svmqp.solvers.linear import solve_linear
 
         coef, claim, iterations = solve_linear(dual, coef, control, report)

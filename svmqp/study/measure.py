@@ -62,7 +62,7 @@ class Bench:
             problem, backend = self._problem(), self._backend()
         except Exception:
             return False  # `measure` meets the same error and reports it
-        self._shape = isinstance(problem.kernel, Linear), problem.intercept
+        self._shape = problem.kernel._is_linear, problem.intercept
         if (job.backend, job.form, self._shape) in self._warm:
             return False
         self._warm.add((job.backend, job.form, self._shape))

@@ -15,7 +15,6 @@ import numpy as np
 from svmqp.arrays import EPS, Array, Index, Vector, dense, squared_norms
 from svmqp.engine.evaluators import TILE_ROWS
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels import Linear, Precomputed
 from svmqp.problems import NuMargin, Problem
 from svmqp.problems.regression import Regression
 from svmqp.solution import Solution
@@ -92,9 +91,9 @@ def require_same(first: Answer, second: Answer) -> None:
 
 def _lengths(problem: Problem) -> Vector:
     X, kernel = problem.X, problem.kernel
-    if isinstance(kernel, Linear):
+    if kernel._is_linear:
         return np.sqrt(squared_norms(X))
-    if isinstance(kernel, Precomputed):
+    if kernel._takes_gram:
         return np.sqrt(np.abs(X.diagonal()))
     parts = (X[start : start + TILE_ROWS] for start in range(0, X.shape[0], TILE_ROWS))
     return np.sqrt(np.abs(np.concatenate([np.diagonal(dense(kernel(part, part))) for part in parts])))

@@ -11,7 +11,6 @@ import numpy as np
 from svmqp.arrays import EPS, Vector
 from svmqp.dispatch.auditing import FEASIBLE
 from svmqp.engine.evaluate import expansion
-from svmqp.kernels import Linear, Precomputed
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 from svmqp.testing.answers import ROUNDING, Answer, require, require_same
@@ -132,9 +131,9 @@ def _noise(spec: ProblemSpec, answer: Answer) -> Vector:
 
 
 def _expand(problem: Problem, coef: Vector) -> Vector:
-    if isinstance(problem.kernel, Linear):
+    if problem.kernel._is_linear:
         return problem.X @ (coef @ problem.X)
-    if isinstance(problem.kernel, Precomputed):
+    if problem.kernel._takes_gram:
         return problem.X @ coef
     support = np.flatnonzero(coef)
     return expansion(problem.kernel, problem.X, problem.X[support], coef[support])

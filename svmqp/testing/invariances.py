@@ -14,7 +14,8 @@ from svmqp.arrays import Index, dense
 from svmqp.dispatch import solve
 from svmqp.errors import InvalidProblemError
 from svmqp.formulations import Dual, Primal
-from svmqp.kernels import RBF, Laplacian, Linear, Polynomial, Precomputed
+from svmqp.kernels import Precomputed
+from svmqp.kernels.base import INNER, SQUARES
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 from svmqp.testing.answers import Answer, require, require_same
@@ -62,7 +63,7 @@ def label_swap(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -
 def rotation(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """Rotating the rows changes no decision value."""
     spec = ProblemSpec.of(problem)
-    _needs(isinstance(spec.kernel, Linear | RBF | Polynomial), "a linear, RBF or polynomial kernel")
+    _needs(spec.kernel._formula.pairing in (INNER, SQUARES), "a linear, RBF or polynomial kernel")
     X = dense(spec.X)
     for mirror in np.random.default_rng(0).standard_normal((2, X.shape[1])):  # two reflections make a rotation
         X = X - np.outer(X @ mirror, 2 * mirror / (mirror @ mirror))
@@ -72,8 +73,8 @@ def rotation(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> 
 def shift(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """Shifting the rows changes only b under a linear kernel, and nothing under RBF and Laplacian kernels."""
     spec = ProblemSpec.of(problem)
-    absorbed = isinstance(spec.kernel, Linear) and spec.intercept and spec.kind != "one_class"
-    _needs(absorbed or isinstance(spec.kernel, RBF | Laplacian), "a radial kernel, or a linear one and an intercept")
+    absorbed = spec.kernel._is_linear and spec.intercept and spec.kind != "one_class"
+    _needs(absorbed or spec.kernel._is_radial, "a radial kernel, or a linear one and an intercept")
     X = dense(spec.X)
     offset = 2 * np.ptp(X, axis=0) + (np.ptp(X) == 0)
     moved = spec.but(X=X + offset).build()
@@ -88,7 +89,7 @@ def shift(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> Non
 def scale_against_C(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """Under a linear kernel, rows 4 times as long with C / 16 give the same decisions and 1/16 of the objective."""
     spec = ProblemSpec.of(problem)
-    _needs(isinstance(spec.kernel, Linear) and spec.kind in (*WITH_C, "hard_margin"), "a linear kernel and a C")
+    _needs(spec.kernel._is_linear and spec.kind in (*WITH_C, "hard_margin"), "a linear kernel and a C")
     scaled = _answer(spec.but(X=4 * spec.X, C=spec.C / 16).build(), solver, tol)
     sixteenfold = {name: 16 * getattr(scaled, name) for name in ("primal", "dual", "gap", "alpha")}
     require_same(_answer(problem, solver, tol), replace(scaled, lengths=scaled.lengths / 4, **sixteenfold))
@@ -121,7 +122,7 @@ def primal_against_dual(problem: Problem, solver: Solver = solve, *, tol: float 
 def linear_against_precomputed(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
     """A kernel, linear or other, equals its Gram matrix."""
     spec = ProblemSpec.of(problem)
-    _needs(not isinstance(spec.kernel, Precomputed), "a kernel that is not precomputed")
+    _needs(not spec.kernel._takes_gram, "a kernel that is not precomputed")
     gram = spec.but(X=spec.kernel(spec.X, spec.X), kernel=Precomputed(assume_psd=True))
     require_same(_answer(problem, solver, tol), _answer(gram.build(), solver, tol))
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from svmqp.arrays import Vector, frozen
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels.functions import Kernel, Linear, Precomputed, as_kernel
+from svmqp.kernels.base import Kernel
+from svmqp.kernels.functions import as_kernel
 from svmqp.problems import SoftMargin
 from svmqp.problems.classification import LINEAR
 from svmqp.resources import over_budget
@@ -61,7 +62,7 @@ def planted(
     )
     _check_request(request, kernel, n)
     rng = np.random.default_rng(seed)
-    layout = linear_layout(request, rng) if isinstance(kernel, Linear) else kernel_layout(request, kernel, rng)
+    layout = linear_layout(request, rng) if kernel._is_linear else kernel_layout(request, kernel, rng)
 
     source = np.r_[np.resize(np.arange(request.free), duplicates), np.arange(n - duplicates)]
     order = rng.permutation(n)
@@ -97,8 +98,8 @@ def _check_request(request: PlantingOptions, kernel: Kernel, n: int) -> None:
         raise InvalidProblemError("bound must be 0 with C=inf: a hard margin has no bound row.")
     if not isinstance(request.shift, Real) or not math.isfinite(request.shift):
         raise InvalidProblemError(f"shift must be a finite number, not {request.shift!r}.")
-    if isinstance(kernel, Precomputed) or not kernel.convex:
+    if kernel._takes_gram or not kernel.convex:
         raise InvalidProblemError(f"kernel must be a semidefinite function of rows, which {kernel} is not.")
-    pillars = 0 if isinstance(kernel, Linear) else request.free
+    pillars = 0 if kernel._is_linear else request.free
     if reason := over_budget(COPIES * (float(n) * (request.d + 2) + float(pillars) ** 2)):
         raise InvalidProblemError(f"The planted problem does not fit: {reason}.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector, dense
-from svmqp.kernels import Kernel, Linear, Precomputed
+from svmqp.kernels import Kernel
 from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
 
 CLASSES: dict[str, type[Problem]] = {
@@ -56,7 +56,7 @@ class ProblemSpec:
         return replace(self, **changes)
 
     def take(self, rows: Index) -> "ProblemSpec":
-        X = self.X[rows][:, rows] if isinstance(self.kernel, Precomputed) else self.X[rows]
+        X = self.kernel._take(self.X, rows, rows)
         return self.but(X=X, y=self.y[rows], weights=self.weights[rows])
 
     def with_row(self, x: Vector, y: float, weight: float) -> "ProblemSpec":
@@ -76,7 +76,7 @@ class ProblemSpec:
         keywords: dict[str, Any] = {"C": math.inf if weighted else self.C, "nu": self.nu, "epsilon": self.epsilon}
         if self.kind == "squared_hinge":
             keywords["loss"] = "squared_hinge"
-        if self.kernel != Linear():
+        if not self.kernel._is_linear:
             keywords["kernel"] = self.kernel
         if (self.weights != 1).any():
             keywords["weights"] = self.weights.tolist()

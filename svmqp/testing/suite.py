@@ -46,7 +46,7 @@ def simpler(spec: ProblemSpec) -> Iterator[ProblemSpec]:
         yield from (spec.but(X=np.delete(X, column, axis=1)) for column in range(d))
     if (spec.weights != 1).any():
         yield spec.but(weights=np.ones(n))
-    if spec.kernel != Linear():
+    if not spec.kernel._is_linear:
         yield spec.but(kernel=Linear())
     if (X % 1).any():
         yield spec.but(X=X.round() + 0.0)

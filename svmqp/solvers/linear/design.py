@@ -36,8 +36,7 @@ class Design:
 
     @classmethod
     def of(cls, dual: DualProblem, checkpoint: Callable[[], None]) -> "Design":
-        gram = dual.gram
-        assert isinstance(gram, FeatureGram)
+        gram: FeatureGram = dual.gram.features
         Z = gram.Z
         if sparse.issparse(Z):
             Z = Z if Z.has_canonical_format else Z.tocoo().tocsr()

@@ -1,0 +1,135 @@
+"""What a kernel is, and what the rest of svmqp may ask of one."""
+
+from enum import Enum
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Array, Data, Index, Vector, dense
+from svmqp.errors import InvalidProblemError
+
+INNER, SQUARES, ABSOLUTES = range(3)  # x·x′, ‖x − x′‖₂² and ‖x − x′‖₁
+DIAGONAL_ROWS = 256  # at a time: the rest of their block is computed in vain
+
+
+class Formula(NamedTuple):
+    """(γ·x·x′ + coef0)^degree for the pairing INNER, and exp(−γ·distance) for the others.
+
+    A kernel that has a pairing gets the compiled loops, and bounds on rounding that are derived from this formula.
+    """
+
+    pairing: int | None = None
+    gamma: float = 1.0
+    degree: int = 1
+    coef0: float = 0.0
+
+
+class Definiteness(Enum):
+    PROVEN = "semidefinite by a theorem"
+    PROMISED = "semidefinite on the caller's word"
+    UNKNOWN = "to be checked on the data"
+    INDEFINITE = "not semidefinite, so that a duality gap bounds nothing"
+
+
+class Kernel:
+    """K(x, x′) = φ(x)·φ(x′). A kernel of your own is a subclass that defines `matrix`.
+
+    Its matrix on the training rows is checked for symmetry and semidefiniteness.
+
+    Attributes
+    ----------
+    assume_psd : bool, default False
+        True skips that check, and the memory for the whole matrix. The certificate then rests on your word.
+    convex : bool, default True
+        False says that the kernel is not semidefinite. A fit then ends at a stationary point, with no certificate.
+    """
+
+    convex: ClassVar[bool] = True
+    assume_psd: bool = False
+    # The rest of svmqp asks these in place of the class. Only built-in kernels change them: see `as_kernel`.
+    _is_opaque: ClassVar[bool] = True  # nothing is known of it but its values
+    _is_linear: ClassVar[bool] = False  # φ(x) = x
+    _takes_gram: ClassVar[bool] = False  # X holds kernel values, with a column for each training row
+
+    def matrix(self, A: Data, B: Data) -> Array:
+        """K(a_i, b_j) for every pair of rows.
+
+        Parameters
+        ----------
+        A, B : float64 array or scipy.sparse.csr_array, of shapes (m, d) and (n, d)
+            Sparse only if the data is.
+
+        Returns
+        -------
+        array of shape (m, n)
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define matrix(A, B).")
+
+    def diagonal(self, X: Data) -> Vector:
+        """K(x, x) for each row.
+
+        Parameters
+        ----------
+        X : float64 array or scipy.sparse.csr_array of shape (n, d)
+            The rows.
+
+        Returns
+        -------
+        array of shape (n,)
+        """
+        parts = (X[top : top + DIAGONAL_ROWS] for top in range(0, X.shape[0], DIAGONAL_ROWS))
+        return np.concatenate([np.empty(0), *(np.diagonal(self._matrix(part, part)) for part in parts)])
+
+    def __call__(self, A: Any, B: Any) -> Array:
+        """`matrix`, for rows in any form that NumPy or SciPy can convert."""
+        return self._matrix(_rows(A), _rows(B))
+
+    def _matrix(self, A: Data, B: Data) -> Array:
+        """`matrix`, as a new array whose shape and values have been checked."""
+        if not self._is_opaque:
+            return self.matrix(A, B)
+        K = np.array(dense(self.matrix(A, B)), dtype=float)
+        if K.shape != (A.shape[0], B.shape[0]):
+            raise InvalidProblemError(
+                f"kernel returned the shape {K.shape} for {A.shape[0]} rows against {B.shape[0]}; "
+                "it must return one value for each pair."
+            )
+        if not np.isfinite(K).all():
+            raise InvalidProblemError("kernel returned NaN or infinity.")
+        return K
+
+    @property
+    def _formula(self) -> Formula:
+        return Formula()
+
+    @property
+    def _is_radial(self) -> bool:
+        """Such a kernel ignores a shift of all the rows, and its matrix on distinct rows is definite."""
+        return self._formula.pairing in (SQUARES, ABSOLUTES)
+
+    @property
+    def _has_monomials(self) -> bool:
+        """Whether φ is known: the products of `degree` columns of x, with a constant among them if coef0 > 0."""
+        formula = self._formula
+        return formula.pairing == INNER and formula.coef0 >= 0
+
+    @property
+    def _definiteness(self) -> Definiteness:
+        if not self.convex:
+            return Definiteness.INDEFINITE
+        if self._is_radial or self._has_monomials:
+            return Definiteness.PROVEN
+        return Definiteness.PROMISED if self.assume_psd else Definiteness.UNKNOWN
+
+    def _take(self, X: Data, rows: Index, training_rows: Index) -> Data:
+        """Some rows of X, for a problem or model on only these training rows."""
+        return X[np.ix_(rows, training_rows)] if self._takes_gram else X[rows]
+
+
+def _rows(X: Any) -> Data:
+    if not sparse.issparse(X):
+        return np.asarray(X, dtype=float)
+    X = sparse.csr_array(X, dtype=float, copy=True)
+    X.sum_duplicates()
+    return X
