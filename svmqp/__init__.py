@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from svmqp import legacy as legacy
 from svmqp.dispatch import certify, solve, solve_path
+from svmqp.dual.problem import DualProblem
 from svmqp.errors import (
     BackendError,
     DegenerateWarning,
@@ -17,7 +18,16 @@ from svmqp.errors import (
 from svmqp.formulations import Dual, Primal
 from svmqp.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
 from svmqp.models.model import Model
-from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
+from svmqp.problems import (
+    EpsilonRegression,
+    HardMargin,
+    Interpretation,
+    NuMargin,
+    NuRegression,
+    OneClass,
+    Problem,
+    SoftMargin,
+)
 from svmqp.resources import limits
 from svmqp.solution import Solution
 from svmqp.status import Status
@@ -33,8 +43,10 @@ __all__ = [
     "Custom",
     "DegenerateWarning",
     "Dual",
+    "DualProblem",
     "EpsilonRegression",
     "HardMargin",
+    "Interpretation",
     "InvalidProblemError",
     "Kernel",
     "Laplacian",

@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import EPS, Data, Index, Vector, dense, sums_by
+from svmqp.certificate.bounds import relative_gap
 from svmqp.certificate.floor import without_dust
 from svmqp.dispatch import solve_quietly
-from svmqp.dispatch.solving import problem_of
+from svmqp.dispatch.driver import problem_of
 from svmqp.engine.evaluate import is_nearly_constant
 from svmqp.engine.rows import distinct_rows, shifted
 from svmqp.engine.workspace import Workspace
@@ -26,11 +27,19 @@ from svmqp.kernels.registry import DEFAULTS
 from svmqp.models.model import Model, Plane
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.problems import EpsilonRegression, NuMargin, NuRegression, OneClass, Problem
+from svmqp.problems.classification import HardMargin, SoftMargin
 from svmqp.resources import over_budget
 from svmqp.solution import Solution
 from svmqp.validation import as_number
 
-KINDS = {NuMargin: "nu-margin", OneClass: "one-class", EpsilonRegression: "tube", NuRegression: "nu-tube"}
+KINDS: dict[Any, str] = {  # by `dual`, since a subclass with its own states another problem
+    HardMargin.dual: "margin",
+    SoftMargin.dual: "margin",
+    NuMargin.dual: "nu-margin",
+    OneClass.dual: "one-class",
+    EpsilonRegression.dual: "tube",
+    NuRegression.dual: "nu-tube",
+}
 PAIRINGS: dict[int | None, str] = {INNER: "polynomial", SQUARES: "rbf", ABSOLUTES: "laplacian", None: "sigmoid"}
 SAME_SETTING = 1e-14  # relative: two ways of computing gamma="scale" differ by a few roundings
 AGREEMENT = 1e-9  # relative: far more than the rounding between a model's plane and its coefficients
@@ -79,13 +88,16 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
     InvalidProblemError
         If the model has other classes, features or another kernel than the problem.
     UnsupportedError
-        If python-flint, of the extra `verify`, is not installed, or the proof would pass the memory budget.
+        If python-flint, of the extra `verify`, is not installed, the problem is not a built-in one, or the proof
+        would pass the memory budget.
     """
     try:
         from svmqp.checker import bounds
     except ModuleNotFoundError as error:
         raise UnsupportedError('verify needs python-flint: pip install "svmqp[verify]".') from error
     problem, tol = problem_of(problem), as_number(tol, "tol")
+    if type(problem).dual not in KINDS:
+        raise UnsupportedError(f"The checker knows the six built-in problems, and not {type(problem).__name__}.")
     if reason := over_budget(DOUBLES_A_ROW * problem.X.shape[0] + 4 * problem.X.size):
         raise UnsupportedError(f"The proof is refused: {reason}.")
     model = _model_for(problem, solution)
@@ -109,15 +121,15 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
         multipliers = bounds.Multipliers(*(np.pad(part, (0, count - len(part))).tolist() for part in hint))
         lower = max(lower, bounds.lower_bound(statement, multipliers))
         floor = floor or bounds.gap_floor(statement, function, multipliers)
-        if _gap(lower, upper, floor) <= tol or statement.defect is None:
+        if relative_gap(lower, upper, floor) <= tol or statement.defect is None:
             break
     if (
         plane is not None
-        and _gap(lower, upper, floor) <= tol
+        and relative_gap(lower, upper, floor) <= tol
         and not _plane_agrees(problem, model, plane, tol * abs(upper))
     ):
         upper, floor = max(upper, bounds.upper_bound(statement, expansion)), 0.0
-    gap = _gap(lower, upper, floor)
+    gap = relative_gap(lower, upper, floor)
     return Proof(lower, upper, gap, gap <= tol)
 
 
@@ -126,13 +138,6 @@ def _level(problem: Problem, fitted: Any) -> float | None:
     if not isinstance(fitted, Solution):
         return None
     return fitted.rho if isinstance(problem, NuMargin) else fitted.epsilon
-
-
-def _gap(lower: float, upper: float, floor: float) -> float:
-    scale = max(abs(upper), floor if lower <= 0 <= upper else 0.0)
-    if upper == lower == 0:
-        return 0.0
-    return (upper - lower) / scale if scale and lower <= upper < math.inf else math.inf
 
 
 def _model_for(problem: Problem, fitted: Any) -> Model:
@@ -156,6 +161,8 @@ def _model_for(problem: Problem, fitted: Any) -> Model:
     if predictor.feature_names and problem.feature_names and predictor.feature_names != problem.feature_names:
         raise InvalidProblemError(f"The problem's columns are not the model's, which are {predictor.feature_names}.")
     numbers: list[Any] = [model.coef, model.b, *(vars(model.plane).values() if model.plane else ())]
+    if model.diagonal:
+        raise InvalidProblemError("The model has a term in K(x, x), and the problem has none.")
     if not all(np.isfinite(part).all() for part in numbers):
         raise InvalidProblemError("The model holds NaN or infinity.")
     if predictor.scaling is not None and len(model.support) and _points(problem, model)[0].shape[0] > n:
@@ -218,7 +225,7 @@ def _statement(problem: Problem, X: Data) -> Any:
             hint = factor * (sizes * workspace.matrix.any(axis=0)), sizes
     y = np.ones(problem.X.shape[0]) if problem.y is None else getattr(problem, "signs", problem.y)
     return Statement(
-        next((kind for base, kind in KINDS.items() if isinstance(problem, base)), "margin"),
+        KINDS[type(problem).dual],
         points,
         y.tolist() + [1.0] * extra,
         problem.weights.tolist() + [0.0] * extra,
@@ -249,22 +256,22 @@ def _plane_agrees(problem: Problem, model: Model, plane: Plane, allowed_gap: flo
     if abs(model.b - (plane.offset - plane.centre @ plane.w)) > AGREEMENT * size:
         return False
     # In a tube, a coefficient is the difference of two multipliers that can be as large as C.
-    cancelled = 64 * EPS * float(problem._terms().upper.sum()) if problem.classes is None else 0.0
+    cancelled = 64 * EPS * float(problem.dual().caps.sum()) if problem.classes is None else 0.0
     if not mass or (model.balanced and abs(coef.sum()) > AGREEMENT * mass + cancelled):
         return not mass
     Z = shifted(explicit_features(model.kernel, model.vectors), plane.centre)
-    unit = problem._unit_of(coef) or 1.0
+    unit = problem._scale_of(coef) or 1.0
     difference = np.maximum(np.abs(coef @ Z - plane.w) - AGREEMENT * (np.abs(coef) @ abs(Z)), 0)
     return bool(unit**2 * (difference @ difference) / 2 <= allowed_gap)
 
 
 def _hints(problem: Problem, fitted: Any, coef: Vector, solves: bool) -> Iterator[tuple[Vector, Vector]]:
     """Multipliers for the lower bound, and their room, for each row: the model's own, and then those of a solve."""
-    n, terms = problem.X.shape[0], problem._terms()
+    n, terms = problem.X.shape[0], problem.dual()
 
     def by_row(coef: Vector) -> tuple[Vector, Vector]:
         room = np.zeros(n)
-        np.maximum.at(room, terms.rows, np.minimum(np.abs(coef), terms.upper - np.abs(coef)))
+        np.maximum.at(room, terms.rows, np.minimum(np.abs(coef), terms.caps - np.abs(coef)))
         return sums_by(terms.rows, coef, n), room
 
     def of(solution: Solution) -> Iterator[tuple[Vector, Vector]]:
@@ -275,8 +282,8 @@ def _hints(problem: Problem, fitted: Any, coef: Vector, solves: bool) -> Iterato
     if isinstance(fitted, Solution) and len(fitted._coefficients) == len(terms.rows):
         yield from of(fitted)
     else:
-        own = coef[terms.rows] * (problem._unit_of(coef[:n]) or 1.0)
-        yield by_row(np.where(own * terms.signs > 0, own, 0.0))
+        own = coef[terms.rows] * (problem._scale_of(coef[:n]) or 1.0)
+        yield by_row(np.where(own * terms.sides > 0, own, 0.0))
     if solves:
         with suppress(SvmqpError):
             yield from of(solve_quietly(problem, tol=1e-9))

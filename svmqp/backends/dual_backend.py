@@ -1,6 +1,6 @@
-"""What the backends that solve the dual as a `DualProblem` share."""
+"""The adapter by which our own solvers, which take a `DualProblem`, are backends for a QP."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 
 import numpy as np
 
@@ -14,60 +14,54 @@ from svmqp.solvers.control import Control, Report
 
 DIVERGED = 1e300
 
-Method = Callable[[DualProblem, Vector, Control, Report], tuple[Vector, str, int]]  # to coefficients, claim, iterations
 
+class DualBackend(ABC):
+    def rejects(self, qp: QuadraticProgram) -> str | None:
+        return why_no_dual(qp)
 
-def refusal(qp: QuadraticProgram) -> str | None:
-    return why_no_dual(qp) or (None if isinstance(qp.P, SignedGram) else over_budget(3 * len(qp.q) ** 2))
+    def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
+        return self._solve_dual(*from_qp(qp), control)
 
+    @abstractmethod
+    def _minimise(self, dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
+        """From feasible coefficients to better ones, a claim and the iterations."""
 
-def solve_boxed(qp: QuadraticProgram, control: Control, method: Method) -> QPResult:
-    """Run `method` from a feasible start, on the QP with its repeated rows merged."""
-    whole, gains = from_qp(qp)
-    merged = MergedDuplicates(whole)
-    start = np.zeros(whole.size) if control.start is None else gains * control.start
+    def _solve_dual(self, dual: DualProblem, gains: Vector | float, control: Control) -> QPResult:
+        """With its duplicates merged. The start, the iterates and the result are x = c / gains."""
+        merged = MergedDuplicates(dual)
+        start = np.zeros(dual.size) if control.start is None else gains * control.start
 
-    def point(coef: Vector) -> Vector:
-        return merged.split(coef) / gains + 0.0
+        def point(coef: Vector) -> Vector:
+            return merged.split(coef) / gains + 0.0
 
-    def report(coef: Vector) -> bool:
-        return control.report(point(coef))
-
-    first = merged.dual.make_feasible(merged.merge(start))
-    coef, claim, iterations = method(merged.dual, first.copy(), control, report)
-    with np.errstate(all="ignore"):
-        x = point(coef)
-    if not (np.abs(x) < DIVERGED).all():  # a matrix that rounding has left indefinite can make the dual unbounded
-        x, claim = point(first), "diverged"
-    return QPResult(x, claim=claim, iterations=iterations)
+        first = merged.dual.make_feasible(merged.merge(start))
+        coef, claim, iterations = self._minimise(merged.dual, first.copy(), control, lambda c: control.report(point(c)))
+        with np.errstate(all="ignore"):
+            x = point(coef)
+        if not (np.abs(x) < DIVERGED).all():  # a matrix that rounding has left indefinite can make the dual unbounded
+            x, claim = point(first), "diverged"
+        return QPResult(x, claim=claim, iterations=iterations)
 
 
 def why_no_dual(qp: QuadraticProgram) -> str | None:
-    """Why this QP is no `DualProblem`, or None if it is one."""
+    """Why `from_qp` cannot take this QP, or None if it can."""
     if len(qp.h):
         return "it solves the dual only, which has bounds and equalities but no inequality rows"
     A = np.abs(qp.A.to_dense())
-    if len(A) and not ((A.sum(axis=0) == 1).all() and (A.max(axis=0) == 1).all() and A.any(axis=1).all()):
-        return "it needs every variable in exactly one equality, with the entry 1 or −1"
-    return None
+    if not (((A == 0) | (A == 1)).all() and (A.sum(axis=0) <= 1).all() and A.any(axis=1).all()):
+        return "it needs every variable in at most one equality, with the entry 1 or −1"
+    return None if isinstance(qp.P, SignedGram) else over_budget(3 * len(qp.q) ** 2)
 
 
 def from_qp(qp: QuadraticProgram) -> tuple[DualProblem, Vector]:
-    """The `DualProblem` of a QP that has no `why_no_dual`, and the gains with c = gains·x."""
-    P, A, n = qp.P, qp.A.to_dense(), len(qp.q)
-    group = np.abs(A).argmax(axis=0) if len(A) > 1 else np.zeros(n, np.intp)
-    if isinstance(P, SignedGram) and (not len(A) or np.array_equal(A.sum(axis=0), P.signs)):
+    """The QP as a dual, and the gains with c = gains·x."""
+    P, A = qp.P, qp.A.to_dense()
+    entries, group = A.sum(axis=0), np.arange(1, len(A) + 1) @ (A != 0) - 1
+    if isinstance(P, SignedGram) and ((entries == 0) | (entries == P.signs)).all():
         gram, rows, signs, scale, ridge = P._gram, P.rows, P.signs, P.scale, P.ridge / P.scale
     else:
-        signs = A.sum(axis=0) if len(A) else np.ones(n)
-        gram, rows, scale, ridge = (
-            KernelGram.stored(signs[:, None] * P.to_dense() * signs),
-            np.arange(n),
-            1,
-            np.zeros(n),
-        )
+        signs, rows, scale, ridge = np.where(entries, entries, 1.0), np.arange(len(qp.q)), 1, np.zeros(len(qp.q))
+        gram = KernelGram.stored(signs[:, None] * P.to_dense() * signs)
     gains = scale * signs
-    ends = gains * qp.lb, gains * qp.ub
-    return DualProblem(
-        gram, rows, signs * qp.q, np.minimum(*ends), np.maximum(*ends), ridge, group, scale * qp.b
-    ), gains
+    low, high = np.minimum(gains * qp.lb, gains * qp.ub), np.maximum(gains * qp.lb, gains * qp.ub)
+    return DualProblem(rows, signs * qp.q, low, high, ridge, group, scale * qp.b, gram=gram), gains

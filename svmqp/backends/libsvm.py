@@ -15,7 +15,7 @@ from svmqp.backends.dual_backend import from_qp, why_no_dual
 from svmqp.dual.problem import DualProblem
 from svmqp.errors import BackendError, UnsupportedError
 from svmqp.kernels.functions import RBF, Linear, Polynomial, Sigmoid
-from svmqp.qp import QPResult, QuadraticProgram, SignedGram
+from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.resources import memory_budget, over_budget
 from svmqp.solvers.control import Control
 
@@ -50,7 +50,7 @@ class Libsvm:
         return "libsvm"
 
     def rejects(self, qp: QuadraticProgram) -> str | None:
-        if reason := why_no_dual(qp) or (not isinstance(qp.P, SignedGram) and over_budget(3 * len(qp.q) ** 2)):
+        if reason := why_no_dual(qp):
             return reason
         dual = from_qp(qp)[0]
         task = _recognise(dual)
@@ -76,7 +76,7 @@ def _recognise(dual: DualProblem) -> Task | str:
     """The task, or why there is none."""
     if dual.has_ridge:
         return "it has no squared hinge"
-    if not len(dual.totals):
+    if not dual.all_grouped:
         return "it cannot leave out the intercept"
     up, width = dual.high > 0, dual.high - dual.low
     task = None

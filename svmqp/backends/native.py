@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from svmqp.backends.dual_backend import refusal, solve_boxed
-from svmqp.qp.program import QPResult, QuadraticProgram
-from svmqp.solvers.control import Control
+from svmqp.arrays import Vector
+from svmqp.backends.dual_backend import DualBackend
+from svmqp.dual.problem import DualProblem
+from svmqp.solvers.control import Control, Report
 from svmqp.solvers.selection import by_shape
 
 
 @dataclass(frozen=True)
-class Native:
+class Native(DualBackend):
+    """svmqp's own solver for the dual. It chooses its method by the problem's shape, and has no options."""
+
     name: ClassVar[str] = "native"
 
-    def rejects(self, qp: QuadraticProgram) -> str | None:
-        return refusal(qp)
-
-    def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
-        return solve_boxed(qp, control, by_shape)
+    def _minimise(self, dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
+        return by_shape(dual, coef, control, report)

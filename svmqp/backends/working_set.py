@@ -7,12 +7,12 @@ from numbers import Integral
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.backends.dual_backend import from_qp, refusal, solve_boxed
+from svmqp.backends.dual_backend import DualBackend, from_qp
 from svmqp.backends.protocol import Backend
 from svmqp.dual.intercepts import residuals_at_best_intercepts
 from svmqp.dual.problem import DualProblem
 from svmqp.errors import BackendError, InvalidProblemError
-from svmqp.qp import QPResult, QuadraticProgram
+from svmqp.qp import QuadraticProgram
 from svmqp.solvers.active_set import identify_active_set
 from svmqp.solvers.control import Control, Report
 from svmqp.solvers.decomposition import Decomposition, SubproblemSolver, WorkingSetProblem
@@ -22,7 +22,7 @@ RETRY_GAP = 1e-10
 
 
 @dataclass(frozen=True)
-class WorkingSet:
+class WorkingSet(DualBackend):
     """`inner` solves dense subproblems of `size` variables."""
 
     inner: Backend
@@ -40,19 +40,16 @@ class WorkingSet:
         return f"working-set:{self.inner.name}"
 
     def rejects(self, qp: QuadraticProgram) -> str | None:
-        if reason := refusal(qp):
+        if reason := super().rejects(qp):
             return reason
         q, groups = min(self.size, len(qp.q)), len(qp.b)
-        group_starts, ones = np.linspace(0, q, groups + 1).astype(np.intp), np.ones(q)
+        group_starts, ones = np.linspace(q, 0, groups + 1).astype(np.intp)[::-1], np.ones(q)
         reason = self.inner.rejects(
             _program(WorkingSetProblem(np.eye(q), np.linspace(-1, 1, q), -ones, ones, group_starts, 0), 1.0)
         )
         return reason and f"{self.inner.name} cannot take its subproblems: {reason}"
 
-    def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
-        return solve_boxed(qp, control, self._decompose)
-
-    def _decompose(self, dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
+    def _minimise(self, dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
         inner = SubproblemSolver(partial(self._step, control), int(self.size), int(2 * self.size), single=False)
         return Decomposition(dual, inner, control, report).solve(coef)
 

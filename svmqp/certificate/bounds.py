@@ -12,7 +12,7 @@ from svmqp.certificate.objectives import PrimalPoint, lower_bound
 from svmqp.certificate.weights import Extended, WeightVector, of_coefficients, of_features
 from svmqp.dual.intercepts import midpoints, optimal_intercepts
 from svmqp.dual.presolve import Presolved
-from svmqp.dual.problem import DualPoint
+from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.kernels.base import Definiteness
 
 ROUNDING_LEVEL = 64  # times the typical rounding of a score: what a solver may leave on a row of the margin
@@ -25,12 +25,12 @@ class SuppliedModel:
 
     b: float | None
     coef: Vector
-    rho: float | None = None  # what it is multiplied by to be in the dual's unit, if that also fixes ρ
+    scale: float | None = None  # what it is multiplied by to be in the dual's unit; for a ν-margin that is ρ
 
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
-    """`point` is feasible, and lower ≤ optimum ≤ fit.upper."""
+    """`point` is feasible, and lower ≤ optimum ≤ primal.upper."""
 
     point: DualPoint
     primal: PrimalPoint
@@ -42,17 +42,21 @@ class Bounds:
 
     @property
     def gap(self) -> float:
-        """Bounds that cross show that something they rest on is false, such as a promise of semidefiniteness."""
-        upper, scale = self.primal.upper, max(abs(self.primal.upper), self.floor)
-        if upper == self.lower == 0:
-            return 0.0
-        return (upper - self.lower) / scale if scale and self.lower <= upper < math.inf else math.inf
+        return relative_gap(self.lower, self.primal.upper, self.floor)
 
     @property
     def w_error(self) -> float:
         """The objective is 1-strongly convex in w, so ½‖w − w*‖² ≤ upper − lower."""
         distance, square = 2 * (self.primal.upper - self.lower), self.primal.normal.square
         return math.sqrt(distance / square) if square > 0 and distance >= 0 else math.inf if distance else 0.0
+
+
+def relative_gap(lower: float, upper: float, floor: float) -> float:
+    """Bounds that cross show that something they rest on is false, such as a promise of semidefiniteness."""
+    if upper == lower == 0:
+        return 0.0
+    scale = max(abs(upper), floor if lower <= 0 <= upper else 0.0)
+    return (upper - lower) / scale if scale and lower <= upper < math.inf else math.inf
 
 
 def compute_bounds(
@@ -94,7 +98,7 @@ def sharpened(bounds: Bounds, tol: float, expired: Callable[[], bool], given: Su
     if plain > tol * abs(primal.objective) and plain > 7 / 8 * (primal.upper - bounds.lower):
         return bounds
     with np.errstate(all="ignore"):
-        near = np.flatnonzero(presolved.signs * primal.residual <= 8 * primal.error)
+        near = np.flatnonzero(presolved.dual.sides * primal.residual <= 8 * primal.error)
     try:
         finer = compute_bounds(presolved, bounds.point, given, Extended(near, expired))
     except TimeoutError:
@@ -104,7 +108,7 @@ def sharpened(bounds: Bounds, tol: float, expired: Callable[[], bool], given: Su
 
 def _breaks_promise(presolved: Presolved, implied: WeightVector) -> bool:
     """Whether a matrix that was taken as semidefinite on the caller's word has shown that it is not."""
-    if presolved.problem.kernel._definiteness != Definiteness.PROMISED:
+    if presolved.workspace.kernel._definiteness != Definiteness.PROMISED:
         return False
     return implied.square + implied.square_error < 0 or bool(presolved.dual.gram.diagonal.min() < 0)
 
@@ -117,7 +121,7 @@ def _supplied(presolved: Presolved, point: DualPoint, given: SuppliedModel, exte
     if given.b is not None:
         normal = replace(normal, error=normal.error + normal.shift_error)
     is_zero = not normal.square and not normal.square_error
-    return normal if given.rho is None or is_zero else normal.times(given.rho)
+    return normal if given.scale is None or is_zero else normal.times(given.scale)
 
 
 def _primal_point(
@@ -127,32 +131,32 @@ def _primal_point(
     intervals = optimal_intercepts(dual, normal.scores + dual.linear)
     if given is None or given.b is None:
         intercepts = midpoints(intervals)
-        if presolved.problem._margin_counts_as_inside:
-            intercepts += 2 * min(normal.error.max(), 8 * normal.typical_error.max()) + 8 * EPS * float(
-                np.abs(normal.scores).max()
-            )
+        if len(intercepts) == 1 and not dual.low.any():  # as for one class: rows on the margin then count as inside
+            error = normal.error.max() if len(dual.hard) else min(normal.error.max(), 8 * normal.typical_error.max())
+            intercepts += 2 * error + 8 * EPS * float(np.abs(normal.scores).max())
         if targets:  # so that b is stored without a further rounding
             intercepts += (intercepts.mean() + targets) - targets - intercepts.mean()
         return PrimalPoint(presolved, normal, intercepts, intervals, defect)
     kind = normal.scores.dtype.type
-    b = kind(given.b) * (given.rho or 1.0)
+    b = kind(given.b) * (given.scale or 1.0)
     mean = (b - targets) + normal.shift
-    lost = np.finfo(kind).eps * float(abs(b - targets) + abs(mean) + (abs(b) + abs(normal.shift)) * bool(given.rho))
+    lost = np.finfo(kind).eps * float(abs(b - targets) + abs(mean) + (abs(b) + abs(normal.shift)) * bool(given.scale))
     normal = replace(normal, error=normal.error + float(lost))
-    if len(intervals) < 2:
-        return PrimalPoint(presolved, normal, np.full(len(intervals), mean), intervals, defect)
-    half = -given.rho if given.rho else _best_half_difference(presolved, normal.scores + dual.linear + mean)
-    return PrimalPoint(presolved, normal, mean + np.array([half, -half], kind), intervals, defect)
+    if len(intervals) == 2:
+        rho = given.scale if dual.is_homogeneous else None
+        half = -rho if rho else _best_half_difference(dual, normal.scores + dual.linear + mean)
+        spread = np.array([half, -half])
+    else:
+        spread = midpoints(intervals) - midpoints(intervals).sum() / max(len(intervals), 1)
+    return PrimalPoint(presolved, normal, mean + spread.astype(kind), intervals, defect)
 
 
-def _best_half_difference(presolved: Presolved, values: Vector) -> float:
-    """b fixes the mean of two multipliers; half their difference is one multiplier for the terms of both groups."""
-    dual = presolved.dual
-    sides = 1 - 2 * dual.group
-    bounds = sides * dual.low, sides * dual.high
-    totals = dual.totals[:1] - dual.totals[1:]
-    folded = replace(dual, low=np.minimum(*bounds), high=np.maximum(*bounds), group=0 * dual.group, totals=totals)
-    return float(midpoints(optimal_intercepts(folded, sides * values))[0])
+def _best_half_difference(dual: DualProblem, values: Vector) -> float:
+    """b fixes the mean of two intercepts; half their difference is one intercept for the terms of both groups."""
+    flips = np.where(dual.group == 1, -1, 1)
+    low, high = np.minimum(flips * dual.low, flips * dual.high), np.maximum(flips * dual.low, flips * dual.high)
+    folded = replace(dual, low=low, high=high, group=np.minimum(dual.group, 0), totals=dual.totals[0] - dual.totals[1])
+    return float(midpoints(optimal_intercepts(folded, flips * values))[0])
 
 
 def restore_feasibility(primal: PrimalPoint, coef: Vector, supplied: bool) -> PrimalPoint:
@@ -161,22 +165,21 @@ def restore_feasibility(primal: PrimalPoint, coef: Vector, supplied: bool) -> Pr
     A hard margin's model is scaled by as much as it takes, since that alone makes it feasible. A supplied model is left
     as it is, unless it misses a hard margin by rounding alone.
     """
-    presolved, dual, normal = primal.presolved, primal.presolved.dual, primal.normal
-    if presolved.terms.cost >= 0 or dual.has_ridge:
+    dual, normal, is_hard = primal.presolved.dual, primal.normal, len(primal.presolved.dual.hard) > 0
+    needed = -dual.sides * dual.linear  # the margin that each term asks for
+    if not (needed[dual.hard] > 0 if is_hard else (needed > 0) & (dual.ridge == 0)).all():
         return primal
-    if not presolved.is_hard and (supplied or primal.upper - primal.objective <= WORTH_ENLARGING * primal.objective):
+    if not is_hard and (supplied or primal.upper - primal.objective <= WORTH_ENLARGING * primal.objective):
         return primal
-    margins = presolved.signs * (normal.scores + dual.by_variable(primal.intercepts))
-    error = primal.error + normal.spacing
-    least = float(
-        (margins - 1.25 * error - 4 * EPS * np.abs(margins))[np.abs(coef) < presolved.upper].min(initial=np.inf)
-    )
-    if not 0 < least < np.inf:
+    chosen = dual.hard if is_hard else np.flatnonzero(np.abs(coef) < dual.caps)
+    margins, error = dual.sides * (normal.scores + dual.by_variable(primal.intercepts)), primal.error + normal.spacing
+    least = float(((margins - 1.25 * error - 4 * EPS * np.abs(margins)) / needed)[chosen].min(initial=np.inf))
+    if not 0 < least < (np.inf if len(dual.hard) == dual.size else 1):  # a smaller model may cost soft terms more
         return primal
-    factor = -presolved.terms.cost / least
+    factor = 1 / least
     rounding = np.maximum(ROUNDING_LEVEL * (normal.typical_error + EPS), 2 * error)
     slight = 1 < factor <= 1 + 2 * rounding[np.abs(primal.residual) <= rounding].max(initial=0)
-    if not presolved.is_hard:
+    if not is_hard:
         return min(primal, primal.enlarged(factor), key=lambda candidate: candidate.upper) if slight else primal
     if supplied and not slight:
         return primal

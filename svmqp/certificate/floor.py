@@ -12,37 +12,29 @@ from svmqp.arrays import EPS, Array, Data, Vector, dense
 from svmqp.certificate.objectives import PrimalPoint
 from svmqp.certificate.weights import WeightVector
 from svmqp.dual.presolve import Presolved
+from svmqp.dual.problem import FLOOR_SHARE
 from svmqp.engine.rows import equilibrated, used_columns
 from svmqp.engine.workspace import MOST_MONOMIALS
 from svmqp.kernels.monomials import monomial_count, plain_monomials
 from svmqp.resources import batch_size
 from svmqp.rounding import EXTENDED, TINY, compensated_sums_by
 
-# Of the natural size. A stored matrix, with its proof of semidefiniteness, resolves the objective to about 1e-12 of
-# that size, so this is the least share that lets a gap of 1e-6 be seen.
-FLOOR_SHARE = 1e-6
 CANCELLED = 1024 * EPS  # of a sum's terms: what a backward stable solve on a few hundred free rows leaves of it
 DUST = 64 * EPS  # of the largest coefficient
 
 
 def gap_floor(primal: PrimalPoint, coef: Vector) -> float:
     presolved, normal = primal.presolved, primal.normal
-    problem = presolved.problem
     if normal.square or normal.square_error or not presolved.dual.gram.convex:
         return 0.0
-    if problem._tube_holds_all():
-        return FLOOR_SHARE * float(presolved.upper.sum() / 2 * _spread(presolved))
-    if not is_homogeneous(presolved) or primal.intercepts.any():
+    if presolved.dual.gap_floor is not None:
+        return presolved.dual.gap_floor
+    if not presolved.dual.is_homogeneous or primal.intercepts.any():
         return 0.0
     if not _vanishes(presolved, without_dust(coef)) and not _vanishes(presolved, coef):
         return 0.0
-    lengths = np.sqrt(np.abs(problem._workspace.gram(False).diagonal))[presolved.dual.rows]
+    lengths = np.sqrt(np.abs(presolved.workspace.gram(False).diagonal))[presolved.dual.rows]
     return max(FLOOR_SHARE * float((np.abs(coef) @ lengths) ** 2), math.sqrt(TINY))
-
-
-def is_homogeneous(presolved: Presolved) -> bool:
-    """Whether the dual only minimises ‖w‖, as for a ν-margin and for one class."""
-    return presolved.problem.classes is not None and bool(presolved.dual.totals.any())
 
 
 def is_negligible(primal: PrimalPoint, normal: WeightVector) -> bool:
@@ -50,16 +42,18 @@ def is_negligible(primal: PrimalPoint, normal: WeightVector) -> bool:
     presolved = primal.presolved
     if not presolved.dual.gram.convex or not normal.coef.any():
         return False
-    if is_homogeneous(presolved):
-        typical_error = CANCELLED * float(np.abs(normal.coef) @ presolved.magnitudes)
+    if presolved.dual.is_homogeneous:
+        typical_error = CANCELLED * float(np.abs(normal.coef) @ presolved.dual.magnitudes)
         return (
             not primal.upper < 0
             and min(normal.square, primal.normal.square) <= normal.square_error + typical_error * typical_error
         )
-    if presolved.problem.classes is not None:
+    if (floor := presolved.dual.gap_floor) is None:
         return False
-    small = math.sqrt(abs(normal.square)) * presolved.magnitudes.max() <= FLOOR_SHARE * _spread(presolved)
-    return (small or normal.square <= normal.square_error) and presolved.problem._tube_holds_all()
+    most_change = (
+        math.sqrt(abs(normal.square)) * presolved.dual.magnitudes.max() * presolved.dual.caps.sum() / 2
+    )  # of loss
+    return bool(most_change <= floor or normal.square <= normal.square_error)
 
 
 def without_dust(coef: Vector) -> Vector:
@@ -67,14 +61,9 @@ def without_dust(coef: Vector) -> Vector:
     return np.where(np.abs(coef) > DUST * np.abs(coef).max(), coef, 0.0)
 
 
-def _spread(presolved: Presolved) -> float:
-    targets = presolved.problem.y[presolved.rows]
-    return float(np.ptp(targets) if presolved.problem.intercept else np.abs(targets).max())
-
-
 def _vanishes(presolved: Presolved, coef: Vector) -> bool:
     """Whether Σ c·φ cancels to rounding in every feature."""
-    workspace, dual = presolved.problem._workspace, presolved.dual
+    workspace, dual = presolved.workspace, presolved.dual
     kernel, coef = workspace.kernel, np.ldexp(coef, -np.frexp(np.abs(coef).max())[1])
     merged, masses = compensated_sums_by(dual.rows, coef, dual.gram.size)[0], dual.by_row(np.abs(coef))
     if (np.abs(merged) <= CANCELLED * masses).all():
@@ -95,8 +84,8 @@ def _vanishes(presolved: Presolved, coef: Vector) -> bool:
 
 def _features_cancel(presolved: Presolved, X: Data, coef: Vector, masses: Vector) -> bool:
     """Neither the scale of a feature matters nor, if there is a constant among the features, its origin."""
-    kernel, X = presolved.problem.kernel, used_columns(X)
-    has_constant, is_balanced = kernel._formula.coef0 > 0, presolved.terms.balanced
+    kernel, X = presolved.workspace.kernel, used_columns(X)
+    has_constant, is_balanced = kernel._formula.coef0 > 0, presolved.dual.is_balanced
     if not X.shape[1]:
         return is_balanced or not has_constant
     if not kernel._is_linear and monomial_count(kernel, X.shape[1]) > MOST_MONOMIALS:

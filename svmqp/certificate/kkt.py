@@ -1,4 +1,4 @@
-"""The certificate of a graded point, with a residual for each KKT condition."""
+"""A scaled residual for each KKT condition."""
 
 import math
 
@@ -6,30 +6,35 @@ import numpy as np
 
 from svmqp.arrays import Vector, dot
 from svmqp.certificate.bounds import Bounds
+from svmqp.dual.problem import DualProblem
 
 
-def infeasibility(bounds: Bounds, coef: Vector) -> tuple[float, float]:
+def infeasibility(dual: DualProblem, coef: Vector) -> tuple[float, float]:
     """How far `coef` is from its equalities and from its bounds, relative to its size."""
-    dual = bounds.primal.presolved.dual
     off = max((abs(coef[part].sum() - total) for part, total in zip(dual.members, dual.totals, strict=True)), default=0)
     beyond = np.maximum(dual.low - coef, coef - dual.high).max(initial=0)
     return _ratio(off, max(np.abs(coef).sum(), np.abs(dual.totals).sum())), _ratio(beyond, np.abs(coef).max())
 
 
+@np.errstate(all="ignore")
 def kkt_residuals(bounds: Bounds, coef: Vector) -> dict[str, float]:
-    primal, presolved = bounds.primal, bounds.primal.presolved
-    dual, alpha = presolved.dual, presolved.signs * coef
-    margin = presolved.signs * primal.residual.astype(float, copy=False)  # y·f − 1 for a classifier
-    slack = np.zeros(dual.size) if presolved.is_hard else np.maximum(-margin, 0)
-    objective = max(abs(primal.objective), bounds.floor)
-    equalities, beyond = infeasibility(bounds, coef)
-    spare = np.where(np.isfinite(presolved.upper), presolved.upper - alpha, 0)
+    """A term that can take either sign is read on the side where its c is, or where its residual draws it."""
+    dual, residual = bounds.primal.presolved.dual, bounds.primal.residual.astype(float, copy=False)
+    signs, caps = dual.sides, dual.caps
+    if not signs.all():
+        signs = np.where(signs, signs, np.where(np.where(coef, coef, -residual) < 0, -1, 1))
+        caps = np.where(signs > 0, dual.high, -dual.low)
+    alpha, margin = signs * coef, signs * residual  # the second is y·f − 1 for a classifier
+    slack = np.maximum(-margin, 0)
+    slack[dual.hard] = 0
+    objective = max(abs(bounds.primal.objective), bounds.floor)
+    equalities, beyond = infeasibility(dual, coef)
+    spare = np.where(np.isfinite(caps) & (dual.ridge == 0), caps - alpha, 0)
+    off_ridge = np.abs(dual.ridge * alpha - np.fmin(slack, dual.ridge * caps)).max() if dual.has_ridge else 0.0
     return {
         "stationarity_w": _stationarity(bounds),
         "stationarity_b": equalities,
-        "stationarity_slack": _ratio(np.abs(dual.ridge * alpha - slack).max(), max(slack.max(), 1))
-        if dual.has_ridge
-        else 0.0,
+        "stationarity_slack": _ratio(off_ridge, max(slack.max(), 1)),
         "primal_feasibility": float((-margin - slack).max(initial=0)),
         "dual_feasibility": beyond,
         "complementarity_margin": _ratio(np.abs(alpha * (margin + slack)).sum(), objective),
@@ -40,7 +45,7 @@ def kkt_residuals(bounds: Bounds, coef: Vector) -> dict[str, float]:
 def _stationarity(bounds: Bounds) -> float:
     """‖w − Σcφ‖ against the size of its terms."""
     dual, model, implied = bounds.primal.presolved.dual, bounds.primal.normal, bounds.implied
-    terms = dot(np.abs(implied.coef), bounds.primal.presolved.magnitudes)
+    terms = dot(np.abs(implied.coef), bounds.primal.presolved.dual.magnitudes)
     if dual.gram.features is not None and model.w is not None and implied.w is not None:
         square = float(np.sum((model.w - implied.w) ** 2))
     else:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from svmqp.rounding import EXTENDED, EXTENDED_UNIT, MARGIN, TINY, rounding, summ
 
 @dataclass(frozen=True, eq=False)
 class PrimalPoint:
-    """A model in a frame: w and the multipliers b, whose mean is b."""
+    """A model about the presolved origin: w, and the intercept of each group. Their mean is b."""
 
     presolved: Presolved
     normal: WeightVector
@@ -43,8 +44,11 @@ class PrimalPoint:
 
     @cached_property
     def objective(self) -> float:
-        loss = 0.0 if self.presolved.is_hard else float(losses(self.presolved.dual, self.residual).sum())
-        return self.normal.square / 2 + loss + float(self.presolved.dual.totals @ self.intercepts)
+        """Hard terms count as met."""
+        dual = self.presolved.dual
+        loss = losses(dual, self.residual)
+        loss[dual.hard] = 0
+        return self.normal.square / 2 + float(loss.sum()) + float(dual.totals @ self.intercepts)
 
     @cached_property
     def upper(self) -> float:
@@ -52,22 +56,18 @@ class PrimalPoint:
 
         A loss has rounded 8 times at most, its penalty included; a level total·b 6 times; and this sum 3 times more.
         """
-        presolved, normal, dual = self.presolved, self.normal, self.presolved.dual
-        worst = self.residual - presolved.signs * self.error
+        normal, dual = self.normal, self.presolved.dual
         square = normal.square + normal.square_error + 2 * self._is_divided * normal.square_spacing
-        loss, loss_error = summed(losses(dual, worst))
+        worst = self._worst_losses()
+        loss, loss_error = summed(worst)
         levels = dual.totals * self.intercepts
         value = square / 2 + loss + float(levels.sum())
         if self.defect is not None and math.isfinite(value):
-            loss += (charge := _defect_charge(presolved, self.defect, normal.coef, worst, value))
+            loss += (charge := self._defect_charge(self.defect, worst, value))
             value += charge
         value += loss_error + rounding(11) * (abs(square) + loss + float(np.abs(levels).sum()))
-        if (
-            square
-            or self.defect is not None
-            or (dual.totals.any() and self.intercepts.any())
-            or (presolved.signs * worst < 0).any()
-        ):
+        has_level = dual.totals.any() and self.intercepts.any()
+        if square or has_level or self.defect is not None or self._may_have_loss():
             value += TINY * dual.size  # a product may have underflowed
         return math.inf if math.isnan(value) else float(value)
 
@@ -76,15 +76,20 @@ class PrimalPoint:
             self.presolved, self.normal.times(factor), factor * self.intercepts, factor * self.intervals, self.defect
         )
 
+    def _worst_losses(self) -> Array:
+        """A loss is convex, so it is largest at an end of the range that its residual lies in."""
+        dual = self.presolved.dual
+        if dual.sides.all():
+            return losses(dual, self.residual - dual.sides * self.error)
+        return np.maximum(losses(dual, self.residual - self.error), losses(dual, self.residual + self.error))
+
+    def _may_have_loss(self) -> bool:
+        sides = self.presolved.dual.sides
+        return bool((np.where(sides, sides * self.residual, -np.abs(self.residual)) < self.error).any())
+
     @cached_property
-    def _levels(self) -> Array | float:
-        return (
-            self.intercepts[self.presolved.dual.group]
-            if len(self.intercepts) > 1
-            else self.intercepts[0]
-            if len(self.intercepts)
-            else 0.0
-        )
+    def _levels(self) -> Any:
+        return self.presolved.dual.by_variable(self.intercepts)
 
     @property
     def _mean(self) -> float:
@@ -97,48 +102,45 @@ class PrimalPoint:
     @property
     def _is_divided(self) -> bool:
         """A ν-margin's model is stored divided by ρ, and one from elsewhere is first multiplied by it."""
-        return len(self.intercepts) == 2 and self.presolved.problem.classes is not None
+        return len(self.intercepts) > 1 and self.presolved.dual.is_homogeneous
 
     def _offset_error(self) -> float:
-        """How far the b of the stored model are from these. Their mean is measured; ρ or ε and a division add 4."""
+        """How far the stored intercepts are from these. Their mean is measured; ρ or ε and a division add 4."""
         restored, shift, mean = EXTENDED(self.offset) - self.presolved.target_offset, self._stored_shift, self._mean
         error = abs(restored + shift - mean) + 3 * EXTENDED_UNIT * (abs(restored) + abs(shift) + abs(mean))
-        return float(
-            error + rounding(4) * (np.abs(self.intercepts).max() + abs(shift)) if len(self.intercepts) == 2 else error
-        )
+        if len(self.intercepts) > 1:
+            error += rounding(4) * (np.abs(self.intercepts).max() + abs(shift))
+        return float(error)
 
+    @np.errstate(all="ignore")
+    def _defect_charge(self, defect: Vector, loss: Array, objective: float) -> float:
+        """What to add to the objective so that it bounds the dual at every feasible c′, although K is indefinite.
 
-def _defect_charge(presolved: Presolved, defect: Vector, coef: Vector, worst: Array, objective: float) -> float:
-    """What to add to the model's objective so that it bounds the dual at every feasible c′, although K is indefinite.
+        As K + diag(δ) is semidefinite, D(c′) ≤ ½‖w‖² + totals·b + Σ [−c′r − ½·ridge·c′² + ½δ(c′ − c)²]. With a ridge,
+        (c′ − c)² ≤ 2c′² + 2c² leaves a smaller ridge. With none, a summand is convex, so largest at a bound.
 
-    As K + diag(δ) is semidefinite, D(c′) ≤ ½‖w‖² + totals·b + Σ [−c′r − ½·ridge·c′² + ½δ(c′ − c)²]. With a ridge,
-    (c′ − c)² ≤ 2c′² + 2c² leaves a smaller ridge. With none, a summand is convex, so largest at a bound.
+        Where every term is a margin of 1, c′ can be held to Σ|c′| ≤ S, for any S at which the result is below S/2. For
+        if a larger c′ were the best, it would have c′ᵀKc′ ≤ Σ|c′|, and scaled down to the sum S it would still have a
+        value above S/2. Then no bound passes S, and the summands together gain no more than one does from all of S.
+        """
+        dual, coef = self.presolved.dual, self.normal.coef
 
-    A margin's c′ can be held to Σ|c′| ≤ S, for any S at which the result is below S/2. For if a larger c′ were the
-    best, it would have c′ᵀKc′ ≤ Σ|c′|, and scaled down to the sum S it would still have a value above S/2. Then no
-    bound passes S, and the summands together gain no more than one of them does from all of S.
-    """
-    dual, loss = presolved.dual, losses(presolved.dual, worst)
-    if dual.has_ridge:
+        def excess(other: Vector | float) -> Array:
+            """Of each summand over its loss, at this c′."""
+            gain = -other * (self.residual - np.sign(other) * self.error)
+            return np.maximum(gain + rounding(4) * np.abs(gain) + MARGIN * defect * (other - coef) ** 2 / 2 - loss, 0)
+
+        def at_bounds(size: float) -> Array:
+            return np.maximum(excess(np.maximum(dual.low, -size)), excess(np.minimum(dual.high, size)))
+
+        if (dual.sides * dual.linear == -1).all() and not dual.has_ridge and not dual.totals.any():
+            S = 2.1 * objective
+            charge = MARGIN * float(min(at_bounds(S).sum(), excess(0.0).sum() + excess(dual.sides * S).max()))
+            if charge < 0.04 * objective:
+                return charge
         share = 2 * MARGIN * defect / dual.ridge
-        return MARGIN * float(np.sum(loss * share / (1 - share) + defect * coef**2)) if share.max() < 0.5 else math.inf
-
-    def excess(size: Vector | float) -> Array:
-        """Of each summand over its loss, at a c′ of this size."""
-        far = presolved.signs * size
-        summand = -far * worst + rounding(4) * size * np.abs(worst) + MARGIN * defect * (far - coef) ** 2 / 2
-        return np.maximum(summand - loss, 0)
-
-    at_zero = excess(0.0)
-    if presolved.terms.cost < 0:
-        S = 2.1 * objective
-        each, shared = (
-            np.maximum(at_zero, excess(np.minimum(presolved.upper, S))).sum(),
-            at_zero.sum() + excess(S).max(),
-        )
-        if (charge := MARGIN * float(min(each, shared))) < 0.04 * objective:
-            return charge
-    return math.inf if presolved.is_hard else MARGIN * float(np.maximum(at_zero, excess(presolved.upper)).sum())
+        with_ridge = np.where(share < 0.5, loss * share / (1 - share) + defect * coef**2, np.inf)
+        return MARGIN * float(np.where(dual.ridge > 0, with_ridge, at_bounds(math.inf)).sum())
 
 
 def lower_bound(
@@ -156,21 +158,16 @@ def lower_bound(
         penalty, penalty_error = summed(dual.ridge * coef * coef / 2)
         linear, linear_error, magnitude = linear + penalty, linear_error + penalty_error, magnitude + penalty
     estimate = -implied.square / 2 - linear
-    allowance = (
-        implied.square_error / 2
-        + linear_error
-        + rounding(12) * magnitude
-        + _repair_cost(presolved, coef, implied, defect)
-    )
-    allowance += TINY * dual.size
+    allowance = implied.square_error / 2 + linear_error + rounding(12) * magnitude
+    allowance += _repair_cost(presolved, coef, implied, defect) + TINY * dual.size
     if isinstance(presolved.linear_error, np.ndarray):
         allowance += dot(np.abs(coef), presolved.linear_error)
     if defect is not None:
         allowance += MARGIN * float(defect @ coef**2) / 2
     value = float(estimate - allowance)
-    if dual.gram.convex and (not dual.totals.any() or presolved.problem.classes is None):
-        return (value if value > 0 else 0.0), max(estimate, 0.0)  # c = 0 is feasible too; in a tube, as α = α*
-    return (-math.inf if math.isnan(value) else value), estimate
+    known = max(dual.known_lower_bound, -math.inf if dual.totals.any() else 0.0)  # without totals, c = 0 is feasible
+    known = known if dual.gram.convex else -math.inf
+    return (value if value > known else known), max(estimate, known)
 
 
 def _repair_cost(presolved: Presolved, coef: Vector, implied: WeightVector, defect: Vector | None) -> float:
@@ -187,11 +184,11 @@ def _repair_cost(presolved: Presolved, coef: Vector, implied: WeightVector, defe
         return 0.0
     inside, takers = np.minimum(coef - dual.low, dual.high - coef), list[int]()
     for group, step in enumerate(steps):
-        widest = (inside if len(steps) == 1 else np.where(dual.group == group, inside, -1)).argmax()
+        widest = np.where(dual.group == group, inside, -1).argmax()
         has_room = inside[widest] > 2 * step + rounding(2) * abs(coef[widest])
         takers += [int(widest)] if has_room else np.flatnonzero(dual.group == group).tolist()
     chosen, step = np.array(takers), steps.sum()
     own = dual.ridge[chosen] + (0.0 if defect is None else defect[chosen])
     gradient = np.abs(implied.scores[chosen] + dual.linear[chosen]) + implied.error[chosen] + own * np.abs(coef[chosen])
-    length = step * np.sqrt(presolved.magnitudes[chosen] ** 2 + own).max()
+    length = step * np.sqrt(presolved.dual.magnitudes[chosen] ** 2 + own).max()
     return MARGIN * float(2 * step * gradient.max() + length * length / 2)

@@ -120,7 +120,7 @@ def of_coefficients(
     distance = float(linalg.norm(w_error, check_finite=False))  # BLAS scales, so that no square underflows
     true = replace(
         stored,
-        error=stored.error + presolved.magnitudes * distance,
+        error=stored.error + presolved.dual.magnitudes * distance,
         square_error=stored.square_error + float((2 * np.abs(rounded) + w_error) @ w_error) + TINY,
         shift_error=stored.shift_error + float(centre @ w_error),
         distance=distance,
@@ -129,19 +129,19 @@ def of_coefficients(
 
 
 def _features(presolved: Presolved, extended: Extended | None) -> Any:
-    gram, workspace = presolved.dual.gram.features, presolved.problem._workspace
+    gram, workspace = presolved.dual.gram.features, presolved.workspace
     return gram if extended is None else ExtendedFeatures(workspace.kernel, workspace.rows, gram.centre)
 
 
 def _merged(presolved: Presolved, coef: Vector) -> tuple[Vector, Vector | None]:
     """The coefficient of each row of the Gram matrix, and its error where it is a sum."""
     dual = presolved.dual
-    if not presolved.repeats_rows:
+    if presolved.one_term_a_row and presolved.stated.size == dual.gram.size:
         return dual.by_row(coef), None
     merged, error = compensated_sums_by(dual.rows, coef, dual.gram.size)
-    if len(presolved.terms.rows) > presolved.problem.X.shape[0]:  # a model stores α − α* of each training row, rounded
-        stored_error = compensated_sums_by(presolved.rows, coef, presolved.problem.X.shape[0])[1]
-        error += np.bincount(presolved.problem._workspace.index, stored_error, dual.gram.size)
+    if not presolved.one_term_a_row:  # a model stores the sum over the terms of each training row, rounded
+        stored_error = compensated_sums_by(presolved.rows, coef, presolved.workspace.X.shape[0])[1]
+        error += np.bincount(presolved.workspace.index, stored_error, dual.gram.size)
     return merged, error
 
 
@@ -153,14 +153,14 @@ def _expansion(
     m, sizes, anchor = gram.magnitudes, np.abs(merged), gram.anchor
     scores, error, typical_error = gram.matvec_with_bound(merged)
     # Where Σc = 0 a model may predict with K − 1 in place of K, and what is left of Σc then counts.
-    leftover = abs(exact_sum(coef)) if presolved.centred and presolved.problem.kernel._is_radial else 0.0
+    leftover = abs(exact_sum(coef)) if presolved.centred and presolved.workspace.kernel._is_radial else 0.0
     shift, shift_error = 0.0, 0.0
     if anchor is not None:
         shift = float(anchor @ merged)
         shift_error = UNIT * (gram.errors[0] ** 2 + np.count_nonzero(merged) * m[0] ** 2) * float(sizes.sum())
     if extended is not None:
         chosen = np.union1d(np.append(rows[extended.terms], 0), np.flatnonzero(merged))
-        finer, finer_error = presolved.problem._workspace.extended_scores(gram, chosen, merged, extended.expired)
+        finer, finer_error = presolved.workspace.extended_scores(gram, chosen, merged, extended.expired)
         if anchor is not None:  # the first row is the anchor
             shift, shift_error = finer[0], float(finer_error[0])
             finer = finer - shift
@@ -175,13 +175,13 @@ def _expansion(
         square_error += 2 * dot(merge_error, heights + error) + moved * moved
         error = error + moved * m
     stored = np.abs(coef)
-    moved = UNIT * dot(stored, presolved.magnitudes)
+    moved = UNIT * dot(stored, presolved.dual.magnitudes)
     square_spacing = rounding(2) * dot(stored, (heights + error)[rows]) + moved * moved
     if anchor is not None:  # w has the part Σc·φ(anchor) too, which a few roundings of c can enlarge
         reach = leftover + rounding(3) * float(stored.sum())
         square_error += reach * (reach + 2 * (abs(float(shift)) + shift_error))
     error = (error + leftover * m**2)[rows] + (shift_error + TINY)
-    spacing = moved * presolved.magnitudes
+    spacing = moved * presolved.dual.magnitudes
     return WeightVector(
         scores[rows], error, typical_error[rows], spacing, square, square_error, square_spacing, shift, 0.0, coef, None
     )

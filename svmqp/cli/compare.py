@@ -11,7 +11,7 @@ from svmqp.cli import inputs, options, settings
 from svmqp.cli.options import FormKind
 from svmqp.cli.output import on_terminal, print_json, print_table, say, verdict
 from svmqp.errors import InvalidProblemError
-from svmqp.models.predictor import CLASSIFIERS
+from svmqp.problems.registry import CLASSIFIERS
 
 FORMATS = {"objective": ".9g", "gap": ".1e", "zero": "d", "free": "d", "bound": "d", "seconds": ".3f"}
 CLAIM_WIDTH = 22  # SciPy's claims are whole sentences; --json has them in full

@@ -13,7 +13,7 @@ from scipy import sparse
 from svmqp.cli.output import note, working
 from svmqp.errors import InvalidProblemError
 from svmqp.io import Dataset, Predictor, libsvm_model, save_model
-from svmqp.models.predictor import CLASSIFIERS
+from svmqp.problems.registry import CLASSIFIERS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

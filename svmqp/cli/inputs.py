@@ -10,7 +10,7 @@ from svmqp.cli.output import note, working
 from svmqp.errors import InvalidProblemError
 from svmqp.io import Dataset, load_data
 from svmqp.io.data.cells import is_word
-from svmqp.models.predictor import CLASSIFIERS
+from svmqp.problems.registry import CLASSIFIERS
 
 MANY_CLASSES = 20  # past this, classes of under three rows on average are measurements or identifiers
 ROWS_A_CLASS = 3

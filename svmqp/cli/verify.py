@@ -15,8 +15,8 @@ from svmqp.errors import InvalidProblemError
 from svmqp.io import Dataset, Predictor, load_model
 from svmqp.io.data import Trained
 from svmqp.models.multiclass import pairs
-from svmqp.models.predictor import CLASSIFIERS
 from svmqp.problems import Problem
+from svmqp.problems.registry import CLASSIFIERS
 from svmqp.resources import limits
 from svmqp.text import label_text
 

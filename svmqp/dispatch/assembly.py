@@ -1,44 +1,53 @@
-"""A `Solution` from a graded point: the model, the classes of α and the positions."""
+"""A `Solution` from a point and its bounds: the model, the classes of α and the positions."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Vector, frozen, sums_by
+from svmqp.arrays import EPS, Array, Index, Vector, frozen, sums_by
 from svmqp.certificate.bounds import ROUNDING_LEVEL, Bounds
 from svmqp.certificate.kkt import kkt_residuals
 from svmqp.dispatch.exactness import ClassProof
 from svmqp.dispatch.uniqueness import TightRows, always_unique
+from svmqp.dual.presolve import Presolved
 from svmqp.models.model import Model, Plane
-from svmqp.problems.base import Interpretation
+from svmqp.problems.base import Interpretation, Problem
 from svmqp.solution import Certificate, Interval, Partition, Position, Run, Solution
 from svmqp.solvers.active_set import identify_active_set
 from svmqp.status import Status
+from svmqp.validation import as_number
 
 
-def assemble(bounds: Bounds, certificate: Certificate, status: Status, run: Run) -> Solution:
+def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status: Status, run: Run) -> Solution:
     primal, presolved, coef = bounds.primal, bounds.primal.presolved, bounds.point.coef
-    problem, dual = presolved.problem, presolved.dual
-    intercepts = primal.intercepts.astype(float, copy=False)
-    levels, shift = problem._levels(intercepts), presolved.target_offset - float(primal.normal.shift)
+    dual, intercepts = presolved.dual, primal.intercepts.astype(float, copy=False)
+    meaning = problem.interpret(intercepts, primal.normal.square)
+    scale = as_number(meaning.margin_scale, "margin_scale", most=math.inf)
+    shift = presolved.target_offset - float(primal.normal.shift)
     centred_b = float(intercepts.mean()) if len(intercepts) else 0.0
-    dual_coef = presolved.by_row(primal.normal.coef) / levels.margin_scale
-    model = _model(bounds, dual_coef, centred_b + shift, levels)
-    values = _decision_values(bounds, centred_b) / levels.margin_scale
-    intervals = primal.intervals.mean(axis=0) if len(primal.intervals) else np.zeros(2)
+    dual_coef = presolved.by_row(primal.normal.coef) / scale
+    model = _model(problem, bounds, dual_coef, centred_b + shift, meaning)
+    values = _decision_values(bounds, centred_b) / scale
+    slack = _slack(presolved, values, presolved.stated.by_variable(intercepts) - centred_b, scale)
+    if meaning.diagonal:
+        values = values + meaning.diagonal * problem.kernel.diagonal(problem.X)
+    interval = primal.intervals.mean(axis=0) if len(primal.intervals) else np.zeros(2)
 
     residual = primal.residual.astype(float, copy=False)
     sharp = coef if bounds.point.exact else identify_active_set(dual, coef, residual + dual.ridge * coef)
     tolerance = _zero_tolerance(bounds, residual, sharp)
     tight = np.flatnonzero((np.abs(residual) <= tolerance) | ((dual.low < sharp) & (sharp < dual.high)))
-    sides = (sharp <= dual.low)[tight].astype(float) - (sharp >= dual.high)[tight]
-    alpha = np.abs(presolved.by_row(coef))
-    caps = np.zeros(len(values))
-    caps[presolved.rows] = presolved.upper
-    width = 2 * levels.margin_scale / math.sqrt(primal.normal.square) if primal.normal.square > 0 else math.inf
-    tight_rows = None if dual.has_ridge else TightRows.of(bounds, tight, sides)
-    exact = bounds.point.exact and ClassProof.of(bounds, tight, tight_rows and tight_rows.X, model)
+    movable = tight[dual.ridge[tight] == 0]  # a ridge leaves its term no choice
+    tight_rows = None if dual.ridge.all() else TightRows.of(presolved, movable, sharp)
+    shared = tight_rows.X if tight_rows and not dual.has_ridge else None
+    exact = bounds.point.exact and ClassProof.of(bounds, tight, shared, model)
+    alpha, signed = np.abs(presolved.by_row(coef)), presolved.by_row(sharp)
+    caps = _caps(presolved, signed)
+    margin = position = None
+    if meaning.signs is not None:
+        margin = 2 * scale / math.sqrt(primal.normal.square) if primal.normal.square > 0 else math.inf
+        position = _position(bounds, meaning.signs * values, caps == 0, tight, float(tolerance.max()) / scale)
     return Solution(
         status=status,
         objective=primal.objective,
@@ -46,45 +55,44 @@ def assemble(bounds: Bounds, certificate: Certificate, status: Status, run: Run)
         run=run,
         model=model,
         alpha=frozen(alpha),
-        beta=frozen(np.zeros(len(caps)) if dual.has_ridge else caps - alpha),
-        slack=frozen(_slack(bounds, values, levels.margin_scale)),
+        beta=frozen(np.where(dual.has_ridge & np.isinf(caps), 0.0, caps - alpha)),
+        slack=frozen(slack),
         dual_coef=frozen(dual_coef),
         decision_values=frozen(values),
-        b_interval=Interval(*(float((end + shift) / levels.margin_scale) for end in intervals)),
-        partition=_partition(np.abs(presolved.by_row(sharp)), caps, exact),
-        margin=(0.0 if bounds.degenerate else width) if problem._labelled else None,
-        position=_position(bounds, values, tight, float(tolerance.max()) / levels.margin_scale)
-        if problem._labelled
-        else None,
-        rho=levels.rho,
-        epsilon=levels.epsilon,
+        b_interval=Interval(*(float((end + shift) / scale) for end in interval)),
+        partition=_partition(np.abs(signed), caps, exact),
+        margin=0.0 if margin and bounds.degenerate else margin,
+        position=position,
+        rho=meaning.rho,
+        epsilon=meaning.epsilon,
         _title=repr(problem),
         _is_unique=tight_rows or always_unique,
         _coefficients=presolved.by_term(coef),
-        _degenerate=bounds.degenerate and problem.classes is not None,
+        _degenerate=bounds.degenerate and dual.is_homogeneous,
         _largest=float(getattr(problem, "C", math.inf)),
         _polished=bounds.point.exact,
     )
 
 
-def _model(bounds: Bounds, dual_coef: Vector, b: float, levels: Interpretation) -> Model:
-    presolved, w, unit = bounds.primal.presolved, bounds.primal.normal.w, levels.margin_scale
-    problem, gram, support, plane = presolved.problem, presolved.dual.gram, np.flatnonzero(dual_coef), None
-    if w is not None and gram.features is not None:
-        plane = Plane(frozen(w / unit), gram.features.centre, bounds.primal.offset / unit)
+def _model(problem: Problem, bounds: Bounds, dual_coef: Vector, b: float, meaning: Interpretation) -> Model:
+    primal, scale, support, plane = bounds.primal, meaning.margin_scale, np.flatnonzero(dual_coef), None
+    if primal.normal.w is not None:
+        plane = Plane(
+            frozen(primal.normal.w / scale), primal.presolved.dual.gram.features.centre, primal.offset / scale
+        )
     return Model(
         kernel=problem.kernel,
         n_features=problem.X.shape[1],
         support=support,
         vectors=None if problem.kernel._takes_gram else problem.X[support],
         coef=dual_coef[support],
-        b=(b if plane else bounds.primal.offset) / unit,
+        b=(b if plane else primal.offset) / scale,
         classes=problem.classes,
-        balanced=presolved.terms.balanced and presolved.centred,
+        balanced=primal.presolved.centred,
         plane=plane,
         feature_names=problem.feature_names,
-        kind=problem._kind,
-        settings=problem._record(levels),
+        diagonal=meaning.diagonal,
+        **problem._record(meaning),
     )
 
 
@@ -92,21 +100,29 @@ def _decision_values(bounds: Bounds, centred_b: float) -> Vector:
     """For every training row, those of weight 0 too."""
     presolved, normal = bounds.primal.presolved, bounds.primal.normal
     gram = presolved.dual.gram
-    if normal.w is not None and gram.features is not None:
+    if normal.w is not None:
         scores = gram.features.scores_and_terms(normal.w)[0]
     else:
         scores = gram.matvec(presolved.dual.by_row(normal.coef))
-    return scores[presolved.problem._workspace.index] + (centred_b + presolved.target_offset)
+    return scores[presolved.workspace.index] + (centred_b + presolved.target_offset)
 
 
-def _slack(bounds: Bounds, values: Vector, unit: float) -> Vector:
-    presolved, intercepts = bounds.primal.presolved, bounds.primal.intercepts.astype(float, copy=False)
-    terms = presolved.terms
-    if presolved.is_hard:
+def _slack(presolved: Presolved, values: Vector, levels: Vector | float, scale: float) -> Vector:
+    """For every training row, those of weight 0 too. `levels` are the terms' intercepts less b."""
+    stated = presolved.stated
+    if len(presolved.dual.hard) == presolved.dual.size:
         return np.zeros(len(values))
-    levels = (intercepts - intercepts.mean())[terms.group] if len(intercepts) else 0.0
-    margins = terms.signs * (values[terms.rows] + (levels - terms.targets) / unit) + terms.cost / unit
-    return sums_by(terms.rows, np.maximum(-margins, 0), len(values))
+    residual = values[stated.rows] + (levels - stated.targets) / scale + stated.linear / scale
+    signs = stated.sides if stated.signs is None else np.where(stated.caps > 0, stated.sides, stated.signs)
+    slack = np.where(signs, np.maximum(-signs * residual, 0), np.abs(residual) * (stated.caps > 0))
+    slack[stated.hard] = 0
+    return sums_by(stated.rows, slack, len(values))
+
+
+def _caps(presolved: Presolved, signed: Vector) -> Vector:
+    """C_i: the most that each row's α can be, on the side where its coefficient is."""
+    above, below = presolved.by_row(presolved.dual.high), -presolved.by_row(presolved.dual.low)
+    return np.where((above == 0) | ((signed < 0) & (below > 0)), below, above) + 0.0
 
 
 def _zero_tolerance(bounds: Bounds, residual: Vector, sharp: Vector) -> Vector:
@@ -114,10 +130,8 @@ def _zero_tolerance(bounds: Bounds, residual: Vector, sharp: Vector) -> Vector:
     primal, dual = bounds.primal, bounds.primal.presolved.dual
     free = (dual.low < sharp) & (sharp < dual.high)
     left = np.abs(residual + dual.ridge * sharp)[free].max(initial=0) if bounds.point.exact else 0.0
-    typical_error = primal.normal.typical_error + EPS * (
-        np.abs(dual.by_variable(primal.intercepts)) + np.abs(dual.linear)
-    )
-    rounding = np.maximum(4 * ROUNDING_LEVEL * typical_error, 4 * primal.error)
+    sizes = np.abs(dual.by_variable(primal.intercepts)) + np.abs(dual.linear)
+    rounding = np.maximum(4 * ROUNDING_LEVEL * (primal.normal.typical_error + EPS * sizes), 4 * primal.error)
     return np.maximum(rounding + rounding[np.abs(residual).argmin()], left)
 
 
@@ -128,14 +142,11 @@ def _partition(alpha: Vector, caps: Vector, exact: Any) -> Partition:
     return Partition(zero, free, bound, ignored, exact)
 
 
-def _position(bounds: Bounds, values: Vector, tight: Array, tolerance: float) -> Position:
-    presolved = bounds.primal.presolved
-    margins = presolved.terms.signs * values
-    on = (presolved.terms.upper == 0) & (np.abs(margins - 1) <= tolerance)
+def _position(bounds: Bounds, margins: Vector, ignored: Array, tight: Index, tolerance: float) -> Position:
+    presolved, on = bounds.primal.presolved, np.abs(margins - 1) <= tolerance
     if bounds.point.exact and not presolved.dual.has_ridge and not bounds.degenerate:
+        on &= ignored
         on[presolved.rows[tight]] = True
-    else:
-        on = np.abs(margins - 1) <= tolerance
     wrong = margins < -min(tolerance, 0.5)
     places = ~on & (margins > 1), on, ~on & ~wrong & (margins < 1), ~on & wrong
     return Position(*(frozen(np.flatnonzero(place)) for place in places))
@@ -143,10 +154,9 @@ def _position(bounds: Bounds, values: Vector, tight: Array, tolerance: float) ->
 
 def certificate_of(bounds: Bounds, coef: Vector | None = None) -> Certificate:
     """`coef` is the point before it was made feasible, whose residuals are then the ones reported."""
-    with np.errstate(all="ignore"):
-        kkt = kkt_residuals(bounds, bounds.point.coef if coef is None else coef)
+    kkt = kkt_residuals(bounds, bounds.point.coef if coef is None else coef)
     if not bounds.primal.presolved.dual.gram.convex:
         return Certificate(math.inf, -math.inf, math.inf, math.inf, kkt)
-    defect = None if bounds.primal.defect is None else bounds.primal.presolved.problem._workspace.defect
+    defect = None if bounds.primal.defect is None else bounds.primal.presolved.workspace.defect
     allowed = 0.0 if defect is None else float(defect.bound.max())
     return Certificate(bounds.primal.upper, bounds.lower, bounds.gap, bounds.w_error, kkt, allowed)

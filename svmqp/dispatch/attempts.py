@@ -1,4 +1,4 @@
-"""One solve: attempts by the backend, each graded and polished, on one clock."""
+"""One solve: attempts by the backend, each certified and polished, on one clock."""
 
 import math
 import time
@@ -10,20 +10,20 @@ from numbers import Integral
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.backends import Backend, Control
+from svmqp.backends import Control
 from svmqp.certificate.bounds import Bounds, compute_bounds, sharpened
 from svmqp.dispatch.assembly import assemble, certificate_of
 from svmqp.dispatch.polishing import polished
+from svmqp.dispatch.routes import Route
 from svmqp.dual.presolve import Presolved
 from svmqp.errors import BackendError, InvalidProblemError, SvmqpError
-from svmqp.formulations import Formulation
 from svmqp.qp import QPResult
 from svmqp.solution import Certificate, Run, Solution, TracePoint
 from svmqp.status import Status
 from svmqp.validation import as_number
 
 ATTEMPTS = 4
-EXHAUSTED = "stalled", "diverged", "iteration_limit"  # claims after which a tighter hint changes nothing
+EXHAUSTED = "stalled", "diverged", "iteration_limit"  # claims after which a tighter tolerance changes nothing
 TIGHTEST_TOL = 1e-14  # no solver resolves less in float64
 
 
@@ -36,6 +36,8 @@ class SolveOptions:
     max_iter: int | None = None
     trace: bool = False
     progress: bool = False
+    threads: int | None = None
+    most_polished: float = math.inf  # free rows in the solution before, beyond which one that follows is not polished
 
     def __post_init__(self) -> None:
         as_number(self.tol, "tol")
@@ -87,21 +89,15 @@ class Attempts:
     """A backend's tolerance is a hint: while the gap is short, it is asked again with a tighter one."""
 
     def __init__(
-        self,
-        presolved: Presolved,
-        form: Formulation,
-        backend: Backend,
-        settings: SolveOptions,
-        clock: Clock,
-        show: Callable[[str], None],
+        self, presolved: Presolved, route: Route, options: SolveOptions, clock: Clock, show: Callable[[str], None]
     ) -> None:
-        self.presolved, self.form, self.backend, self.settings, self.clock = presolved, form, backend, settings, clock
+        self.presolved, self.route, self.options, self.clock = presolved, route, options, clock
         self._show, self._trace = show, list[TracePoint]()
         self._iterations: int | None = None
         self._epoch = clock.now()
 
     def solution(self, start: Vector | None) -> Solution:
-        tol = solver_tol = self.settings.tol
+        tol = solver_tol = self.options.tol
         best = last = self._attempt(solver_tol, start)
         for _ in range(ATTEMPTS - 1):
             if best.final.gap <= tol or best.final.point.exact or self._limit(last):
@@ -120,56 +116,55 @@ class Attempts:
         return self._verdict(best, self._limit(last))
 
     def _attempt(self, solver_tol: float, start: Vector | None) -> Attempt:
-        self._show(f"solving the {self.form.name} with {self.backend.name}")
+        self._show(f"solving the {self.route.form.name} with {self.route.backend.name}")
         with self.clock.phase("solve"):
             result = self._call(solver_tol, start)
         if result.iterations is not None:
             self._iterations = (self._iterations or 0) + int(result.iterations)
         self._show("certifying")
         with self.clock.phase("postprocess"):
-            ended, point = self.clock.now() - self._epoch, self.form._point(result)
+            ended, point = self.clock.now() - self._epoch, self.route.point(result)
             raw = compute_bounds(self.presolved, point)
-            if not self.settings.polish:
-                raw = sharpened(raw, self.settings.tol, self.clock.expired)
+            if not self.options.polish:
+                raw = sharpened(raw, self.options.tol, self.clock.expired)
             own = certificate_of(raw, point.coef)
-            if self.settings.trace:
+            if self.options.trace:
                 self._trace.append(TracePoint(ended, own.gap))
-            final = polished(raw, self.settings.tol, self.clock.expired) if self.settings.polish else raw
+            final = polished(raw, self.options.tol, self.clock.expired) if self.options.polish else raw
         return Attempt(str(result.claim), own, final)
 
     def _call(self, solver_tol: float, start: Vector | None) -> QPResult:
-        most = self.settings.max_iter
+        most = self.options.max_iter
         control = Control(
             tol=solver_tol,
             max_iter=None if most is None else int(most) - (self._iterations or 0),
-            start=None if start is None else self.form._start(start),
+            start=None if start is None else self.route.start(start),
             time_limit=self.clock.left(),
-            observer=self._observe if self.settings.trace else None,
+            observer=self._observe if self.options.trace else None,
         )
         try:
-            result = self.backend.solve(self.form.qp, control)
+            result = self.route.solve(control)
         except (SvmqpError, MemoryError):
             raise
         except Exception as error:
-            raise BackendError(f"{self.backend.name} failed: {type(error).__name__}: {error}") from error
+            raise BackendError(f"{self.route.backend.name} failed: {type(error).__name__}: {error}") from error
         if not isinstance(result, QPResult):
-            raise BackendError(f"{self.backend.name} returned {type(result).__name__}, not a QPResult.")
+            raise BackendError(f"{self.route.backend.name} returned {type(result).__name__}, not a QPResult.")
         return result
 
     def _observe(self, x: Vector, z: Vector | None) -> None:
         seconds = self.clock.now() - self._epoch
         with self.clock.stopped():
             try:
-                z = np.zeros(len(self.form.qp.h)) if z is None else z
-                # On a frame of its own, so that the solver and the certificate gain no kernel work from it.
-                gap = compute_bounds(Presolved(self.presolved.problem), self.form._point(QPResult(x, z=z))).gap
+                # On a Gram matrix of its own, so that the solver and the certificate gain no kernel work from it.
+                gap = compute_bounds(self.route.form.problem._presolve(), self.route.iterate(x, z)).gap
             except BackendError:
                 gap = math.inf
             self._trace.append(TracePoint(seconds, gap))
 
     def _limit(self, attempt: Attempt) -> Status | None:
-        most = self.settings.max_iter
-        if self.clock.expired() or (attempt.claim == Status.TIME_LIMIT and self.settings.time_limit is not None):
+        most = self.options.max_iter
+        if self.clock.expired() or (attempt.claim == Status.TIME_LIMIT and self.options.time_limit is not None):
             return Status.TIME_LIMIT
         if most is not None and ((self._iterations or 0) >= most or attempt.claim == Status.ITERATION_LIMIT):
             return Status.ITERATION_LIMIT
@@ -179,7 +174,7 @@ class Attempts:
         with self.clock.phase("postprocess"):
             # Without convexity the gap bounds nothing, but it is still 0 exactly at a stationary point.
             reached = Status.OPTIMAL if self.presolved.dual.gram.convex else Status.STATIONARY
-            status = reached if best.final.gap <= self.settings.tol else limit or Status.INACCURATE
-            names = self.backend.name, self.form.name, best.claim
+            status = reached if best.final.gap <= self.options.tol else limit or Status.INACCURATE
+            names = self.route.backend.name, self.route.form.name, best.claim
             run = Run(*names, self._iterations, self.clock.seconds, best.own, tuple(self._trace))
-            return assemble(best.final, certificate_of(best.final), status, run)
+            return assemble(self.route.form.problem, best.final, certificate_of(best.final), status, run)

@@ -11,16 +11,17 @@ from svmqp.certificate.bounds import Bounds, SuppliedModel, compute_bounds, shar
 from svmqp.certificate.kkt import infeasibility
 from svmqp.dispatch.advice import warn_about
 from svmqp.dispatch.assembly import assemble, certificate_of
-from svmqp.dispatch.attempts import Clock, SolveOptions
+from svmqp.dispatch.attempts import Clock
+from svmqp.dispatch.driver import problem_of
 from svmqp.dispatch.separability import require_separable
-from svmqp.dispatch.solving import problem_of, solve_with
+from svmqp.dispatch.solving import solve_quietly
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError
 from svmqp.problems import Problem
 from svmqp.solution import Run, Solution
 from svmqp.status import Status
-from svmqp.validation import as_values
+from svmqp.validation import as_number, as_values
 
 FEASIBLE = 1e-10  # relative; a million updates in float64 leave less than this in an equality
 
@@ -36,32 +37,63 @@ def certify(
 ) -> Solution:
     """Grade an answer from elsewhere, unchanged. What is missing is derived, by a solve if a bound needs one.
 
-    `alpha` ≥ 0 and the signed `dual_coef` have one value for each row. `w` is for a linear kernel.
+    Parameters
+    ----------
+    problem : Problem
+        What the answer is for.
+    alpha : array of shape (n,), optional
+        The multipliers, none negative. Not for a regression.
+    dual_coef : array of shape (n,), optional
+        In place of `alpha`: the signed coefficient of each row in f, which is then the model that is graded.
+    w : array of shape (d,), optional
+        For a linear kernel.
+    b : float, optional
+        By default the best one for this w.
+    tol : float, default 1e-6
+        The relative duality gap up to which the answer is `optimal`.
+
+    Returns
+    -------
+    Solution
+        Its status is `optimal` or `inaccurate`.
+
+    Raises
+    ------
+    InvalidProblemError
+        If there is no `alpha`, `dual_coef` or `w`, or one has the wrong shape or is not finite.
+    NotSeparableError
+        If a hard margin is proven not to exist.
+
+    Warns
+    -----
+    NotCertifiedWarning
+        If the status is not `optimal`.
     """
-    problem, settings, clock = problem_of(problem), SolveOptions(tol), Clock(None)
+    problem, tol, clock = problem_of(problem), as_number(tol, "tol"), Clock(None)
     with clock.phase("build"):
-        presolved = Presolved(problem)
-        normal, intercept = _plane(problem, w, b)
+        presolved = problem._presolve()
+        normal, intercept = _plane(presolved, w, b)
         signed = _signed(presolved, alpha, dual_coef)
         if signed is None and normal is None:
             raise InvalidProblemError("certify needs alpha, dual_coef or w.")
         require_separable(presolved, clock.expired)
     with clock.phase("solve"):
-        reference = solve_with(problem, "auto", settings, None) if signed is None else None
+        reference = solve_quietly(problem, tol=tol) if signed is None else None
     with clock.phase("postprocess"):
-        bounds, given, coef = _graded(presolved, signed, reference, normal, intercept, is_model=dual_coef is not None)
+        bounds, given, coef = _graded(problem, presolved, signed, reference, normal, intercept, dual_coef is not None)
         bounds = sharpened(bounds, tol, clock.expired, given)
         certificate = certificate_of(bounds, coef)
         status = Status.OPTIMAL if certificate.gap <= tol else Status.INACCURATE
         source = "supplied" + (f", with the bound from {reference.run.backend}" if reference else "")
         run = Run(source, "primal" if reference else "dual", "", None, clock.seconds, certificate)
-        solution = assemble(bounds, certificate, status, run)
-    if signed is not None and problem._unit_of(signed) is None:
+        solution = assemble(problem, bounds, certificate, status, run)
+    if signed is not None and problem._scale_of(signed) is None:
         solution = replace(solution, alpha=np.abs(signed) if alpha is None else np.ravel(alpha).astype(float))
     return warn_about(solution)
 
 
 def _graded(
+    problem: Problem,
     presolved: Presolved,
     signed: Vector | None,
     reference: Solution | None,
@@ -73,66 +105,64 @@ def _graded(
 
     With `is_model` the signed coefficients are those of f, which for a ν-margin are the multipliers over ρ.
     """
-    problem = presolved.problem
-    rho = problem._unit_of(signed) if is_model and signed is not None else None
-    coef = (
-        reference._coefficients[presolved.used]
-        if reference
-        else _with_totals(presolved, _by_term(presolved, signed), rho or 1.0)
-    )
+    scale = problem._scale_of(signed) if is_model and signed is not None else None
+    if reference:
+        coef = reference._coefficients[presolved.used]
+    else:
+        coef = _with_totals(presolved, (scale or 1.0) * _by_term(presolved, signed))
     given, unrepaired = None, compute_bounds(presolved, DualPoint(coef))
-    if is_model or w is not None or b is not None:
-        if not is_model:  # the model is in the unit that these multipliers give
-            levels = problem._levels(unrepaired.primal.intercepts)
-            rho = levels.margin_scale if levels.margin_scale == levels.rho else None
-        own = _by_term(presolved, signed) if is_model else coef / (rho or 1.0)
-        given = SuppliedModel(b, own, rho)
-    stray = signed is not None and bool(signed[problem.weights == 0].any())
-    feasible = not stray and max(infeasibility(unrepaired, coef)) <= FEASIBLE
+    if is_model:
+        given = SuppliedModel(b, _by_term(presolved, signed), scale)
+    elif w is not None or b is not None:  # the model is in the unit that these multipliers give
+        meaning = problem.interpret(unrepaired.primal.intercepts, unrepaired.primal.normal.square)
+        scale = meaning.margin_scale if meaning.margin_scale != 1 or meaning.rho == 1 else None
+        given = SuppliedModel(b, coef / (scale or 1.0), scale)
+    stray = signed is not None and np.delete(signed, presolved.rows).any()
+    feasible = not stray and max(infeasibility(presolved.dual, coef)) <= FEASIBLE
     if given is None and feasible:
         return unrepaired, None, coef
     given = given or SuppliedModel(None, coef)
     if w is None and not problem._workspace.is_explicit and (not feasible or (b is not None and exact_sum(given.coef))):
-        presolved = Presolved(
-            problem, centred=False
-        )  # centring a kernel would hide what these coefficients leave of their sum
+        presolved = problem._presolve(centred=False)  # centring would hide what these coefficients leave of their sum
     return compute_bounds(presolved, DualPoint(coef, w), given, repair=feasible), given, coef
 
 
-def _plane(problem: Problem, w: Any, b: Any) -> tuple[Vector | None, float | None]:
+def _plane(presolved: Presolved, w: Any, b: Any) -> tuple[Vector | None, float | None]:
     if w is not None:
-        if not problem.kernel._is_linear:
+        if not presolved.workspace.kernel._is_linear:
             raise InvalidProblemError("w can be given for a linear kernel only; give dual_coef.")
-        w = as_values(np.ravel(dense(w)), "w", problem.X.shape[1], per="features")
+        w = as_values(np.ravel(dense(w)), "w", presolved.workspace.X.shape[1], per="features")
     if b is not None:
         if np.size(b) != 1 or np.asarray(b).dtype.kind not in "iuf" or not math.isfinite(b := float(np.ravel(b)[0])):
             raise InvalidProblemError(f"b must be one finite number, not {b!r}.")
-        if b and not problem.intercept:
+        if b and not len(presolved.dual.totals):
             raise InvalidProblemError(f"b is {b:g}, but the problem has no intercept.")
     return w, b
 
 
 def _signed(presolved: Presolved, alpha: Any, dual_coef: Any) -> Vector | None:
-    n, terms = presolved.problem.X.shape[0], presolved.terms
+    n, stated = presolved.workspace.X.shape[0], presolved.stated
     if alpha is not None and dual_coef is not None:
         raise InvalidProblemError("Give alpha or dual_coef, not both.")
     if alpha is None:
         return None if dual_coef is None else as_values(np.ravel(dense(dual_coef)), "dual_coef", n)
-    if len(terms.rows) != n:
+    if not presolved.one_term_a_row or not presolved.dual.sides.all():
         raise InvalidProblemError("alpha has no sign, which regression needs: give dual_coef.")
-    return as_values(np.ravel(alpha), "alpha", n) * terms.signs
+    return as_values(np.ravel(alpha), "alpha", n) * np.where(stated.low < 0, -1.0, 1.0)
 
 
 def _by_term(presolved: Presolved, signed: Any) -> Vector:
     """A row with two terms gives its coefficient to the one of that sign."""
-    coef = signed[presolved.rows]
-    return coef if len(presolved.terms.rows) == len(signed) else np.where(presolved.signs * coef > 0, coef, 0.0)
+    dual, rows = presolved.dual, presolved.rows
+    if any(np.bincount(rows[side]).max(initial=0) > 1 for side in (dual.high > 0, dual.low < 0)):
+        raise InvalidProblemError("dual_coef does not say how a row's terms of the same sign share it: give w.")
+    return np.where((np.bincount(rows)[rows] == 1) | (dual.sides * signed[rows] > 0), signed[rows], 0.0)
 
 
-def _with_totals(presolved: Presolved, coef: Vector, unit: float) -> Vector:
-    """In the dual's unit. The two terms of each row of a ν-regression share what its totals lack."""
-    if len(presolved.dual.totals) < 2 or presolved.problem.classes is not None:
-        return unit * coef
-    room = np.maximum(presolved.upper - np.abs(presolved.by_row(coef))[presolved.rows], 0)
+def _with_totals(presolved: Presolved, coef: Vector) -> Vector:
+    """The two terms of each row of a ν-regression share what its totals lack."""
+    if len(presolved.dual.totals) != 2 or presolved.one_term_a_row or np.isinf(presolved.dual.caps).any():
+        return coef
+    room = np.maximum(presolved.dual.caps - np.abs(presolved.by_row(coef))[presolved.rows], 0)
     lacking = np.abs(presolved.dual.totals).sum() - np.abs(coef).sum()
-    return coef + presolved.signs * room * (max(lacking, 0) / (room.sum() or 1))
+    return coef + presolved.dual.sides * room * (max(lacking, 0) / (room.sum() or 1))

@@ -44,7 +44,7 @@ class ClassProof:
     vectors: Data  # the support rows, with their `coef`
     coef: Vector
     centred: bool
-    terms: dict[str, Array]  # of a `DualProblem` on the tight terms
+    terms: dict[str, Any]  # of a `DualProblem` on the tight terms
     values: Vector  # their coefficients
     equality_residual: Vector  # at most this much is missing from each total
     room: float  # w can move this far before the residual of any other term could change sign
@@ -53,8 +53,8 @@ class ClassProof:
     def of(cls, bounds: Bounds, tight: Index, tight_rows: Data | None, model: Model) -> "ClassProof | bool":
         """It shares the rows that the solution keeps anyway. A precomputed matrix is not kept, so it is used now."""
         presolved, coef = bounds.primal.presolved, bounds.point.coef
-        problem, dual = presolved.problem, presolved.dual
-        defect = problem._workspace.defect
+        workspace, dual = presolved.workspace, presolved.dual
+        defect = workspace.defect
         if bounds.lower == -math.inf or (defect and defect.beyond_float64):
             return False
         by_row = presolved.by_row(coef)
@@ -62,14 +62,12 @@ class ClassProof:
         terms = {name: getattr(dual, name)[tight] for name in ("linear", "low", "high", "ridge", "group")}
         equality_residual = np.abs(dual.equality_residual(coef)) + rounding(3) * np.abs(dual.totals)
         parts = presolved.centred, terms, coef[tight], equality_residual, _room(bounds, tight)
-        if problem.kernel._takes_gram:
-            return cls(problem.kernel, None, None, by_row, *parts)._holds(
-                problem._workspace, presolved.rows[tight], by_row
-            )
-        vectors = model.vectors if np.array_equal(used, model.support) else problem.X[used]
+        if workspace.kernel._takes_gram:
+            return cls(workspace.kernel, None, None, by_row, *parts)._holds(workspace, presolved.rows[tight], by_row)
+        vectors = model.vectors if np.array_equal(used, model.support) else workspace.X[used]
         if tight_rows is None:
-            tight_rows = vectors if np.array_equal(used, presolved.rows[tight]) else problem.X[presolved.rows[tight]]
-        return cls(problem.kernel, tight_rows, vectors, by_row[used], *parts)
+            tight_rows = vectors if np.array_equal(used, presolved.rows[tight]) else workspace.X[presolved.rows[tight]]
+        return cls(workspace.kernel, tight_rows, vectors, by_row[used], *parts)
 
     def __call__(self) -> bool:
         count = self.tight.shape[0]
@@ -86,9 +84,8 @@ class ClassProof:
         if not len(rows) or not self.room > 0:
             return self.room > 0
         gram = workspace.gram(self.centred)
-        merged = MergedDuplicates(
-            DualProblem(gram, workspace.index[rows], totals=np.zeros(len(self.equality_residual)), **self.terms)
-        )
+        totals = np.zeros(len(self.equality_residual))
+        merged = MergedDuplicates(DualProblem(workspace.index[rows], totals=totals, gram=gram, **self.terms))
         values = _merged_values(merged, self.values)
         with np.errstate(all="ignore"):
             for extended in (False, True):
@@ -115,9 +112,9 @@ def _room(bounds: Bounds, tight: Index) -> float:
     error = (
         base.error + rounding(4) * (np.abs(residual) + np.abs(levels) + np.abs(dual.linear)) + presolved.linear_error
     )
-    lengths = presolved.magnitudes
+    lengths = presolved.dual.magnitudes
     free = np.flatnonzero((dual.low < coef) & (coef < dual.high))
-    references = free if len(set(dual.group[free].tolist())) >= len(dual.totals) else tight
+    references = free if len(set(dual.group[free].tolist()) - {-1}) >= len(dual.totals) else tight
     clearance = np.where(coef <= dual.low, residual, -residual) - error
     clearance -= (np.abs(residual[references]) + error[references]).max(initial=0)
     clearance[tight] = np.inf
@@ -162,7 +159,7 @@ def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: boo
 
 
 class _TightTerms:
-    """The tight terms, with their residuals measured from one anchor in each group."""
+    """The tight terms, with their residuals measured from one reference term in each group."""
 
     def __init__(
         self,
@@ -199,7 +196,7 @@ class _TightTerms:
                 error[members] + error[reference] + rounding(2, scores) * (abs(apart[0]) + abs(apart[1]))
             )
             self.references[reference], self.dust[reference] = True, missing
-            self.slip += missing * self.lengths[reference]  # of w, when the anchor makes up the total
+            self.slip += missing * self.lengths[reference]  # of w, when that term makes up the total
         self.reach = self.lengths + self.lengths[self.references].max(initial=0)
         self.residual, self.error = residual.astype(float), self.error.astype(float) + self.slip * self.reach
         self.clearance = np.where(self.inside > 0, -np.abs(self.residual), sides * self.residual) - self.error
@@ -232,20 +229,20 @@ class _TightTerms:
         dual, gram = self.dual, self.dual.gram
         if not len(chosen):
             return chosen, 1.0, np.ones(0)
-        if dual.has_ridge:
+        if dual.ridge[chosen].all():
             return chosen, 1 / MARGIN, np.sqrt(dual.ridge[chosen])
         if len(chosen) == np.count_nonzero(self.references[chosen]):  # the totals pin each
             return chosen, math.inf, np.ones(len(chosen))
-        if gram.features is not None:
+        if gram.features is not None and not dual.has_ridge:
             Z = used_columns(gram.features.Z[dual.rows[chosen]])
             if not over_budget(3 * len(chosen) * Z.shape[1]):
-                chosen = chosen[_spanning_rows(np.column_stack([dense(equilibrated(Z)), self._marks(chosen)]))]
+                chosen = chosen[_spanning_rows(np.column_stack([dense(equilibrated(Z)), dual.equalities().T[chosen]]))]
         if over_budget(3 * len(chosen) ** 2):
             return None
         M, roots = self._hessian(chosen)
         if (curvature := _least_eigenvalue(M, self._entry_error(chosen, roots))) > 0:
             return chosen, curvature, roots
-        if gram.features is not None:
+        if gram.features is not None or dual.has_ridge:
             return None
         _, order, rank, _ = lapack.dpstrf(M, tol=DEPENDENT)
         kept = np.sort(order[:rank] - 1)
@@ -262,14 +259,11 @@ class _TightTerms:
         sizes = gram.diagonal[rows[some], None] + gram.diagonal[rows[others]]
         return bool((sizes - 2 * gram.block(rows[some], rows[others]) <= 4 * EPS * sizes).any(axis=1).all())
 
-    def _marks(self, chosen: Index) -> Array:
-        return (self.dual.group[chosen, None] == np.arange(len(self.dual.totals))).astype(float)
-
     def _hessian(self, chosen: Index) -> tuple[Array, Vector]:
-        """H + ρAᵀA with a unit diagonal, which curves as H does along every step that keeps the totals."""
-        H, marks = self.dual.hessian(chosen), self._marks(chosen)
+        """H + σAᵀA with a unit diagonal, which curves as H does along every step that keeps the totals."""
+        H, A = self.dual.hessian(chosen), self.dual.equalities()[:, chosen]
         diagonal = np.diagonal(H)
-        H += (float(np.median(diagonal[diagonal > 0])) if (diagonal > 0).any() else 1.0) * marks @ marks.T
+        H += (float(np.median(diagonal[diagonal > 0])) if (diagonal > 0).any() else 1.0) * A.T @ A
         roots = np.sqrt(np.where(np.diagonal(H) > 0, np.diagonal(H), 1.0))
         H /= roots
         H /= roots[:, None]

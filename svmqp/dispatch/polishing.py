@@ -13,6 +13,7 @@ from svmqp.solvers.pivoting import WorkLimit
 
 # Work units. A certified point gains only exact classes, so it gets less.
 WORK_IF_CERTIFIED, WORK_IF_UNCERTIFIED = 8.0, 30.0
+REPAIR_TOLERANCE = 1e-10  # relative: a million updates, each rounding by 1e-16
 
 
 def polished(raw: Bounds, tol: float, expired: Callable[[], bool]) -> Bounds:
@@ -21,12 +22,10 @@ def polished(raw: Bounds, tol: float, expired: Callable[[], bool]) -> Bounds:
         return raw
     limit = WorkLimit(WORK_IF_CERTIFIED if raw.gap <= tol else WORK_IF_UNCERTIFIED, expired)
     best = _better(raw, _finished(presolved, raw.point, limit, tol), tol)
-    workspace = presolved.problem._workspace
-    if best.gap > tol * 1e-3 and workspace.is_explicit and presolved.terms.balanced and limit.allows(0):
+    workspace = presolved.workspace
+    if best.gap > tol * 1e-3 and workspace.is_explicit and presolved.dual.is_balanced and limit.allows(0):
         # Where the margin is far thinner than the data is wide, the digits are found about a support row.
-        nearby = Presolved(
-            presolved.problem, gram=workspace.gram_around(presolved.rows[np.abs(best.point.coef).argmax()])
-        )
+        nearby = presolved.on(workspace.gram_around(presolved.rows[np.abs(best.point.coef).argmax()]))
         second = _finished(nearby, best.point, limit, tol)
         if second.gap < best.gap / 2 or (second.point.exact and not best.point.exact):
             return _better(best, second, tol)
@@ -40,7 +39,8 @@ def _finished(presolved: Presolved, start: DualPoint, limit: WorkLimit, tol: flo
         end = replace(start, exact=False)
     bounds = sharpened(compute_bounds(presolved, end), tol, limit.expired)
     # An exact point is feasible to rounding, which its repair must not show as free variables.
-    if end.exact and np.abs(bounds.point.coef - end.coef).max() <= 1e-10 * np.abs(end.coef).max():
+    moved = np.abs(bounds.point.coef - end.coef).max()
+    if end.exact and moved <= REPAIR_TOLERANCE * np.abs(end.coef).max():
         return replace(bounds, point=end)
     return replace(bounds, point=replace(bounds.point, exact=False))
 

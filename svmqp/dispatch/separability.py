@@ -33,20 +33,22 @@ MOST_SEARCHES = 24  # in a stored matrix the sign of cᵀKc is a toss of a coin,
 
 def require_separable(presolved: Presolved, expired: Callable[[], bool]) -> None:
     """Raise `NotSeparableError` if the margin is hard and the classes' convex hulls are proven to meet."""
-    if not presolved.is_hard:
+    dual, kernel = presolved.dual, presolved.workspace.kernel
+    if len(dual.hard) < dual.size or not (dual.sides * dual.linear < 0).all():
         return
-    problem = presolved.problem
+    if len(dual.totals) and not (dual.is_balanced and len(dual.totals) == 1):
+        return
     if not presolved.dual.gram.convex:
         raise UnsupportedError("A hard margin needs a positive semidefinite kernel. Use a finite C.")
     weights = _contradiction(presolved)
-    if weights is None and not problem.kernel._is_radial:  # which separates any distinct rows
+    if weights is None and not kernel._is_radial:  # which separates any distinct rows
         with np.errstate(all="ignore"):
             weights = _Hulls(presolved, WorkLimit(WORK, expired)).witness()
     if weights is not None:
         rows = presolved.rows[weights > 0]
         shown = ", ".join(map(str, rows[:12])) + ", …" * (len(rows) > 12)
-        place = "their convex hulls meet" if problem.intercept else "none through the origin does"
-        remedy = "a row has both labels. Use SoftMargin" if problem.kernel._is_radial else None
+        place = "their convex hulls meet" if len(dual.totals) else "none through the origin does"
+        remedy = "a row has both labels. Use SoftMargin" if kernel._is_radial else None
         raise NotSeparableError(
             f"no hyperplane separates the classes: {place} (rows {shown}). "
             + (f"No kernel can, as {remedy}." if remedy else "Use SoftMargin, or a kernel such as RBF."),
@@ -56,22 +58,22 @@ def require_separable(presolved: Presolved, expired: Callable[[], bool]) -> None
 
 def _contradiction(presolved: Presolved) -> Vector | None:
     """Equal rows with both labels."""
-    rows, positive = presolved.dual.rows, presolved.signs > 0
+    rows, positive = presolved.dual.rows, presolved.dual.sides > 0
     shared = np.intersect1d(rows[positive], rows[~positive])
     if not len(shared):
         return None
     weights = np.zeros(len(rows))
     weights[[np.argmax((rows == shared[0]) & side) for side in (positive, ~positive)]] = 1
-    return weights if presolved.problem.intercept else weights / 2
+    return weights if len(presolved.dual.totals) else weights / 2
 
 
 class _Hulls:
-    """Rows are numbered as the frame's terms. Where they do not all fit in memory, an even sample is searched."""
+    """Rows are numbered as the presolved terms. Where they do not all fit in memory, an even sample is searched."""
 
     def __init__(self, presolved: Presolved, limit: WorkLimit) -> None:
-        self._presolved, self._limit, self._signs = presolved, limit, presolved.signs
-        self._kernel, self._intercept = presolved.problem.kernel, presolved.problem.intercept
-        kernel, X = self._kernel, presolved.problem.X
+        self._presolved, self._limit, self._signs = presolved, limit, presolved.dual.sides
+        self._kernel, self._intercept = presolved.workspace.kernel, len(presolved.dual.totals) > 0
+        kernel, X = self._kernel, presolved.workspace.X
         self._is_algebraic = kernel._has_monomials
         self._degree, self._has_constant = kernel._formula.degree, kernel._formula.coef0 > 0
         # Separability does not depend on the scale of a feature, nor on its origin if there is a constant.
@@ -117,9 +119,7 @@ class _Hulls:
             if (features := self._features(rows, int(weights.argmax()))) is None:
                 return None
             gram = FeatureGram(scaled_rows(features, np.arange(n), signs))
-            dual = DualProblem(
-                gram, np.arange(n), np.zeros(n), np.zeros(n), np.full(n, np.inf), np.zeros(n), group, totals
-            )
+            dual = DualProblem(np.arange(n), 0.0, 0.0, np.inf, 0.0, group, totals, gram=gram)
 
             def separated(scores: Vector, dual: DualProblem = dual) -> bool:
                 return bool(sum(scores[part].min() for part in dual.members) > CLEARLY * np.abs(scores).max())
@@ -134,7 +134,7 @@ class _Hulls:
     def _features(self, rows: Index, origin: int) -> Data | None:
         """Equilibrated features that separate what φ does, about one of the rows. None if the rows are independent."""
         if not self._is_explicit:
-            defect, dual = self._presolved.problem._workspace.defect, self._presolved.dual
+            defect, dual = self._presolved.workspace.defect, self._presolved.dual
             typical_error = (
                 8 * float(np.median(defect.shift / dual.gram.diagonal)) if defect and defect.beyond_float64 else 0.0
             )
@@ -142,7 +142,7 @@ class _Hulls:
             if factor.shape[1] == len(rows) > 1:
                 return None
             return equilibrated(_around(factor, origin) if self._intercept else factor)
-        X = self._presolved.problem.X[self._presolved.rows[rows]]
+        X = self._presolved.workspace.X[self._presolved.rows[rows]]
         X = equilibrated(_around(X, origin) if self._moves else X)
         if self._kernel._is_linear:
             return X
@@ -166,7 +166,7 @@ class _Hulls:
                 yield chosen, by_simplex(features, self._signs[chosen], self._intercept)
 
     def _enclosed(self, rows: Index, guess: Vector) -> Vector | None:
-        X = used_columns(self._presolved.problem.X[self._presolved.rows[rows]])
+        X = used_columns(self._presolved.workspace.X[self._presolved.rows[rows]])
         if over_budget(COPIES * len(rows) * max(X.shape[1], self._width, len(rows))):
             return None
         X = np.unique(dense(X), axis=1)
@@ -178,7 +178,7 @@ class _Hulls:
         return by_enclosure(features[:, ~implied], 2 * self._degree, self._signs[rows], self._intercept, guess)
 
     def _stored(self, rows: Index) -> Array:
-        return self._presolved.problem._workspace.given_block(self._presolved.dual.rows[rows])
+        return self._presolved.workspace.given_block(self._presolved.dual.rows[rows])
 
     def _exact_features(self, rows: Index) -> Array | None:
         """As integers, if they are few enough. K's own columns serve, since Kc = 0 makes cᵀKc = 0."""
@@ -186,7 +186,7 @@ class _Hulls:
         if not self._is_algebraic:
             K = as_integers(self._stored(rows)) if len(rows) ** 2 <= MOST_INTEGERS else None
             return None if K is None else K + K.T
-        X = used_columns(self._presolved.problem.X[self._presolved.rows[rows]])
+        X = used_columns(self._presolved.workspace.X[self._presolved.rows[rows]])
         count = monomial_count(kernel, X.shape[1])
         if len(rows) * min(count, len(rows)) > MOST_INTEGERS or len(rows) ** 2 * X.shape[1] > 1000 * MOST_INTEGERS:
             return None

@@ -1,22 +1,13 @@
-"""`solve`."""
+"""`solve` and `solve_path`."""
 
-import math
-from contextlib import suppress
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from svmqp.arrays import Vector
-from svmqp.backends import Backend, get_backend
+from svmqp.backends import Backend
 from svmqp.dispatch.advice import warn_about
-from svmqp.dispatch.attempts import Attempts, Clock, SolveOptions
-from svmqp.dispatch.choice import choose
-from svmqp.dispatch.progress import progress_line
-from svmqp.dispatch.separability import require_separable
-from svmqp.dual.presolve import Presolved
-from svmqp.engine.gram import Gram
-from svmqp.errors import BackendError, InvalidProblemError
-from svmqp.formulations import Dual, Formulation
+from svmqp.dispatch.attempts import SolveOptions
+from svmqp.dispatch.driver import Job, problem_of, solve_many
+from svmqp.formulations import Formulation
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 
@@ -34,65 +25,103 @@ def solve(
     trace: bool = False,
     progress: bool = False,
 ) -> Solution:
-    """Solve with the backend, and certify the answer to the relative duality gap `tol`.
+    """Solve with the backend, and certify the answer.
 
-    `polish` ends with an active-set method that puts each α exactly in its class. `rescale=False` hands the backend
-    the textbook matrices. `start` is an earlier solution on the same rows. `trace` records the gap of each iterate.
-    Any status but `optimal` comes with a `NotCertifiedWarning`.
+    Parameters
+    ----------
+    problem_or_formulation : Problem, Primal or Dual
+        For a problem, the dual is used if the backend takes it.
+    backend : str or Backend, default "auto"
+        One of `svmqp.backends.backend_names()`, or an instance.
+    tol : float, default 1e-6
+        The relative duality gap up to which the answer is `optimal`.
+    polish : bool, default True
+        End with an active-set method that puts each α exactly in its class.
+    rescale : bool, default True
+        False hands the backend the textbook matrices.
+    time_limit : float, optional
+        In seconds.
+    max_iter : int, optional
+        In the backend's own iterations.
+    start : Solution, optional
+        An earlier one on the same rows.
+    trace : bool, default False
+        Record the gap of each iterate in `run.trace`.
+    progress : bool, default False
+        Show a line of progress, if standard error is a terminal.
+
+    Returns
+    -------
+    Solution
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is wrong.
+    NotSeparableError
+        If a hard margin is proven not to exist.
+    UnsupportedError
+        If the backend cannot take the problem, or it would pass the memory budget.
+    BackendError
+        If the backend fails and leaves no usable point.
+
+    Warns
+    -----
+    NotCertifiedWarning
+        If the status is not `optimal`.
+    DegenerateWarning
+        If the optimum of a ν-margin or of one class is w = 0.
     """
-    settings = SolveOptions(tol, polish, rescale, time_limit, max_iter, trace, progress)
-    return warn_about(solve_with(problem_or_formulation, backend, settings, start))
+    options = SolveOptions(tol, polish, rescale, time_limit, max_iter, trace, progress)
+    return warn_about(next(solve_many([Job(problem_or_formulation, options, start)], backend)))
 
 
 def solve_quietly(
-    target: Problem | Formulation, backend: str | Backend = "auto", *, start: Solution | None = None, **settings: Any
+    target: Problem | Formulation, backend: str | Backend = "auto", *, start: Solution | None = None, **options: Any
 ) -> Solution:
     """`solve` without its warnings, for callers that solve many problems and warn once."""
-    return solve_with(target, backend, SolveOptions(**settings), start)
+    return next(solve_many([Job(target, SolveOptions(**options), start)], backend))
 
 
-def solve_with(
-    target: Problem | Formulation,
-    backend: str | Backend,
-    settings: SolveOptions,
-    start: Solution | None,
-    gram: Gram | None = None,
-) -> Solution:
-    """`gram` carries kernel work over from an earlier solve on the same rows."""
-    given = target if isinstance(target, Formulation) else None
-    problem = problem_of(target)
-    solver = None if isinstance(backend, str) and backend == "auto" else get_backend(backend)
-    clock = Clock(settings.time_limit)
-    with progress_line(settings.progress) as show:
-        with clock.phase("build"):
-            presolved = Presolved(problem, gram=gram)
-            coef = None if start is None else warm_start(presolved, start)
-            form, solvers = choose(given, solver, presolved, settings.rescale)
-            require_separable(presolved, clock.expired)
-        for solver in solvers[:-1]:  # only "auto" has more than one, and the run names whichever answered
-            with suppress(BackendError):
-                return Attempts(presolved, form, solver, settings, clock, show).solution(coef)
-        return Attempts(presolved, form, solvers[-1], settings, clock, show).solution(coef)
+def solve_path(
+    problem: Problem | Formulation,
+    Cs: Iterable[float],
+    backend: str | Backend = "auto",
+    *,
+    start: Solution | None = None,
+    **options: Any,
+) -> list[Solution]:
+    """Solve for many values of C, from the smallest up, each started from the last.
 
+    Parameters
+    ----------
+    problem : Problem, Primal or Dual
+        One that has the setting C.
+    Cs : iterable of float
+        In any order.
+    backend : str or Backend, default "auto"
+        As for `solve`.
+    start : Solution, optional
+        For the smallest C.
+    **options
+        Those of `solve`. They apply to each C.
 
-def problem_of(target: Any) -> Problem:
-    formulation = target if isinstance(target, Formulation) else Dual(target)
-    formulation._require_unchanged()
-    return formulation.problem
+    Returns
+    -------
+    list of Solution
+        In the order of `Cs`.
 
-
-def warm_start(presolved: Presolved, start: Solution) -> Vector:
-    """Feasible coefficients from another solution. They grow with C, so that rows on the bound stay on it."""
-    terms, n = presolved.terms, presolved.problem.X.shape[0]
-    if not isinstance(start, Solution):
-        raise InvalidProblemError(f"start must be a Solution, not {type(start).__name__}.")
-    if len(start.alpha) != n:
-        raise InvalidProblemError(f"start is a solution on {len(start.alpha)} rows, but the problem has {n}.")
-    coef = start._coefficients if len(start._coefficients) == len(terms.rows) else start.dual_coef[terms.rows]
-    coef, ratio = coef[presolved.used], getattr(presolved.problem, "C", math.inf) / start._largest
-    if 0 < ratio < math.inf and (len(start.partition.bound) or presolved.dual.totals.any()):
-        coef = coef * ratio
-        coef = np.where(
-            np.isclose(np.abs(coef), presolved.upper, rtol=1e-14, atol=0), np.copysign(presolved.upper, coef), coef
-        )
-    return presolved.dual.make_feasible(coef)
+    Raises
+    ------
+    SvmqpError
+        As `solve` does.
+    """
+    settings, base, values = SolveOptions(**options), problem_of(problem), list(Cs)
+    targets: list[Any] = [base.replace(C=C) for C in values]
+    if isinstance(problem, Formulation):
+        targets = [problem._of(target) for target in targets]
+    order, found = sorted(range(len(values)), key=values.__getitem__), dict[int, Solution]()
+    jobs = [Job(targets[place], settings, start, follows=True) for place in order]
+    for place, solution in zip(order, solve_many(jobs, backend), strict=True):
+        found[place] = warn_about(solution)
+    return [found[place] for place in range(len(values))]

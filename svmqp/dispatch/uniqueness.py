@@ -1,12 +1,13 @@
 """Whether the optimal α is the only one."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from svmqp.arrays import Array, Data, Index, Vector, dense
-from svmqp.certificate.bounds import Bounds
+from svmqp.dual.presolve import Presolved
 from svmqp.engine.rows import used_columns
 from svmqp.engine.workspace import Workspace, cholesky_features
 from svmqp.errors import UnsupportedError
@@ -24,15 +25,17 @@ class TightRows:
 
     kernel: Kernel
     X: Data  # their rows; for a precomputed kernel, their Gram matrix
-    marks: Array  # variables × groups
+    A: Array  # groups × variables
     sides: Vector  # +1 where c can only rise, −1 where it can only fall, 0 where it is free
 
     @classmethod
-    def of(cls, bounds: Bounds, tight: Index, sides: Vector) -> "TightRows":
-        presolved = bounds.primal.presolved
-        problem, dual, rows = presolved.problem, presolved.dual, presolved.rows[tight]
-        X = problem.kernel._take(problem.X, rows, rows)
-        return cls(problem.kernel, X, dual.group[tight, None] == np.arange(len(dual.totals)), sides)
+    def of(cls, presolved: Presolved, tight: Index, coef: Vector) -> "TightRows":
+        workspace, dual, rows = presolved.workspace, presolved.dual.part(tight), presolved.rows[tight]
+        sides = (coef[tight] <= dual.low).astype(float) - (coef[tight] >= dual.high)
+        return cls(workspace.kernel, workspace.kernel._take(workspace.X, rows, rows), dual.equalities(), sides)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, **{"A": state.pop("marks").T} if "marks" in state else {})  # an earlier pickle's Aᵀ
 
     def __call__(self) -> bool:
         from scipy.optimize import linprog
@@ -61,14 +64,14 @@ class TightRows:
             _require_room(len(index), len(rows))
             features = np.eye(len(rows))
         elif workspace.is_explicit:
-            features = used_columns(workspace.gram(bool(self.marks.shape[1])).features.Z)
+            features = used_columns(workspace.gram(bool(self.A.any(axis=0).all())).features.Z)
             _require_room(len(index), features.shape[1])
             features = dense(features)
         else:
             _require_room(len(index), len(index))
             features = cholesky_features(workspace.gram(False), np.arange(index.max() + 1))
         largest = np.abs(features).max(axis=0 if workspace.is_explicit else None, initial=0)
-        equations = np.hstack([(features / np.where(largest > 0, largest, 1))[index], self.marks[movable]]).T
+        equations = np.hstack([(features / np.where(largest > 0, largest, 1))[index], self.A.T[movable]]).T
         return equations, self.sides[movable]
 
 

@@ -14,14 +14,14 @@ class MergedDuplicates:
     def __init__(self, whole: DualProblem) -> None:
         self.whole = self.dual = whole
         self._index: Index | None = None
-        if not ((whole.low == 0) | (whole.high == 0)).all() or (whole.has_ridge and not whole.ridge.all()):
+        if not _are_alike(whole):
             return
         first = _first_duplicates(whole)
         kept = first == np.arange(whole.size)
         if kept.all():
             return
         self._index = (np.cumsum(kept) - 1)[first]
-        width = whole.high - whole.low
+        width = whole.caps
         stake = 1 / whole.ridge if whole.has_ridge else width if np.isfinite(width).all() else np.ones(whole.size)
         stakes = self.merge(stake)
         self._share = stake / np.where(stakes > 0, stakes, 1)[self._index]
@@ -53,3 +53,11 @@ def _first_duplicates(dual: DualProblem) -> Index:
         _, leaders, sets = np.unique(traits, axis=0, return_index=True, return_inverse=True)
         first[others] = others[leaders][sets]
     return first
+
+
+def _are_alike(dual: DualProblem) -> bool:
+    """Whether the losses differ by a factor alone: all are hinges, all constraints, or all squared hinges."""
+    unbounded = np.isinf(dual.caps)
+    if not dual.sides.all():
+        return False
+    return bool(dual.ridge.all() and unbounded.all() if dual.has_ridge else unbounded.all() or not unbounded.any())

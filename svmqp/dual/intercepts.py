@@ -1,4 +1,6 @@
-"""The primal side of a `DualProblem`: the loss of each residual, and the multipliers that minimise their sum."""
+"""The intercepts that are best for a given w. The groups separate, and in each the slope in b is monotone."""
+
+from bisect import bisect_left, bisect_right
 
 import numpy as np
 
@@ -10,8 +12,8 @@ def optimal_intercepts(dual: DualProblem, values: Vector) -> Array:
     """For each group, both ends of the interval of b that minimises Σ losses(values + b) + total·b."""
     intervals = np.empty((len(dual.totals), 2))
     for g, members in enumerate(dual.members):
-        parts = -values[members], dual.low[members], dual.high[members], dual.totals[g]
-        intervals[g] = _root(*parts, dual.ridge[members]) if dual.has_ridge else _quantile(*parts)
+        terms = -values[members], dual.low[members], dual.high[members], dual.ridge[members]
+        intervals[g] = (_within_constraints if len(dual.hard) else _minimisers)(*terms, dual.totals[g])
     return intervals
 
 
@@ -26,14 +28,29 @@ def residuals_at_best_intercepts(dual: DualProblem, values: Vector) -> Vector:
     return values + dual.by_variable(midpoints(optimal_intercepts(dual, values)))
 
 
+def _within_constraints(kinks: Vector, low: Vector, high: Vector, ridge: Vector, total: float) -> tuple[float, float]:
+    """Hard terms leave a range for b, in which each keeps its finite bound. If they conflict, b breaks both equally."""
+    no_low, no_high = np.isinf(low) & (ridge == 0), np.isinf(high) & (ridge == 0)
+    least, most = kinks[no_high].max(initial=-np.inf), kinks[no_low].min(initial=np.inf)
+    if least >= most:
+        return (least + most) / 2, (least + most) / 2
+    total -= low[no_high].sum() + high[no_low].sum()
+    kinks, low, high, ridge = (values[~(no_low | no_high)] for values in (kinks, low, high, ridge))
+    if total > high.sum():
+        return least, least
+    if total < low.sum():
+        return most, most
+    first, last = _minimisers(kinks, low, high, ridge, total) if len(kinks) else (least, most)
+    return min(max(first, least), most), min(max(last, least), most)
+
+
+def _minimisers(kinks: Vector, low: Vector, high: Vector, ridge: Vector, total: float) -> tuple[float, float]:
+    return _root(kinks, low, high, ridge, total) if ridge.any() else _quantile(kinks, low, high, total)
+
+
 def _quantile(kinks: Vector, low: Vector, high: Vector, total: float) -> tuple[float, float]:
     """The sum is piecewise linear. Its slope starts at total − Σ high and rises by high − low at each kink."""
     widths = high - low
-    if np.isinf(widths).any():  # constraints: where they conflict, the b that violates both sides equally
-        least, most = kinks[np.isinf(high)].max(initial=-np.inf), kinks[np.isinf(low)].min(initial=np.inf)
-        if least > most:
-            return (least + most) / 2, (least + most) / 2
-        return (least if total >= 0 else most), (most if total <= 0 else least)
     fall, rise = high.sum() - total, total - low.sum()
     if rise < fall:  # count from the nearer end, where the sums are small
         least, most = _quantile(-kinks, -high, -low, -total)
@@ -50,21 +67,26 @@ def _quantile(kinks: Vector, low: Vector, high: Vector, total: float) -> tuple[f
     return (-np.inf if fall <= flat else least), most
 
 
-def _root(kinks: Vector, low: Vector, high: Vector, total: float, ridge: Vector) -> tuple[float, float]:
-    """The slope total − Σ clip((kink − b) / ridge) rises continuously; one-sided bounds bend it at the kinks."""
-    above, below = high > 0, low < 0
-    least, most = kinks[above].max(initial=-np.inf), kinks[below].min(initial=np.inf)
-    if least <= most and total == 0:
-        return least, most
-    order = np.argsort(kinks)
-    centre = kinks[order[len(order) // 2]]
-    kinks, up, down = kinks[order] - centre, (above / ridge)[order], (below / ridge)[order]
+def _root(kinks: Vector, low: Vector, high: Vector, ridge: Vector, total: float) -> tuple[float, float]:
+    """The slope is total − Σ clip((kink − b) / ridge). A term's c falls from high at its start to low at its end."""
+    starts, ends = kinks - ridge * high, kinks - ridge * low
+    breakpoints = np.unique(np.concatenate([[-np.inf, np.inf], starts, ends]))
 
-    def active(values: Vector) -> Vector:
-        """Σ values / ridge over the terms with a loss, for b in each gap between kinks."""
-        return np.append(np.cumsum((up * values)[::-1])[::-1], 0) + np.append(0, np.cumsum(down * values))
+    def slope(b: float) -> float:
+        """To the right of b. `fmax` passes over the NaN of a term with no ridge whose kink is b."""
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            return total - np.fmin(np.fmax((kinks - b) / ridge, low), high).sum()
 
-    weight, moment = active(np.ones(len(kinks))), active(kinks)
-    gap = int(np.searchsorted(total + weight[1:] * kinks - moment[1:], 0))
-    intercepts = (moment[gap] - total) / weight[gap] if weight[gap] else kinks[min(gap, len(kinks) - 1)]
-    return centre + intercepts, centre + intercepts
+    def zero_before(place: int) -> float:
+        """The slope is linear between two breakpoints, and may jump at the second."""
+        left, right = breakpoints[place - 1], breakpoints[place]
+        free = (starts <= left) & (right <= ends)
+        if not free.any():
+            return right
+        held, centre, rates = np.where(right <= starts, high, low)[~free].sum(), kinks[free][0], 1 / ridge[free]
+        return min(max(centre + ((kinks[free] - centre) @ rates + held - total) / rates.sum(), left), right)
+
+    end = len(breakpoints) - 1
+    first = bisect_left(breakpoints, 0.0, 1, end, key=slope)
+    last = first if slope(breakpoints[first]) > 0 else bisect_right(breakpoints, 0.0, first, end, key=slope)
+    return -np.inf if total >= high.sum() else zero_before(first), zero_before(last)

@@ -1,5 +1,6 @@
-"""The dual of every problem in one form, which the native solvers and the post-processor share."""
+"""The dual of every problem in one form, which our solvers, the QPs and the certificate share."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,10 @@ import numpy as np
 
 from svmqp.arrays import EPS, Array, Index, Vector, exact_sum, sums_by
 from svmqp.engine.gram import Gram
+
+# The gap's floor, as a share of the objective's natural size. A stored matrix, with its proof of semidefiniteness,
+# resolves the objective to about 1e-12 of that size, so this is the least share that lets a gap of 1e-6 be seen.
+FLOOR_SHARE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,15 +24,46 @@ class DualPoint:
     exact: bool = False  # the optimality conditions hold to rounding
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class DualProblem:
-    """min ½cᵀ(K[rows, rows] + diag(ridge))c + pᵀc with low ≤ c ≤ high, and Σc = totals[g] over each group g.
+    """A problem as terms, each with one dual variable c_j. `Problem.dual` returns it.
 
-    With the multipliers b the residual is gradient + b[group]. At the optimum it is ≥ 0 where c = low, ≤ 0 where
-    c = high, and 0 between. With no totals there is no equality, and `group` is all 0.
+    Term j is on the training row x_j, and in one group or none. Group g has an intercept b_g and a total e_g::
+
+        residual  r_j = w·φ(x_j) + b_g + p_j,  where p = linear − targets
+        loss      ℓ_j(r) = max of −c·r − ½·ridge_j·c² over low_j ≤ c ≤ high_j
+        primal    min ½‖w‖² + Σ e_g·b_g + Σ ℓ_j(r_j)
+        dual      max −½‖Σ c_j φ(x_j)‖² − Σ (p_j·c_j + ½·ridge_j·c_j²),  low ≤ c ≤ high,  Σ c_j = e_g in each group
+
+    A term with an infinite bound and no ridge is hard: a constraint. One with low = high = 0 takes no part. The
+    model is f = w·φ + b, where b is the mean of the intercepts.
+
+    Parameters
+    ----------
+    rows : array of int, of shape (m,)
+        The training row of each term. A row may have any number of terms.
+    linear, low, high : float or array of shape (m,)
+        With low ≤ 0 ≤ high. A bound may be infinite.
+    ridge : float or array of shape (m,), default 0
+        Not negative.
+    group : int or array of int of shape (m,), optional
+        −1 for none. By default every term is in group 0, or in none if there are no totals.
+    totals : array of shape (groups,), default ()
+        (0,) gives the usual intercept.
+    targets : float or array of shape (m,), default 0
+        The part of p that may lie far from 0, as timestamps do. It is centred first, which keeps its digits.
+    signs : array of shape (m,), optional
+        For terms that take no part, whose bounds do not show it: +1 if a negative residual is slack, and −1 if a
+        positive one is.
+    gap_floor : float, optional
+        Only where w = 0 is known to have the objective 0, and to be optimal: the size to which the gap is then
+        relative. The certificate takes your word for it.
+    known_lower_bound : float, default −∞
+        On the optimum. The certificate takes your word for it.
+    gram : optional
+        Leave it out. Presolve sets it to the kernel matrix, and `rows` then index that.
     """
 
-    gram: Gram
     rows: Index
     linear: Vector
     low: Vector
@@ -35,29 +71,100 @@ class DualProblem:
     ridge: Vector
     group: Index
     totals: Vector
+    targets: Vector | float
+    signs: Vector | None
+    gap_floor: float | None
+    known_lower_bound: float
+    gram: Gram
+
+    def __init__(
+        self,
+        rows: Any,
+        linear: Any,
+        low: Any,
+        high: Any,
+        ridge: Any = 0.0,
+        group: Any = None,
+        totals: Any = (),
+        *,
+        targets: Any = 0.0,
+        signs: Any = None,
+        gap_floor: float | None = None,
+        known_lower_bound: float = -math.inf,
+        gram: Any = None,
+    ) -> None:
+        rows, totals = np.asarray(rows), np.array(totals, float, ndmin=1)
+        if group is None:
+            group = 0 if len(totals) else -1
+        stored = vars(self)  # the class is frozen
+        for name, values in {"linear": linear, "low": low, "high": high, "ridge": ridge, "group": group}.items():
+            values = np.asarray(values, None if name == "group" else float)
+            stored[name] = values if values.ndim else np.full(rows.shape, values)
+        stored.update(rows=rows, totals=totals, targets=targets, signs=signs, gram=gram)
+        stored.update(gap_floor=gap_floor, known_lower_bound=known_lower_bound)
 
     @property
     def size(self) -> int:
         return len(self.rows)
 
     @cached_property
-    def members(self) -> list[Any]:
-        """An index for each group."""
-        if len(self.totals) == 1:
-            return [slice(None)]
-        return [np.flatnonzero(self.group == g) for g in range(len(self.totals))]
+    def all_grouped(self) -> bool:
+        return len(self.totals) > 0 and bool(self.group.min(initial=0) >= 0)
+
+    @cached_property
+    def is_balanced(self) -> bool:
+        """Whether Σc = 0, so that a shift of the features or the targets changes only b."""
+        return self.all_grouped and bool(self.totals.sum() == 0)
+
+    @cached_property
+    def is_homogeneous(self) -> bool:
+        """Whether the dual only minimises ‖w‖, as for a ν-margin and for one class."""
+        return bool(self.totals.any()) and self.gap_floor is None and not (self.linear.any() or self.has_ridge)
 
     @cached_property
     def has_ridge(self) -> bool:
         return bool(self.ridge.any())
 
+    @cached_property
+    def caps(self) -> Vector:
+        """The largest |c| of each term."""
+        return np.maximum(self.high, -self.low)
+
+    @cached_property
+    def hard(self) -> Index:
+        """The terms that are constraints."""
+        return np.flatnonzero(np.isinf(self.caps) & (self.ridge == 0))
+
+    @cached_property
+    def sides(self) -> Vector:
+        """+1 for a term with c ≥ 0, −1 for one with c ≤ 0, and 0 for one that can take either sign."""
+        return (self.high > 0).astype(float) - (self.low < 0)
+
+    @cached_property
+    def magnitudes(self) -> Vector:
+        """For each term, a bound on the length of its row in feature space."""
+        return self.gram.magnitudes[self.rows]
+
+    @cached_property
+    def members(self) -> list[Any]:
+        """An index for each group."""
+        if len(self.totals) == 1 and self.all_grouped:
+            return [slice(None)]
+        return [np.flatnonzero(self.group == g) for g in range(len(self.totals))]
+
+    def equalities(self) -> Array:
+        """The A of Ac = totals: groups × terms."""
+        return (self.group == np.arange(len(self.totals))[:, None]).astype(float)
+
     def by_row(self, coef: Vector) -> Vector:
         """The coefficient of each row of the Gram matrix."""
         return sums_by(self.rows, coef, self.gram.size)
 
-    def by_variable(self, intercepts: Vector) -> Vector | float:
-        """b[group]"""
-        return intercepts[self.group] if len(intercepts) > 1 else float(intercepts[0]) if len(intercepts) else 0.0
+    def by_variable(self, intercepts: Array) -> Any:
+        """Aᵀb: the intercept of each term, as one number where they all share it."""
+        if len(intercepts) == 1 and self.all_grouped:
+            return intercepts[0]
+        return np.append(intercepts, 0)[self.group] if len(intercepts) else 0.0
 
     def hessian(self, chosen: Index, dtype: Any = np.float64) -> Array:
         H = self.gram.block(self.rows[chosen], self.rows[chosen], dtype)
@@ -65,7 +172,7 @@ class DualProblem:
             H[np.diag_indices_from(H)] += self.ridge[chosen]
         return H
 
-    def part(self, chosen: Index) -> "DualProblem":
+    def part(self, chosen: Index | slice) -> "DualProblem":
         """These variables alone, with the totals unchanged."""
         names = "rows", "linear", "low", "high", "ridge", "group"
         return replace(self, **{name: getattr(self, name)[chosen] for name in names})
@@ -91,6 +198,7 @@ def _with_total(coef: Vector, low: Vector, high: Vector, total: float) -> Vector
         target = high if short > 0 else low
         room = np.abs(target - coef)
         inside = np.minimum(coef - low, high - coef)
+        inside[np.isinf(inside)] = 2 * abs(short)  # room enough
         if inside.sum() >= 2 * abs(short):
             coef = coef + short * (inside / inside.sum())
         else:

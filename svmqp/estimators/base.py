@@ -20,7 +20,7 @@ from svmqp.estimators.training import TrainingSpec
 from svmqp.kernels import Precomputed
 from svmqp.kernels.registry import is_precomputed
 from svmqp.models.multiclass import OneAgainstOne
-from svmqp.models.predictor import REGRESSIONS
+from svmqp.problems.registry import REGRESSIONS
 from svmqp.resources import in_batches
 from svmqp.status import Status
 from svmqp.validation import as_weights

@@ -1,6 +1,6 @@
 """One cross-validation job: a gamma, some folds, and the path over C on each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from svmqp.arrays import Array, Data, Index, Vector
-from svmqp.dual.presolve import Presolved
-from svmqp.engine.gram import Gram
+from svmqp.dispatch.driver import Job, solve_many
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import TrainingSpec
@@ -62,20 +61,19 @@ class Validation:
         cells = [[HeldOut(fold, self.break_ties) for _ in self.Cs] for fold in folds]
         for pair in pairs(len(folds[0].labels.classes)):
             problem, rows = spec.build_pair(X, folds[0].labels, kernel, pair), folds[0].labels.rows(pair)
-            gram = Presolved(problem).dual.gram
+            weighted = (problem.replace(weights=fold.labels.penalties(rows)) for fold in folds)
+            solutions = solve_many(self._paths(weighted), self.solver.backend)
             for fold, answers in zip(folds, cells, strict=True):
-                path = self._path(problem.replace(weights=fold.labels.penalties(rows)), gram)
-                for solution, held_out in zip(path, answers, strict=True):
+                for held_out in answers:
+                    solution = next(solutions)
                     held_out.tally.add(pair, -_values(solution, X, rows, fold.test))
                     held_out.gap = max(held_out.gap, solution.certificate.gap)
         return np.array([self._scores(X, fold.test, answers) for fold, answers in zip(folds, cells, strict=True)])
 
-    def _path(self, problem: Problem, gram: Gram) -> Iterator[Solution]:
-        solution = None
-        for C in self.Cs:
-            polish = solution is None or len(solution.partition.free) <= MOST_POLISHED
-            solution = self.solver.solve(problem.replace(C=C), gram, solution, polish)
-            yield solution
+    def _paths(self, problems: Iterable[Problem]) -> Iterator[Job]:
+        for problem in problems:
+            for place, C in enumerate(self.Cs):
+                yield self.solver.job(problem.replace(C=C), follows=place > 0, most_polished=MOST_POLISHED)
 
     def _scores(self, X: Data, test: Index, answers: list[HeldOut]) -> list[tuple[float, float]]:
         rows, weighted = X[test], {} if self.weights is None else {"sample_weight": self.weights[test]}

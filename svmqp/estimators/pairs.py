@@ -1,18 +1,16 @@
 """One against one: the problem of each pair of classes, and their solutions under one clock."""
 
-import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Data, stored
+from svmqp.dispatch.driver import Job, solve_many
 from svmqp.engine.evaluate import FUSED_FROM
-from svmqp.engine.gram import Gram
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError, NotSeparableError, Witness
 from svmqp.estimators.labels import Labels
@@ -21,12 +19,9 @@ from svmqp.estimators.unsolved import Unsolved
 from svmqp.kernels.base import Kernel
 from svmqp.models.multiclass import Pair, pairs
 from svmqp.problems import Problem
-from svmqp.resources import in_background, limits, thread_count
+from svmqp.resources import in_background, thread_count
 from svmqp.solution import Solution
 from svmqp.status import Status
-
-if TYPE_CHECKING:
-    from svmqp.estimators.training import TrainingSpec
 
 SHARED_FROM = 32  # nonzeros in a row; with fewer, a kernel value is computed as fast as it is fetched
 ONE_THREAD_UP_TO = 1600  # rows of a pair; on so few, a second core costs more in handing over than it computes
@@ -39,7 +34,8 @@ SPARSE_BELOW = 1 / 3  # share of nonzeros under which sparse rows take half the 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    spec: "TrainingSpec"
+    kind: str
+    build: Callable[[Data, Labels, Kernel, Pair], Problem]
     X: Data
     labels: Labels
     kernel: Kernel
@@ -76,36 +72,39 @@ class Pairs:
     def _each(
         self, ends: list[Pair], starts: dict[Pair, Solution], deadline: float | None
     ) -> Iterator[tuple[Pair, Solution]]:
-        stated = self._stated(ends, deadline)
+        solutions = solve_many(self._jobs(ends, starts, deadline), self.solver.backend)
         for done, pair in enumerate(ends):
-            left = math.inf if deadline is None else deadline - time.time()
-            if done and left < -GRACE_SECONDS:
-                unsolved = Unsolved(self.spec.problem, self.X, self.labels, self.kernel)
+            if done and deadline is not None and time.time() > deadline + GRACE_SECONDS:
+                unsolved = Unsolved(self.kind, self.X, self.labels, self.kernel)
                 yield from ((late, unsolved.solution(late)) for late in ends[done:])
                 return
-            problem, gram = next(stated)
-            seconds = None if deadline is None else max(left, 0) / (len(ends) - done)
             try:
-                with limits(threads=1 if len(ends) > 1 and problem.X.shape[0] <= ONE_THREAD_UP_TO else None):
-                    solution = replace(self.solver, time_limit=seconds).solve(problem, gram, starts.get(pair))
+                solution = next(solutions)
             except NotSeparableError as error:
                 raise self._not_separable(pair, error.witness) from None
             yield pair, solution
 
-    def _stated(self, ends: list[Pair], deadline: float | None) -> Iterator[tuple[Problem, Gram | None]]:
+    def _jobs(self, ends: list[Pair], starts: dict[Pair, Solution], deadline: float | None) -> Iterator[Job]:
+        for done, (pair, problem) in enumerate(zip(ends, self._stated(ends, deadline), strict=True)):
+            seconds = None if deadline is None else max(deadline - time.time(), 0) / (len(ends) - done)
+            threads = 1 if len(ends) > 1 and problem.X.shape[0] <= ONE_THREAD_UP_TO else None
+            yield self.solver.job(problem, starts.get(pair), time_limit=seconds, threads=threads)
+
+    def _stated(self, ends: list[Pair], deadline: float | None) -> Iterator[Problem]:
         """Where the pairs share stored blocks, a second thread fills those of the next pair during each solve."""
         if not self._shares_blocks():
-            yield from ((self.spec.build_pair(self.X, self.labels, self.kernel, pair), None) for pair in ends)
+            yield from (self.build(self.X, self.labels, self.kernel, pair) for pair in ends)
             return
-        from svmqp.estimators.sharing import ClassBlocks
+        from svmqp.engine.sharing import ClassBlocks
 
         X = _compact(self.X)
-        blocks = ClassBlocks(Workspace(self.kernel, X), self.labels)
+        blocks = ClassBlocks(Workspace(self.kernel, X), self.labels.codes)
 
-        def state(pair: Pair) -> tuple[Problem, Gram | None]:
-            problem = self.spec.build_pair(X, self.labels, self.kernel, pair)
-            late = deadline is not None and time.time() >= deadline
-            return problem, None if late else blocks.gram(problem, pair)
+        def state(pair: Pair) -> Problem:
+            problem = self.build(X, self.labels, self.kernel, pair)
+            if deadline is None or time.time() < deadline:
+                blocks.lend(pair, problem._workspace)
+            return problem
 
         if thread_count() == 1:
             yield from map(state, ends)

@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 
 from svmqp.dispatch.advice import concern
 from svmqp.dispatch.attempts import SolveOptions
-from svmqp.dispatch.solving import solve_with
-from svmqp.engine.gram import Gram
+from svmqp.dispatch.driver import Job
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.formulations import Dual, Primal
 from svmqp.problems import Problem
@@ -45,14 +44,12 @@ class Solver:
     def is_native(self) -> bool:
         return self.backend in ("auto", "native") and self.form != "primal"
 
-    def solve(self, problem: Problem, gram: Gram | None, start: Solution | None, polish: bool = True) -> Solution:
-        """One problem, with no warning. A start on another number of rows is left out."""
+    def job(self, problem: Problem, start: Solution | None = None, follows: bool = False, **options: Any) -> Job:
+        """A start on another number of rows is left out."""
         if start is not None and len(start.alpha) != problem.X.shape[0]:
             start = None
-        settings = SolveOptions(
-            self.tol, polish, time_limit=self.time_limit, max_iter=self.max_iter, progress=self.progress
-        )
-        return solve_with(FORMS[self.form](problem), self.backend, settings, start, gram)
+        options = {"time_limit": self.time_limit, "max_iter": self.max_iter, "progress": self.progress} | options
+        return Job(FORMS[self.form](problem), SolveOptions(self.tol, **options), start, follows)
 
     def workers(self, jobs: int) -> int:
         from joblib import effective_n_jobs

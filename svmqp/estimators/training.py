@@ -1,6 +1,6 @@
 """From rows and settings to a `Predictor`: scaling, the kernel, and one problem for each pair of classes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Data, Vector
+from svmqp.dispatch.driver import solve_many
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.nu import check_nu, feasible, widened
@@ -18,19 +19,13 @@ from svmqp.kernels.moments import column_moments
 from svmqp.kernels.registry import is_precomputed, make_kernel
 from svmqp.models.model import Model
 from svmqp.models.multiclass import OneAgainstOne, Pair, pairs
-from svmqp.models.predictor import CLASSIFIERS, Predictor, Verdict
+from svmqp.models.predictor import Predictor, Verdict
 from svmqp.models.scaling import Scaling
-from svmqp.problems import EpsilonRegression, NuMargin, NuRegression, OneClass, Problem, SoftMargin
+from svmqp.problems import Problem
+from svmqp.problems.registry import CLASSIFIERS, make_problem
 from svmqp.solution import Solution
 from svmqp.validation import as_number, as_rows
 
-KINDS: dict[str, Callable[..., Problem]] = {
-    "c-svc": SoftMargin,
-    "nu-svc": NuMargin,
-    "epsilon-svr": EpsilonRegression,
-    "nu-svr": NuRegression,
-    "one-class": lambda X, y, **settings: OneClass(X, **settings),
-}
 MOST_FILLED = 2**25  # entries (256 MB) up to which sparse rows are made dense to be centred
 
 
@@ -73,7 +68,7 @@ class TrainingSpec:
         return kernel._is_radial or (kernel._is_linear and has_intercept)
 
     def build(self, X: Data, y: Any, kernel: Kernel, weights: Vector | None = None, **changes: Any) -> Problem:
-        return KINDS[self.problem](X, y, kernel=kernel, weights=weights, **{**self.parameters, **changes})
+        return make_problem(self.problem, X, y, kernel=kernel, weights=weights, **{**self.parameters, **changes})
 
     def build_pair(self, X: Data, labels: Labels, kernel: Kernel, pair: Pair) -> Problem:
         rows = labels.rows(pair)
@@ -102,7 +97,8 @@ class TrainingSpec:
             model, solutions = self._classify(X, labels, kernel, solver, starts)
             weights = np.where(labels.codes < 0, 0.0, labels.penalties(np.arange(X.shape[0])))
         else:
-            solutions = [solver.solve(self.build(X, y, kernel, weights), None, starts[0] if starts else None)]
+            job = solver.job(self.build(X, y, kernel, weights), starts[0] if starts else None)
+            solutions = list(solve_many([job], solver.backend))
             model = solutions[0].model
         warn_once(solutions, solver.warning)
         settings = {name: _plain(value) for name, value in self.parameters.items()}
@@ -118,7 +114,7 @@ class TrainingSpec:
         nu = as_number(self.parameters["nu"], "nu", most=1) if self.problem == "nu-svc" else None
         if nu is not None:
             check_nu(nu, labels)
-        solutions = Pairs(self, X, labels, kernel, solver).solve(starts)
+        solutions = Pairs(self.problem, self.build_pair, X, labels, kernel, solver).solve(starts)
         models = [solution.model for solution in solutions]
         if nu is not None:
             models = [

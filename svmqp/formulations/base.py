@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from svmqp.arrays import Array, Vector
+from svmqp.arrays import Vector
 from svmqp.dual.presolve import Presolved, ScaleFactors
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
@@ -68,7 +68,7 @@ class Formulation(ABC):
 
     @cached_property
     def _presolved(self) -> Presolved:
-        return Presolved(self.problem, centred=False)
+        return self.problem._presolve(centred=False)
 
     def _of(self, problem: Problem) -> Self:
         """The same formulation of another problem."""
@@ -81,10 +81,6 @@ class Formulation(ABC):
         other = self._of(self.problem)
         other._presolved, other._scales = presolved, scales
         return other
-
-    def _signs_by_group(self) -> Array:
-        dual = self._presolved.dual
-        return np.where(dual.group == np.arange(len(dual.totals))[:, None], self._presolved.signs, 0.0)
 
     @abstractmethod
     def _build(self) -> QuadraticProgram: ...

@@ -17,21 +17,26 @@ class Dual(Formulation):
     name = "dual"
 
     def _build(self) -> QuadraticProgram:
-        presolved, dual, scales = self._presolved, self._presolved.dual, self._scales
+        dual, signs, scales = self._presolved.dual, self._signs, self._scales
         return QuadraticProgram(
-            SignedGram(dual.gram, dual.rows, presolved.signs, scales.kernel_scale, scales.kernel_scale * dual.ridge),
-            presolved.signs * dual.linear / scales.value,
-            A=self._signs_by_group(),
+            SignedGram(dual.gram, dual.rows, signs, scales.kernel_scale, scales.kernel_scale * dual.ridge),
+            signs * dual.linear / scales.value,
+            A=np.where(dual.equalities(), signs, 0.0),
             b=dual.totals / scales.coef,
-            lb=np.zeros(dual.size),
-            ub=presolved.upper / scales.coef,
+            lb=np.where(signs > 0, dual.low, 0.0) / scales.coef,
+            ub=np.where(signs > 0, dual.high, -dual.low) / scales.coef,
         )
 
+    @property
+    def _signs(self) -> Vector:
+        """c = sign·α, so that α ≥ 0 unless its term can take either sign."""
+        return np.where(self._presolved.dual.high > 0, 1.0, -1.0)
+
     def _point(self, result: QPResult) -> DualPoint:
-        return DualPoint(checked(result.x, "x", self._presolved.dual.size) * self._presolved.signs * self._scales.coef)
+        return DualPoint(checked(result.x, "x", self._presolved.dual.size) * self._signs * self._scales.coef)
 
     def _multipliers(self, result: QPResult) -> Vector | None:
         return None if result.y is None else checked(result.y, "y", len(self._presolved.dual.totals))
 
     def _start(self, coef: Vector) -> Vector:
-        return np.abs(coef) / self._scales.coef
+        return self._signs * coef / self._scales.coef

@@ -1,10 +1,13 @@
 """The primal QP."""
 
 import math
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from svmqp.arrays import Data, Vector, scaled_rows
+from svmqp.arrays import Data, Index, Vector, scaled_rows, sums_by
 from svmqp.dual.intercepts import midpoints, optimal_intercepts
 from svmqp.dual.problem import DualPoint
 from svmqp.engine.workspace import cholesky_features
@@ -26,29 +29,39 @@ class Primal(Formulation):
     name = "primal"
 
     def _build(self) -> QuadraticProgram:
-        presolved, dual, scales = self._presolved, self._presolved.dual, self._scales
-        G = MarginRows(self._signed_features(), self._signs_by_group().T, slack=not presolved.is_hard)
-        d, groups = G.features.shape[1], len(dual.totals)
-        curvature, price, floor = np.zeros((3, G.slack * dual.size))
-        if dual.has_ridge:
-            curvature, floor = 1 / (scales.kernel_scale * dual.ridge), floor - np.inf
-        elif G.slack:
-            price = presolved.upper / scales.coef
-        return QuadraticProgram(
-            Diagonal(np.concatenate([np.ones(d), np.zeros(groups), curvature])),
-            np.concatenate([np.zeros(d), dual.totals / scales.coef, price]),
-            G,
-            presolved.signs * dual.linear / scales.value,
-            lb=np.concatenate([np.full(d + groups, -np.inf), floor]),
-        )
+        dual, scales, (terms, signs) = self._presolved.dual, self._scales, self._sides
+        ridge, caps = dual.ridge[terms], np.where(signs > 0, dual.high[terms], -dual.low[terms])
+        squared, priced = np.flatnonzero(ridge), np.flatnonzero(np.isfinite(caps))  # the rows with each kind of ξ
+        slack = np.concatenate([squared, priced])
+        is_identity = np.array_equal(slack, np.arange(len(terms)))
+        A = np.where(dual.equalities()[:, terms], signs, 0.0)
+        margins = MarginRows(self._signed_features(), A.T, slack=is_identity)
+        G: Any = margins
+        if len(slack) and not is_identity:
+            G = sparse.hstack([margins.to_sparse(), -sparse.eye_array(len(terms), format="csc")[:, slack]])
+        d, groups, zeros = margins.features.shape[1], len(dual.totals), np.zeros
+        curvature = [np.ones(d), zeros(groups), 1 / (scales.kernel_scale * ridge[squared]), zeros(len(priced))]
+        price = [zeros(d), dual.totals / scales.coef, zeros(len(squared)), caps[priced] / scales.coef]
+        lb = np.concatenate([np.full(d + groups + len(squared), -np.inf), zeros(len(priced))])
+        h = signs * dual.linear[terms] / scales.value
+        return QuadraticProgram(Diagonal(np.concatenate(curvature)), np.concatenate(price), G, h, lb=lb)
+
+    @cached_property
+    def _sides(self) -> tuple[Index, Vector]:
+        """The term and the sign of each row of G. A term that can take either sign has a second row, at the end."""
+        dual = self._presolved.dual
+        both = np.flatnonzero(dual.sides == 0)
+        signs = np.concatenate([np.where(dual.high > 0, 1.0, -1.0), -np.ones(len(both))])
+        return np.concatenate([np.arange(dual.size), both]), signs
 
     def _signed_features(self) -> Data:
-        dual, gains = self._presolved.dual, math.sqrt(self._scales.kernel_scale) * self._presolved.signs
+        dual, (terms, signs) = self._presolved.dual, self._sides
+        gains = math.sqrt(self._scales.kernel_scale) * signs
         if dual.gram.features is not None:
-            return scaled_rows(dual.gram.features.Z, dual.rows, gains)
+            return scaled_rows(dual.gram.features.Z, dual.rows[terms], gains)
         if not dual.gram.convex:
             raise UnsupportedError("A kernel that is not semidefinite has no primal. Use the dual, with 'native'.")
-        rows, places = np.unique(dual.rows, return_inverse=True)
+        rows, places = np.unique(dual.rows[terms], return_inverse=True)
         if reason := over_budget(KERNEL_PRIMAL_COPIES * len(rows) * dual.size):
             raise UnsupportedError(
                 f"The kernel primal on {len(rows):,} distinct rows is refused: {reason}. "
@@ -57,26 +70,27 @@ class Primal(Formulation):
         return scaled_rows(cholesky_features(dual.gram, rows), places, gains)
 
     @property
-    def _rows(self) -> MarginRows:
-        assert isinstance(self.qp.G, MarginRows)
-        return self.qp.G
+    def _width(self) -> int:
+        """That of w."""
+        dual = self._presolved.dual
+        slack = np.count_nonzero(self.qp.lb == 0) + np.count_nonzero(dual.ridge[self._sides[0]])
+        return len(self.qp.q) - len(dual.totals) - int(slack)
 
     def _point(self, result: QPResult) -> DualPoint:
-        x, scales = checked(result.x, "x", len(self.qp.q)), self._scales
+        x, scales, (terms, signs) = checked(result.x, "x", len(self.qp.q)), self._scales, self._sides
         alpha = checked(result.z, "z (the multipliers of Gx ≤ h, which a primal answer needs)", len(self.qp.h))
-        w = x[: self._rows.features.shape[1]] * (scales.value * math.sqrt(scales.kernel_scale))
+        w = x[: self._width] * (scales.value * math.sqrt(scales.kernel_scale))
         explicit = self._presolved.dual.gram.features is not None
-        return DualPoint(alpha * self._presolved.signs * scales.coef, w if explicit else None)
+        return DualPoint(sums_by(terms, alpha * signs * scales.coef), w if explicit else None)
 
     def _multipliers(self, result: QPResult) -> Vector:
-        return np.ravel(result.x)[self._rows.features.shape[1] :][: len(self._presolved.dual.totals)]
+        return np.ravel(result.x)[self._width :][: len(self._presolved.dual.totals)]
 
     def _start(self, coef: Vector) -> Vector:
-        G, presolved, scales = self._rows, self._presolved, self._scales
-        w = (np.abs(coef) / scales.coef) @ G.features
-        margins = G.features @ w + self.qp.h
-        intercepts = (
-            midpoints(optimal_intercepts(presolved.dual, presolved.signs * margins * scales.value)) / scales.value
-        )
-        slack = np.maximum(-(margins + G.intercepts @ intercepts), 0)
-        return np.concatenate([w, intercepts, slack[: G.slack * len(slack)]])
+        qp, dual, scales, (terms, signs) = self.qp, self._presolved.dual, self._scales, self._sides
+        d, groups, x = self._width, len(dual.totals), np.zeros(len(self.qp.q))
+        x[:d] = -(qp.G.T @ (np.maximum(signs * coef[terms], 0) / scales.coef))[:d]
+        values = (signs * (qp.h - qp.G @ x))[: dual.size] * scales.value
+        x[d : d + groups] = midpoints(optimal_intercepts(dual, values)) / scales.value
+        slack = -(qp.G.T @ np.maximum(qp.G @ x - qp.h, 0))  # each ξ covers the whole of what its row lacks
+        return np.concatenate([x[: d + groups], slack[d + groups :]])

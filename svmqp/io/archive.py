@@ -17,8 +17,9 @@ from svmqp.kernels.monomials import monomial_count
 from svmqp.kernels.registry import KERNELS
 from svmqp.models.model import Model, Plane
 from svmqp.models.multiclass import OneAgainstOne
-from svmqp.models.predictor import CLASSIFIERS, PROBLEMS, REGRESSIONS, Predictor, Verdict
+from svmqp.models.predictor import Predictor, Verdict
 from svmqp.models.scaling import Scaling
+from svmqp.problems.registry import CLASSIFIERS, PROBLEMS, REGRESSIONS
 from svmqp.resources import over_budget
 from svmqp.status import Status
 

@@ -13,8 +13,9 @@ from svmqp.errors import InvalidProblemError
 from svmqp.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 from svmqp.models.model import Model
 from svmqp.models.multiclass import OneAgainstOne
-from svmqp.models.predictor import CLASSIFIERS, PROBLEMS, REGRESSIONS, Predictor
+from svmqp.models.predictor import Predictor
 from svmqp.problems import OneClass
+from svmqp.problems.registry import CLASSIFIERS, PROBLEMS, REGRESSIONS
 from svmqp.validation import MOST_FEATURES
 
 SIGNATURE = b"svm_type"

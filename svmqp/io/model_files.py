@@ -21,6 +21,8 @@ def save_model(model: Any, path: str | PathLike[str]) -> None:
     predictor = as_predictor(model)
     if getattr(model, "_objects", None) is not None:
         raise InvalidProblemError(archive.NO_CODE)
+    if getattr(predictor.model, "diagonal", 0):
+        raise InvalidProblemError("A model file cannot hold a model with a term in K(x, x). Use pickle.")
     write = libsvm_model.write if Path(path).suffix.lower() == ".model" else archive.write
     target = Path(path).resolve()
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):

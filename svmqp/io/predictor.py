@@ -6,6 +6,7 @@ from typing import Any
 from svmqp.errors import InvalidProblemError
 from svmqp.models.model import Model
 from svmqp.models.predictor import Predictor, Verdict
+from svmqp.problems.registry import PROBLEMS
 from svmqp.solution import Solution
 
 
@@ -16,7 +17,9 @@ def as_predictor(fitted: Any) -> Predictor:
         return replace(predictor, problem=problem, certificates=(Verdict.of(fitted),))
     if isinstance(fitted, Model):
         model, names = replace(fitted, feature_names=None), fitted.feature_names
-        return Predictor(model, fitted.kind or _kind_shown_by(fitted), feature_names=names, settings=fitted.settings)
+        if fitted.kind not in PROBLEMS:
+            return Predictor(model, _kind_shown_by(fitted), feature_names=names)
+        return Predictor(model, fitted.kind, feature_names=names, settings=fitted.settings)
     if isinstance(fitted, Predictor):
         return fitted
     if isinstance(getattr(fitted, "predictor_", None), Predictor):
@@ -28,7 +31,7 @@ def as_predictor(fitted: Any) -> Predictor:
 
 
 def _kind_shown_by(model: Model) -> str:
-    """For a model that was built by hand, or pickled before models recorded their kind."""
+    """For a model built by hand, of a user's own problem, or pickled before models recorded their kind."""
     if model.classes is None:
         return "epsilon-svr"
     one_sided = len(model.coef) > 0 and model.coef.min() > 0 and not model.balanced

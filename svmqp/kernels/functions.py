@@ -194,7 +194,7 @@ class Precomputed(Kernel):
     _takes_gram = True
 
     def matrix(self, A: Data, B: Data) -> Array:
-        raise InvalidProblemError("A Precomputed kernel cannot be evaluated: pass its matrix as X.")
+        raise InvalidProblemError("A Precomputed kernel cannot be evaluated, nor give K(x, x): pass its matrix as X.")
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class Model:
     feature_names: tuple[str, ...] | None = None
     kind: str | None = None
     settings: Mapping[str, Any] | None = None
+    diagonal: float = 0.0
 
     @property
     def w(self) -> Vector | None:
@@ -55,7 +56,8 @@ class Model:
 
     def decision_function(self, X: Any) -> Vector:
         rows = self._rows(X)
-        return in_batches(self._values, rows, working_doubles(self.kernel, rows, self.plane))
+        values = in_batches(self._values, rows, working_doubles(self.kernel, rows, self.plane))
+        return values + self.diagonal * self.kernel.diagonal(rows) if self.diagonal else values
 
     def _values(self, rows: Data) -> Vector:
         if self.plane is not None:

@@ -18,10 +18,6 @@ from svmqp.resources import in_batches
 from svmqp.status import Status
 from svmqp.validation import as_rows, in_column_order
 
-CLASSIFIERS = ("c-svc", "nu-svc")
-REGRESSIONS = ("epsilon-svr", "nu-svr")
-PROBLEMS = (*CLASSIFIERS, "one-class", *REGRESSIONS)
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -87,7 +83,7 @@ class Predictor:
         return self._applied(lambda model, rows: model.predict(rows), X)
 
     def __repr__(self) -> str:
-        classes = f", {len(self.classes)} classes" if self.problem in CLASSIFIERS and self.classes is not None else ""
+        classes = f", {len(self.classes)} classes" if self.problem != "one-class" and self.classes is not None else ""
         sizes = f"{self.n_features} features, {len(self.model.support)} support vectors"
         return f"<Predictor {self.problem}{classes}, {self.kernel}, {sizes}>"
 

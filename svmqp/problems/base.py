@@ -1,59 +1,75 @@
-"""What all problems share: validated rows, and one description of their primal and dual."""
+"""What a problem is: validated rows and settings, which it turns into the terms of a dual."""
 
 import copy
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import FrozenInstanceError, dataclass
-from functools import cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from svmqp.arrays import Array, Data, Index, Vector, frozen, squared_norms
+from svmqp.arrays import Array, Data, Vector, frozen, squared_norms
+from svmqp.dual.presolve import Presolved
+from svmqp.dual.problem import DualProblem
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.base import INNER, Kernel
 from svmqp.kernels.functions import as_kernel
+from svmqp.legacy import Dropped
 from svmqp.validation import LARGEST, as_rows, as_weights, column_names
 
 
-@dataclass(frozen=True)
-class Terms:
-    """A problem as one term for each dual variable a_j, with row x_j, sign s_j and group g_j.
+@dataclass(frozen=True, eq=False)
+class Interpretation:
+    """What a problem's optimum means: f(x) = (w·φ(x) + b) / margin_scale + diagonal·K(x, x).
 
-        primal  min ½‖w‖² + Σ loss_j(s_j (w·φ(x_j) + ν_g) + q_j) + Σ total_g ν_g
-        dual    min ½‖Σ a_j s_j φ(x_j)‖² + Σ (q_j a_j + ½ ridge_j a_j²),  0 ≤ a ≤ upper,  Σ_{j∈g} s_j a_j = total_g
-
-    loss_j(t) is upper_j·max(0, −t), or max(0, −t)² / (2 ridge_j) with a ridge. b is the mean of the ν_g.
-    A term with upper = 0 takes no part. `upper`, `ridge` and `totals` have been rounded 1, 2 and 3 times at most.
+    Attributes
+    ----------
+    margin_scale : float, default 1.0
+        Positive.
+    diagonal : float, default 0.0
+        Not 0 for a ball around the rows, as in SVDD. Such a model cannot be written to a model file.
+    rho, epsilon : float, optional
+        The solution reports them under these names.
+    signs : array of shape (n,), optional
+        ±1 for each row of a classifier. The solution then has a `margin` and a `position`.
     """
 
-    rows: Index
-    signs: Vector
-    upper: Vector
-    totals: Vector  # one for each group; none without an intercept
-    group: Index
-    cost: float  # q_j = cost − s_j·target_j
-    targets: Vector | float = 0.0
-    ridge: Vector | float = 0.0
-
-    @property
-    def balanced(self) -> bool:
-        """Whether Σ s_j a_j = 0, so that a shift of the features or the targets changes only b."""
-        return len(self.totals) > 0 and self.totals.sum() == 0
-
-
-@dataclass(frozen=True)
-class Interpretation:
-    """What the multipliers ν mean. The decision function is (w·φ + b) / unit."""
-
     margin_scale: float = 1.0
+    diagonal: float = 0.0
     rho: float | None = None
     epsilon: float | None = None
+    signs: Vector | None = None
 
 
 class Problem(ABC):
-    """Frozen, validated data. It knows no solver."""
+    """Frozen, validated data and settings. A problem of your own is a subclass that defines `dual`.
+
+    Parameters
+    ----------
+    X : array, data frame or sparse matrix of shape (n, d)
+        The training rows, or their Gram matrix for a `Precomputed` kernel. They are copied.
+    kernel : Kernel or callable
+        A callable maps two sets of rows to their matrix.
+    intercept : bool, default True
+        Stored for `dual` to read.
+    **settings
+        Stored as attributes for `dual` to read, and changed by `replace`. `weights` are validated, and are 1 by
+        default. `solve_path` changes `C`.
+
+    Attributes
+    ----------
+    classes : array of shape (2,) or None
+        `predict` gives the second where f > 0, and the first elsewhere. With None it gives f.
+    kind : str or None
+        The problem's name on the command line, in suites and in model files.
+
+    Raises
+    ------
+    InvalidProblemError
+        If X is empty or not finite, or the kernel is plainly not semidefinite on it.
+    """
 
     X: Data
     y: Any = None
@@ -62,83 +78,122 @@ class Problem(ABC):
     intercept: bool
     feature_names: tuple[str, ...] | None
     classes: Array | None = None
-    _kind: str  # its name in model files and on the command line
-    _labelled: bool = False  # whether each row has a class, and so a position
-    _margin_counts_as_inside: bool = False
+    kind: ClassVar[str | None] = None
+    _settings: tuple[str, ...] = ()  # the names that `replace` takes
     _workspace: Workspace
 
-    def __init__(self, X: Any, kernel: Any, intercept: bool = True) -> None:
+    def __init__(self, X: Any, kernel: Any, intercept: bool = True, **settings: Any) -> None:
+        self._take_rows(X, kernel, intercept, settings)
+        self._configure(**settings)
+
+    def _take_rows(self, X: Any, kernel: Any, intercept: bool, settings: Iterable[str]) -> None:
         rows, kernel = frozen(as_rows(X, copy=True)), as_kernel(kernel)
         if not rows.shape[0] or not rows.shape[1]:
             raise InvalidProblemError(f"X has no {'columns' if rows.shape[0] else 'rows'}: its shape is {rows.shape}.")
         if not isinstance(intercept, bool | np.bool_):
             raise InvalidProblemError(f"intercept must be True or False, not {intercept!r}.")
         _check_kernel_fits(kernel, rows)
-        names = None if kernel._takes_gram else column_names(X)
-        self._set(
-            X=rows, kernel=kernel, intercept=bool(intercept), feature_names=names, _workspace=Workspace(kernel, rows)
-        )
+        self._set(X=rows, kernel=kernel, intercept=bool(intercept), _workspace=Workspace(kernel, rows))
+        self._set(feature_names=None if kernel._takes_gram else column_names(X), _settings=tuple(settings))
         _ = self._workspace.defect  # refuses a kernel that is plainly indefinite
 
-    def replace(self, **changes: Any) -> Self:
-        """A copy with other settings (C, nu, epsilon, loss, weights) that shares the rows and the kernel work."""
-        settings = {name: getattr(self, name) for name in inspect.signature(self._configure).parameters}
-        if unknown := sorted(set(changes) - set(settings)):
-            raise InvalidProblemError(
-                f"{type(self).__name__} has no setting {unknown[0]} to replace; it has {', '.join(settings) or 'none'}."
-            )
-        other = copy.copy(self)
-        other._configure(**settings | changes)
-        return other
-
-    def _configure(self, *args: Any, **settings: Any) -> None:
-        """Validate and store the settings that `replace` can change."""
-        raise NotImplementedError
-
     @abstractmethod
-    def _terms(self) -> Terms: ...
+    def dual(self) -> DualProblem:
+        """The problem as terms.
 
-    def _tube_holds_all(self) -> bool:
-        """Whether this is a regression whose optimum is exactly 0."""
-        return False
+        Returns
+        -------
+        DualProblem
+        """
 
-    def _levels(self, intercepts: Vector) -> Interpretation:
+    def interpret(self, intercepts: Vector, w_squared: float) -> Interpretation:
+        """What the optimum means. By default f = w·φ + b.
+
+        Parameters
+        ----------
+        intercepts : array of shape (groups,)
+            Where the totals add up to 0, only their differences mean anything.
+        w_squared : float
+            ‖w‖².
+
+        Returns
+        -------
+        Interpretation
+        """
         return Interpretation()
 
-    def _unit_of(self, dual_coef: Vector) -> float | None:
-        """The unit that a model's coefficients were divided by, if they show it."""
-        return None
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other settings, which shares the rows and the kernel work.
 
-    def _record(self, levels: Interpretation) -> dict[str, Any]:
-        """The settings that a model file keeps, from which the problem can be stated again on its training data."""
-        settings = {name: getattr(self, name) for name in _settings_of(type(self))}
-        if self._kind in ("c-svc", "epsilon-svr"):
-            settings["intercept"] = self.intercept
-        return settings | {"weighted": bool((self.weights != 1).any())}
+        Parameters
+        ----------
+        **changes
+            Any of C, nu, epsilon, loss and weights that the problem has.
 
-    def _weigh(self, weights: Any) -> None:
-        self._set(weights=as_weights(weights, self.X.shape[0]))
+        Returns
+        -------
+        Problem
+            Of the same class.
+
+        Raises
+        ------
+        InvalidProblemError
+            If the problem has no such setting, or a value is out of its range.
+        """
+        if unknown := sorted(set(changes) - set(self._settings)):
+            raise InvalidProblemError(
+                f"{type(self).__name__} has no setting {unknown[0]} to replace; "
+                f"it has {', '.join(self._settings) or 'none'}."
+            )
+        other = copy.copy(self)
+        other._configure(**{name: getattr(self, name) for name in self._settings} | changes)
+        return other
+
+    def _configure(self, **settings: Any) -> None:
+        """Validate and store the settings."""
+        self._set(**settings | {"weights": as_weights(settings.get("weights"), self.X.shape[0])})
+
+    def _presolve(self, *, centred: bool = True) -> Presolved:
+        return Presolved(self.dual(), self._workspace, centred)
+
+    def _scale_of(self, dual_coef: Vector) -> float | None:
+        """The `margin_scale` that a model's coefficients were divided by, or None if they were not."""
+        scale = self.interpret(np.zeros(len(self.dual().totals)), 0.0).margin_scale
+        return None if scale == 1 else scale
+
+    def _record(self, meaning: Interpretation) -> dict[str, Any]:
+        """The kind and settings that a model keeps, from which the problem can be stated again on its data."""
+        settings = self._scalar_settings() | {"intercept": self.intercept, "weighted": bool((self.weights != 1).any())}
+        return {"kind": self.kind, "settings": settings}
+
+    def _scalar_settings(self) -> dict[str, Any]:
+        return {name: value for name in self._settings if np.isscalar(value := getattr(self, name))}
 
     def _set(self, **values: Any) -> None:
         self.__dict__.update(values)
 
+    def __init_subclass__(cls) -> None:
+        if "dual" in vars(cls) and "kind" not in vars(cls):  # another dual is not its base's problem
+            cls.kind = None
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._set(**{"_workspace" if name == "_space" else name: value for name, value in state.items()})
+        if "_space" in state:  # an earlier pickle
+            names = inspect.signature(type(self)).parameters
+            state["_settings"] = tuple(name for name in ("C", "nu", "epsilon", "loss", "weights") if name in names)
+            state["_workspace"] = state.pop("_space")
+        self._set(**state)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        raise FrozenInstanceError(f"A problem is frozen: cannot assign to {name!r}. Use replace().")
+        raise FrozenInstanceError(
+            f"A problem is frozen: cannot assign to {name!r}. Use replace(), or in a subclass's __init__ pass "
+            f"{name}=... to super().__init__."
+        )
 
     def __repr__(self) -> str:
         shown = [f"{self.X.shape[0]} × {self.X.shape[1]}"]
-        names = _settings_of(type(self))
-        shown += [f"{name}={getattr(self, name)!r}" for name in (*names, "kernel")]
+        shown += [f"{name}={value!r}" for name, value in (self._scalar_settings() | {"kernel": self.kernel}).items()]
         shown += ["weighted"] * bool((self.weights != 1).any()) + ["intercept=False"] * (not self.intercept)
         return f"{type(self).__name__}({', '.join(shown)})"
-
-
-@cache
-def _settings_of(kind: type[Problem]) -> list[str]:
-    return [name for name in inspect.signature(kind._configure).parameters if name not in ("self", "weights")]
 
 
 def _check_kernel_fits(kernel: Kernel, X: Data) -> None:
@@ -151,3 +206,6 @@ def _check_kernel_fits(kernel: Kernel, X: Data) -> None:
             raise InvalidProblemError(
                 f"The polynomial kernel overflows at row {base.argmax()}. Scale X or lower gamma."
             )
+
+
+Terms = Dropped  # earlier pickles of a formulation name it

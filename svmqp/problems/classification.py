@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Vector, exact_sum
+from svmqp.dual.problem import DualProblem
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.functions import Linear
-from svmqp.problems.base import Interpretation, Problem, Terms
+from svmqp.problems.base import Interpretation, Problem
 from svmqp.validation import as_labels, as_number
 
 LINEAR = Linear()
@@ -20,54 +21,91 @@ class Classifier(Problem):
 
     classes: Array
     signs: Vector
-    _labelled = True
 
-    def __init__(self, X: Any, y: Any, kernel: Any, intercept: bool = True) -> None:
-        super().__init__(X, kernel, intercept)
+    def __init__(self, X: Any, y: Any, kernel: Any, intercept: bool = True, **settings: Any) -> None:
+        self._take_rows(X, kernel, intercept, settings)
         labels, classes, signs = as_labels(y, self.X.shape[0])
         self._set(y=labels, classes=classes, signs=signs)
+        self._configure(**settings)
 
-    def _weigh(self, weights: Any) -> None:
-        super()._weigh(weights)
+    def interpret(self, intercepts: Vector, w_squared: float) -> Interpretation:
+        return Interpretation(signs=self.signs)
+
+    def _configure(self, **settings: Any) -> None:
+        super()._configure(**settings)
         for label, sign in zip(self.classes.tolist(), (-1, 1), strict=True):
             if not self.weights[self.signs == sign].any():
                 raise InvalidProblemError(f"weights are zero for all of class {label!r}, which leaves only one class.")
 
-    def _class_weights(self) -> tuple[float, float]:
-        return exact_sum(self.weights[self.signs < 0]), exact_sum(self.weights[self.signs > 0])
-
-    def _margin_terms(self, upper: Vector, ridge: Vector | float = 0.0) -> Terms:
-        n = len(upper)
-        totals = np.zeros(int(self.intercept))
-        return Terms(np.arange(n), self.signs, upper, totals, np.zeros(n, np.intp), cost=-1.0, ridge=ridge)
+    def _terms(self, linear: Any, caps: Any, **more: Any) -> DualProblem:
+        """One for each row, with c = y·α and 0 ≤ α ≤ cap."""
+        low, high = np.where(self.signs > 0, 0.0, -caps), np.where(self.signs > 0, caps, 0.0)
+        return DualProblem(np.arange(len(self.signs)), linear, low, high, signs=self.signs, **more)
 
 
 class HardMargin(Classifier):
-    """min ½‖w‖² with y_i f(x_i) ≥ 1."""
+    """The widest margin with no row inside it: min ½‖w‖² with y_i f(x_i) ≥ 1.
+
+    Parameters
+    ----------
+    X : array, data frame or sparse matrix of shape (n, d)
+        The training rows, or their Gram matrix for a `Precomputed` kernel.
+    y : array of shape (n,)
+        Two labels; the one that sorts last is +1.
+    kernel : Kernel or callable, default Linear()
+        A callable maps two sets of rows to their matrix.
+    intercept : bool, default True
+        False fixes b = 0.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is out of its range, or the kernel is plainly not semidefinite on X.
+    """
 
     C = math.inf
-    _kind = "c-svc"
+    kind = "c-svc"
 
     def __init__(self, X: Any, y: Any, *, kernel: Any = LINEAR, intercept: bool = True) -> None:
         super().__init__(X, y, kernel, intercept)
-        self._configure()
 
-    def _configure(self) -> None:
-        self._weigh(None)
+    def dual(self) -> DualProblem:
+        return self._terms(-self.signs, np.inf, totals=[0] if self.intercept else [])
 
-    def _terms(self) -> Terms:
-        return self._margin_terms(np.full(len(self.signs), np.inf))
-
-    def _record(self, levels: Interpretation) -> dict[str, Any]:
-        return {"C": self.C, "loss": "hinge"} | super()._record(levels)
+    def _record(self, meaning: Interpretation) -> dict[str, Any]:
+        settings = {"C": self.C, "loss": "hinge", "intercept": self.intercept, "weighted": False}
+        return {"kind": self.kind, "settings": settings}
 
 
 class SoftMargin(Classifier):
-    """min ½‖w‖² + Σ C_i ξ_i with y_i f(x_i) ≥ 1 − ξ_i, ξ ≥ 0 and C_i = C·weight_i; the squared hinge has ξ_i²."""
+    """A margin that rows may enter at a price: min ½‖w‖² + Σ C_i ξ_i with y_i f(x_i) ≥ 1 − ξ_i and ξ ≥ 0.
+
+    Parameters
+    ----------
+    X : array, data frame or sparse matrix of shape (n, d)
+        The training rows, or their Gram matrix for a `Precomputed` kernel.
+    y : array of shape (n,)
+        Two labels; the one that sorts last is +1.
+    C : float, default 1.0
+        The price of a unit of slack; row i has C_i = C·weight_i. Infinity gives the hard margin.
+    kernel : Kernel or callable, default Linear()
+        A callable maps two sets of rows to their matrix.
+    weights : array of shape (n,), optional
+        Not negative. A weight k equals k copies of the row.
+    intercept : bool, default True
+        False fixes b = 0.
+    loss : {"hinge", "squared_hinge"}, default "hinge"
+        The second has ξ_i² in place of ξ_i.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is out of its range, or the kernel is plainly not semidefinite on X.
+    """
 
     C: float
     loss: str
-    _kind = "c-svc"
+    kind = "c-svc"
 
     def __init__(
         self,
@@ -80,39 +118,62 @@ class SoftMargin(Classifier):
         intercept: bool = True,
         loss: str = "hinge",
     ) -> None:
-        super().__init__(X, y, kernel, intercept)
-        self._configure(C, loss, weights)
+        super().__init__(X, y, kernel, intercept, C=C, loss=loss, weights=weights)
 
-    def _configure(self, C: float, loss: str, weights: Any) -> None:
-        if loss not in LOSSES:
-            raise InvalidProblemError(f"loss must be one of {', '.join(LOSSES)}, not {loss!r}.")
-        self._set(C=as_number(C, "C", most=math.inf), loss=loss)
-        self._weigh(weights)
-
-    def _terms(self) -> Terms:
-        used = self.weights > 0
+    def dual(self) -> DualProblem:
+        used, totals = self.weights > 0, [0] if self.intercept else []
         penalties = self.C * np.where(used, self.weights, 1.0)
         if self.loss == "hinge":
-            return self._margin_terms(np.where(used, penalties, 0.0))
-        return self._margin_terms(np.where(used, np.inf, 0.0), ridge=0.5 / penalties)
+            return self._terms(-self.signs, np.where(used, penalties, 0.0), totals=totals)
+        return self._terms(-self.signs, np.where(used, np.inf, 0.0), ridge=0.5 / penalties, totals=totals)
+
+    def _configure(self, **settings: Any) -> None:
+        if settings["loss"] not in LOSSES:
+            raise InvalidProblemError(f"loss must be one of {', '.join(LOSSES)}, not {settings['loss']!r}.")
+        super()._configure(**settings | {"C": as_number(settings["C"], "C", most=math.inf)})
 
 
 class NuMargin(Classifier):
-    """min ½‖w‖² − νWρ + Σ weight_i ξ_i with y_i (w·φ(x_i) + b) ≥ ρ − ξ_i, ξ ≥ 0 and W = Σ weight_i.
+    """A margin ρ that is itself a variable, with ν in place of C.
 
-    The model is divided by ρ, which puts the margin at ±1.
+    min ½‖w‖² − νWρ + Σ weight_i ξ_i with y_i (w·φ(x_i) + b) ≥ ρ − ξ_i, ξ ≥ 0 and W = Σ weight_i. The model is divided
+    by ρ, which puts the margin at ±1.
+
+    Parameters
+    ----------
+    X : array, data frame or sparse matrix of shape (n, d)
+        The training rows, or their Gram matrix for a `Precomputed` kernel.
+    y : array of shape (n,)
+        Two labels; the one that sorts last is +1.
+    nu : float, default 0.5
+        At least the share of bound rows, and at most that of support vectors. Up to twice the smaller class's share.
+    kernel : Kernel or callable, default Linear()
+        A callable maps two sets of rows to their matrix.
+    weights : array of shape (n,), optional
+        Not negative. A weight k equals k copies of the row.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is out of its range, or the kernel is plainly not semidefinite on X.
     """
 
     nu: float
-    _kind = "nu-svc"
+    kind = "nu-svc"
 
     def __init__(self, X: Any, y: Any, *, nu: float = 0.5, kernel: Any = LINEAR, weights: Any = None) -> None:
-        super().__init__(X, y, kernel)
-        self._configure(nu, weights)
+        super().__init__(X, y, kernel, nu=nu, weights=weights)
 
-    def _configure(self, nu: float, weights: Any) -> None:
-        self._weigh(weights)
-        self._set(nu=as_number(nu, "nu", most=1))
+    def dual(self) -> DualProblem:
+        half = min(self.nu * exact_sum(self.weights) / 2, *self._class_weights())
+        return self._terms(0.0, self.weights, group=(self.signs < 0).astype(np.intp), totals=[half, -half])
+
+    def interpret(self, intercepts: Vector, w_squared: float) -> Interpretation:
+        rho = float(intercepts[1] - intercepts[0]) / 2
+        return Interpretation(margin_scale=rho if rho > 0 else 1.0, rho=rho, signs=self.signs)
+
+    def _configure(self, **settings: Any) -> None:
+        super()._configure(**settings | {"nu": as_number(settings["nu"], "nu", most=1)})
         largest = 2 * min(self._class_weights()) / sum(self._class_weights())
         if self.nu > largest * (1 + 4 * EPS):
             raise InvalidProblemError(
@@ -120,14 +181,8 @@ class NuMargin(Classifier):
                 "twice the share of the smaller class."
             )
 
-    def _terms(self) -> Terms:
-        half = min(self.nu * exact_sum(self.weights) / 2, *self._class_weights())
-        group = (self.signs < 0).astype(np.intp)
-        return Terms(np.arange(len(group)), self.signs, self.weights, np.array([half, -half]), group, cost=0.0)
+    def _class_weights(self) -> tuple[float, float]:
+        return exact_sum(self.weights[self.signs < 0]), exact_sum(self.weights[self.signs > 0])
 
-    def _levels(self, intercepts: Vector) -> Interpretation:
-        rho = float(intercepts[1] - intercepts[0]) / 2
-        return Interpretation(margin_scale=rho if rho > 0 else 1.0, rho=rho)
-
-    def _unit_of(self, dual_coef: Vector) -> float | None:
+    def _scale_of(self, dual_coef: Vector) -> float | None:
         return self.nu * self.weights.sum() / np.abs(dual_coef).sum() if dual_coef.any() else None

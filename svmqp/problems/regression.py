@@ -5,37 +5,69 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Vector, exact_sum
-from svmqp.problems.base import Interpretation, Problem, Terms
+from svmqp.arrays import Index, Vector, exact_sum
+from svmqp.dual.problem import FLOOR_SHARE, DualProblem
+from svmqp.problems.base import Interpretation, Problem
 from svmqp.problems.classification import LINEAR
 from svmqp.validation import as_number, as_values
 
 
 class Regression(Problem):
     C: float
-    _kind = "epsilon-svr"
 
-    def __init__(self, X: Any, y: Any, kernel: Any, intercept: bool = True) -> None:
-        super().__init__(X, kernel, intercept)
+    def __init__(self, X: Any, y: Any, kernel: Any, intercept: bool = True, **settings: Any) -> None:
+        super().__init__(X, kernel, intercept, **settings)
         self._set(y=as_values(y, "y", self.X.shape[0]))
 
-    def _tube_terms(self, cost: float, totals: Vector) -> Terms:
-        n = len(self.y)
-        rows = np.tile(np.arange(n), 2)
-        group = np.repeat(np.array([0, len(totals) == 2], np.intp), n)
-        return Terms(rows, np.repeat([1.0, -1.0], n), self.C * self.weights[rows], totals, group, cost, self.y[rows])
+    def _configure(self, **settings: Any) -> None:
+        super()._configure(**settings | {"C": as_number(settings["C"], "C")})
 
-    def _tube_holds_all(self) -> bool:
+    def _tube(self, epsilon: float, totals: list[float], group: Index | None = None) -> DualProblem:
+        """c = α for every row, and then c = −α*. With α = α* the dual's objective is 0 at least."""
+        n, caps = len(self.y), self.C * self.weights
+        rows, signs, zeros = np.tile(np.arange(n), 2), np.repeat([1.0, -1.0], n), np.zeros(n)
+        low, high = np.concatenate([zeros, -caps]), np.concatenate([caps, zeros])
+        known: dict[str, Any] = {"gap_floor": self._gap_floor(epsilon), "known_lower_bound": 0.0, "signs": signs}
+        return DualProblem(rows, epsilon * signs, low, high, 0.0, group, totals, targets=self.y[rows], **known)
+
+    def _gap_floor(self, epsilon: float) -> float | None:
+        """The optimum is 0 if a flat tube holds all the targets, which is decided exactly."""
         targets = self.y[self.weights > 0]
         low, high = Fraction(targets.min()), Fraction(targets.max())
-        reach = (high - low) / 2 if self.intercept else max(high, -low)
-        return reach <= Fraction(getattr(self, "epsilon", 0.0))
+        spread = high - low if self.intercept else max(high, -low)
+        if (spread / 2 if self.intercept else spread) > Fraction(epsilon):
+            return None
+        return FLOOR_SHARE * float((self.C * self.weights).sum()) * float(spread)
 
 
 class EpsilonRegression(Regression):
-    """min ½‖w‖² + Σ C_i max(0, |y_i − f(x_i)| − ε)."""
+    """Regression that ignores errors up to ε: min ½‖w‖² + Σ C_i max(0, |y_i − f(x_i)| − ε).
+
+    Parameters
+    ----------
+    X : array, data frame or sparse matrix of shape (n, d)
+        The training rows, or their Gram matrix for a `Precomputed` kernel.
+    y : array of shape (n,)
+        The targets.
+    C : float, default 1.0
+        The price of a unit of slack; row i has C_i = C·weight_i.
+    epsilon : float, default 0.1
+        The half-width of the tube. Not negative.
+    kernel : Kernel or callable, default Linear()
+        A callable maps two sets of rows to their matrix.
+    weights : array of shape (n,), optional
+        Not negative. A weight k equals k copies of the row.
+    intercept : bool, default True
+        False fixes b = 0.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is out of its range, or the kernel is plainly not semidefinite on X.
+    """
 
     epsilon: float
+    kind = "epsilon-svr"
 
     def __init__(
         self,
@@ -48,44 +80,64 @@ class EpsilonRegression(Regression):
         weights: Any = None,
         intercept: bool = True,
     ) -> None:
-        super().__init__(X, y, kernel, intercept)
-        self._configure(C, epsilon, weights)
+        super().__init__(X, y, kernel, intercept, C=C, epsilon=epsilon, weights=weights)
 
-    def _configure(self, C: float, epsilon: float, weights: Any) -> None:
-        self._set(C=as_number(C, "C"), epsilon=as_number(epsilon, "epsilon", zero=True))
-        self._weigh(weights)
+    def dual(self) -> DualProblem:
+        return self._tube(self.epsilon, [0.0] if self.intercept else [])
 
-    def _terms(self) -> Terms:
-        return self._tube_terms(self.epsilon, np.zeros(int(self.intercept)))
-
-    def _levels(self, intercepts: Vector) -> Interpretation:
+    def interpret(self, intercepts: Vector, w_squared: float) -> Interpretation:
         return Interpretation(epsilon=self.epsilon)
+
+    def _configure(self, **settings: Any) -> None:
+        super()._configure(**settings | {"epsilon": as_number(settings["epsilon"], "epsilon", zero=True)})
 
 
 class NuRegression(Regression):
-    """min ½‖w‖² + CνWε + Σ C_i max(0, |y_i − f(x_i)| − ε) over ε too, with W = Σ weight_i."""
+    """Regression whose tube finds its own width.
+
+    min ½‖w‖² + CνWε + Σ C_i max(0, |y_i − f(x_i)| − ε) over ε too, with W = Σ weight_i.
+
+    Parameters
+    ----------
+    X : array, data frame or sparse matrix of shape (n, d)
+        The training rows, or their Gram matrix for a `Precomputed` kernel.
+    y : array of shape (n,)
+        The targets.
+    C : float, default 1.0
+        The price of a unit of slack; row i has C_i = C·weight_i.
+    nu : float, default 0.5
+        From 0 to 1: at least the share of rows outside the tube, and at most that of support vectors.
+    kernel : Kernel or callable, default Linear()
+        A callable maps two sets of rows to their matrix.
+    weights : array of shape (n,), optional
+        Not negative. A weight k equals k copies of the row.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is out of its range, or the kernel is plainly not semidefinite on X.
+    """
 
     nu: float
+    kind = "nu-svr"
 
     def __init__(
         self, X: Any, y: Any, *, C: float = 1.0, nu: float = 0.5, kernel: Any = LINEAR, weights: Any = None
     ) -> None:
-        super().__init__(X, y, kernel)
-        self._configure(C, nu, weights)
+        super().__init__(X, y, kernel, C=C, nu=nu, weights=weights)
 
-    def _configure(self, C: float, nu: float, weights: Any) -> None:
-        self._set(C=as_number(C, "C"), nu=as_number(nu, "nu", most=1))
-        self._weigh(weights)
-
-    def _terms(self) -> Terms:
+    def dual(self) -> DualProblem:
         half = self.C * self.nu * exact_sum(self.weights) / 2
-        return self._tube_terms(0.0, np.array([half, -half]))
+        return self._tube(0.0, [half, -half], np.repeat(np.arange(2), len(self.y)))
 
-    def _levels(self, intercepts: Vector) -> Interpretation:
+    def interpret(self, intercepts: Vector, w_squared: float) -> Interpretation:
         return Interpretation(epsilon=max(float(intercepts[0] - intercepts[1]) / 2, 0.0))
 
-    def _record(self, levels: Interpretation) -> dict[str, Any]:
+    def _configure(self, **settings: Any) -> None:
+        super()._configure(**settings | {"nu": as_number(settings["nu"], "nu", most=1)})
+
+    def _record(self, meaning: Interpretation) -> dict[str, Any]:
         """It is recorded as the ε-regression with the tube that it found, which has the same model."""
-        settings = super()._record(levels) | {"epsilon": levels.epsilon}
+        settings = super()._record(meaning)["settings"] | {"epsilon": meaning.epsilon}
         del settings["nu"]
-        return settings
+        return {"kind": EpsilonRegression.kind, "settings": settings}

@@ -33,6 +33,7 @@ def active_set(
     merged = MergedDuplicates(dual)
     dual, start = merged.dual, DualPoint(merged.merge(start.coef), start.w)
     narrow = dual.gram.features is not None and dual.gram.features.width <= MOST_FEATURES
+    narrow &= bool(dual.ridge.all()) or not dual.has_ridge  # a mix of both takes the Hessian
     if narrow and dual.has_ridge:
         end = ridge_newton(dual, start, limit.expired)
     else:

@@ -1,6 +1,6 @@
 """The linear algebra of the active-set method: a triangular factor that follows the free variables.
 
-RᵀR = H + σAᵀA on the `basis`, where A marks the groups. That is positive definite whenever the equality-constrained
+RᵀR = H + σAᵀA on the `basis`, where Ac = totals. That is positive definite whenever the equality-constrained
 problem on the basis has one solution, even if H is singular.
 """
 
@@ -19,10 +19,10 @@ class KKTFactor(ABC):
     comfortable: float  # the least share for a variable that enters in a block, where there is a choice
 
     def __init__(self, dual: DualProblem, capacity: int) -> None:
-        self.marks = (dual.group[:, None] == np.arange(len(dual.totals))).astype(float)
+        self.A = dual.equalities()
         diagonal = dual.gram.diagonal[dual.rows] + dual.ridge
         self.penalty = float(np.median(diagonal[diagonal > 0])) if (diagonal > 0).any() else 1.0
-        self.diagonal = diagonal + self.penalty * bool(len(dual.totals))
+        self.diagonal = diagonal + self.penalty * (dual.group >= 0)
         self.basis: Index = np.empty(0, np.intp)
         self._R = np.zeros((capacity, capacity), order="F")
 
@@ -78,17 +78,19 @@ class KKTFactor(ABC):
         self.basis = self.basis[~leaving]
 
     def newton(self, residual: Vector, equality_residual: Vector) -> tuple[Vector, Vector]:
-        """The step of the basis that levels its residuals and makes up the shortfall, and R times it."""
-        solved = self._solve(np.column_stack([-residual, self.marks[self.basis]]), transposed=True)
+        """The step of the basis that levels its residuals and restores the equalities, and R times it."""
+        solved = self._solve(np.column_stack([-residual, self.A[:, self.basis].T]), transposed=True)
         return self._constrained(solved[:, 0], solved[:, 1:], equality_residual)
 
     def null_direction(self, variable: int) -> Vector:
         """The step of the basis that undoes a unit step of a dependent variable."""
-        normals = self._solve(self.marks[self.basis], transposed=True)
-        return self._constrained(-self.coordinates(np.array([variable]))[:, 0], normals, -self.marks[variable])[0]
+        normals = self._solve(self.A[:, self.basis].T, transposed=True)
+        return self._constrained(-self.coordinates(np.array([variable]))[:, 0], normals, -self.A[:, variable])[0]
 
     def _constrained(self, image: Vector, normals: Array, equality_residual: Vector) -> tuple[Vector, Vector]:
-        for _ in range(2 * bool(len(equality_residual))):  # the second pass removes the rounding of the first
+        if not len(equality_residual):
+            return self._solve(image, transposed=False), image
+        for _ in range(2):  # the second pass removes the rounding of the first
             miss, cross = equality_residual - image @ normals, normals.T @ normals
             if not np.isfinite(cross).all():  # overflow, on which LAPACK would print and raise
                 return np.full(len(image), np.nan), image
@@ -109,7 +111,7 @@ class CholeskyFactor(KKTFactor):
 
     def __init__(self, dual: DualProblem) -> None:
         super().__init__(dual, dual.size)
-        self._H = dual.hessian(np.arange(dual.size))
+        self._H, self._is_one_group = dual.hessian(np.arange(dual.size)), len(self.A) == 1 and dual.all_grouped
 
     def load(self, scores: Vector, rounding_error: Vector) -> None:
         self._scores, self._rounding_error, self._pending = scores, rounding_error, np.zeros(len(scores))
@@ -131,10 +133,10 @@ class CholeskyFactor(KKTFactor):
 
     def _entries(self, rows: Index, cols: Index) -> Array:
         entries = submatrix(self._H, rows, cols)
-        if self.marks.shape[1]:
-            entries += (
-                self.penalty if self.marks.shape[1] == 1 else (self.penalty * self.marks[rows]) @ self.marks[cols].T
-            )
+        if self._is_one_group:
+            entries += self.penalty
+        elif len(self.A):
+            entries += (self.penalty * self.A[:, rows].T) @ self.A[:, cols]
         return entries
 
     def _new_columns(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
@@ -186,7 +188,7 @@ class QRFactor(KKTFactor):
         return self._Q[:, : len(self.basis)].T @ self._columns(variables)
 
     def _columns(self, variables: Index) -> Array:
-        return np.hstack([self._Z[variables], self.penalty**0.5 * self.marks[variables]])[:, self._order].T
+        return np.hstack([self._Z[variables], self.penalty**0.5 * self.A[:, variables].T])[:, self._order].T
 
     def _new_columns(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
         k, roots = len(self.basis), np.sqrt(self.diagonal[variables])

@@ -12,15 +12,15 @@ from svmqp.dual.problem import DualProblem
 from svmqp.solvers.factors import KKTFactor
 
 BLOCK = 512  # variables that enter the factor at a time, so that the clock is read between blocks
-REFINEMENTS = 3  # Newton steps on one face; each gains as many digits as the first, or nothing does
-MOST_VISITS = 12  # to one face, of which all but two leave by a random pivot: what cycles then is rounding
+REFINEMENTS = 3  # Newton steps on one free set; each gains as many digits as the first, or nothing does
+MOST_VISITS = 12  # to one free set, of which all but two leave by a random pivot: what cycles then is rounding
 CALL_WORK = 1.5e-4  # the interpreter's share of one pivot
 ENTRY_WORK = 1e-9  # reading one entry of a matrix
 
 
 @dataclass
 class WorkLimit:
-    """Work in work units, counted from sizes so that results are repeatable, beside a real clock."""
+    """Work, in units of about a second that are counted from sizes so that results repeat, beside a real clock."""
 
     work: float
     expired: Callable[[], bool] = lambda: False
@@ -33,9 +33,9 @@ class WorkLimit:
 
 
 def residuals(dual: DualProblem, scores: Vector, rounding_error: Vector, references: Index) -> tuple[Vector, Vector]:
-    """The residuals with b read from one anchor in each group, and their rounding.
+    """The residuals with b read from one reference variable in each group, and their rounding.
 
-    The anchor's p is subtracted before the scores are added, which keeps scores that are far smaller than p.
+    The reference's p is subtracted before the scores are added, which keeps scores that are far smaller than p.
     """
     if not len(references):
         return scores + dual.linear, rounding_error + 2 * EPS * np.abs(dual.linear)
@@ -97,13 +97,13 @@ class Pivoting:
         return hash(pattern.astype(np.int8).tobytes())
 
     def _minimise_on_free_set(self) -> tuple[Vector, Vector] | None:
-        """Reach the minimum of a face; return the residuals there and their rounding."""
+        """Reach the minimum over the basis; return the residuals there and their rounding."""
         for attempt in range(REFINEMENTS + 1):
             basis = self.factor.basis
             if not self.limit.allows(self.dual.size * len(basis)):
                 return None
             scores, rounding_error = self.factor.scores()
-            quiet = np.where(self.factor.marks[basis], rounding_error[basis, None], np.inf)
+            quiet = np.where(self.factor.A[:, basis].T, rounding_error[basis, None], np.inf)
             self.references = basis[quiet.argmin(axis=0)] if quiet.size else self.references
             residual, tolerance = residuals(self.dual, scores, rounding_error, self.references)
             level = (8 * np.abs(residual[basis]) <= tolerance[basis]).all()
@@ -131,18 +131,18 @@ class Pivoting:
 
     def _step(self, variables: Index, direction: Vector, image: Vector | None, most: float) -> tuple[float, Array]:
         coef, low, high = self.coef[variables], self.dual.low[variables], self.dual.high[variables]
-        target, marks = np.where(direction > 0, high, low), self.factor.marks[variables]
-        alone = marks @ (marks.sum(axis=0) == 1) > 0  # it moves by rounding only, and must stay
+        target, A = np.where(direction > 0, high, low), self.factor.A[:, variables]
+        alone = (A.sum(axis=1) == 1) @ A > 0  # it moves by rounding only, and must stay
         with np.errstate(all="ignore"):
             reach = np.where((direction == 0) | alone, np.inf, (target - coef) / direction)
         length = min(most, float(reach.min()))
         blocked = reach <= length * (1 + 4 * EPS)
         change = length * direction
         self.coef[variables] = np.where(blocked, target, np.clip(coef + change, low, high))
-        self._equality_residual = self._equality_residual - change @ marks
+        self._equality_residual = self._equality_residual - A @ change
         self.factor.move(variables, change, None if image is None else length * image)
         self.limit.pivots += int(blocked.any())
-        for members in marks.T > 0:
+        for members in A > 0:
             if blocked[members].all():
                 blocked[np.flatnonzero(members)[-1]] = False
         return length, blocked
@@ -188,7 +188,7 @@ class Pivoting:
         return added
 
     def _cover_groups(self, candidates: Index) -> bool:
-        for g in np.flatnonzero(~self.factor.marks[self.factor.basis].any(axis=0)):
+        for g in np.flatnonzero(~self.factor.A[:, self.factor.basis].any(axis=1)):
             if not any(self.factor.extend(np.array([j])) for j in candidates[self.dual.group[candidates] == g]):
                 return False
         return True

@@ -1,4 +1,4 @@
-"""svmqp's own solver for the dual. It chooses its method by the shape of the QP."""
+"""Chooses among our methods by the shape of the dual."""
 
 import numpy as np
 

@@ -9,7 +9,6 @@ from svmqp import RBF, Linear, NuMargin, NuRegression, SoftMargin
 from svmqp.certificate.bounds import compute_bounds
 from svmqp.dual.intercepts import optimal_intercepts
 from svmqp.dual.losses import losses
-from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.solvers.active_set import active_set
 from svmqp.solvers.pivoting import WorkLimit
@@ -33,7 +32,7 @@ PROBLEMS = [
 @pytest.mark.parametrize("problem", PROBLEMS, ids=repr)
 @pytest.mark.parametrize("spread", [0, 1, 1e3], ids=["zero", "inside", "corners"])
 def test_it_reaches_the_optimum_from_anywhere(problem, spread):
-    presolved = Presolved(problem)
+    presolved = problem._presolve()
     start = presolved.dual.make_feasible(spread * np.random.default_rng(1).normal(size=presolved.dual.size))
     assert np.abs(presolved.dual.equality_residual(start)).max(initial=0) <= 1e-14 * np.abs(start).sum()
     end = active_set(presolved.dual, DualPoint(start), WorkLimit(30))
@@ -41,7 +40,7 @@ def test_it_reaches_the_optimum_from_anywhere(problem, spread):
 
 
 def test_a_spent_budget_leaves_a_feasible_point_that_is_not_called_exact():
-    dual = Presolved(PROBLEMS[5]).dual
+    dual = PROBLEMS[5]._presolve().dual
     end = active_set(dual, DualPoint(np.zeros(dual.size)), WorkLimit(30, most_pivots=5))
     assert not end.exact and end.coef.any()
     np.testing.assert_allclose(dual.make_feasible(end.coef), end.coef, atol=1e-12)
@@ -52,7 +51,7 @@ def test_the_interval_of_b_holds_exactly_the_minimisers(rows, squared):
     values, weights = np.array(rows, float).T
     n = len(values)
     problem = SoftMargin(np.eye(n), np.arange(n) % 2, weights=weights, loss="squared_hinge" if squared else "hinge")
-    dual = Presolved(problem).dual
+    dual = problem._presolve().dual
     (low, high), grid = optimal_intercepts(dual, values)[0], np.arange(-8, 9) / 2
     cost = np.array([losses(dual, values + b).sum() for b in (*grid, low, high)])
     assert cost[-2:] == pytest.approx(cost.min(), abs=1e-12)
@@ -60,5 +59,5 @@ def test_the_interval_of_b_holds_exactly_the_minimisers(rows, squared):
 
 
 def test_an_interval_is_unbounded_where_a_whole_group_is_on_its_bound():
-    dual = replace(Presolved(SoftMargin(np.eye(2), [0, 1])).dual, totals=np.array([1.0]))
+    dual = replace(SoftMargin(np.eye(2), [0, 1])._presolve().dual, totals=np.array([1.0]))
     assert optimal_intercepts(dual, np.array([1.0, 2.0])).tolist() == [[-np.inf, -2.0]]

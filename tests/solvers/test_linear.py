@@ -9,7 +9,6 @@ from scipy import sparse
 import svmqp
 from svmqp.backends import Control
 from svmqp.certificate.bounds import compute_bounds
-from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.solvers.linear import loops, solve_linear
 from svmqp.solvers.linear.design import Design
@@ -43,7 +42,7 @@ PROBLEMS = {
 
 def run(problem, start=None, report=None, **control):
     """The coefficients, the claim, the iterations and the certified gap."""
-    presolved = Presolved(problem)
+    presolved = problem._presolve()
     start = presolved.dual.make_feasible(np.zeros(presolved.dual.size) if start is None else start)
     coef, claim, iterations = solve_linear(presolved.dual, start, Control(**{"tol": TOL} | control), report)
     assert ((presolved.dual.low <= coef) & (coef <= presolved.dual.high)).all()
@@ -117,7 +116,7 @@ def test_a_normal_of_zero_is_reached_to_rounding():
 def test_one_hot_rows_whose_reduced_hulls_meet_give_a_normal_of_zero():
     rng = np.random.default_rng(0)
     X = sparse.csr_array(np.hstack([np.eye(8)[rng.integers(8, size=6000)] for _ in range(5)]))
-    presolved = Presolved(svmqp.NuMargin(X, rng.random(6000) < 0.3, nu=0.1))
+    presolved = svmqp.NuMargin(X, rng.random(6000) < 0.3, nu=0.1)._presolve()
     assert compute_bounds(presolved, DualPoint(run(presolved.problem)[0])).degenerate
 
 
@@ -167,7 +166,7 @@ def test_sparse_rows_stay_sparse():
 def test_newton_steps_solve_their_system_as_the_free_set_changes(count, layout):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 150)) * (rng.random((300, 150)) < 0.3)
-    dual = Presolved(svmqp.NuMargin(layout(X), np.arange(300) % 2)).dual
+    dual = svmqp.NuMargin(layout(X), np.arange(300) % 2)._presolve().dual
     A, rates = np.column_stack([X, dual.group == 0, dual.group == 1]), rng.uniform(1, 2, 300)
     directions, free = Directions(Design.of(dual, lambda: None), rates), np.arange(300) < count
     for _ in range(3):

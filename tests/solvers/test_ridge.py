@@ -5,14 +5,13 @@ import pytest
 from scipy import sparse
 
 from svmqp import SoftMargin
-from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.solvers.ridge import regular_cholesky, ridge_newton
 from tests.data import breast_cancer
 
 
 def newton(X, y, expired=lambda: False, **settings):
-    dual = Presolved(SoftMargin(X, y, loss="squared_hinge", **settings)).dual
+    dual = SoftMargin(X, y, loss="squared_hinge", **settings)._presolve().dual
     return dual, ridge_newton(dual, DualPoint(np.zeros(dual.size)), expired)
 
 

@@ -17,7 +17,7 @@ from svmqp.solvers.decomposition.subproblem import SubproblemSolver
 SINGLE_ERROR = 3e-7  # of a kernel value in float32, relative to the diagonal
 SINGLE_RANGE = 1e15  # a diagonal within this factor of 1 has its square within float32's range
 DOUBLE_COST = 3.5  # of a kernel value in float64, relative to float32
-COLD, FIRST_GAP = 0.03, 1e-3  # from a start this far off, a first phase ends here, to correct what it set aside wrongly
+COLD, FIRST_GAP = 0.03, 1e-3  # from a start this far off, a first phase ends here, to correct what it shrank wrongly
 AIM, ACCEPT = 0.8, 0.9  # shares of the gap asked for, which leave the rest to the certificate's rounding allowance
 CRAWL = 30  # the gap should shrink by this factor each time that the work doubles
 STALL = 1e-4  # share of the gap that it must close at the least

@@ -1,4 +1,4 @@
-"""Rounds of decomposition between two float64 gradients, on the variables that are still in play."""
+"""Rounds of decomposition between two float64 gradients, on the variables which shrinking has left active."""
 
 import time
 from dataclasses import dataclass
@@ -14,17 +14,17 @@ from svmqp.engine.cache import ColumnCache
 from svmqp.solvers.decomposition.subproblem import PADDING, SubproblemSolver, WorkingSetProblem
 from svmqp.solvers.pivoting import violations
 
-SETTLED = 0.25  # a bound that holds a variable by this share of the worst violation sets it aside
+SETTLED = 0.25  # a bound that holds a variable by this share of the worst violation lets it be shrunk
 CUSHION = 256  # variables kept beyond those, at least: small violations can still add up to a large move
 SHRINK_FROM = 0.1  # share of the variables that is worth compacting for
 # Shares of the worst violation at which a subproblem is left. A part is soon disturbed by the next part, the rest by
-# what was set aside, and the whole problem by nothing.
+# what was shrunk, and the whole problem by nothing.
 PART_ACCURACY, REST_ACCURACY, WHOLE_ACCURACY = 0.1, 0.02, 2e-6
 
 
 @dataclass(frozen=True)
 class OuterStep:
-    variables: Index  # those that moved, numbered as in the whole box
+    variables: Index  # those that moved, numbered as in the whole dual
     coef: Vector
     descent: float
     entries: int  # of H, read by the inner solver
@@ -45,7 +45,7 @@ class ShrunkProblem:
         self.travel = 0.0  # the sum of the squared steps, with which the rounding of the residuals grows
 
     def max_violation(self) -> float:
-        """Centre the residuals of each group, set settled variables aside, and return the worst violation."""
+        """Centre the residuals of each group, shrink, and return the worst violation."""
         dual, worst = self.dual, 0.0
         rises, falls = self.coef < dual.high, self.coef > dual.low
         for group in self._groups():
@@ -55,7 +55,7 @@ class ShrunkProblem:
                 worst = max(worst, most - least)
                 part -= part.mean(where=free) if free.any() else (least + most) / 2
         steep = violations(dual, self.coef, self.residual)
-        worst = worst if len(dual.totals) else 2 * float(steep.max(initial=0))
+        worst = max(worst, 2 * float(steep[: np.searchsorted(dual.group, 0)].max(initial=0)))  # those in no group
         if worst > 0:
             self._shrink(steep, worst)
         return worst
@@ -119,7 +119,8 @@ class ShrunkProblem:
         rises, falls = self.coef < dual.high, self.coef > dual.low
         if dual.size <= (inner.whole_up_to if 4 * np.count_nonzero(rises & falls) >= inner.size else 1.5 * inner.size):
             return np.arange(dual.size)
-        groups, picks = self._groups() or [slice(0, dual.size)], [self._carried]
+        ungrouped, picks = int(np.searchsorted(dual.group, 0)), [self._carried]
+        groups = [slice(0, ungrouped), *self._groups()] if ungrouped else self._groups()
         count = (inner.size - len(self._carried)) // (2 * len(groups))
         for key in (np.where(rises, self.residual, np.inf), np.where(falls, -self.residual, np.inf)):
             key[self._carried] = np.inf

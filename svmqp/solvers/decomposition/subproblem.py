@@ -12,6 +12,7 @@ PADDING = 16  # spare columns of H, so that a register may be loaded from any pl
 class WorkingSetProblem:
     """min ½dᵀHd + gradientᵀd with down ≤ d ≤ up, and Σd = 0 between consecutive `group_starts`.
 
+    The variables before the first group are in no equality.
     The worst violation at d = 0 is about 1, and one of `accuracy` is enough. H has `PADDING` more columns than rows.
     """
 

@@ -29,8 +29,8 @@ def descent_iterates(point: Iterate) -> Iterator[Iterate]:
     if d <= FEW_FEATURES or _newton_cost(point, dual.size) < PASSES_A_ROUND * dual.size * cost:
         return
     length = float(dual.gram.diagonal.mean()) or 1.0
-    penalty = PENALTY * length if design.groups else 0.0
-    steps = RELAXATION / (dual.gram.diagonal[dual.rows] + dual.ridge + (penalty or EPS * length))
+    penalty = np.append(np.full(design.groups, PENALTY * length), 0.0)  # for each b
+    steps = RELAXATION / (dual.gram.diagonal[dual.rows] + dual.ridge + np.maximum(penalty[dual.group], EPS * length))
     terms = np.column_stack([point.coef, dual.linear, dual.low, dual.high, dual.ridge, steps])
     point = Iterate.at(dual, design, point.coef, point.x, own_w=False)
     x, excess, spent = point.x.copy(), np.zeros(design.length - d), 0.0
@@ -40,7 +40,7 @@ def descent_iterates(point: Iterate) -> Iterator[Iterate]:
             return
         work = len(chosen) * cost
         most = min(PASSES_A_ROUND * dual.size * cost, LONGEST_ROUND) // work
-        passes = int(np.clip(most, 1, 2 + 4 * turn))  # few at first, while those in play still change
+        passes = int(np.clip(most, 1, 2 + 4 * turn))  # few at first, while the active ones still change
         some = terms[chosen]
         loops.sweep(design.packed, design.rows[chosen], design.slots[chosen], some, x, excess, penalty, passes)
         terms[chosen] = some

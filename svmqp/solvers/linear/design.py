@@ -23,7 +23,7 @@ BLAS_GAIN = 8  # over such a loop, at least
 class Design:
     """A with the rows a_j = (z_j, e_group), which acts on x = (w, b).
 
-    A problem with no equality has one b too, which stays 0. `slots` is the place of each variable's b in x.
+    The variables in no group have one b too, the last, which stays 0. `slots` is the place of each variable's b in x.
     Every product first calls `checkpoint`, which raises to end the solve.
     """
 
@@ -44,11 +44,12 @@ class Design:
         else:
             parts = Z.ravel(), np.empty(0, np.uint32), np.arange(gram.size + 1, dtype=np.uint64) * gram.width
         packed = tuple(frozen(np.ascontiguousarray(part)) for part in parts)
-        return cls(gram, packed, np.array(dual.rows, np.intp), dual.group + gram.width, len(dual.totals), checkpoint)
+        slots = gram.width + np.where(dual.group < 0, len(dual.totals), dual.group).astype(np.intp)
+        return cls(gram, packed, np.array(dual.rows, np.intp), slots, len(dual.totals), checkpoint)
 
     @property
     def length(self) -> int:
-        return self.gram.width + max(self.groups, 1)
+        return self.gram.width + self.groups + 1
 
     def part(self, chosen: Index) -> "Design":
         return Design(self.gram, self.packed, self.rows[chosen], self.slots[chosen], self.groups, self.checkpoint)

@@ -12,7 +12,7 @@ from svmqp.solvers.linear.design import Design
 
 # With no linear term the optimum can be 0. Then ‖w‖² counts as at least this share of (Σ|c|·‖z‖)², which leaves a
 # relative gap of 1e-6 above the rounding.
-FLOOR_SHARE = 1e-8
+LEAST_SQUARE = 1e-8
 TINY = float(np.finfo(float).tiny)
 
 
@@ -68,7 +68,7 @@ class Iterate:
     @cached_property
     def size(self) -> float:
         """What the gap is relative to."""
-        floor = 0.0 if self.dual.linear.any() else FLOOR_SHARE * self._mass**2 * float(self.dual.gram.diagonal.mean())
+        floor = 0.0 if self.dual.linear.any() else LEAST_SQUARE * self._mass**2 * float(self.dual.gram.diagonal.mean())
         return max(abs(self.objective), floor, TINY)
 
     @property

@@ -7,10 +7,12 @@ from numba import njit, uint64
 
 from svmqp.arrays import Array, Index, Vector
 from svmqp.compiling import compiled
+from svmqp.dual.losses import gap_terms
 from svmqp.solvers.ridge import HALVINGS
 
 reordering = compiled(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 inlined = njit(inline="always")
+_gap_term = inlined(gap_terms)
 
 SEARCH_ACCURACY = 1e-3  # of the first slope; the decrease that is missed is its square
 MULTIPLIER, INCREMENT = 6364136223846793005, 1442695040888963407  # Knuth's linear congruential generator
@@ -125,22 +127,18 @@ def advance(q: Vector, rates: Vector, low: Vector, high: Vector, u: Vector, t: f
 
 @reordering
 def slackness(coef: Vector, r: Vector, low: Vector, high: Vector, ridge: Vector, reach: float) -> float:
-    """Σ (loss(r) + c·r + ½·ridge·c²), as terms ≥ 0. Without a ridge, an infinite bound stands at ±reach."""
+    """The sum of the gap's terms. The infinite bound of a hard term stands at ±reach."""
     total = 0.0
-    if ridge[0] > 0:
-        for j in range(len(r)):
-            best = min(max(-r[j] / ridge[j], low[j]), high[j])
-            total += (coef[j] - best) * (r[j] + ridge[j] * (coef[j] + best) / 2)
-    else:
-        for j in range(len(r)):
-            least, most = -reach if low[j] == -np.inf else low[j], reach if high[j] == np.inf else high[j]
-            total += max((coef[j] - least) * r[j], (coef[j] - most) * r[j])
+    for j in range(len(r)):
+        least = -reach if (low[j] == -np.inf) & (ridge[j] == 0) else low[j]
+        most = reach if (high[j] == np.inf) & (ridge[j] == 0) else high[j]
+        total += _gap_term(coef[j], r[j], least, most, ridge[j])
     return total
 
 
 @reordering
 def sweep(
-    Z: Any, rows: Index, slots: Index, terms: Array, x: Vector, excess: Vector, penalty: float, count: int
+    Z: Any, rows: Index, slots: Index, terms: Array, x: Vector, excess: Vector, penalty: Vector, count: int
 ) -> None:
     """`count` passes of coordinate descent in random orders. After each, b takes a step of penalty·(Σc − total).
 
@@ -160,7 +158,7 @@ def sweep(
             change = terms[j, 0] - old
             if change != 0:
                 add(data, columns, starts, rows[j], change, x)
-                x[slots[j]] += penalty * change
+                x[slots[j]] += penalty[slots[j] - d] * change
                 excess[slots[j] - d] += change
         for g in range(len(excess)):
-            x[d + g] += penalty * excess[g]
+            x[d + g] += penalty[g] * excess[g]

@@ -68,7 +68,7 @@ def _enough(point: Iterate, sigma: float) -> float:
 
 def _shares(dual: DualProblem) -> Vector:
     """In proportion to a variable's weight, so that merging duplicates changes nothing."""
-    weights = 1 / dual.ridge if dual.has_ridge else dual.high - dual.low
+    weights = 1 / dual.ridge if dual.ridge.all() else dual.high - dual.low
     return weights / weights.mean() if np.isfinite(weights).all() else np.ones(dual.size)
 
 

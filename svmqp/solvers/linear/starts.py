@@ -25,7 +25,7 @@ def _spread(point: Iterate) -> Iterate:
     """Each total shared out in proportion to the bounds, which is nearer the optimum than a crude fill."""
     dual = point.dual
     ends = dual.low + dual.high
-    coef = ends * dual.by_variable(dual.totals / np.bincount(dual.group, ends))
+    coef = ends * dual.by_variable(dual.totals / (dual.equalities() @ ends))
     if not ((dual.low <= coef) & (coef <= dual.high)).all():
         return point
     return Iterate.at(dual, point.design, coef, point.x, own_w=False)
@@ -34,9 +34,7 @@ def _spread(point: Iterate) -> Iterate:
 def _fitted_gain(point: Iterate) -> float:
     """The multiple of w that brings the residuals of the free variables nearest to 0."""
     dual, free = point.dual, np.flatnonzero(point.free)
-    columns = np.column_stack(
-        [point.r[free] - dual.linear[free], dual.group[free, None] == np.arange(len(dual.totals))]
-    )
+    columns = np.column_stack([point.r[free] - dual.linear[free], dual.equalities().T[free]])
     return float(np.linalg.lstsq(columns, -dual.linear[free] - dual.ridge[free] * point.coef[free])[0][0])
 
 
@@ -44,11 +42,9 @@ def _scaled(point: Iterate, gain: float) -> Iterate:
     """gain·w, with the b that suits it."""
     dual, d, free = point.dual, point.design.gram.width, np.flatnonzero(point.free)
     values, x = gain * (point.r - dual.linear) + dual.linear, gain * point.x
-    counts = np.bincount(dual.group[free], minlength=len(dual.totals))
-    if not len(dual.totals):
-        intercepts = np.empty(0)
-    elif counts.all():
-        intercepts = -np.bincount(dual.group[free], values[free] + dual.ridge[free] * point.coef[free]) / counts
+    A = dual.equalities()[:, free]
+    if A.any(axis=1).all():
+        intercepts = -A @ (values[free] + dual.ridge[free] * point.coef[free]) / A.sum(axis=1)
     else:
         intercepts = midpoints(optimal_intercepts(dual, values))
     mismatch = point.mismatch + (x - point.x)

@@ -8,11 +8,8 @@ from svmqp.arrays import Array, Index, Vector
 from svmqp.compiling import compiled
 from svmqp.engine.evaluate import is_nearly_constant
 from svmqp.engine.evaluators import KernelEvaluator, StoredEvaluator
-from svmqp.engine.gram import Gram, KernelGram
+from svmqp.engine.gram import KernelGram
 from svmqp.engine.workspace import Workspace
-from svmqp.estimators.labels import Labels
-from svmqp.models.multiclass import Pair
-from svmqp.problems import Problem
 from svmqp.resources import memory_budget
 
 MOST_ROWS = 2500  # of a class; on more, shrinking lets a solver skip most of the matrix
@@ -21,25 +18,27 @@ RUN = 32  # rows summed apart, which keeps the rounding that of a blocked sum
 
 
 class ClassBlocks:
-    def __init__(self, workspace: Workspace, labels: Labels) -> None:
-        self._whole, self._labels = workspace.gram(False), labels
-        self._members = [workspace.index[labels.codes == code] for code in range(len(labels.classes))]
+    """`codes` number the class of each of the workspace's rows."""
+
+    def __init__(self, workspace: Workspace, codes: Index) -> None:
+        self._whole, self._codes = workspace.gram(False), codes
+        self._members = [workspace.index[codes == code] for code in range(codes.max() + 1)]
         sizes = np.array([len(members) for members in self._members])
         self._kept = (sizes <= MOST_ROWS) & (
             8 * np.cumsum(sizes**2 * (sizes <= MOST_ROWS)) <= BUDGET_SHARE * memory_budget()
         )
         self._own: dict[int, Array] = {}
 
-    def gram(self, problem: Problem, pair: Pair) -> Gram | None:
-        """The Gram matrix of the pair's problem, or None if it is better left to evaluate its own."""
-        if not self._kept[list(pair)].all() or is_nearly_constant(problem.kernel, problem.X):
-            return None
+    def lend(self, pair: tuple[int, int], workspace: Workspace) -> None:
+        """Give the workspace of a pair's rows its Gram matrix, unless it is better left to evaluate its own."""
+        if not self._kept[list(pair)].all() or is_nearly_constant(workspace.kernel, workspace.X):
+            return
         assert isinstance(self._whole, KernelGram)
         first, second = (self._members[code] for code in pair)
-        by_class = np.argsort(self._labels.codes[self._labels.rows(pair)], kind="stable")
-        places = np.argsort(by_class)[np.unique(problem._workspace.index, return_index=True)[1]]
-        evaluator = PairEvaluator(self._block(pair[0]), self._whole.block(first, second), self._block(pair[1]), places)
-        return self._whole.part(np.concatenate([first, second])[places], evaluator)
+        by_class = np.argsort(self._codes[np.isin(self._codes, pair)], kind="stable")
+        places = np.argsort(by_class)[np.unique(workspace.index, return_index=True)[1]]
+        blocks = PairEvaluator(self._block(pair[0]), self._whole.block(first, second), self._block(pair[1]), places)
+        workspace.adopt(self._whole.part(np.concatenate([first, second])[places], blocks))
 
     def _block(self, code: int) -> Array:
         if code not in self._own:
