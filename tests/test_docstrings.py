@@ -1,0 +1,42 @@
+"""numpydoc's checks on every public class, function and method, so that `help` is enough to use it."""
+
+import inspect
+from importlib import import_module
+
+import pytest
+from numpydoc.docscrape import NumpyDocString
+from numpydoc.validate import validate
+
+from tests.releases.surface import PACKAGES, RESULTS
+
+# There is a docstring with a summary and known sections in order; each parameter is listed in order, with a type and a
+# description; and a result is described.
+CHECKS = {"GL06", "GL07", "GL08", "SS01", "PR01", "PR02", "PR03", "PR04", "PR07", "PR10", "RT01", "YD01"}
+
+
+def public():
+    for package, names in ({package: import_module(package).__all__ for package in PACKAGES} | RESULTS).items():
+        for name in names:
+            value = getattr(import_module(package), name)
+            if callable(value):
+                yield f"{package}.{name}", value
+            for owner in value.__mro__ if inspect.isclass(value) else ():
+                for member, inner in vars(owner).items() if owner.__module__.startswith("svmqp") else ():
+                    is_ours = member[0] != "_" and not member.endswith("_request")
+                    if is_ours and inspect.isfunction(getattr(inner, "__func__", inner)):
+                        yield f"{package}.{name}.{member}", getattr(value, member)
+
+
+PUBLIC = dict(public())
+
+
+@pytest.mark.parametrize("path", PUBLIC)
+def test_it_documents_its_arguments_and_its_result(path):
+    value, errors = PUBLIC[path], dict(validate(path)["errors"])
+    if inspect.isclass(value):
+        sections = NumpyDocString(inspect.getdoc(value) or "")
+        attributes = {name.strip() for entry in sections["Attributes"] for name in entry.name.split(",")}
+        arguments = inspect.signature(value).parameters if "PR01" in errors else ()
+        if all(name in attributes or name[0] == "_" for name in arguments):  # a result, whose fields are attributes
+            errors.pop("PR01", None)
+    assert {code: text for code, text in errors.items() if code in CHECKS} == {}
