@@ -7,6 +7,7 @@ import pytest
 from numpydoc.docscrape import NumpyDocString
 from numpydoc.validate import validate
 
+from svmqp import DualProblem
 from tests.releases.surface import PACKAGES, RESULTS
 
 # There is a docstring with a summary and known sections in order; each parameter is listed in order, with a type and a
@@ -20,11 +21,15 @@ def public():
             value = getattr(import_module(package), name)
             if callable(value):
                 yield f"{package}.{name}", value
-            for owner in value.__mro__ if inspect.isclass(value) else ():
-                for member, inner in vars(owner).items() if owner.__module__.startswith("svmqp") else ():
-                    is_ours = member[0] != "_" and not member.endswith("_request")
-                    if is_ours and inspect.isfunction(getattr(inner, "__func__", inner)):
-                        yield f"{package}.{name}.{member}", getattr(value, member)
+            if inspect.isclass(value) and value is not DualProblem:  # whose fields alone are public
+                yield from ((f"{package}.{name}.{method}", getattr(value, method)) for method in methods(value))
+
+
+def methods(kind):
+    """Those that svmqp defines. An override with no docstring shows that of its base, which is checked there."""
+    for name, method in inspect.getmembers(kind, lambda member: inspect.isfunction(member) or inspect.ismethod(member)):
+        if name[0] != "_" and method.__module__.startswith("svmqp") and (method.__doc__ or not inspect.getdoc(method)):
+            yield name
 
 
 PUBLIC = dict(public())

@@ -36,7 +36,8 @@ class DualProblem:
         dual      max −½‖Σ c_j φ(x_j)‖² − Σ (p_j·c_j + ½·ridge_j·c_j²),  low ≤ c ≤ high,  Σ c_j = e_g in each group
 
     A term with an infinite bound and no ridge is hard: a constraint. One with low = high = 0 takes no part. The
-    model is f = w·φ + b, where b is the mean of the intercepts.
+    model is f = w·φ + b, where b is the mean of the intercepts. The parameters are also attributes; the other members
+    are for svmqp's own use, and may change.
 
     Parameters
     ----------

@@ -9,6 +9,7 @@ from importlib import import_module
 
 import typer
 
+from svmqp import DualProblem
 from svmqp.cli import app
 
 PACKAGES = ["svmqp", *(f"svmqp.{name}" for name in ("backends", "qp", "estimators", "io", "plot", "study", "testing"))]
@@ -42,7 +43,7 @@ def _described(path, value):
     if dataclasses.is_dataclass(value):
         found |= {f"{path}.{field.name}": None for field in dataclasses.fields(value) if field.name[0] != "_"}
     for owner in value.__mro__:
-        if owner.__module__.startswith("svmqp"):
+        if owner.__module__.startswith("svmqp") and owner is not DualProblem:  # whose fields alone are public
             public = [name for name in vars(owner) if name[0] != "_" and not name.endswith("_request")]
             found |= {f"{path}.{name}": _parameters(inspect.getattr_static(value, name)) for name in public}
     return found
