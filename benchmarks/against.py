@@ -1,6 +1,6 @@
-"""This tree's time over an earlier commit's, on svmqp's side of each speed benchmark.
+"""This tree's time over earlier commits', on svmqp's side of each speed benchmark.
 
-Usage: python benchmarks/against.py COMMIT [WORD ...], where words pick the workloads whose names contain one.
+Usage: python benchmarks/against.py COMMIT[,COMMIT...] [WORD ...]. Words pick the workloads whose names contain one.
 
 Each version has a process of its own, and they take turns, so that a slow spell of the machine falls on both. The ratio
 is the median over the turns.
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,8 @@ import numpy as np
 from common import load, table
 
 ROOT = Path(__file__).resolve().parents[1]
-SECONDS, FEWEST_TURNS, SHORTEST_TURN = 12.0, 5, 0.05
+SECONDS, FEWEST_TURNS, SHORTEST_TURN = 12.0, 3, 0.05
+LONG_TURN = 4.0  # seconds, beside which warming up does not count
 
 
 def workloads():
@@ -98,28 +100,30 @@ def row(name, servers):
         print(name, file=server.stdin, flush=True)
         return float(server.stdout.readline())
 
-    for server in servers:
-        turn(server)
-    began, turns = time.perf_counter(), []
+    turns = [[turn(server) for server in servers]]
+    if min(turns[0]) < LONG_TURN:
+        turns.clear()
+    began = time.perf_counter()
     while len(turns) < FEWEST_TURNS or time.perf_counter() - began < SECONDS:
         order = -1 if len(turns) % 2 else 1
         turns.append([turn(server) for server in servers[::order]][::order])
-    old, new = np.transpose(turns)
-    return name, np.median(old), np.median(new), statistics.median(new / old)
+    *earlier, new = np.transpose(turns)
+    return name, np.median(new), *(statistics.median(new / old) for old in earlier)
 
 
-def main(commit, *words):
-    with tempfile.TemporaryDirectory() as earlier:
-        archive = subprocess.check_output(["git", "archive", commit, "svmqp"], cwd=ROOT)
-        subprocess.run(["tar", "-x", "-C", earlier], input=archive, check=True)
+def main(commits, *words):
+    with ExitStack() as stack:
+        trees = []
+        for commit in commits.split(","):
+            trees.append(stack.enter_context(tempfile.TemporaryDirectory()))
+            archive = subprocess.check_output(["git", "archive", commit, "svmqp"], cwd=ROOT)
+            subprocess.run(["tar", "-x", "-C", trees[-1]], input=archive, check=True)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         start = partial(subprocess.Popen, [sys.executable, __file__], **pipes)
-        with (
-            start(env=os.environ | {"PYTHONPATH": earlier}) as old,
-            start(env=os.environ | {"PYTHONPATH": ROOT}) as new,
-        ):
-            names = [name for name in workloads() if not words or any(word in name for word in words)]
-            table(["workload", f"{commit}, s", "this tree, s", "ratio"], (row(name, [old, new]) for name in names))
+        servers = [stack.enter_context(start(env=os.environ | {"PYTHONPATH": tree})) for tree in (*trees, ROOT)]
+        names = [name for name in workloads() if not words or any(word in name for word in words)]
+        header = ["workload", "this tree, s", *(f"over {commit}" for commit in commits.split(","))]
+        table(header, (row(name, servers) for name in names))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ from peers import both_inputs, fitted, gap_of
 from sklearn.svm import SVC
 
 from svmqp import RBF, SoftMargin, Solution, solve
-from svmqp.engine.evaluate import evaluator
 
 PROBLEMS = {
     "a9a": (1, 0.05),
@@ -100,6 +99,8 @@ def small() -> None:
 
 def tile_rates() -> None:
     """A kernel value counts as the 2·d operations of its inner product, with d the stored values in a row."""
+    from svmqp.engine.evaluate import evaluator  # here, since against.py loads this file beside earlier versions
+
     kinds, rows = (np.float32, np.float64), []
     squares = [np.random.default_rng(0).random((2, 2048, 2048)).astype(kind) for kind in kinds]
     gemm = [2 * 2048**3 / timed(lambda pair=pair: pair[0] @ pair[1], repeats=9)[0] for pair in squares]

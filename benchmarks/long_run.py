@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from common import table
-from hypothesis import HealthCheck, ShrunkProblem, given, seed, settings
+from hypothesis import HealthCheck, Phase, given, seed, settings
 
 from svmqp.testing.recipes import ProblemSpec
 
@@ -48,7 +48,7 @@ def batch(number, size):
         max_examples=size,
         deadline=None,
         database=None,
-        phases=[ShrunkProblem.generate],
+        phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
     @given(examples(max_rows=6))

@@ -53,7 +53,7 @@ class Zeros:
 
 
 @pytest.mark.parametrize("form", [Primal, Dual])
-@pytest.mark.parametrize("recipe", list(suite())[: len(strategies.KINDS)], ids=lambda spec: spec.kind)
+@pytest.mark.parametrize("spec", list(suite())[: len(strategies.KINDS)], ids=lambda spec: spec.kind)
 def test_a_backend_of_zeros_breaks_the_contract(spec, form):
     problem = spec.build()
     with pytest.raises(AssertionError, match="inaccurate"):

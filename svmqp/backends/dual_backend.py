@@ -1,10 +1,11 @@
 """The adapter by which our own solvers, which take a `DualProblem`, are backends for a QP."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 
 import numpy as np
 
 from svmqp.arrays import Vector
+from svmqp.backends.protocol import Backend
 from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.gram import KernelGram
@@ -15,7 +16,7 @@ from svmqp.solvers.control import Control, Report
 DIVERGED = 1e300
 
 
-class DualBackend(ABC):
+class DualBackend(Backend):
     def rejects(self, qp: QuadraticProgram) -> str | None:
         return why_no_dual(qp)
 

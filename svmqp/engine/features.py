@@ -43,6 +43,9 @@ class FeatureGram(Gram):
         self._unit = (ROUNDINGS + typical) * EPS
         self._off_centre = typical * EPS * np.abs(self.centre)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_off_centre": state.pop("_blur", None)} | state)  # its name in earlier pickles
+
     @cached_property
     def magnitudes(self) -> Vector:  # type: ignore[override]
         return np.sqrt(self.diagonal + (1 + self.cost) * TINY)

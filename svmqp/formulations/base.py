@@ -18,12 +18,22 @@ from svmqp.qp import QPResult, QuadraticProgram
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A point of the QP in the problem's terms, unchecked. `w` is None unless the kernel is linear."""
+    """A point of the QP in the problem's terms, unchecked.
+
+    Attributes
+    ----------
+    alpha, dual_coef : array of shape (n,)
+        The size and the signed value of each row's coefficient.
+    w : array of shape (d,) or None
+        None unless the kernel is linear.
+    b : float or None
+        None if the solver gave no multiplier to read it from.
+    """
 
     alpha: Vector
     dual_coef: Vector
     w: Vector | None
-    b: float | None  # None if the solver gave no multiplier to read it from
+    b: float | None
 
 
 class Formulation(ABC):
@@ -37,10 +47,27 @@ class Formulation(ABC):
 
     @cached_property
     def qp(self) -> QuadraticProgram:
+        """The quadratic program, built when it is first read."""
         self._stated = self._build()
         return self._stated
 
     def recover(self, result: QPResult) -> Estimate:
+        """Read a solver's answer to `qp` in the problem's terms. `certify` checks it.
+
+        Parameters
+        ----------
+        result : QPResult
+            For a primal it needs `z`.
+
+        Returns
+        -------
+        Estimate
+
+        Raises
+        ------
+        BackendError
+            If an array has the wrong length or is not finite.
+        """
         point, presolved = self._point(result), self._presolved
         dual_coef, gram, w = presolved.by_row(point.coef), presolved.dual.gram, None
         if self.problem.kernel._is_linear and gram.features is not None:

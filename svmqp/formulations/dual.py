@@ -12,6 +12,16 @@ class Dual(Formulation):
     """min ½αᵀQα + qᵀα with 0 ≤ α ≤ C_i and one equality for each intercept.
 
     The variables are the α of the rows of positive weight, in row order; for regression, all α and then all α*.
+
+    Parameters
+    ----------
+    problem : Problem
+        What to state. `solve` takes the formulation in its place.
+
+    Raises
+    ------
+    InvalidProblemError
+        If `problem` is not a problem.
     """
 
     name = "dual"

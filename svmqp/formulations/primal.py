@@ -24,6 +24,16 @@ class Primal(Formulation):
 
     The variables are w, then the intercepts (none, b, or two whose mean is b), then ξ unless the margin is hard.
     With a kernel, w weighs the columns of a pivoted Cholesky factor of K, or the monomials of a small polynomial.
+
+    Parameters
+    ----------
+    problem : Problem
+        What to state. `solve` takes the formulation in its place.
+
+    Raises
+    ------
+    InvalidProblemError
+        If `problem` is not a problem.
     """
 
     name = "primal"

@@ -27,6 +27,11 @@ def kernel_parameters(kernel: Any) -> dict[str, Any]:
     return {name: value for name, value in DEFAULTS.items() if kind and name in kind.__dataclass_fields__}
 
 
+def name_of(kernel: Kernel) -> str | None:
+    """Its name in the table. A subclass has none."""
+    return next((name for name, kind in KERNELS.items() if type(kernel) is kind), None)
+
+
 def is_precomputed(kernel: Any) -> bool:
     """For a name, a callable or a kernel."""
     return getattr(KERNELS.get(kernel) if isinstance(kernel, str) else kernel, "_takes_gram", False)

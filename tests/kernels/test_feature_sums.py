@@ -24,12 +24,12 @@ def test_a_short_combination_is_correctly_rounded():
     Z, coef = rng.normal(size=(700, 3)), rng.normal(size=700)
     coef -= Z @ np.linalg.lstsq(Z, coef)[0]
     exact = [float(sum(Fraction(z) * Fraction(c) for z, c in zip(column, coef, strict=True))) for column in Z.T]
-    assert FeatureGram(Z).combine(coef)[0].tolist() == exact
+    assert FeatureGram(Z).weight_vector(coef)[0].tolist() == exact
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_a_long_combination_that_cancels_is_zero(layout):
     rng = np.random.default_rng(0)
     Z, coef, order = rng.random((60_000, 2)), rng.random(60_000), rng.permutation(60_000)
-    w, error = FeatureGram(layout(np.vstack([Z, Z[order]]))).combine(np.concatenate([coef, -coef[order]]))
+    w, error = FeatureGram(layout(np.vstack([Z, Z[order]]))).weight_vector(np.concatenate([coef, -coef[order]]))
     assert (np.abs(w) <= 1e-6 * error).all()

@@ -116,8 +116,8 @@ def test_a_normal_of_zero_is_reached_to_rounding():
 def test_one_hot_rows_whose_reduced_hulls_meet_give_a_normal_of_zero():
     rng = np.random.default_rng(0)
     X = sparse.csr_array(np.hstack([np.eye(8)[rng.integers(8, size=6000)] for _ in range(5)]))
-    presolved = svmqp.NuMargin(X, rng.random(6000) < 0.3, nu=0.1)._presolve()
-    assert compute_bounds(presolved, DualPoint(run(presolved.problem)[0])).degenerate
+    problem = svmqp.NuMargin(X, rng.random(6000) < 0.3, nu=0.1)
+    assert compute_bounds(problem._presolve(), DualPoint(run(problem)[0])).degenerate
 
 
 def test_overlapping_classes_under_a_hard_margin_stall():
@@ -172,7 +172,8 @@ def test_newton_steps_solve_their_system_as_the_free_set_changes(count, layout):
     for _ in range(3):
         free[rng.choice(300, 5)] ^= True
         H, gradient = np.diag([1.0] * 150 + [0.0] * 2) + A.T * (rates * free) @ A, rng.normal(size=152)
-        np.testing.assert_allclose(H @ directions.solve(free, gradient), gradient, atol=1e-9)
+        step = directions.solve(free, np.append(gradient, 0))  # the last place is for variables in no group
+        np.testing.assert_allclose(H @ step[:-1], gradient, atol=1e-9)
 
 
 def test_each_loop_is_compiled_for_one_signature():

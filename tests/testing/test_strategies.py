@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import ShrunkProblem, find, given, settings
+from hypothesis import Phase, find, given, settings
 
 import svmqp
 from svmqp.testing import strategies
@@ -40,7 +40,7 @@ def test_a_problem_shrinks_to_two_small_rows():
 
 
 def test_badly_scaled_problems_reach_extremes():
-    unshrunk = settings(max_examples=2000, phases=[ShrunkProblem.generate])
+    unshrunk = settings(max_examples=2000, phases=[Phase.generate])
     assert find(strategies.badly_scaled(), lambda problem: problem.X.max() >= 1e8, settings=unshrunk)
 
 
