@@ -27,7 +27,7 @@ def kkt_residuals(bounds: Bounds, coef: Vector) -> dict[str, float]:
     alpha, margin = signs * coef, signs * residual  # the second is y·f − 1 for a classifier
     slack = np.maximum(-margin, 0)
     slack[dual.hard] = 0
-    objective = max(abs(bounds.primal.objective), bounds.floor)
+    excess, objective = margin + slack, max(abs(bounds.primal.objective), bounds.floor)
     equalities, beyond = infeasibility(dual, coef)
     spare = np.where(np.isfinite(caps) & (dual.ridge == 0), caps - alpha, 0)
     off_ridge = np.abs(dual.ridge * alpha - np.fmin(slack, dual.ridge * caps)).max() if dual.has_ridge else 0.0
@@ -35,10 +35,10 @@ def kkt_residuals(bounds: Bounds, coef: Vector) -> dict[str, float]:
         "stationarity_w": _stationarity(bounds),
         "stationarity_b": equalities,
         "stationarity_slack": _ratio(off_ridge, max(slack.max(), 1)),
-        "primal_feasibility": float((-margin - slack).max(initial=0)),
+        "primal_feasibility": float(-excess.min(initial=0) + 0.0),
         "dual_feasibility": beyond,
-        "complementarity_margin": _ratio(np.abs(alpha * (margin + slack)).sum(), objective),
-        "complementarity_slack": _ratio(np.abs(spare * slack).sum(), objective),
+        "complementarity_margin": _ratio(dot(np.abs(alpha), np.abs(excess)), objective),
+        "complementarity_slack": _ratio(dot(np.abs(spare), slack), objective),
     }
 
 

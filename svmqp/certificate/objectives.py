@@ -183,10 +183,10 @@ def _repair_cost(presolved: Presolved, coef: Vector, implied: WeightVector, defe
     if not steps.any():
         return 0.0
     inside, takers = np.minimum(coef - dual.low, dual.high - coef), list[int]()
-    for group, step in enumerate(steps):
-        widest = np.where(dual.group == group, inside, -1).argmax()
-        has_room = inside[widest] > 2 * step + rounding(2) * abs(coef[widest])
-        takers += [int(widest)] if has_room else np.flatnonzero(dual.group == group).tolist()
+    for members, step in zip(dual.members, steps, strict=True):
+        terms = np.arange(dual.size)[members]
+        widest = int(terms[inside[members].argmax()])
+        takers += [widest] if inside[widest] > 2 * step + rounding(2) * abs(coef[widest]) else terms.tolist()
     chosen, step = np.array(takers), steps.sum()
     own = dual.ridge[chosen] + (0.0 if defect is None else defect[chosen])
     gradient = np.abs(implied.scores[chosen] + dual.linear[chosen]) + implied.error[chosen] + own * np.abs(coef[chosen])

@@ -78,7 +78,7 @@ def of_features(presolved: Presolved, w: Vector, coef: Vector, extended: Extende
         return replace(WeightVector.zero(presolved), coef=coef)
     features = _features(presolved, extended)
     scores, terms = features.scores_and_terms(w)
-    scores, terms, sizes = scores[rows], terms[rows], np.abs(w)
+    sizes = np.abs(w)
     off_centre = float(np.abs(gram.centre) @ sizes)
     error = rounding(features.row_length + 1 + features.feature_roundings, scores) * terms
     error += rounding(features.feature_roundings, scores) * off_centre + TINY * (1 + sizes.sum())
@@ -86,8 +86,8 @@ def of_features(presolved: Presolved, w: Vector, coef: Vector, extended: Extende
     shift = gram.centre.astype(scores.dtype, copy=False) @ w
     shift_error = rounding(np.count_nonzero(gram.centre), scores) * off_centre
     square_error += UNIT * square + TINY
-    spacings = UNIT * terms, square, square_error, rounding(2) * square
-    return WeightVector(scores, error, gram.typical_error(w, terms), *spacings, shift, shift_error, coef, w)
+    by_term = scores[rows], error[rows], gram.typical_error(w, terms)[rows], (UNIT * terms)[rows]
+    return WeightVector(*by_term, square, square_error, rounding(2) * square, shift, shift_error, coef, w)
 
 
 def of_coefficients(

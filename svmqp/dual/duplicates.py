@@ -14,7 +14,7 @@ class MergedDuplicates:
     def __init__(self, whole: DualProblem) -> None:
         self.whole = self.dual = whole
         self._index: Index | None = None
-        if not _are_alike(whole):
+        if np.bincount(whole.rows).max() == 1 or not _are_alike(whole):
             return
         first = _first_duplicates(whole)
         kept = first == np.arange(whole.size)

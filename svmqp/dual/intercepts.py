@@ -50,15 +50,21 @@ def _minimisers(kinks: Vector, low: Vector, high: Vector, ridge: Vector, total: 
 
 def _quantile(kinks: Vector, low: Vector, high: Vector, total: float) -> tuple[float, float]:
     """The sum is piecewise linear. Its slope starts at total − Σ high and rises by high − low at each kink."""
-    widths = high - low
     fall, rise = high.sum() - total, total - low.sum()
-    if rise < fall:  # count from the nearer end, where the sums are small
-        least, most = _quantile(-kinks, -high, -low, -total)
-        return -most, -least
+    if rise >= fall:  # count from the nearer end, where the sums are small
+        return _from_left(kinks, high - low, fall, total)
+    least, most = _from_left(-kinks, high - low, rise, total)
+    return -most, -least
+
+
+def _from_left(kinks: Vector, widths: Vector, fall: float, total: float) -> tuple[float, float]:
     flat = 8 * EPS * (abs(fall) + abs(total))
     if widths.min() == widths.max() > 0:
         places = [int(np.ceil((fall - flat) / widths[0])) - 1, int((fall + flat) // widths[0])]
-        ordered = np.partition(kinks, np.clip(places, 0, len(kinks) - 1))
+        first, last = (min(max(place, 0), len(kinks) - 1) for place in places)
+        ordered = np.partition(kinks, last)
+        if first < last:  # NumPy vectorises the search for only one place at a time
+            ordered[:last].partition(first)
     else:
         order = np.argsort(kinks)
         slopes, ordered = np.cumsum(widths[order], dtype=np.longdouble) - fall, kinks[order]

@@ -39,11 +39,11 @@ class Presolved:
         require_valid(stated, workspace.X.shape[0])
         self.stated, self.workspace = stated, workspace
         self.used: Index | slice = slice(None) if stated.caps.all() else np.flatnonzero(stated.caps)
-        dual = stated.part(self.used)
+        dual = stated if isinstance(self.used, slice) else stated.part(self.used)
         self.rows, self.centred, self.target_offset = dual.rows, centred and dual.is_balanced, 0.0
         linear = dual.linear
         self.linear_error: Vector | float = 0.0
-        if np.any(stated.targets):
+        if np.count_nonzero(stated.targets):
             targets = np.broadcast_to(stated.targets, stated.size)[self.used]
             self.target_offset = float(np.quantile(targets, 0.5, method="lower")) if self.centred else 0.0
             linear = linear - (targets - self.target_offset)

@@ -173,7 +173,7 @@ class DualProblem:
             H[np.diag_indices_from(H)] += self.ridge[chosen]
         return H
 
-    def part(self, chosen: Index | slice) -> "DualProblem":
+    def part(self, chosen: Index) -> "DualProblem":
         """These variables alone, with the totals unchanged."""
         names = "rows", "linear", "low", "high", "ridge", "group"
         return replace(self, **{name: getattr(self, name)[chosen] for name in names})

@@ -24,8 +24,11 @@ def distinct_rows(X: Data) -> tuple[Index, Index]:
         return first, first
     first[order] = np.minimum.reduceat(order, np.flatnonzero(new))[np.cumsum(new) - 1]
     copies = np.flatnonzero(first != np.arange(n))
-    unequal = X[copies] != X[first[copies]]
-    mistaken = copies[np.diff(unequal.indptr) > 0 if sparse.issparse(X) else unequal.any(axis=1)]
+    if sparse.issparse(X):
+        mistaken = copies[np.diff((X[copies] != X[first[copies]]).indptr) > 0]
+    else:
+        unequal = X.take(copies, axis=0) != X.take(first[copies], axis=0)
+        mistaken = copies[np.unique(np.flatnonzero(unequal) // X.shape[1])]
     if len(mistaken):
         rest = X[mistaken]
         rest = rest[:, np.union1d(rest.indices, [0])].toarray() if sparse.issparse(X) else rest
