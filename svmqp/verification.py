@@ -103,12 +103,8 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
     model = _model_for(problem, solution)
     X, places = _points(problem, model)
     statement, count = _statement(problem, X), X.shape[0]
-    flat = (
-        model.balanced
-        and model.vectors is not None
-        and len(places) > 0
-        and is_nearly_constant(model.kernel, model.vectors)
-    )
+    has_vectors = model.vectors is not None and len(places) > 0
+    flat = model.balanced and has_vectors and is_nearly_constant(model.kernel, model.vectors)
     terms = list(zip(places.tolist(), model.coef.tolist(), strict=True))
     level = _level(problem, solution)
     function = expansion = bounds.Function(terms, model.b, minus_one=flat, level=level)
@@ -123,11 +119,8 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
         floor = floor or bounds.gap_floor(statement, function, multipliers)
         if relative_gap(lower, upper, floor) <= tol or statement.defect is None:
             break
-    if (
-        plane is not None
-        and relative_gap(lower, upper, floor) <= tol
-        and not _plane_agrees(problem, model, plane, tol * abs(upper))
-    ):
+    holds = relative_gap(lower, upper, floor) <= tol
+    if plane is not None and holds and not _plane_agrees(problem, model, plane, tol * abs(upper)):
         upper, floor = max(upper, bounds.upper_bound(statement, expansion)), 0.0
     gap = relative_gap(lower, upper, floor)
     return Proof(lower, upper, gap, gap <= tol)

@@ -38,22 +38,17 @@ def gap_floor(primal: PrimalPoint, coef: Vector) -> float:
 
 
 def is_negligible(primal: PrimalPoint, normal: WeightVector) -> bool:
-    """Whether w = 0 is the better model: this one is no better, and the multipliers' own w is noise."""
-    presolved = primal.presolved
-    if not presolved.dual.gram.convex or not normal.coef.any():
+    """Whether w = 0 is the better model: this one is no better, and the multipliers' own w is rounding."""
+    dual = primal.presolved.dual
+    if not dual.gram.convex or not normal.coef.any():
         return False
-    if presolved.dual.is_homogeneous:
-        typical_error = CANCELLED * float(np.abs(normal.coef) @ presolved.dual.magnitudes)
-        return (
-            not primal.upper < 0
-            and min(normal.square, primal.normal.square) <= normal.square_error + typical_error * typical_error
-        )
-    if (floor := presolved.dual.gap_floor) is None:
+    if dual.is_homogeneous:
+        unresolved = normal.square_error + (CANCELLED * (np.abs(normal.coef) @ dual.magnitudes)) ** 2
+        return bool(not primal.upper < 0 and min(normal.square, primal.normal.square) <= unresolved)
+    if dual.gap_floor is None:
         return False
-    most_change = (
-        math.sqrt(abs(normal.square)) * presolved.dual.magnitudes.max() * presolved.dual.caps.sum() / 2
-    )  # of loss
-    return bool(most_change <= floor or normal.square <= normal.square_error)
+    most_loss = math.sqrt(abs(normal.square)) * dual.magnitudes.max() * dual.caps.sum() / 2  # that w can account for
+    return bool(most_loss <= dual.gap_floor or normal.square <= normal.square_error)
 
 
 def without_dust(coef: Vector) -> Vector:

@@ -72,9 +72,8 @@ class PrimalPoint:
         return math.inf if math.isnan(value) else float(value)
 
     def enlarged(self, factor: float) -> "PrimalPoint":
-        return PrimalPoint(
-            self.presolved, self.normal.times(factor), factor * self.intercepts, factor * self.intervals, self.defect
-        )
+        intercepts, intervals = factor * self.intercepts, factor * self.intervals
+        return PrimalPoint(self.presolved, self.normal.times(factor), intercepts, intervals, self.defect)
 
     def _worst_losses(self) -> Array:
         """A loss is convex, so it is largest at an end of the range that its residual lies in."""

@@ -77,9 +77,8 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
 def _model(problem: Problem, bounds: Bounds, dual_coef: Vector, b: float, meaning: Interpretation) -> Model:
     primal, scale, support, plane = bounds.primal, meaning.margin_scale, np.flatnonzero(dual_coef), None
     if primal.normal.w is not None:
-        plane = Plane(
-            frozen(primal.normal.w / scale), primal.presolved.dual.gram.features.centre, primal.offset / scale
-        )
+        centre = primal.presolved.dual.gram.features.centre
+        plane = Plane(frozen(primal.normal.w / scale), centre, primal.offset / scale)
     return Model(
         kernel=problem.kernel,
         n_features=problem.X.shape[1],

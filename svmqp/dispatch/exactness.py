@@ -80,22 +80,21 @@ class ClassProof:
         return self._holds(workspace, np.arange(count), np.concatenate([np.zeros(count), self.coef]))
 
     def _holds(self, workspace: Workspace, rows: Index, coef: Vector) -> bool:
-        """`rows` are those of the tight terms in the space, and `coef` has a value for each of its training rows."""
+        """`rows` are those of the tight terms in the workspace, and `coef` has a value for each of its training rows."""
         if not len(rows) or not self.room > 0:
             return self.room > 0
         gram = workspace.gram(self.centred)
         totals = np.zeros(len(self.equality_residual))
         merged = MergedDuplicates(DualProblem(workspace.index[rows], totals=totals, gram=gram, **self.terms))
-        values = _merged_values(merged, self.values)
+        # Equal terms share a class, and the sum of their bounds is the merged bound whatever the order of adding.
+        dual, values = merged.dual, np.clip(merged.merge(self.values), merged.dual.low, merged.dual.high)
         with np.errstate(all="ignore"):
             for extended in (False, True):
                 try:
-                    scores, error = _scores(workspace, merged.dual, coef, extended)
+                    scores, error = _scores(workspace, dual, coef, extended)
                 except TimeoutError:
                     return False
-                if _TightTerms(workspace, merged.dual, values, self.equality_residual, scores, error).keeps_classes(
-                    self.room
-                ):
+                if _TightTerms(workspace, dual, values, self.equality_residual, scores, error).keeps_classes(self.room):
                     return True
         return False
 
@@ -109,10 +108,8 @@ def _room(bounds: Bounds, tight: Index) -> float:
     base = implied if implied.w is None else primal.normal
     levels = dual.by_variable(primal.intercepts)
     residual = (base.scores + levels + dual.linear + dual.ridge * coef).astype(float, copy=False)
-    error = (
-        base.error + rounding(4) * (np.abs(residual) + np.abs(levels) + np.abs(dual.linear)) + presolved.linear_error
-    )
-    lengths = presolved.dual.magnitudes
+    sizes, lengths = np.abs(residual) + np.abs(levels) + np.abs(dual.linear), dual.magnitudes
+    error = base.error + rounding(4) * sizes + presolved.linear_error
     free = np.flatnonzero((dual.low < coef) & (coef < dual.high))
     references = free if len(set(dual.group[free].tolist()) - {-1}) >= len(dual.totals) else tight
     clearance = np.where(coef <= dual.low, residual, -residual) - error
@@ -125,13 +122,8 @@ def _room(bounds: Bounds, tight: Index) -> float:
     return float((clearance / reach).min()) - drift
 
 
-def _merged_values(merged: MergedDuplicates, values: Vector) -> Vector:
-    """Equal terms share a class, and the sum of their bounds is the merged bound whatever the order of adding."""
-    return np.clip(merged.merge(values), merged.dual.low, merged.dual.high)
-
-
 def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: bool) -> tuple[Array, Vector]:
-    """Σ c·K at the terms of the box, up to one constant for all, and a bound on the error."""
+    """Σ c·K at the terms of the dual, up to one constant for all, and a bound on the error."""
     gram: Any = dual.gram
     merged, merge_error = compensated_sums_by(workspace.index, coef, gram.size)
     if gram.features is None:
@@ -140,21 +132,16 @@ def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: boo
             scores, error = (part[places] for part in workspace.extended_scores(gram, rows, merged, lambda: False))
         else:
             scores, error = (part[dual.rows] for part in gram.matvec_with_bound(merged)[:2])
-        moved = (
-            float(merge_error @ gram.magnitudes) + (gram.anchor is not None) * abs(exact_sum(coef)) * gram.magnitudes[0]
-        )
+        leftover = 0.0 if gram.anchor is None else abs(exact_sum(coef))
+        moved = float(merge_error @ gram.magnitudes) + leftover * gram.magnitudes[0]
         return scores, error + moved * gram.magnitudes[dual.rows]
     features = ExtendedFeatures(workspace.kernel, workspace.rows, gram.centre) if extended else gram
     w, terms, roundings = features.combination(merged)
-    off_centre = features.feature_roundings * np.abs(gram.centre)
-    w_error = rounding(1, w) * (
-        (roundings + 1 + features.feature_roundings) * terms + off_centre * np.abs(merged).sum()
-    )
+    off_centre, in_entries = features.feature_roundings * np.abs(gram.centre), 1 + features.feature_roundings
+    w_error = rounding(1, w) * ((roundings + in_entries) * terms + off_centre * np.abs(merged).sum())
     w_error += gram.absolute_combination(merge_error)
     scores, terms = features.scores_and_terms(w)
-    error = rounding(1, w) * (
-        (features.row_length + 1 + features.feature_roundings) * terms + float(off_centre @ np.abs(w))
-    )
+    error = rounding(1, w) * ((features.row_length + in_entries) * terms + float(off_centre @ np.abs(w)))
     return scores[dual.rows], (error + gram.absolute_scores(w_error))[dual.rows]
 
 
@@ -162,13 +149,7 @@ class _TightTerms:
     """The tight terms, with their residuals measured from one reference term in each group."""
 
     def __init__(
-        self,
-        workspace: Workspace,
-        dual: DualProblem,
-        coef: Vector,
-        equality_residual: Vector,
-        scores: Array,
-        error: Vector,
+        self, workspace: Workspace, dual: DualProblem, coef: Vector, lacking: Vector, scores: Array, error: Vector
     ) -> None:
         self.workspace, self.dual, self.coef = workspace, dual, coef
         self.inside = np.minimum(coef - dual.low, dual.high - coef)
@@ -176,29 +157,22 @@ class _TightTerms:
         own = dual.ridge * coef
         scores, error = scores + own, error + rounding(4) * np.abs(own)
         sides = np.where(coef <= dual.low, 1.0, -1.0)
-        residual, self.error = (
-            scores + dual.linear,
-            error + rounding(2, scores) * (np.abs(scores) + np.abs(dual.linear)),
-        )
-        self.references, self.dust, self.slip = np.zeros(dual.size, bool), np.zeros(dual.size), 0.0
-        for group, missing in enumerate(equality_residual.tolist()):
+        p = dual.linear.astype(scores.dtype)
+        residual, self.error = scores + p, error + rounding(2, scores) * (np.abs(scores) + np.abs(p))
+        self.references, self.to_make_up, self.w_shift = np.zeros(dual.size, bool), np.zeros(dual.size), 0.0
+        for group, missing in enumerate(lacking.tolist()):
             if not len(members := np.flatnonzero(dual.group == group)):
                 continue
             free = self.inside[members].max() > 0
             reference = members[self.inside[members].argmax()] if free else _end(members, sides, scores, dual.linear)
             # Scores and p apart, which keeps scores that are far smaller than p.
-            apart = (
-                scores[members] - scores[reference],
-                dual.linear[members].astype(scores.dtype) - dual.linear[reference],
-            )
-            residual[members] = apart[0] + apart[1]
-            self.error[members] = (
-                error[members] + error[reference] + rounding(2, scores) * (abs(apart[0]) + abs(apart[1]))
-            )
-            self.references[reference], self.dust[reference] = True, missing
-            self.slip += missing * self.lengths[reference]  # of w, when that term makes up the total
+            in_scores, in_p = scores[members] - scores[reference], p[members] - p[reference]
+            residual[members], sizes = in_scores + in_p, np.abs(in_scores) + np.abs(in_p)
+            self.error[members] = error[members] + error[reference] + rounding(2, scores) * sizes
+            self.references[reference], self.to_make_up[reference] = True, missing
+            self.w_shift += missing * self.lengths[reference]  # of w, when that term makes up the total
         self.reach = self.lengths + self.lengths[self.references].max(initial=0)
-        self.residual, self.error = residual.astype(float), self.error.astype(float) + self.slip * self.reach
+        self.residual, self.error = residual.astype(float), self.error.astype(float) + self.w_shift * self.reach
         self.clearance = np.where(self.inside > 0, -np.abs(self.residual), sides * self.residual) - self.error
         self.scale = min(float(np.abs(dual.linear).max()) or math.inf, float(np.abs(scores).max()) or math.inf)
 
@@ -209,7 +183,7 @@ class _TightTerms:
                 return False
             basis, curvature, roots = found
             push = float(np.linalg.norm(np.maximum(-self.clearance[basis], 0) / roots)) * MARGIN
-            steps, w_step = push / curvature / roots + self.dust[basis], push / math.sqrt(curvature)
+            steps, w_step = push / curvature / roots + self.to_make_up[basis], push / math.sqrt(curvature)
             doubtful = ~loose & (self.clearance <= w_step * self.reach)
             if not doubtful.any():
                 break
@@ -220,9 +194,8 @@ class _TightTerms:
         size = np.abs(self.coef[self.inside > 0] if self.inside.any() else self.coef).max()
         allowed = np.where(self.inside[basis] > 0, self.inside[basis], TIE * size)
         off_margin = np.abs(self.residual) + self.error + w_step * self.reach
-        return bool(
-            (steps <= allowed).all() and (off_margin[loose] <= TIE * self.scale).all() and w_step + self.slip < room
-        )
+        ties_hold = (off_margin[loose] <= TIE * self.scale).all()
+        return bool((steps <= allowed).all() and ties_hold and w_step + self.w_shift < room)
 
     def _independent(self, chosen: Index) -> tuple[Index, float, Vector] | None:
         """Terms that span the chosen ones, the least curvature on them, and the unit of each that it is measured in."""

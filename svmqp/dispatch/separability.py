@@ -112,9 +112,7 @@ class _Hulls:
     def _meeting_point(self, rows: Index) -> Vector | None:
         """The nearest points of the hulls, if they coincide to rounding even when seen from one of their own rows."""
         signs, n, weights = self._signs[rows], len(rows), np.zeros(len(rows))
-        group, totals = (
-            ((signs < 0).astype(np.intp), np.ones(2)) if self._intercept else (np.zeros(n, np.intp), np.ones(1))
-        )
+        group, totals = np.where(self._intercept & (signs < 0), 1, 0), np.ones(2 if self._intercept else 1)
         for _ in range(1 + (self._intercept or self._moves)):
             if (features := self._features(rows, int(weights.argmax()))) is None:
                 return None
@@ -135,10 +133,8 @@ class _Hulls:
         """Equilibrated features that separate what φ does, about one of the rows. None if the rows are independent."""
         if not self._is_explicit:
             defect, dual = self._presolved.workspace.defect, self._presolved.dual
-            typical_error = (
-                8 * float(np.median(defect.shift / dual.gram.diagonal)) if defect and defect.beyond_float64 else 0.0
-            )
-            factor = cholesky_features(dual.gram, dual.rows[rows], typical_error if np.isfinite(typical_error) else 0.0)
+            least = 8 * np.median(defect.shift / dual.gram.diagonal) if defect and defect.beyond_float64 else 0.0
+            factor = cholesky_features(dual.gram, dual.rows[rows], float(least) if np.isfinite(least) else 0.0)
             if factor.shape[1] == len(rows) > 1:
                 return None
             return equilibrated(_around(factor, origin) if self._intercept else factor)

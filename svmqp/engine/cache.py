@@ -47,9 +47,8 @@ class ColumnCache:
             store.put(missing, self._gram.block(self._rows, missing, np.float32), spare=cols)
         unit = np.abs(coef).max()
         picks = (coef / unit).astype(np.float32), store.slots[cols], [0, len(cols)]  # a sparse row reads them in place
-        return unit * (sparse.csr_array(picks, shape=(1, len(store.values))) @ store.values)[0, self._places].astype(
-            float
-        )
+        sums = sparse.csr_array(picks, shape=(1, len(store.values))) @ store.values
+        return unit * sums[0, self._places].astype(float)
 
 
 class _Store:

@@ -29,7 +29,7 @@ DRIFT = 16  # fresh residuals may exceed their estimated rounding by this factor
 def active_set(
     dual: DualProblem, start: DualPoint, limit: WorkLimit, enough: Callable[[Vector], bool] | None = None
 ) -> DualPoint:
-    """Improve a feasible point until it is `exact`, the budget ends, or `enough` says so of its scores."""
+    """Improve a feasible point until it is `exact`, the work limit is reached, or `enough` says so of its scores."""
     merged = MergedDuplicates(dual)
     dual, start = merged.dual, DualPoint(merged.merge(start.coef), start.w)
     narrow = dual.gram.features is not None and dual.gram.features.width <= MOST_FEATURES
@@ -70,15 +70,9 @@ class ActiveSetSolver:
         self._evaluate()
 
     def cross_over(self, w: Vector | None) -> None:
-        dual = self.dual
-        scores = (
-            dual.gram.features.scores(w)[0][dual.rows]
-            if w is not None and dual.gram.features is not None
-            else self.scores
-        )
-        residual = (
-            residuals_at_best_intercepts(dual, scores + dual.linear - dual.ridge * self.coef) + dual.ridge * self.coef
-        )
+        dual, features, own = self.dual, self.dual.gram.features, self.dual.ridge * self.coef
+        scores = self.scores if w is None or features is None else features.scores(w)[0][dual.rows]
+        residual = residuals_at_best_intercepts(dual, scores + dual.linear - own) + own
         snapped = identify_active_set(dual, self.coef, residual)
         if not np.array_equal(snapped, self.coef):
             self._jump(dual.make_feasible(snapped), residual)

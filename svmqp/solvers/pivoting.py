@@ -40,9 +40,8 @@ def residuals(dual: DualProblem, scores: Vector, rounding_error: Vector, referen
     if not len(references):
         return scores + dual.linear, rounding_error + 2 * EPS * np.abs(dual.linear)
     p = dual.linear - dual.by_variable(dual.linear[references])
-    return scores - dual.by_variable(scores[references]) + p, rounding_error + dual.by_variable(
-        rounding_error[references]
-    ) + 2 * EPS * np.abs(p)
+    error = rounding_error + dual.by_variable(rounding_error[references]) + 2 * EPS * np.abs(p)
+    return scores - dual.by_variable(scores[references]) + p, error
 
 
 def violations(dual: DualProblem, coef: Vector, residual: Vector) -> Vector:
@@ -152,9 +151,8 @@ class Pivoting:
         added = self._admit(entering[: max(4, len(self.factor.basis) // 2)])
         if added is None:
             return False
-        return bool(added or self.factor.extend(entering[:1])) or self._zero_curvature_step(
-            entering[0], residual, tolerance
-        )
+        is_independent = bool(added or self.factor.extend(entering[:1]))
+        return is_independent or self._zero_curvature_step(entering[0], residual, tolerance)
 
     def _zero_curvature_step(self, variable: int, residual: Vector, tolerance: Vector) -> bool:
         """Move a dependent variable and the basis together, along a line on which the objective does not curve."""

@@ -81,7 +81,7 @@ def _step_length(dual: DualProblem, unclipped: Vector, change: Vector, slope: fl
         if abs(value) <= np.sqrt(EPS) * abs(slope) + EPS * (np.abs(change) @ np.abs(coef)):
             break
         least, most = (length, most) if value < 0 else (least, length)
-        bend = curvature + change @ (rate * (moved == clipped))
-        guess = length - value / bend if bend else np.inf
+        rise = curvature + change @ (rate * (moved == clipped))
+        guess = length - value / rise if rise else np.inf
         length = guess if least < guess < most else min((least + most) / 2, 2 * length)
     return length

@@ -44,9 +44,8 @@ def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report) -
         return _pivoted(dual, coef, _work_limit(work, control, search.rounds))
 
     fits = int((memory_budget() / 32) ** 0.5)
-    search = Decomposition(
-        dual, SubproblemSolver(smo, max(min(WORKING_SET, fits), 8), min(WHOLE, fits), single=True), control, report
-    )
+    inner = SubproblemSolver(smo, max(min(WORKING_SET, fits), 8), min(WHOLE, fits), single=True)
+    search = Decomposition(dual, inner, control, report)
     return search.solve(coef, fallback if dual.gram.convex else None)
 
 

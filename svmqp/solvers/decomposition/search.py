@@ -10,7 +10,7 @@ from svmqp.dual.intercepts import residuals_at_best_intercepts
 from svmqp.dual.losses import duality_gap
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.resources import serial_blas
-from svmqp.solvers.control import Control
+from svmqp.solvers.control import Control, Report
 from svmqp.solvers.decomposition.shrinking import OuterStep, ShrunkProblem
 from svmqp.solvers.decomposition.subproblem import SubproblemSolver
 
@@ -26,19 +26,17 @@ STALL = 1e-4  # share of the gap that it must close at the least
 ROUND_WORK, ENTRY_WORK, PRODUCT_WORK = 3e-4, 3e-10, 2e-11
 PATIENCE, PASSES = 0.05, 5  # before progress is first judged: work units, and passes over K
 
+Fallback = Callable[[Vector, float], DualPoint]  # from a point, with this much work
+
 
 class Decomposition:
-    def __init__(
-        self, dual: DualProblem, inner: SubproblemSolver, control: Control, report: Callable[[Vector], bool]
-    ) -> None:
+    def __init__(self, dual: DualProblem, inner: SubproblemSolver, control: Control, report: Report) -> None:
         self.dual, self.inner, self.control, self._report = dual, inner, control, report
         self.rounds, self._work, self._pair_seconds, self._out_of_time = 0, 0.0, 0.0, False
         self._largest = float(np.abs(dual.gram.diagonal).max())
         self._dtype: Any = np.float32 if 1 / SINGLE_RANGE < self._largest < SINGLE_RANGE else np.float64
 
-    def solve(
-        self, coef: Vector, fallback: Callable[[Vector, float], DualPoint] | None = None
-    ) -> tuple[Vector, str, int]:
+    def solve(self, coef: Vector, fallback: Fallback | None = None) -> tuple[Vector, str, int]:
         """The coefficients, the claim and the rounds. If it crawls, `fallback` gets half the work that it has had."""
         self._restart(coef)
         work = PATIENCE + PASSES * PRODUCT_WORK * self.dual.size**2 * self.dual.gram.cost
@@ -48,23 +46,16 @@ class Decomposition:
                 claim = self._phases(work)
             if claim:
                 return self._coef, claim, self.rounds
-            if (
-                fallback
-                and self._gap > min(gap, 1) / CRAWL
-                and (end := self._by_fallback(fallback, work / 2, objective))
-            ):
+            crawls = self._gap > min(gap, 1) / CRAWL
+            if fallback and crawls and (end := self._by_fallback(fallback, work / 2, objective)):
                 return end.coef, "optimal", self.rounds
             if self._gap > gap / 2 and self._relative(objective - self._objective) < STALL * min(self._gap, 1):
                 return self._coef, "stalled", self.rounds
-            if (
-                self._rounding_error > np.abs(self.dual.linear).max() > 0
-            ):  # at such a C, rounding is all that the gradient holds
+            if self._rounding_error > np.abs(self.dual.linear).max() > 0:  # at such a C the gradient is all rounding
                 return self._coef, "stalled", self.rounds
             work = 2 * self._work
 
-    def _by_fallback(
-        self, fallback: Callable[[Vector, float], DualPoint], work: float, earlier: float
-    ) -> DualPoint | None:
+    def _by_fallback(self, fallback: Fallback, work: float, earlier: float) -> DualPoint | None:
         """The exact optimum, if `fallback` finds it. Its work doubles for as long as it beats the last rounds."""
         gain = earlier - self._objective
         while not self._limit():

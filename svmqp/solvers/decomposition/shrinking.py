@@ -54,10 +54,10 @@ class ShrunkProblem:
             if np.isfinite(most - least):
                 worst = max(worst, most - least)
                 part -= part.mean(where=free) if free.any() else (least + most) / 2
-        steep = violations(dual, self.coef, self.residual)
-        worst = max(worst, 2 * float(steep[: np.searchsorted(dual.group, 0)].max(initial=0)))  # those in no group
+        violation = violations(dual, self.coef, self.residual)
+        worst = max(worst, 2 * float(violation[: np.searchsorted(dual.group, 0)].max(initial=0)))  # those in no group
         if worst > 0:
-            self._shrink(steep, worst)
+            self._shrink(violation, worst)
         return worst
 
     def gap(self) -> float:
@@ -77,13 +77,11 @@ class ShrunkProblem:
         with np.errstate(over="ignore"):  # a bound that far is as good as none
             down, up = (low - coef) / violation, (high - coef) / violation
         group_starts = np.searchsorted(dual.group[chosen], np.arange(len(dual.totals) + 1))
-        finest = (
-            PART_ACCURACY if len(chosen) < dual.size else REST_ACCURACY if dual.size < self._size else WHOLE_ACCURACY
-        )
-        accuracy = max(needed / 2 if len(chosen) == dual.size else 0, finest)
-        step, entries = self._inner.solve(
-            WorkingSetProblem(self._H, gradient / violation, down, up, group_starts, accuracy)
-        )
+        accuracy = PART_ACCURACY
+        if len(chosen) == dual.size:
+            accuracy = max(needed / 2, REST_ACCURACY if dual.size < self._size else WHOLE_ACCURACY)
+        subproblem = WorkingSetProblem(self._H, gradient / violation, down, up, group_starts, accuracy)
+        step, entries = self._inner.solve(subproblem)
         new = np.where(step >= up, high, np.where(step <= down, low, np.clip(coef + violation * step, low, high)))
         self._carry(chosen[(low < new) & (new < high)])
 
@@ -103,11 +101,11 @@ class ShrunkProblem:
         group_starts = np.searchsorted(self.dual.group, np.arange(len(self.dual.totals) + 1))
         return [slice(first, last) for first, last in pairwise(group_starts.tolist())]
 
-    def _shrink(self, steep: Vector, worst: float) -> None:
-        count = int(np.count_nonzero(steep > -SETTLED * worst))
+    def _shrink(self, violation: Vector, worst: float) -> None:
+        count = int(np.count_nonzero(violation > -SETTLED * worst))
         count += max(CUSHION, count // 4)
-        if count < (1 - SHRINK_FROM) * len(steep):
-            keep = steep >= np.partition(steep, -count)[-count]
+        if count < (1 - SHRINK_FROM) * len(violation):
+            keep = violation >= np.partition(violation, -count)[-count]
             kept = np.flatnonzero(keep)
             self._carried = (np.cumsum(keep) - 1)[self._carried[keep[self._carried]]]
             self._active, self.coef, self.residual = self._active[kept], self.coef[kept], self.residual[kept]
@@ -133,5 +131,5 @@ class ShrunkProblem:
         """Up to half of the next set, newcomers first, so that no variable stays for ever."""
         was_carried = np.zeros(self.dual.size, bool)
         was_carried[self._carried] = True
-        veteran = was_carried[free]
-        self._carried = np.concatenate([free[~veteran], free[veteran]])[: self._inner.size // 2]
+        old = was_carried[free]
+        self._carried = np.concatenate([free[~old], free[old]])[: self._inner.size // 2]

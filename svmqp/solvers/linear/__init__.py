@@ -8,7 +8,7 @@ import numpy as np
 from svmqp.arrays import Vector
 from svmqp.dual.problem import DualProblem
 from svmqp.resources import serial_blas
-from svmqp.solvers.control import Control
+from svmqp.solvers.control import Control, Report
 from svmqp.solvers.linear.descent import descent_iterates
 from svmqp.solvers.linear.design import Design
 from svmqp.solvers.linear.iterate import Iterate
@@ -25,9 +25,7 @@ class _OutOfTime(Exception):
     pass
 
 
-def solve_linear(
-    dual: DualProblem, start: Vector, control: Control, report: Callable[[Vector], bool]
-) -> tuple[Vector, str, int]:
+def solve_linear(dual: DualProblem, start: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
     """Feasible coefficients, a claim and the number of iterations. At a limit, those with the least gap so far."""
 
     def checkpoint() -> None:
@@ -40,9 +38,8 @@ def solve_linear(
     coef, claim, iterations, best, least = start, "stalled", 0, start, np.inf
     try:
         with np.errstate(all="ignore"), serial_blas:
-            for iterations, (point, done) in enumerate(
-                _iterates(dual, Design.of(dual, checkpoint), start, control.tol)
-            ):
+            iterates = _iterates(dual, Design.of(dual, checkpoint), start, control.tol)
+            for iterations, (point, done) in enumerate(iterates):
                 coef, claim = point.coef, "optimal" if point.relative_gap <= control.tol else "stalled"
                 if point.relative_gap <= least:
                     best, least = coef, point.relative_gap
@@ -81,7 +78,5 @@ def _stands_alone(point: Iterate, tol: float) -> bool:
     """Whether c meets the tolerance as the certificate will see it: feasible, and with w = Zᵀc."""
     if not point.relative_gap <= tol:
         return False
-    return (
-        Iterate.at(point.dual, point.design, point.dual.make_feasible(point.coef), point.x, own_w=False).relative_gap
-        <= tol
-    )
+    coef = point.dual.make_feasible(point.coef)
+    return Iterate.at(point.dual, point.design, coef, point.x, own_w=False).relative_gap <= tol

@@ -50,10 +50,10 @@ def descent_iterates(point: Iterate) -> Iterator[Iterate]:
 
 
 def _active(point: Iterate) -> Index:
-    dual, slope = point.dual, point.slope
-    violating = ((slope > 0) & (point.coef > dual.low)) | ((slope < 0) & (point.coef < dual.high))
-    typical = np.sqrt(np.mean(slope[violating] ** 2)) if violating.any() else np.inf
-    return np.flatnonzero(violating | ~(np.abs(slope) > REACH * typical))
+    dual, gradient = point.dual, point.gradient
+    violating = ((gradient > 0) & (point.coef > dual.low)) | ((gradient < 0) & (point.coef < dual.high))
+    typical = np.sqrt(np.mean(gradient[violating] ** 2)) if violating.any() else np.inf
+    return np.flatnonzero(violating | ~(np.abs(gradient) > REACH * typical))
 
 
 def _newton_cost(point: Iterate, free: int) -> float:

@@ -41,7 +41,7 @@ class Iterate:
         return (self.dual.low < self.coef) & (self.coef < self.dual.high)
 
     @property
-    def slope(self) -> Vector:
+    def gradient(self) -> Vector:
         """The dual's gradient, with b."""
         return self.r + self.dual.ridge * self.coef if self.dual.has_ridge else self.r
 

@@ -83,11 +83,13 @@ def add_squares(Z: Any, rows: Index, slots: Index, weights: Vector, H: Array) ->
 
 
 @reordering
-def step_length(q: Vector, rates: Vector, low: Vector, high: Vector, u: Vector, slope: float, bend: float) -> float:
+def step_length(
+    q: Vector, rates: Vector, low: Vector, high: Vector, u: Vector, slope: float, curvature: float
+) -> float:
     """The root t of slope + t·bend + Σ u·(clip(q) − clip(q − t·rates·u)), by Newton's method inside a bracket."""
     least, most, t = 0.0, np.inf, 1.0
     for _ in range(HALVINGS):
-        value, rise = slope + t * bend, bend
+        value, rise = slope + t * curvature, curvature
         for j in range(len(q)):
             speed = rates[j] * u[j]
             moved = q[j] - t * speed

@@ -52,9 +52,8 @@ def proximal_iterates(point: Iterate, tol: float) -> Iterator[Iterate]:
 def _subproblem(point: Iterate, sigmas: Vector) -> ProximalProblem:
     dual = point.dual
     rates = sigmas / (1 + sigmas * dual.ridge) if dual.has_ridge else sigmas
-    problem = ProximalProblem(
-        point.design, dual.low, dual.high, rates, point.coef - rates * point.slope, point.mismatch
-    )
+    unclipped = point.coef - rates * point.gradient
+    problem = ProximalProblem(point.design, dual.low, dual.high, rates, unclipped, point.mismatch)
     problem.gradient = point.mismatch + point.design.combine(point.coef - problem.coef)
     return problem
 
