@@ -14,7 +14,7 @@ from svmqp.arrays import Array, Data
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
 from svmqp.kernels.monomials import monomial_count
-from svmqp.kernels.registry import KERNELS
+from svmqp.kernels.registry import KERNELS, name_of
 from svmqp.models.model import Model, Plane
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.models.predictor import Predictor, Verdict
@@ -47,7 +47,7 @@ DAMAGE = (
 
 def write(predictor: Predictor, stream: IO[bytes]) -> None:
     model = predictor.model
-    if type(model.kernel) not in KERNELS.values():
+    if name_of(model.kernel) is None:
         raise InvalidProblemError(NO_CODE)
     breaks_ties = predictor.break_ties and isinstance(model, OneAgainstOne)
     arrays = _arrays(predictor)
