@@ -1,9 +1,10 @@
 """What the estimators share: input as scikit-learn takes it, and fitted attributes as it lays them out."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
+from inspect import get_annotations
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from scipy import sparse
@@ -20,12 +21,15 @@ from svmqp.estimators.training import TrainingSpec
 from svmqp.kernels import Precomputed
 from svmqp.kernels.registry import is_precomputed
 from svmqp.models.multiclass import OneAgainstOne
-from svmqp.problems.registry import REGRESSIONS
+from svmqp.problems.registry import REGRESSIONS, problem_parameters
 from svmqp.resources import in_batches
 from svmqp.status import Status
 from svmqp.validation import as_weights
 
+T = TypeVar("T")
+
 FINISHED = (Status.OPTIMAL, Status.STATIONARY)
+RENAMED = {"intercept": "fit_intercept"}  # the settings of a problem that scikit-learn has another name for
 
 
 class NotCertifiedConvergenceWarning(NotCertifiedWarning, ConvergenceWarning):
@@ -36,31 +40,11 @@ class BaseSVM(BaseEstimator):
     _problem: ClassVar[str]
     _objects: Any  # the support vectors as they were given, if the kernel needs them so; else None
 
-    def _parameters(self) -> dict[str, Any]:
-        """The settings of the problem."""
-        raise NotImplementedError
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = is_precomputed(self.kernel)
         tags.input_tags.sparse = not is_precomputed(self.kernel)
         return tags
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Solve and certify. A weight k equals k copies of the row."""
-        spec = TrainingSpec(self._problem, self._parameters(), False, self.kernel, self.gamma, self.degree, self.coef0)
-        if not isinstance(self.max_iter, Integral) or self.max_iter < -1:
-            raise InvalidProblemError(f"max_iter must be a whole number, or -1 for no limit, not {self.max_iter!r}.")
-        solver = self._solver(max_iter=None if self.max_iter == -1 else int(self.max_iter))
-        starts = getattr(self, "solutions_", ()) if self.warm_start else ()
-        if not needs_original_input(self.kernel, X):
-            return self._fit(spec, solver, *self._validated(X, y, sample_weight), starts)
-        gram, kernel = dense(self.kernel(X, X)), Precomputed(assume_psd=bool(getattr(self.kernel, "assume_psd", False)))
-        self._fit(replace(spec, kernel=kernel), solver, *self._validated(gram, y, sample_weight), starts)
-        self._objects = rows_of(X, self.support_)
-        if isinstance(X, np.ndarray) and X.ndim == 2:
-            self.support_vectors_, self.n_features_in_ = self._objects, X.shape[1]
-        return self
 
     def _solver(self, **more: Any) -> Solver:
         more |= {"n_jobs": getattr(self, "n_jobs", None), "progress": bool(self.verbose)}
@@ -137,3 +121,55 @@ class BaseSVM(BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         return self._applied(lambda model, rows: model.predict(rows), X)
+
+
+@dataclass_transform(eq_default=False, kw_only_default=True)
+def with_init(kind: type[T]) -> type[T]:
+    """Add an `__init__` that stores each annotated parameter of the class and of its bases, the class's own first.
+
+    The class does not itself become a dataclass, which Dask would identify by its fields and not by what it has learned.
+    """
+    parameters = [
+        (name, annotation, getattr(owner, name))
+        for owner in kind.__mro__
+        if issubclass(owner, BaseSVM) and owner is not BaseSVM
+        for name, annotation in get_annotations(owner).items()
+    ]
+    kind.__init__ = make_dataclass(kind.__name__, parameters, kw_only=True).__init__  # type: ignore[misc,method-assign]
+    return kind
+
+
+@with_init
+class SingleFit(BaseSVM):
+    """An estimator that solves its problem once, at the settings that it is given."""
+
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-6
+    max_iter: int = -1
+    time_limit: float | None = None
+    backend: Any = "auto"
+    form: str = "auto"
+    warm_start: bool = False
+    verbose: bool = False
+    shrinking: bool = True
+    cache_size: float = 200
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve and certify. A weight k equals k copies of the row."""
+        settings = {name: getattr(self, RENAMED.get(name, name)) for name in problem_parameters(self._problem)}
+        spec = TrainingSpec(self._problem, settings, False, self.kernel, self.gamma, self.degree, self.coef0)
+        if not isinstance(self.max_iter, Integral) or self.max_iter < -1:
+            raise InvalidProblemError(f"max_iter must be a whole number, or -1 for no limit, not {self.max_iter!r}.")
+        solver = self._solver(max_iter=None if self.max_iter == -1 else int(self.max_iter))
+        starts = getattr(self, "solutions_", ()) if self.warm_start else ()
+        if not needs_original_input(self.kernel, X):
+            return self._fit(spec, solver, *self._validated(X, y, sample_weight), starts)
+        gram, kernel = dense(self.kernel(X, X)), Precomputed(assume_psd=bool(getattr(self.kernel, "assume_psd", False)))
+        self._fit(replace(spec, kernel=kernel), solver, *self._validated(gram, y, sample_weight), starts)
+        self._objects = rows_of(X, self.support_)
+        if isinstance(X, np.ndarray) and X.ndim == 2:
+            self.support_vectors_, self.n_features_in_ = self._objects, X.shape[1]
+        return self

@@ -8,11 +8,18 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.base import BaseSVM
+from svmqp.estimators.base import BaseSVM, SingleFit, with_init
 from svmqp.estimators.labels import Labels
 
 
+@with_init
 class BaseClassifier(ClassifierMixin, BaseSVM):
+    class_weight: Any = None
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
+
     def _validated(self, X: Any, y: Any, sample_weight: Any) -> tuple[Data, Any, Vector | None]:
         if getattr(self, "probability", False) not in (False, "deprecated"):
             raise InvalidProblemError(
@@ -50,7 +57,8 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         return super().predict(X)
 
 
-class SVC(BaseClassifier):
+@with_init
+class SVC(SingleFit, BaseClassifier):
     """`sklearn.svm.SVC` with a certified `Solution` for each pair of classes, in `solutions_`.
 
     `tol` is the relative duality gap, and `C=inf` is the hard margin.
@@ -58,60 +66,14 @@ class SVC(BaseClassifier):
 
     _problem = "c-svc"
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-6,
-        cache_size: float = 200,
-        class_weight: Any = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        loss: str = "hinge",
-        fit_intercept: bool = True,
-        backend: Any = "auto",
-        form: str = "auto",
-        time_limit: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.backend = backend
-        self.form = form
-        self.time_limit = time_limit
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-
-    def _parameters(self) -> dict[str, Any]:
-        return {"C": self.C, "loss": self.loss, "intercept": self.fit_intercept}
+    C: float = 1.0
+    loss: str = "hinge"
+    fit_intercept: bool = True
+    probability: bool = False
 
 
-class NuSVC(BaseClassifier):
+@with_init
+class NuSVC(SingleFit, BaseClassifier):
     """`sklearn.svm.NuSVC` with a certified `Solution` for each pair of classes, in `solutions_`.
 
     In each pair, at most the share `nu` of the rows is bound and at least that share are support vectors.
@@ -119,50 +81,5 @@ class NuSVC(BaseClassifier):
 
     _problem = "nu-svc"
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-6,
-        cache_size: float = 200,
-        class_weight: Any = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        backend: Any = "auto",
-        form: str = "auto",
-        time_limit: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.nu = nu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.backend = backend
-        self.form = form
-        self.time_limit = time_limit
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-
-    def _parameters(self) -> dict[str, Any]:
-        return {"nu": self.nu}
+    nu: float = 0.5
+    probability: bool = False

@@ -5,49 +5,16 @@ from typing import Any, Self
 from sklearn.base import OutlierMixin
 
 from svmqp.arrays import Vector
-from svmqp.estimators.base import BaseSVM
+from svmqp.estimators.base import SingleFit, with_init
 
 
-class OneClassSVM(OutlierMixin, BaseSVM):
+@with_init
+class OneClassSVM(OutlierMixin, SingleFit):
     """`sklearn.svm.OneClassSVM` with a certified `Solution` in `solutions_[0]`. It predicts 1 inside and −1 outside."""
 
     _problem = "one-class"
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-6,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        backend: Any = "auto",
-        form: str = "auto",
-        time_limit: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        self.nu = nu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.backend = backend
-        self.form = form
-        self.time_limit = time_limit
-        self.warm_start = warm_start
-
-    def _parameters(self) -> dict[str, Any]:
-        return {"nu": self.nu}
+    nu: float = 0.5
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Solve and certify; y is not used. A weight k equals k copies of the row."""

@@ -14,6 +14,7 @@ from sklearn.model_selection import StratifiedKFold, check_cv
 
 from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
+from svmqp.estimators.base import with_init
 from svmqp.estimators.classifiers import BaseClassifier
 from svmqp.estimators.folds import Fold, Validation
 from svmqp.estimators.labels import Labels
@@ -27,6 +28,7 @@ GAMMA_DECADES = 1  # a count of gammas spans this many powers of ten on each sid
 TIE_DIGITS = 12  # mean scores that agree this far differ by the rounding of their sums
 
 
+@with_init
 class SVCCV(BaseClassifier):
     """An `SVC` whose C and gamma are chosen by cross-validation, and which is then fitted to all the rows.
 
@@ -35,50 +37,21 @@ class SVCCV(BaseClassifier):
 
     _problem = "c-svc"
 
-    def __init__(
-        self,
-        *,
-        Cs: Any = 10,
-        gammas: Any = 5,
-        cv: Any = 5,
-        scoring: Any = None,
-        standardize: bool = False,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        coef0: float = 0.0,
-        tol: float = 1e-6,
-        class_weight: Any = None,
-        verbose: bool = False,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        loss: str = "hinge",
-        fit_intercept: bool = True,
-        backend: Any = "auto",
-        form: str = "auto",
-        time_limit: float | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
-        self.cv = cv
-        self.scoring = scoring
-        self.standardize = standardize
-        self.kernel = kernel
-        self.degree = degree
-        self.coef0 = coef0
-        self.tol = tol
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.backend = backend
-        self.form = form
-        self.time_limit = time_limit
-        self.n_jobs = n_jobs
+    Cs: Any = 10
+    gammas: Any = 5
+    cv: Any = 5
+    scoring: Any = None
+    standardize: bool = False
+    loss: str = "hinge"
+    fit_intercept: bool = True
+    kernel: Any = "rbf"
+    degree: int = 3
+    coef0: float = 0.0
+    tol: float = 1e-6
+    time_limit: float | None = None
+    backend: Any = "auto"
+    form: str = "auto"
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score the grid, and fit the best cell. Of equal scores the smallest C wins, and then the smallest gamma."""
