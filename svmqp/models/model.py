@@ -24,6 +24,13 @@ class Plane:
     centre: Vector
     offset: float
 
+    def values(self, features: Data) -> Vector:
+        """f for each row of φ(X)."""
+        return shifted(features, self.centre) @ self.w + self.offset
+
+    def __neg__(self) -> "Plane":
+        return Plane(-self.w, self.centre, -self.offset)
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -61,7 +68,7 @@ class Model:
 
     def _values(self, rows: Data) -> Vector:
         if self.plane is not None:
-            return shifted(explicit_features(self.kernel, rows), self.plane.centre) @ self.plane.w + self.plane.offset
+            return self.plane.values(explicit_features(self.kernel, rows))
         if self.kernel._takes_gram:
             return rows[:, self.support] @ self.coef + self.b
         return expansion(self.kernel, rows, self.vectors, self.coef, self.balanced) + self.b

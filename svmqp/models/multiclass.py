@@ -8,7 +8,6 @@ import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector
 from svmqp.engine.evaluate import evaluator, expansion, is_nearly_constant
-from svmqp.engine.rows import shifted
 from svmqp.kernels import Kernel
 from svmqp.kernels.monomials import explicit_features
 from svmqp.models.model import Model, Plane, working_doubles
@@ -58,7 +57,7 @@ class OneAgainstOne:
         for (model, (i, j)), rows in zip(solved, supports, strict=True):
             coef[np.where(codes[rows] == i, j - 1, i), column[rows]] = -model.coef
         kernel = models[0].kernel
-        planes = [Plane(-plane.w, plane.centre, -plane.offset) for model in models if (plane := model.plane)]
+        planes = tuple(-model.plane for model in models if model.plane)
         return cls(
             kernel=kernel,
             n_features=X.shape[1],
@@ -69,7 +68,7 @@ class OneAgainstOne:
             coef=coef,
             b=-np.array([model.b for model in models]),
             balanced=all(model.balanced for model in models),
-            planes=tuple(planes) if len(planes) == len(models) else (),
+            planes=planes if len(planes) == len(models) else (),
         )
 
     def binary(self, pair: Pair) -> Model:
@@ -78,7 +77,6 @@ class OneAgainstOne:
         owner = np.repeat(np.arange(len(self.classes)), self.counts)
         coef = -np.where(owner == i, self.coef[j - 1], np.where(owner == j, self.coef[i], 0.0))
         used = np.flatnonzero(coef)
-        plane = self.planes[place] if self.planes else None
         return Model(
             kernel=self.kernel,
             n_features=self.n_features,
@@ -88,7 +86,7 @@ class OneAgainstOne:
             b=-float(self.b[place]),
             classes=self.classes[[i, j]],
             balanced=self.balanced,
-            plane=plane and Plane(-plane.w, plane.centre, -plane.offset),
+            plane=-self.planes[place] if self.planes else None,
         )
 
     def decision_function(self, X: Data) -> Array:
@@ -113,7 +111,7 @@ class OneAgainstOne:
     def _values(self, X: Data) -> Array:
         if self.planes:
             features = explicit_features(self.kernel, X)
-            return np.column_stack([shifted(features, plane.centre) @ plane.w + plane.offset for plane in self.planes])
+            return np.column_stack([plane.values(features) for plane in self.planes])
         sums = np.stack(self._class_sums(X), axis=1)
         first, second = np.triu_indices(len(self.classes), 1)
         return sums[:, first, second - 1] + sums[:, second, first] + self.b
@@ -125,9 +123,7 @@ class OneAgainstOne:
             return [X[:, self.support[group]] @ self.coef[:, group].T for group in groups]
         if not (X.shape[0] and len(self.support)):
             return [np.zeros((X.shape[0], len(self.coef))) for _ in groups]
-        if self.balanced and is_nearly_constant(
-            self.kernel, self.vectors
-        ):  # then every class is flat, and the ones cancel
+        if self.balanced and is_nearly_constant(self.kernel, self.vectors):  # every class is flat, and the ones cancel
             return [expansion(self.kernel, X, self.vectors[group], self.coef[:, group].T, True) for group in groups]
         source, rows = evaluator(self.kernel, X, self.vectors), np.arange(X.shape[0])
         return [source.product(rows, group, self.coef[:, group].T) for group in groups]
