@@ -1,6 +1,6 @@
 """What the backends that wrap another project's solver share."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,26 +8,26 @@ import numpy as np
 from svmqp.arrays import Data, stored
 from svmqp.errors import InvalidProblemError
 from svmqp.qp import Dense, MarginRows, Matrix, QuadraticProgram, SignedGram, Sparse
+from svmqp.solvers.control import Control
 
 OPTIMAL, TIME_LIMIT, ITERATION_LIMIT = "optimal", "time_limit", "iteration_limit"
 
 TALL_BELOW = 0.53  # the d / n at which n·d² + d³/3 operations, by features, equal n³/3, by rows
 
 
-def checked_options(
-    name: str, options: Any, known: Collection[str] | None, attempt: Callable[[QuadraticProgram], object]
-) -> dict[str, Any]:
-    """A copy of the options, once the solver has taken them in an `attempt` at a QP of two variables."""
+def adopt_options(backend: Any, known: Collection[str] | None = None) -> None:
+    """Give a frozen backend its own copy of its options, once its solver has taken them on a QP of two variables."""
+    name, options = backend.name, backend.options
     if not isinstance(options, Mapping):
         raise InvalidProblemError(f"The options of {name!r} must be a dict, not {options!r}.")
     if known is not None and (unknown := [key for key in options if key not in known]):
         raise InvalidProblemError(f"Unknown option {unknown[0]!r} for {name!r}. It has {', '.join(sorted(known))}.")
     if options:
         try:
-            attempt(QuadraticProgram(np.eye(2), [-1, -1], A=[[1, -1]], b=[0], lb=[0, 0], ub=[2, 2]))
+            backend.solve(QuadraticProgram(np.eye(2), [-1, -1], A=[[1, -1]], b=[0], lb=[0, 0], ub=[2, 2]), Control())
         except Exception as error:  # each solver has its own kinds
             raise InvalidProblemError(f"{name!r} does not take the options {dict(options)}: {error}") from error
-    return dict(options)
+    object.__setattr__(backend, "options", dict(options))
 
 
 def entries(matrix: Matrix) -> int:

@@ -14,7 +14,7 @@ from svmqp.arrays import Vector
 from svmqp.backends.adapter import (
     ITERATION_LIMIT,
     TIME_LIMIT,
-    checked_options,
+    adopt_options,
     dense_form,
     entries,
     factor_entries,
@@ -103,8 +103,7 @@ class Cvxpy:
         if self.solver not in cvxpy_solvers():
             known = ", ".join(f"cvxpy:{solver}" for solver in cvxpy_solvers())
             raise InvalidProblemError(f"Unknown backend {self.name!r}. The QP solvers that cvxpy has here are {known}.")
-        options = checked_options(self.name, self.options, None, lambda qp: self.solve(qp, Control()))
-        object.__setattr__(self, "options", options)
+        adopt_options(self)
 
     @property
     def name(self) -> str:

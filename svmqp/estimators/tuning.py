@@ -24,7 +24,7 @@ from svmqp.kernels.registry import kernel_parameters, resolve_gamma
 from svmqp.validation import as_number
 
 C_DECADES = -2, 3  # a count of Cs spans these powers of ten
-GAMMA_DECADES = 1  # a count of gammas spans this many powers of ten on each side of "scale"
+GAMMA_DECADES = -1, 1  # and a count of gammas these, times "scale"
 TIE_DIGITS = 12  # mean scores that agree this far differ by the rounding of their sums
 
 
@@ -76,8 +76,7 @@ class SVCCV(BaseClassifier):
 
     def _Cs(self) -> Vector:
         if isinstance(self.Cs, Integral):
-            count = _count(self.Cs, "Cs")
-            return np.logspace(*C_DECADES, count) if count > 1 else np.ones(1)
+            return _spread(self.Cs, C_DECADES, "Cs")
         return np.unique([as_number(C, "each of Cs", most=np.inf) for C in _listed(self.Cs, "Cs")])
 
     def _gammas(self, X: Data, weights: Vector | None) -> list[Any]:
@@ -85,8 +84,7 @@ class SVCCV(BaseClassifier):
             return [None]
         number = partial(resolve_gamma, X=X, weights=weights, standardized=self.standardize)
         if isinstance(self.gammas, Integral):
-            count = _count(self.gammas, "gammas")
-            return (number("scale") * np.logspace(-GAMMA_DECADES * (count > 1), GAMMA_DECADES, count)).tolist()
+            return (_spread(self.gammas, GAMMA_DECADES, "gammas") * number("scale")).tolist()
         return sorted({as_number(number(gamma), "each of gammas") for gamma in _listed(self.gammas, "gammas")})
 
     def _folds(self, X: Data, y: Array, weights: Vector | None, groups: Any) -> list[Fold]:
@@ -151,10 +149,11 @@ class SVCCV(BaseClassifier):
         self.C_, self.gamma_ = self.best_params_["C"], self.best_params_.get("gamma")
 
 
-def _count(count: Any, name: str) -> int:
+def _spread(count: Any, decades: tuple[int, int], name: str) -> Vector:
+    """So many values between two powers of ten. A single one is 1."""
     if count < 1:
         raise InvalidProblemError(f"{name} must be a list of values or a positive count, not {count}.")
-    return int(count)
+    return np.logspace(*decades, int(count)) if count > 1 else np.ones(1)
 
 
 def _listed(values: Any, name: str) -> list[Any]:

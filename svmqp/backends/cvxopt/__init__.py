@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from svmqp.arrays import EPS
-from svmqp.backends.adapter import checked_options
+from svmqp.backends.adapter import adopt_options
 from svmqp.backends.cvxopt.newton import Inequalities, plan
 from svmqp.backends.cvxopt.run import ConeqpCall
 from svmqp.errors import InvalidProblemError
@@ -32,8 +32,7 @@ class Cvxopt:
     def __post_init__(self) -> None:
         if not isinstance(self.structured, bool):
             raise InvalidProblemError(f"structured must be True or False, not {self.structured!r}.")
-        options = checked_options(self.name, self.options, OPTIONS, lambda qp: self.solve(qp, Control()))
-        object.__setattr__(self, "options", options)
+        adopt_options(self, OPTIONS)
 
     @property
     def name(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.backends.adapter import checked_options, entries, factor_entries, is_tall_dual
+from svmqp.backends.adapter import adopt_options, entries, factor_entries, is_tall_dual
 from svmqp.backends.scipy.constrained import slsqp, trust_constr
 from svmqp.backends.scipy.lagrangian import Lagrangian
 from svmqp.errors import InvalidProblemError
@@ -44,8 +44,7 @@ class Scipy:
         if self.method not in METHODS:
             known = ", ".join(f"scipy:{method}" for method in METHODS)
             raise InvalidProblemError(f"Unknown backend {self.name!r}. SciPy's are {known}.")
-        options = checked_options(self.name, self.options, OPTIONS[self.method], lambda qp: self.solve(qp, Control()))
-        object.__setattr__(self, "options", options)
+        adopt_options(self, OPTIONS[self.method])
 
     @property
     def name(self) -> str:

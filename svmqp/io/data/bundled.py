@@ -1,7 +1,7 @@
 """The small data sets that ship with scikit-learn."""
 
 from svmqp.errors import InvalidProblemError
-from svmqp.io.data.columns import Columns, by_name, positions
+from svmqp.io.data.columns import Columns, by_name, without
 from svmqp.io.data.dataset import ColumnOptions, Dataset
 
 BUNDLED = ("breast_cancer", "iris", "wine", "digits", "diabetes")
@@ -15,8 +15,7 @@ def read_bundled(name: str, request: ColumnOptions) -> Dataset:
         raise InvalidProblemError("the label of a bundled set is its 'target'; leave out --label.")
     bunch = getattr(datasets, f"load_{name}")()
     columns = Columns(tuple(map(str, bunch.feature_names)), len(bunch.feature_names))
-    dropped = positions(columns, request.drop)
-    kept = [column for column in range(columns.width) if column not in dropped]
+    kept = without(columns, request.drop)
     if not kept:
         raise InvalidProblemError("--drop leaves no feature.")
     if request.trained and request.trained.feature_names:

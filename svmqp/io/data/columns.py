@@ -70,10 +70,10 @@ def position(columns: Columns, name: str) -> int:
     raise InvalidProblemError(f"no column {quoted(name)}. The columns {known} numbered 1 to {columns.width}.")
 
 
-def positions(columns: Columns, names: Iterable[str]) -> set[int]:
-    """Each of `names` is one column, or several with commas between them."""
+def without(columns: Columns, names: Iterable[str]) -> list[int]:
+    """The other columns. Each of `names` is one column, or several with commas between them."""
     parts = (part for name in names for part in ([name] if columns.named(name) else name.split(",")))
-    return {position(columns, part.strip()) for part in parts}
+    return sorted(set(range(columns.width)) - {position(columns, part.strip()) for part in parts})
 
 
 def by_name(columns: Columns, available: Sequence[int], names: Sequence[str]) -> list[int]:
@@ -94,10 +94,9 @@ def is_text(cells: Sequence[str]) -> bool:
 
 
 def choose(columns: Columns, sample: Sample, request: ColumnOptions) -> Choice:
-    dropped = positions(columns, request.drop)
-    kept = [column for column in range(columns.width) if column not in dropped]
+    kept = without(columns, request.drop)
     label = None if request.label is None else position(columns, request.label)
-    if label in dropped:
+    if label is not None and label not in kept:
         raise InvalidProblemError(f"column {quoted(str(request.label))} is both the label and dropped.")
     if request.trained is None:
         return _for_training(columns, sample, kept, label, request.labelled)
