@@ -164,24 +164,20 @@ class Solution:
     def _report(self) -> list[tuple[str, str]]:
         certificate, run, parts, (low, high) = self.certificate, self.run, self.partition, self.b_interval
         steps = "" if run.iterations is None else f" after {run.iterations} iterations"
+        gaps = f"gap {certificate.gap:.1e} ({run.certificate.gap:.1e} at the solver's own point)"
+        others = "" if math.isclose(low, high, abs_tol=1e-9) else f", any in [{low:.8g}, {high:.8g}]"
         lines = [
-            (
-                "status",
-                f"{self.status}, gap {certificate.gap:.1e} ({run.certificate.gap:.1e} at the solver's own point)",
-            ),
+            ("status", f"{self.status}, {gaps}"),
             ("solver", f"{run.backend} on the {run.form}, which claimed {run.claim!r}{steps}"),
             ("objective", f"{self.objective:.10g}, optimum in [{certificate.dual:.12g}, {certificate.primal:.12g}]"),
-            ("b", f"{self.b:.8g}" + f", any in [{low:.8g}, {high:.8g}]" * (not math.isclose(low, high, abs_tol=1e-9))),
+            ("b", f"{self.b:.8g}{others}"),
         ]
         if self.w is not None:
-            lines.append(("w", " ".join(f"{value:.6g}" for value in self.w[:8]) + " …" * (len(self.w) > 8)))
-        lines += [
-            (name, f"{value:.6g}")
-            for name in ("margin", "rho", "epsilon")
-            if (value := getattr(self, name)) is not None
-        ]
+            lines.append(("w", " ".join(f"{value:.6g}" for value in self.w[:8]) + (" …" if len(self.w) > 8 else "")))
+        levels = {"margin": self.margin, "rho": self.rho, "epsilon": self.epsilon}
+        lines += [(name, f"{value:.6g}") for name, value in levels.items() if value is not None]
         counts = f"{len(parts.zero)} zero, {len(parts.free)} free, {len(parts.bound)} bound"
-        counts += f", {len(parts.ignored)} ignored" * bool(len(parts.ignored))
+        counts += f", {len(parts.ignored)} ignored" if len(parts.ignored) else ""
         lines.append(("alpha", f"{counts} ({'exact' if parts.exact else 'estimated, not proven'})"))
         if self.position is not None:
             places = (f"{len(rows)} {name.replace('_', ' ')}" for name, rows in vars(self.position).items())

@@ -47,7 +47,7 @@ class WorkingSet(DualBackend):
         reason = self.inner.rejects(
             _program(WorkingSetProblem(np.eye(q), np.linspace(-1, 1, q), -ones, ones, group_starts, 0), 1.0)
         )
-        return reason and f"{self.inner.name} cannot take its subproblems: {reason}"
+        return f"{self.inner.name} cannot take its subproblems: {reason}" if reason else None
 
     def _minimise(self, dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
         inner = SubproblemSolver(partial(self._step, control), int(self.size), int(2 * self.size), single=False)

@@ -53,7 +53,7 @@ class BaseSVM(BaseEstimator):
         )
 
     def _validated(self, X: Any, y: Any, sample_weight: Any) -> tuple[Data, Any, Vector | None]:
-        settings = {"accept_sparse": not is_precomputed(self.kernel) and "csr", "dtype": np.float64}
+        settings = {"accept_sparse": False if is_precomputed(self.kernel) else "csr", "dtype": np.float64}
         if self._problem == "one-class":
             X, y = validate_data(self, X, **settings), None
         else:

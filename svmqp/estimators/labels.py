@@ -34,7 +34,7 @@ class Labels:
         factors = _class_factors(class_weight, classes.tolist(), totals)
         kept = totals * factors > 0
         if kept.sum() < 2:
-            which = " with a weight above zero" * (len(classes) > 1)
+            which = " with a weight above zero" if len(classes) > 1 else ""
             found = f"only one class{which} ({classes[kept].tolist()[0]!r})" if kept.any() else f"no class{which}"
             raise InvalidProblemError(f"y has {found}, and a classifier needs at least two classes.")
         return cls(classes[kept], np.where(kept, np.cumsum(kept) - 1, -1)[codes], weights, totals[kept], factors[kept])

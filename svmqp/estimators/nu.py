@@ -51,7 +51,8 @@ def widened(model: Model, nu: float, labels: Labels, pair: Pair) -> Model:
         return model
     gain = _largest(masses) / nu
     shift = (1 - gain) * float(np.sign(masses[1] - masses[0]))
-    plane = model.plane and Plane(gain * model.plane.w, model.plane.centre, gain * model.plane.offset + shift)
+    if (plane := model.plane) is not None:
+        plane = Plane(gain * plane.w, plane.centre, gain * plane.offset + shift)
     return replace(model, coef=gain * model.coef, b=gain * model.b + shift, plane=plane)
 
 

@@ -162,7 +162,7 @@ def _predictor(header: dict[str, Any], members: _Members) -> Predictor:
         model,
         problem,
         scaling,
-        feature_names=names and tuple(names),
+        feature_names=None if names is None else tuple(names),
         label=header["label"],
         first_index=header["first_index"],
         certificates=tuple(Verdict(**entry | {"status": Status(entry["status"])}) for entry in header["certificates"]),

@@ -154,7 +154,7 @@ def _choice(header: dict[str, list[str]], key: str, options: dict[str, Any]) -> 
 def _numbers(header: dict[str, list[str]], key: str, count: int, dtype: type = float) -> Array:
     values: Array = np.array(header[key], dtype=dtype)
     if len(values) != count or not np.isfinite(values).all():
-        raise ValueError(f"{key} must have {count} finite number{'s' * (count > 1)}")
+        raise ValueError(f"{key} must have {count} finite {'numbers' if count > 1 else 'number'}")
     return values
 
 

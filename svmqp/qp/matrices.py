@@ -174,14 +174,14 @@ class MarginRows(Matrix):
     def __init__(self, features: Data, intercepts: Array, slack: bool) -> None:
         self.features, self.intercepts, self.slack = frozen(features), frozen(intercepts), slack
         self._cuts = np.cumsum([features.shape[1], intercepts.shape[1]])
-        self.shape = features.shape[0], int(self._cuts[1]) + slack * features.shape[0]
+        self.shape = features.shape[0], int(self._cuts[1]) + (features.shape[0] if slack else 0)
 
     def _times(self, x: Vector) -> Vector:
         w, b, slack = np.split(x, self._cuts)
         return -(self.features @ w + self.intercepts @ b + (slack if self.slack else 0.0))
 
     def _transpose_times(self, y: Vector) -> Vector:
-        return -np.concatenate([y @ self.features, y @ self.intercepts, y[: self.slack * len(y)]])
+        return -np.concatenate([y @ self.features, y @ self.intercepts, y if self.slack else []])
 
     def _block(self, rows: Index, cols: Index) -> Array:
         return self._sparse_rows(rows)[:, cols].toarray()

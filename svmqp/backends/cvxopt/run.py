@@ -51,7 +51,7 @@ class ConeqpCall:
 
         q, h, b = (matrix(np.array(vector)) for vector in (self._qp.q, self._rows.h, self._qp.b))
         start = self._newton.start()
-        initvals = start and {"s": matrix(start[0]), "z": matrix(start[1])}
+        initvals = None if start is None else {"s": matrix(start[0]), "z": matrix(start[1])}
         try:
             with np.errstate(all="ignore"):
                 answer = solvers.coneqp(self._P, q, self._G, h, None, self._Ay, b, initvals, self._kkt, options=options)

@@ -62,7 +62,7 @@ class ByFeatures(Saddle):
         # Dividing by E loses the digits of ‖z‖² / E, so it is kept from losing all. Like a proximal term, this floor
         # shortens steps and leaves the optimum where it is.
         self._weights = 1 / np.maximum(E, EPS * self._lengths)
-        self._passes = 1 + REFINEMENTS * bool((self._lengths * self._weights).max() > BENIGN)
+        self._passes = 1 + REFINEMENTS if (self._lengths * self._weights).max() > BENIGN else 1
         weighted = self._Bt * self._weights
         mixed = weighted @ self._Z
         normal = np.block([[weighted_cross(self._Z, self._weights), mixed.T], [mixed, weighted @ self._Bt.T]])

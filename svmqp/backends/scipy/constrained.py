@@ -19,7 +19,8 @@ CHANGE_SHARE = 1e-6  # of tol: SLSQP stops on the change in the objective, which
 
 def slsqp(qp: QuadraticProgram, control: Control, options: dict[str, Any]) -> QPResult:
     def watch(intermediate_result: Any) -> None:
-        if not control.time_left() if len(qp.h) else control.report(intermediate_result.x):  # it shows no multipliers
+        stop = not control.time_left() if len(qp.h) else control.report(intermediate_result.x)  # it shows no z
+        if stop:
             raise StopIteration
 
     G, A = qp.G.to_dense(), qp.A.to_dense()

@@ -38,7 +38,12 @@ class Lagrangian:
             x, updated, left = self._minimise(AugmentedLagrangian(rows, x, u, penalty))
             point = rows.lift(x, updated)
             gap = self._estimator.gap(*point)
-            idle = PATIENCE if math.isnan(gap) else 0 if gap < least else idle + (left < math.inf)
+            if math.isnan(gap):
+                idle = PATIENCE
+            elif gap < least:
+                idle = 0
+            elif left < math.inf:  # a round that was cut short does not count
+                idle += 1
             if gap <= least or (least >= 1 and not math.isnan(gap)):  # the latest of those with no correct digit
                 best, least = point, min(gap, least)
             missed = float(np.linalg.norm(updated - u)) / penalty
