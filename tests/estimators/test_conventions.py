@@ -1,5 +1,6 @@
 """The estimators inside scikit-learn's own checks and tools."""
 
+import dataclasses
 import gc
 import inspect
 import pickle
@@ -8,6 +9,7 @@ import weakref
 import numpy as np
 import pytest
 from sklearn import svm
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -65,3 +67,20 @@ def test_the_training_matrix_is_not_kept(kernel):
     gc.collect()
     assert alive() is None
     assert len(pickle.dumps(estimator)) < size / 2
+
+
+def test_a_subclass_keeps_or_replaces_the_constructor():
+    class Kept(SVC):
+        note: str = "not a parameter"
+
+    class Replaced(SVC):
+        def __init__(self, C=2.0):
+            super().__init__(C=C, kernel="linear")
+
+    assert clone(Kept(C=3)).get_params() == SVC(C=3).get_params()
+    assert repr(clone(Replaced(5))) == "Replaced(C=5)" and Replaced().kernel == "linear"
+
+
+def test_an_estimator_is_not_known_by_its_parameters_alone():
+    """Dask gives equal tokens to dataclasses with equal fields, and would take one fit for another."""
+    assert not dataclasses.is_dataclass(SVC) and len({SVC(), SVC()}) == 2
