@@ -27,7 +27,12 @@ class BackendError(SvmqpError):
 class Witness:
     """A point in both convex hulls.
 
-    `weights` λ ≥ 0 sum to 1 within each class (overall, without an intercept), and `distance` is ‖Σ λ_i y_i φ(x_i)‖.
+    Attributes
+    ----------
+    weights : array of shape (n,)
+        λ ≥ 0, which sum to 1 within each class (overall, without an intercept).
+    distance : float
+        ‖Σ λ_i y_i φ(x_i)‖.
     """
 
     weights: NDArray[np.float64]
@@ -35,7 +40,15 @@ class Witness:
 
 
 class NotSeparableError(SvmqpError):
-    """A hard margin does not exist; `witness` is the evidence."""
+    """A hard margin does not exist.
+
+    Parameters
+    ----------
+    message : str
+        What to tell the user.
+    witness : Witness
+        The evidence, kept as the attribute `witness`.
+    """
 
     def __init__(self, message: str, witness: Witness) -> None:
         super().__init__(message)

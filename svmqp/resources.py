@@ -30,10 +30,26 @@ _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 @contextmanager
 def limits(*, memory: float | None = None, threads: int | None = None) -> Iterator[None]:
-    """Within the block, keep working memory under `memory` bytes and evaluate kernels on `threads` threads.
+    """Limit working memory and threads within a `with` block.
 
     The limits belong to the thread that set them. svmqp hands them on to its own threads and workers, but a thread or
-    process that you start begins with the defaults.
+    process that you start begins with the defaults. One that is left out stays as it was.
+
+    Parameters
+    ----------
+    memory : float, optional
+        Bytes, beyond the data and the result. At first 4 GiB, or half of a container's limit if that is less.
+    threads : int, optional
+        For evaluating kernels. At first OMP_NUM_THREADS or else every core, up to a container's limit.
+
+    Yields
+    ------
+    None
+
+    Raises
+    ------
+    InvalidProblemError
+        If a limit is not a positive number, or `threads` is not whole.
     """
     if memory is not None and not (isinstance(memory, Real) and memory > 0):
         raise InvalidProblemError(f"memory must be a positive number of bytes, not {memory!r}.")

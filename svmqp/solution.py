@@ -12,11 +12,29 @@ from svmqp.status import Status
 
 
 class Interval(NamedTuple):
+    """A closed interval.
+
+    Attributes
+    ----------
+    low, high : float
+        Its ends, which may be infinite.
+    """
+
     low: float
     high: float
 
 
 class TracePoint(NamedTuple):
+    """One iterate of a solver.
+
+    Attributes
+    ----------
+    seconds : float
+        When it was reported. The time that tracing takes is not counted.
+    gap : float
+        Its relative duality gap.
+    """
+
     seconds: float
     gap: float
 
@@ -40,10 +58,21 @@ class _DecidedWhenRead:
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """Row numbers by multiplier: α = 0, 0 < α < C_i, α = C_i, and weight 0.
+    """Row numbers by multiplier.
 
-    `exact` says that these are proven to be the classes of an optimum; otherwise they are estimates. The proof is made
-    when `exact` is first read.
+    Attributes
+    ----------
+    zero : array of int
+        α = 0.
+    free : array of int
+        0 < α < C_i.
+    bound : array of int
+        α = C_i.
+    ignored : array of int
+        Weight 0.
+    exact : bool
+        Whether these are proven to be the classes of an optimum; otherwise they are estimates. The proof is made when
+        this is first read.
     """
 
     zero: Index
@@ -55,7 +84,19 @@ class Partition:
 
 @dataclass(frozen=True, eq=False)
 class Position:
-    """Row numbers by y·f: above 1, equal to 1 within rounding, from 0 to 1, and below 0."""
+    """Row numbers by y·f.
+
+    Attributes
+    ----------
+    outside : array of int
+        Above 1.
+    on_margin : array of int
+        Equal to 1, within rounding.
+    inside : array of int
+        From 0 to 1.
+    misclassified : array of int
+        Below 0.
+    """
 
     outside: Index
     on_margin: Index
@@ -65,10 +106,23 @@ class Position:
 
 @dataclass(frozen=True)
 class Certificate:
-    """dual ≤ optimum ≤ primal, rounding included. `w_error` bounds ‖w − w*‖ / ‖w‖; `kkt` holds scaled residuals.
+    """dual ≤ optimum ≤ primal, rounding included. For a kernel that is not convex the bounds are infinite.
 
-    `defect` is above 0 for a kernel matrix that rounding may have left indefinite. Adding that much to its diagonal
-    makes it semidefinite, and the bounds allow for it.
+    Attributes
+    ----------
+    primal : float
+        The upper bound, from the model as it is stored.
+    dual : float
+        The lower bound, from feasible multipliers.
+    gap : float
+        Their difference, relative to the size of `primal`.
+    w_error : float
+        A bound on ‖w − w*‖ / ‖w‖.
+    kkt : mapping of str to float
+        The scaled residuals of stationarity, feasibility and complementarity, by name.
+    defect : float
+        Above 0 for a kernel matrix that rounding may have left indefinite. Adding that much to its diagonal makes it
+        semidefinite, and the bounds allow for it.
     """
 
     primal: float
@@ -81,7 +135,25 @@ class Certificate:
 
 @dataclass(frozen=True)
 class Run:
-    """What the backend did, and the certificate of its point before polishing."""
+    """What the backend did.
+
+    Attributes
+    ----------
+    backend : str
+        Its name.
+    form : str
+        "primal" or "dual"; "problem" if a time limit came before any solver.
+    claim : str
+        The solver's own verdict.
+    iterations : int or None
+        The solver's own count, over all the calls of it.
+    seconds : mapping of str to float
+        For "build", "solve" and "postprocess".
+    certificate : Certificate
+        That of its own point, before polishing.
+    trace : tuple of TracePoint
+        Empty unless the solve had `trace=True`.
+    """
 
     backend: str
     form: str
@@ -94,7 +166,51 @@ class Run:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """An answer and our verdict on it. Arrays are in the caller's row order."""
+    """An answer and our verdict on it. Arrays are in the caller's row order.
+
+    Attributes
+    ----------
+    status : Status
+        `optimal` if the gap is at most `tol`, whatever the solver claimed.
+    objective : float
+        That of the primal, at the model.
+    certificate : Certificate
+        Bounds on the optimum, and their gap.
+    run : Run
+        What the backend did.
+    model : Model
+        f with only the support rows, to pickle or save.
+    w : array of shape (d,) or None
+        The normal of the hyperplane, for a linear kernel.
+    b : float
+        The intercept.
+    b_interval : Interval
+        Every b that is best for this w.
+    alpha : array of shape (n,)
+        The multipliers, α ≥ 0.
+    beta : array of shape (n,)
+        C_i − α, the multipliers of ξ ≥ 0. They are 0 for the squared hinge.
+    slack : array of shape (n,)
+        ξ.
+    dual_coef : array of shape (n,)
+        The signed coefficients: f = K·dual_coef + b, plus any term of `model.diagonal`.
+    decision_values : array of shape (n,)
+        f of the training rows.
+    support : array of int
+        The rows with α > 0.
+    partition : Partition
+        The rows by their α.
+    classes : array of shape (2,) or None
+        The labels, of which the second is positive. None for a regression.
+    margin : float or None
+        For a classifier, 2 / ‖w‖.
+    position : Position or None
+        For a classifier, the rows by y·f.
+    rho : float or None
+        The level of the margin, for `NuMargin` and `OneClass`.
+    epsilon : float or None
+        For a regression, half the width of the tube.
+    """
 
     status: Status
     objective: float
@@ -108,10 +224,10 @@ class Solution:
     decision_values: Vector
     b_interval: Interval
     partition: Partition
-    margin: float | None  # these two are for classifiers
+    margin: float | None
     position: Position | None
-    rho: float | None  # for NuMargin and OneClass
-    epsilon: float | None  # for regression
+    rho: float | None
+    epsilon: float | None
     _title: str = field(kw_only=True)
     _is_unique: Callable[[], bool] = field(kw_only=True)
     _coefficients: Vector = field(kw_only=True)  # s_j a_j of every dual variable, to start another solve from
@@ -136,16 +252,66 @@ class Solution:
         return (self.alpha > 0).nonzero()[0]
 
     def decision_function(self, X: Any) -> Vector:
+        """f for each row.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows; named columns are matched by name. For a precomputed kernel, their values against every training
+            row.
+
+        Returns
+        -------
+        array of shape (m,)
+
+        Raises
+        ------
+        InvalidProblemError
+            If X is not finite numbers in the model's columns.
+        """
         return self.model.decision_function(X)
 
     def predict(self, X: Any) -> Array:
+        """The second class where f > 0 and the first elsewhere; f itself for a regression.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows; named columns are matched by name. For a precomputed kernel, their values against every training
+            row.
+
+        Returns
+        -------
+        array of shape (m,)
+
+        Raises
+        ------
+        InvalidProblemError
+            If X is not finite numbers in the model's columns.
+        """
         return self.model.predict(X)
 
     def alpha_is_unique(self) -> bool:
-        """Whether no other α gives the same w and objective."""
+        """Whether no other α gives the same w and objective.
+
+        Returns
+        -------
+        bool
+
+        Raises
+        ------
+        UnsupportedError
+            If so many rows are on the margin that the test would pass the memory budget.
+        """
         return self._is_unique()
 
     def summary(self) -> str:
+        """A report to read: the verdict, the solver, the bounds, the model and the times.
+
+        Returns
+        -------
+        str
+        """
         return "\n".join([self._title, *(f"  {name:<10} {text}" for name, text in self._report())])
 
     def __repr__(self) -> str:

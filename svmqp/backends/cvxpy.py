@@ -20,6 +20,7 @@ from svmqp.backends.adapter import (
     factor_entries,
     has_cheap_factor,
 )
+from svmqp.backends.protocol import Backend
 from svmqp.errors import BackendError, InvalidProblemError
 from svmqp.qp import MarginRows, QPResult, QuadraticProgram, SignedGram, Sparse
 from svmqp.resources import over_budget
@@ -92,8 +93,21 @@ def cvxpy_solvers() -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Cvxpy:
-    """`options` go to the solver, by its own names."""
+class Cvxpy(Backend):
+    """Any QP solver that cvxpy has, for the primal or the dual.
+
+    Parameters
+    ----------
+    solver : str, default "clarabel"
+        cvxpy's name for it, in either case. `backend_names` lists those that are installed.
+    options : dict, optional
+        They go to the solver, by its own names.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the solver is not installed, or does not take an option.
+    """
 
     solver: str = "clarabel"
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)

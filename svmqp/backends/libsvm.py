@@ -12,6 +12,7 @@ from scipy import sparse
 from svmqp.arrays import EPS, Data, Index, Vector, dense, stored
 from svmqp.backends.adapter import ITERATION_LIMIT, OPTIMAL, TIME_LIMIT
 from svmqp.backends.dual_backend import from_qp, why_no_dual
+from svmqp.backends.protocol import Backend
 from svmqp.dual.problem import DualProblem
 from svmqp.errors import BackendError, UnsupportedError
 from svmqp.kernels.functions import RBF, Linear, Polynomial, Sigmoid
@@ -42,8 +43,12 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Libsvm:
-    """It cannot be interrupted: Ctrl-C waits for it, and a time limit becomes a cap on its iterations."""
+class Libsvm(Backend):
+    """scikit-learn's LIBSVM, for the duals of C-SVC, ν-SVC, one-class, ε-SVR and ν-SVR.
+
+    It has no squared hinge, and needs the intercept. It cannot be interrupted: Ctrl-C waits for it, and a time limit
+    becomes a cap on its iterations.
+    """
 
     @property
     def name(self) -> str:

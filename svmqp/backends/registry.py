@@ -29,7 +29,13 @@ WITH_VARIANTS = {"cvxpy", "scipy", "working-set"}
 
 
 def backend_names() -> list[str]:
-    """One name for each solver that is installed."""
+    """One name for each solver that is installed.
+
+    Returns
+    -------
+    list of str
+        Names that `get_backend` takes, with those of the entry points in the group `svmqp.backends` last.
+    """
     return [
         "native",
         "cvxopt",
@@ -42,7 +48,24 @@ def backend_names() -> list[str]:
 
 
 def get_backend(name: str | Backend, **options: Any) -> Backend:
-    """The backend of this name, built with these keyword arguments. An instance is returned as it is."""
+    """The backend of this name.
+
+    Parameters
+    ----------
+    name : str or Backend
+        Such as "cvxopt" or "cvxpy:osqp"; see `backend_names`. An instance is returned as it is.
+    **options
+        Keyword arguments for the backend's class. An instance takes none.
+
+    Returns
+    -------
+    Backend
+
+    Raises
+    ------
+    InvalidProblemError
+        If the name or an option is unknown, or the instance is not a backend.
+    """
     if not isinstance(name, str):
         if isinstance(name, type) or not isinstance(name, Backend) or options:
             raise InvalidProblemError(

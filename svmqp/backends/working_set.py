@@ -23,7 +23,20 @@ RETRY_GAP = 1e-10
 
 @dataclass(frozen=True)
 class WorkingSet(DualBackend):
-    """`inner` solves dense subproblems of `size` variables."""
+    """A decomposition of the dual with any backend as its inner solver, so that K is never held whole.
+
+    Parameters
+    ----------
+    inner : Backend
+        It solves the dense subproblems.
+    size : int, default 384
+        The variables of a subproblem, at least 8.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is wrong.
+    """
 
     inner: Backend
     _: KW_ONLY

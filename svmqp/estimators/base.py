@@ -120,6 +120,17 @@ class BaseSVM(BaseEstimator):
         return self._applied(lambda model, rows: model.decision_function(rows), X)
 
     def predict(self, X: Any) -> Array:
+        """f for a regression. For one class, 1 inside and −1 outside.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows. For a precomputed kernel, their values against every training row.
+
+        Returns
+        -------
+        array of shape (m,)
+        """
         return self._applied(lambda model, rows: model.predict(rows), X)
 
 
@@ -127,7 +138,7 @@ class BaseSVM(BaseEstimator):
 def with_init(kind: type[T]) -> type[T]:
     """Add an `__init__` that stores each annotated parameter of the class and of its bases, the class's own first.
 
-    The class does not itself become a dataclass, which Dask would identify by its fields and not by what it has learned.
+    The class does not itself become a dataclass, which Dask would identify by its fields and not by its fit.
     """
     parameters = [
         (name, annotation, getattr(owner, name))
@@ -158,7 +169,39 @@ class SingleFit(BaseSVM):
     cache_size: float = 200
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Solve and certify. A weight k equals k copies of the row."""
+        """Solve and certify.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n, d)
+            The training rows. For a precomputed kernel, their n × n matrix.
+        y : array of shape (n,)
+            The labels, or the targets of a regression.
+        sample_weight : float or array of shape (n,), optional
+            Not negative. A weight k equals k copies of the row.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data is wrong.
+        NotSeparableError
+            If a hard margin is proven not to exist.
+        UnsupportedError
+            If the backend cannot take the problem, or it would pass the memory budget.
+        BackendError
+            If the backend fails and leaves no usable point.
+
+        Warns
+        -----
+        NotCertifiedWarning
+            If a solution is not `optimal`. It is also scikit-learn's `ConvergenceWarning`.
+        DegenerateWarning
+            If the optimum of a ν-margin or of one class is w = 0.
+        """
         settings = {name: getattr(self, RENAMED.get(name, name)) for name in problem_parameters(self._problem)}
         spec = TrainingSpec(self._problem, settings, False, self.kernel, self.gamma, self.degree, self.coef0)
         if not isinstance(self.max_iter, Integral) or self.max_iter < -1:

@@ -43,13 +43,40 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         self.n_iter_ = np.array([solution.run.iterations or 0 for solution in self.solutions_])
 
     def decision_function(self, X: Any) -> Array:
-        """f for two classes. For more, a column for each class ("ovr") or for each pair of classes ("ovo")."""
+        """f for two classes, which is positive for the second. For more, a column for each class or each pair.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows. For a precomputed kernel, their values against every training row.
+
+        Returns
+        -------
+        array of shape (m,), (m, k) or (m, pairs)
+            "ovr" gives each class's votes, plus less than 1/3 in size to order ties. "ovo" gives f of each pair,
+            positive for its first class.
+        """
         if len(getattr(self, "classes_", ())) > 2 and self.decision_function_shape == "ovr":
             return self._applied(lambda model, rows: model.scores(rows), X)
         return self._values(X)
 
     def predict(self, X: Any) -> Array:
-        """The class that wins most pairs. Of several the first, or with `break_ties` the one with the best values."""
+        """The class that wins most pairs. Of several the first, or with `break_ties` the one with the best values.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows. For a precomputed kernel, their values against every training row.
+
+        Returns
+        -------
+        array of shape (m,)
+
+        Raises
+        ------
+        InvalidProblemError
+            If `break_ties` is set with "ovo".
+        """
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InvalidProblemError("break_ties must be False when decision_function_shape is 'ovo'.")
         if self.break_ties and len(getattr(self, "classes_", ())) > 2:
@@ -59,9 +86,89 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
 
 @with_init
 class SVC(SingleFit, BaseClassifier):
-    """`sklearn.svm.SVC` with a certified `Solution` for each pair of classes, in `solutions_`.
+    """`sklearn.svm.SVC` with a certified `Solution` for each pair of classes.
 
-    `tol` is the relative duality gap, and `C=inf` is the hard margin.
+    Parameters
+    ----------
+    C : float, default 1.0
+        The price of a unit of slack, above 0. `inf` is the hard margin.
+    loss : {"hinge", "squared_hinge"}, default "hinge"
+        Whether the slack or its square is priced.
+    fit_intercept : bool, default True
+        False fixes b = 0.
+    probability : bool, default False
+        True is an error. Use `sklearn.calibration.CalibratedClassifierCV` with `ensemble=False`.
+    kernel : str, Kernel or callable, default "rbf"
+        "rbf", "linear", "poly", "laplacian", "sigmoid" or "precomputed"; a kernel such as `RBF(0.5)`, which has its own
+        parameters; or a function (A, B) -> matrix. The sigmoid has no certificate.
+    degree : int, default 3
+        Of "poly".
+    gamma : float, "scale" or "auto", default "scale"
+        Of "rbf", "poly", "laplacian" and "sigmoid". For d features "scale" is 1 / (d · X.var()), and "auto" is 1 / d.
+    coef0 : float, default 0.0
+        Of "poly" and "sigmoid".
+    tol : float, default 1e-6
+        The relative duality gap up to which a solution is `optimal`.
+    max_iter : int, default -1
+        In the backend's own iterations, for each pair of classes. −1 is no limit.
+    time_limit : float, optional
+        Seconds for the whole fit, after which the best point is kept.
+    backend : str or Backend, default "auto"
+        One of `svmqp.backends.backend_names()`, or an instance.
+    form : {"auto", "primal", "dual"}, default "auto"
+        The QP that the backend gets. "auto" is the dual if the backend takes it.
+    warm_start : bool, default False
+        Start from the last fit, if it had as many rows and classes.
+    verbose : bool, default False
+        Show progress on standard error.
+    shrinking : bool, default True
+        Accepted for scikit-learn's sake, and ignored.
+    cache_size : float, default 200
+        Accepted and ignored. `svmqp.limits` sets the memory.
+    class_weight : dict or "balanced", optional
+        A factor on the weights of each class's rows. "balanced" gives every class the same total.
+    decision_function_shape : {"ovr", "ovo"}, default "ovr"
+        With three or more classes, whether `decision_function` has a column for each class or for each pair.
+    break_ties : bool, default False
+        Give tied votes to the class with the best decision values, and not to the first. It needs "ovr".
+    n_jobs : int, optional
+        How many of joblib's workers solve pairs of classes at once. By default the pairs are solved in turn.
+    random_state : int or RandomState, optional
+        Accepted and ignored.
+
+    Attributes
+    ----------
+    solutions_ : list of Solution
+        One for each pair of classes, with its certificate, in the order (0, 1), (0, 2), …, (1, 2), …. Its rows are
+        those of the two classes, and its f is positive for the second.
+    classes_ : array of shape (k,)
+        The sorted labels, without those that have no weight.
+    class_weight_ : array of shape (k,)
+        The factor of each class.
+    support_ : array of shape (n_support,)
+        The numbers of the training rows that are support vectors, grouped by class.
+    support_vectors_ : array or sparse matrix of shape (n_support, d)
+        Those rows. Empty for a precomputed kernel.
+    n_support_ : array of shape (k,)
+        How many each class has.
+    dual_coef_ : array or sparse matrix of shape (k − 1, n_support)
+        Their signed coefficients, in scikit-learn's layout.
+    intercept_ : array of shape (pairs,)
+        b of each pair.
+    coef_ : array or sparse matrix of shape (pairs, d)
+        w of each pair, for a linear kernel only.
+    n_iter_ : array of shape (pairs,)
+        The backend's iterations.
+    fit_status_ : int
+        1 if a solve stopped short of `tol`, and otherwise 0.
+    predictor_ : svmqp.io.Predictor
+        What `svmqp.io.save_model` writes.
+    shape_fit_ : tuple of int
+        That of the training X.
+    n_features_in_ : int
+        Its number of columns.
+    feature_names_in_ : array of str
+        Their names, if it had any.
     """
 
     _problem = "c-svc"
@@ -74,9 +181,86 @@ class SVC(SingleFit, BaseClassifier):
 
 @with_init
 class NuSVC(SingleFit, BaseClassifier):
-    """`sklearn.svm.NuSVC` with a certified `Solution` for each pair of classes, in `solutions_`.
+    """`sklearn.svm.NuSVC` with a certified `Solution` for each pair of classes.
 
-    In each pair, at most the share `nu` of the rows is bound and at least that share are support vectors.
+    Parameters
+    ----------
+    nu : float, default 0.5
+        In (0, 1]. In each pair, at most this share of the rows is bound and at least this share are support vectors. A
+        pair that cannot take it is solved at its own largest, with a warning. If none can, it is an error.
+    probability : bool, default False
+        True is an error. Use `sklearn.calibration.CalibratedClassifierCV` with `ensemble=False`.
+    kernel : str, Kernel or callable, default "rbf"
+        "rbf", "linear", "poly", "laplacian", "sigmoid" or "precomputed"; a kernel such as `RBF(0.5)`, which has its own
+        parameters; or a function (A, B) -> matrix. The sigmoid has no certificate.
+    degree : int, default 3
+        Of "poly".
+    gamma : float, "scale" or "auto", default "scale"
+        Of "rbf", "poly", "laplacian" and "sigmoid". For d features "scale" is 1 / (d · X.var()), and "auto" is 1 / d.
+    coef0 : float, default 0.0
+        Of "poly" and "sigmoid".
+    tol : float, default 1e-6
+        The relative duality gap up to which a solution is `optimal`.
+    max_iter : int, default -1
+        In the backend's own iterations, for each pair of classes. −1 is no limit.
+    time_limit : float, optional
+        Seconds for the whole fit, after which the best point is kept.
+    backend : str or Backend, default "auto"
+        One of `svmqp.backends.backend_names()`, or an instance.
+    form : {"auto", "primal", "dual"}, default "auto"
+        The QP that the backend gets. "auto" is the dual if the backend takes it.
+    warm_start : bool, default False
+        Start from the last fit, if it had as many rows and classes.
+    verbose : bool, default False
+        Show progress on standard error.
+    shrinking : bool, default True
+        Accepted for scikit-learn's sake, and ignored.
+    cache_size : float, default 200
+        Accepted and ignored. `svmqp.limits` sets the memory.
+    class_weight : dict or "balanced", optional
+        A factor on the weights of each class's rows. "balanced" gives every class the same total.
+    decision_function_shape : {"ovr", "ovo"}, default "ovr"
+        With three or more classes, whether `decision_function` has a column for each class or for each pair.
+    break_ties : bool, default False
+        Give tied votes to the class with the best decision values, and not to the first. It needs "ovr".
+    n_jobs : int, optional
+        How many of joblib's workers solve pairs of classes at once. By default the pairs are solved in turn.
+    random_state : int or RandomState, optional
+        Accepted and ignored.
+
+    Attributes
+    ----------
+    solutions_ : list of Solution
+        One for each pair of classes, with its certificate, in the order (0, 1), (0, 2), …, (1, 2), …. Its rows are
+        those of the two classes, and its f is positive for the second.
+    classes_ : array of shape (k,)
+        The sorted labels, without those that have no weight.
+    class_weight_ : array of shape (k,)
+        The factor of each class.
+    support_ : array of shape (n_support,)
+        The numbers of the training rows that are support vectors, grouped by class.
+    support_vectors_ : array or sparse matrix of shape (n_support, d)
+        Those rows. Empty for a precomputed kernel.
+    n_support_ : array of shape (k,)
+        How many each class has.
+    dual_coef_ : array or sparse matrix of shape (k − 1, n_support)
+        Their signed coefficients, in scikit-learn's layout.
+    intercept_ : array of shape (pairs,)
+        b of each pair.
+    coef_ : array or sparse matrix of shape (pairs, d)
+        w of each pair, for a linear kernel only.
+    n_iter_ : array of shape (pairs,)
+        The backend's iterations.
+    fit_status_ : int
+        1 if a solve stopped short of `tol`, and otherwise 0.
+    predictor_ : svmqp.io.Predictor
+        What `svmqp.io.save_model` writes.
+    shape_fit_ : tuple of int
+        That of the training X.
+    n_features_in_ : int
+        Its number of columns.
+    feature_names_in_ : array of str
+        Their names, if it had any.
     """
 
     _problem = "nu-svc"

@@ -14,9 +14,20 @@ from svmqp.resources import over_budget
 
 
 def save_model(model: Any, path: str | PathLike[str]) -> None:
-    """Write a `Solution`, a `Model`, a `Predictor` or a fitted estimator; in LIBSVM's format if `path` ends in .model.
+    """Write a model file. It is replaced in one step, so a failure leaves an earlier one as it was.
 
-    The file is replaced in one step, so a failure leaves an earlier one as it was.
+    Parameters
+    ----------
+    model : Solution, Model, Predictor or fitted estimator
+        What to save.
+    path : str or path
+        A name that ends in .model gives LIBSVM's format, and any other svmqp's.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the folder does not exist, or the format cannot hold the model. Neither holds a kernel of your own or a term
+        in K(x, x).
     """
     predictor = as_predictor(model)
     if getattr(model, "_objects", None) is not None:
@@ -33,7 +44,22 @@ def save_model(model: Any, path: str | PathLike[str]) -> None:
 
 
 def load_model(path: str | PathLike[str]) -> Predictor:
-    """Read a file from `save_model` or from LIBSVM's svm-train, whatever its name. No code in it can run."""
+    """Read a file from `save_model` or from LIBSVM's svm-train. No code in it can run.
+
+    Parameters
+    ----------
+    path : str or path
+        The content decides the format, whatever the name.
+
+    Returns
+    -------
+    Predictor
+
+    Raises
+    ------
+    InvalidProblemError
+        If the file cannot be read, is damaged, is from a newer svmqp, or would pass the memory budget.
+    """
     try:
         with open(path, "rb") as stream:
             if reason := over_budget(os.fstat(stream.fileno()).st_size / 8):

@@ -34,19 +34,48 @@ class Plane:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """f(x) = Σ coef_i K(x, vector_i) + b. `support` numbers the vectors among the training rows.
+    """f(x) = Σ coef_i K(x, vector_i) + b + diagonal·K(x, x).
 
-    `kind` and `settings` record the problem that it solves, as a model file does.
+    Attributes
+    ----------
+    kernel : Kernel
+        K.
+    n_features : int
+        The columns that X must have. For a precomputed kernel, the number of training rows.
+    support : array of int
+        The numbers of the vectors among the training rows.
+    vectors : array, sparse array or None
+        The support vectors. None for a precomputed kernel.
+    coef : array
+        Their signed coefficients.
+    b : float
+        The intercept.
+    classes : array of shape (2,) or None
+        The labels, of which the second is positive. None for a regression.
+    balanced : bool
+        Whether Σ coef = 0.
+    plane : Plane or None
+        The same function in explicit features, which is then used in place of the sum.
+    feature_names : tuple of str or None
+        The names of the training columns.
+    kind : str or None
+        The problem that it solves, such as "c-svc", as a model file records it.
+    settings : mapping or None
+        That problem's, such as C.
+    diagonal : float
+        0 for the built-in problems. A model file cannot hold any other value.
+    w : array of shape (d,) or None
+        The normal of the hyperplane, for a linear kernel.
     """
 
     kernel: Kernel
     n_features: int
     support: Index
-    vectors: Data | None  # None for a precomputed kernel
+    vectors: Data | None
     coef: Vector
     b: float
-    classes: Array | None = None  # None for regression
-    balanced: bool = False  # Σ coef = 0
+    classes: Array | None = None
+    balanced: bool = False
     plane: Plane | None = None
     feature_names: tuple[str, ...] | None = None
     kind: str | None = None
@@ -62,6 +91,23 @@ class Model:
         return self.coef @ vectors if self.plane is None else self.plane.w
 
     def decision_function(self, X: Any) -> Vector:
+        """f for each row.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows; named columns are matched by name. For a precomputed kernel, their values against every training
+            row.
+
+        Returns
+        -------
+        array of shape (m,)
+
+        Raises
+        ------
+        InvalidProblemError
+            If X is not finite numbers in the model's columns.
+        """
         rows = self._rows(X)
         values = in_batches(self._values, rows, working_doubles(self.kernel, rows, self.plane))
         return values + self.diagonal * self.kernel.diagonal(rows) if self.diagonal else values
@@ -74,7 +120,23 @@ class Model:
         return expansion(self.kernel, rows, self.vectors, self.coef, self.balanced) + self.b
 
     def predict(self, X: Any) -> Array:
-        """The second class where f > 0 and the first elsewhere; f itself for regression."""
+        """The second class where f > 0 and the first elsewhere; f itself for a regression.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows; named columns are matched by name. For a precomputed kernel, their values against every training
+            row.
+
+        Returns
+        -------
+        array of shape (m,)
+
+        Raises
+        ------
+        InvalidProblemError
+            If X is not finite numbers in the model's columns.
+        """
         values = self.decision_function(X)
         return values if self.classes is None else self.classes[(values > 0).astype(np.intp)]
 

@@ -21,7 +21,19 @@ from svmqp.validation import as_rows, in_column_order
 
 @dataclass(frozen=True)
 class Verdict:
-    """The certificate of one solve, and the solver that it judged."""
+    """The certificate of one solve, and the solver that it judged.
+
+    Attributes
+    ----------
+    status : Status
+        As in the `Solution`.
+    objective : float
+        Likewise.
+    primal, dual, gap, w_error : float
+        As in its `Certificate`.
+    backend, form : str
+        As in its `Run`.
+    """
 
     status: Status
     objective: float
@@ -34,7 +46,17 @@ class Verdict:
 
     @classmethod
     def of(cls, solution: Any) -> "Verdict":
-        """That of a `Solution`."""
+        """The record of a solve.
+
+        Parameters
+        ----------
+        solution : Solution
+            What the solve returned.
+
+        Returns
+        -------
+        Verdict
+        """
         bounds, run = solution.certificate, solution.run
         numbers = solution.objective, bounds.primal, bounds.dual, bounds.gap, bounds.w_error
         objective, primal, dual, gap, w_error = map(float, numbers)
@@ -43,11 +65,37 @@ class Verdict:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictor:
-    """Takes rows as they were before any scaling.
+    """A model as a file holds it. It takes rows as they were before any scaling.
 
-    `label` and `first_index` describe the training file, as in a `Dataset`. With `any_width`, columns past the model's
-    are features that were 0 in training, and the columns that sparse rows lack are 0, as in LIBSVM text.
-    `settings` are those of the problem, where they are known. `break_ties` is as in the estimators.
+    Attributes
+    ----------
+    model : Model or OneAgainstOne
+        f, on the scaled rows. The second kind is for three or more classes.
+    problem : str
+        "c-svc", "nu-svc", "one-class", "epsilon-svr" or "nu-svr".
+    scaling : Scaling or None
+        The standardisation of the features.
+    feature_names : tuple of str or None
+        The names of the training columns.
+    label : str or None
+        The label column of the training file, as in a `Dataset`.
+    first_index : int or None
+        Where its indices started, likewise.
+    certificates : tuple of Verdict
+        One for each solve. LIBSVM's format has none.
+    any_width : bool
+        Whether columns past the model's are features that were 0 in training, and the columns that sparse rows lack are
+        0, as in LIBSVM text.
+    settings : mapping or None
+        Those of the problem, where they are known.
+    break_ties : bool
+        Whether tied votes go to the class with the best decision values, and not to the first.
+    classes : array or None
+        The labels. None for a regression.
+    kernel : Kernel
+        That of the model.
+    n_features : int
+        The columns that it takes.
     """
 
     model: Model | OneAgainstOne
@@ -74,10 +122,44 @@ class Predictor:
         return self.model.n_features
 
     def decision_function(self, X: Any) -> Array:
-        """f for each row. For three or more classes rows × pairs, positive for the first class of the pair."""
+        """f for each row.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows; named columns are matched by name. For a precomputed kernel, their values against every training
+            row.
+
+        Returns
+        -------
+        array of shape (m,) or (m, pairs)
+            Positive for the second of two classes. With more, a column for each pair, positive for its first.
+
+        Raises
+        ------
+        InvalidProblemError
+            If X is not finite numbers in the model's columns.
+        """
         return self._applied(lambda model, rows: model.decision_function(rows), X)
 
     def predict(self, X: Any) -> Array:
+        """The label of each row, or f for a regression.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows; named columns are matched by name. For a precomputed kernel, their values against every training
+            row.
+
+        Returns
+        -------
+        array of shape (m,)
+
+        Raises
+        ------
+        InvalidProblemError
+            If X is not finite numbers in the model's columns.
+        """
         if self.break_ties and isinstance(self.model, OneAgainstOne):
             return self._applied(lambda model, rows: model.predict(rows, break_ties=True), X)
         return self._applied(lambda model, rows: model.predict(rows), X)

@@ -16,7 +16,15 @@ from svmqp.resources import over_budget
 
 
 class Matrix(ABC):
-    """`M @ x`, `M.T @ y`, a block, the diagonal, and a dense or sparse copy on request."""
+    """A read-only matrix with `M @ x`, `M.T @ y`, a block, the diagonal, and a dense or sparse copy on request.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        Rows and columns.
+    T : Matrix
+        The transpose, which copies nothing.
+    """
 
     shape: tuple[int, int]
 
@@ -40,20 +48,58 @@ class Matrix(ABC):
         return _Transposed(self)
 
     def block(self, rows: Any, cols: Any) -> Array:
-        """M[rows][:, cols] as a new array, for index arrays, masks or slices."""
+        """M[rows][:, cols].
+
+        Parameters
+        ----------
+        rows, cols : array of int, mask or slice
+            Those to take.
+
+        Returns
+        -------
+        array
+            A new one, and dense.
+        """
         return self._block(np.arange(self.shape[0])[rows], np.arange(self.shape[1])[cols])
 
     def diagonal(self) -> Vector:
+        """The entries M[i, i].
+
+        Returns
+        -------
+        array
+            A new one.
+        """
         return self.to_sparse().diagonal()
 
     def to_dense(self) -> Array:
-        """A new array. Refused if it exceeds the memory budget."""
+        """A dense copy.
+
+        Returns
+        -------
+        array
+
+        Raises
+        ------
+        UnsupportedError
+            If it would pass the memory budget.
+        """
         if reason := over_budget(math.prod(self.shape)):
             raise UnsupportedError(f"A dense {self.shape[0]:,} × {self.shape[1]:,} matrix is refused: {reason}.")
         return np.ascontiguousarray(self.block(slice(None), slice(None)))
 
     def to_sparse(self) -> Any:
-        """A new `scipy.sparse.csr_array`."""
+        """A sparse copy.
+
+        Returns
+        -------
+        scipy.sparse.csr_array
+
+        Raises
+        ------
+        UnsupportedError
+            If it has to be made from a dense one, which would pass the memory budget.
+        """
         return sparse.csr_array(self.to_dense())
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -106,28 +152,69 @@ class _Stored(Matrix):
 
 
 class Dense(_Stored):
-    """`array` is a NumPy array."""
+    """A matrix that is stored in full.
+
+    Parameters
+    ----------
+    array : array-like
+        Kept as the attribute `array`, a read-only NumPy array of float64.
+    """
 
     def __init__(self, array: Any) -> None:
         super().__init__(frozen(np.atleast_2d(np.asarray(array, dtype=float))))
 
 
 class Sparse(_Stored):
-    """`array` is a `scipy.sparse.csr_array`."""
+    """A matrix whose nonzeros are stored.
+
+    Parameters
+    ----------
+    array : sparse matrix or array-like
+        Kept as the attribute `array`, a `scipy.sparse.csr_array` of float64.
+    """
 
     def __init__(self, array: Any) -> None:
         super().__init__(sparse.csr_array(array, dtype=float))
 
 
 class Diagonal(Sparse):
-    """The P of a primal."""
+    """The P of a primal.
+
+    Parameters
+    ----------
+    values : array of shape (n,)
+        The diagonal.
+    """
 
     def __init__(self, values: Vector) -> None:
         super().__init__(frozen(sparse.diags_array(values, format="csr", dtype=float)))
 
 
 class SignedGram(Matrix):
-    """The P of a dual: scale·s_i·s_j·K[rows_i, rows_j], plus `ridge` on the diagonal. K is evaluated on demand."""
+    """The P of a dual: scale·s_i·s_j·K[rows_i, rows_j], plus `ridge` on the diagonal. K is evaluated on demand.
+
+    Parameters
+    ----------
+    gram : Gram
+        svmqp's own source of the entries of K.
+    rows : array of int, of shape (n,)
+        The row of K for each variable.
+    signs : array of shape (n,)
+        s, each ±1.
+    scale : float
+        The factor of K.
+    ridge : array of shape (n,)
+        Added to the diagonal.
+
+    Attributes
+    ----------
+    rows, signs, scale, ridge
+        As above.
+    factor : array, sparse array or None
+        Z with P = ZZᵀ + diag(ridge), where the kernel has explicit features.
+    width : int or None
+        Its number of columns, known without building it.
+    """
 
     def __init__(self, gram: Gram, rows: Index, signs: Vector, scale: float, ridge: Vector) -> None:
         self._gram, self.rows, self.signs, self.ridge = gram, frozen(rows), frozen(signs), frozen(ridge)
@@ -166,9 +253,16 @@ class SignedGram(Matrix):
 
 
 class MarginRows(Matrix):
-    """The G of a primal: −[features, intercepts, I], with the identity only if `slack`.
+    """The G of a primal: −[features, intercepts, I]. The parameters are also attributes.
 
-    `features` is dense or sparse and `intercepts` is dense; both already carry each row's sign.
+    Parameters
+    ----------
+    features : array or sparse array of shape (m, d)
+        The columns of w, with each row's sign already in them.
+    intercepts : array of shape (m, groups)
+        Those of the intercepts, likewise.
+    slack : bool
+        Whether there is the identity, with a ξ for each row.
     """
 
     def __init__(self, features: Data, intercepts: Array, slack: bool) -> None:

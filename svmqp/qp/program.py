@@ -14,7 +14,30 @@ from svmqp.qp.matrices import Matrix, as_matrix
 class QuadraticProgram:
     """min ½xᵀPx + qᵀx with Gx ≤ h, Ax = b, lb ≤ x ≤ ub.
 
-    Absent constraints are matrices with no rows, and absent bounds are ±∞. The arrays are read-only.
+    The parameters are also attributes, each a `Matrix` or a read-only array. There, absent constraints are matrices
+    with no rows, and absent bounds are ±∞.
+
+    Parameters
+    ----------
+    P : Matrix, array or sparse matrix of shape (n, n)
+        Symmetric.
+    q : array of shape (n,)
+        The linear term.
+    G : Matrix, array or sparse matrix of shape (m, n), optional
+        The inequalities.
+    h : array of shape (m,), optional
+        Their right sides.
+    A : Matrix, array or sparse matrix of shape (p, n), optional
+        The equalities.
+    b : array of shape (p,), optional
+        Their right sides.
+    lb, ub : array of shape (n,), optional
+        The bounds, which may be infinite.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the shapes do not agree.
     """
 
     P: Matrix
@@ -42,12 +65,39 @@ class QuadraticProgram:
                 raise InvalidProblemError(f"{name} must have the shape {shape}, not {getattr(self, name).shape}.")
 
     def objective(self, x: Vector) -> float:
+        """½xᵀPx + qᵀx.
+
+        Parameters
+        ----------
+        x : array of shape (n,)
+            Any point, feasible or not.
+
+        Returns
+        -------
+        float
+        """
         return float(x @ (self.P @ x) / 2 + self.q @ x)
 
 
 @dataclass(frozen=True, eq=False)
 class QPResult:
-    """A solver's point and what it says of it. Px + q + Gᵀz + Aᵀy + z_box = 0, with z ≥ 0."""
+    """A solver's point and what it says of it. Px + q + Gᵀz + Aᵀy + z_box = 0, with z ≥ 0.
+
+    Attributes
+    ----------
+    x : array of shape (n,)
+        The point. For a dual it is enough.
+    z : array of shape (m,), optional
+        The multipliers of Gx ≤ h. A primal's α is read from them.
+    y : array of shape (p,), optional
+        Those of Ax = b.
+    z_box : array of shape (n,), optional
+        Those of the bounds: positive on an upper bound, and negative on a lower one.
+    claim : str, default ""
+        The solver's own verdict. At a limit it should be "time_limit" or "iteration_limit".
+    iterations : int, optional
+        The solver's own count.
+    """
 
     x: Vector
     _: KW_ONLY

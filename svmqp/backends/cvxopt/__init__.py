@@ -8,6 +8,7 @@ from svmqp.arrays import EPS
 from svmqp.backends.adapter import adopt_options
 from svmqp.backends.cvxopt.newton import Inequalities, plan
 from svmqp.backends.cvxopt.run import ConeqpCall
+from svmqp.backends.protocol import Backend
 from svmqp.errors import InvalidProblemError
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.resources import over_budget
@@ -20,10 +21,21 @@ RESIDUAL_SHARE = 0.01
 
 
 @dataclass(frozen=True)
-class Cvxopt:
-    """With `structured`, a Newton step costs one Cholesky factor, or O(n·d²) where the QP has d < n/2 features.
+class Cvxopt(Backend):
+    """cvxopt's interior-point method, for the primal or the dual.
 
-    Without, cvxopt's own KKT solver gets dense P and G, as in the textbook call. `options` are those of `coneqp`.
+    Parameters
+    ----------
+    structured : bool, default True
+        A Newton step then costs one Cholesky factor, or O(n·d²) where the QP has d < n/2 features. With False, cvxopt's
+        own KKT solver gets dense P and G, as in the textbook call.
+    options : dict, optional
+        Those of `coneqp`: abstol, reltol, feastol, maxiters, refinement, show_progress and use_correction.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is wrong, or cvxopt does not take an option.
     """
 
     structured: bool = True

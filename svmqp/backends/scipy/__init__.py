@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.backends.adapter import adopt_options, entries, factor_entries, is_tall_dual
+from svmqp.backends.protocol import Backend
 from svmqp.backends.scipy.constrained import slsqp, trust_constr
 from svmqp.backends.scipy.lagrangian import Lagrangian
 from svmqp.errors import InvalidProblemError
@@ -33,8 +34,22 @@ COPIES = 4  # of the features, that the augmented Lagrangian holds at its peak
 
 
 @dataclass(frozen=True)
-class Scipy:
-    """`options` are those of the method. L-BFGS-B runs inside an augmented Lagrangian, and is the one that scales."""
+class Scipy(Backend):
+    """A method of `scipy.optimize.minimize`, for the primal or the dual.
+
+    Parameters
+    ----------
+    method : {"l-bfgs-b", "slsqp", "trust-constr"}, default "l-bfgs-b"
+        L-BFGS-B runs inside an augmented Lagrangian, and is the one that scales. The others refuse more than 2,500 and
+        6,000 variables and inequality rows.
+    options : dict, optional
+        Those of the method, by SciPy's names.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the method is unknown, or does not take an option.
+    """
 
     method: str = "l-bfgs-b"
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)

@@ -35,12 +35,40 @@ def load_data(
     trained: Trained | None = None,
     first_index: int | None = None,
 ) -> Dataset:
-    """Read the file `source`, or the bundled set of that name if there is no such file.
+    """Read a table or LIBSVM text, told apart by content, or a set that scikit-learn bundles.
 
-    `label` and `drop` give columns by name or by number, counted from 1. With `labelled=False` a table has no label
-    column unless `label` names one. `header` and `decimal` settle what the table itself leaves open. `skip_missing`
-    leaves out the rows with a missing value. With `trained`, the columns are matched to a model's. `first_index`, 0
-    or 1, says where the indices of LIBSVM text start.
+    Parameters
+    ----------
+    source : str or path
+        A file, which may end in .gz, .bz2 or .xz. If there is no such file, one of "breast_cancer", "iris", "wine",
+        "digits" and "diabetes".
+    label : str or int, optional
+        A table's label column, by name or by number from 1 (−1 is the last). By default it is inferred, with a note.
+    drop : iterable of str or int, default ()
+        Columns to leave out, given likewise.
+    encoding : str, default "utf-8"
+        That of the text.
+    labelled : bool, default True
+        With False a table has no label column unless `label` names one.
+    header : bool, optional
+        Whether a table's first row holds names. By default it is inferred.
+    decimal : {".", ","}, optional
+        A table's decimal mark. By default it is inferred.
+    skip_missing : bool, default False
+        Leave out a table's rows with a missing value, which are otherwise an error.
+    trained : svmqp.io.data.Trained, optional
+        A model's columns, to which those of the file are matched.
+    first_index : {0, 1}, optional
+        Where the indices of LIBSVM text start. By default as in `trained`, or else 0 only if that index occurs.
+
+    Returns
+    -------
+    Dataset
+
+    Raises
+    ------
+    InvalidProblemError
+        If the file cannot be read or used, or is ambiguous. The message says where, and what to do.
     """
     if decimal not in (None, ".", ","):
         raise InvalidProblemError(f"the decimal mark must be '.' or ',', not {decimal!r}.")

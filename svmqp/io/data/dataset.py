@@ -11,10 +11,22 @@ QUOTED = 40
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """X (dense for a table, CSR for LIBSVM text) and y (None when the file has no labels).
+    """What `load_data` read.
 
-    `label` is the label column's name, or its number in a table with no header. `first_index` is the index that LIBSVM
-    text gives to the first column of X. `notes` says what the reader inferred or left out.
+    Attributes
+    ----------
+    X : array or scipy.sparse.csr_array of shape (n, d)
+        Sparse for LIBSVM text.
+    y : array of shape (n,) or None
+        None if the file has no labels.
+    feature_names : tuple of str or None
+        None if there is no header.
+    label : str or None
+        The label column's name, or its number in a table with no header.
+    first_index : int
+        The index that LIBSVM text gives to the first column of X.
+    notes : tuple of str
+        What the reader inferred or left out.
     """
 
     X: Data
