@@ -1,16 +1,10 @@
 """The verdict on a solve."""
 
 from enum import StrEnum
-from inspect import Parameter, Signature
 
 
 class Status(StrEnum):
     """The verdict on a solve. Each member equals its name in lower case.
-
-    Parameters
-    ----------
-    value : str
-        That of the member to look up, such as "optimal".
 
     Attributes
     ----------
@@ -23,9 +17,6 @@ class Status(StrEnum):
     STATIONARY
         The KKT conditions hold for a kernel that is not convex, which no gap can certify.
     """
-
-    # `help` would otherwise show the arguments with which Enum makes a new class.
-    __signature__ = Signature([Parameter("value", Parameter.POSITIONAL_OR_KEYWORD)])
 
     OPTIMAL = "optimal"
     INACCURATE = "inaccurate"

@@ -1,5 +1,7 @@
 """Names and labels come from users. These functions keep them plain text on a terminal and in a picture."""
 
+from typing import Any
+
 
 def printable(text: object) -> str:
     """Control characters spelled out, so that none reaches a terminal or breaks a line or an XML file."""
@@ -13,3 +15,8 @@ def for_matplotlib(text: object) -> str:
 def label_text(label: object) -> str:
     """A label as a data file has it: 1, not 1.0."""
     return printable(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def listed(items: list[Any], most: int) -> str:
+    """The first few, for a message."""
+    return ", ".join([*map(repr, items[:most]), "…"] if len(items) > most else map(repr, items))

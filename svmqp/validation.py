@@ -10,6 +10,7 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data, Vector, frozen, stored
 from svmqp.errors import InvalidProblemError
+from svmqp.text import listed
 
 LARGEST = 1e150  # a square must stay finite
 MOST_FEATURES = 10**8  # w alone takes 800 MB here
@@ -92,9 +93,9 @@ def as_labels(y: Any, n: int) -> tuple[Array, Array, Vector]:
     except TypeError as error:
         raise InvalidProblemError(f"y mixes labels that cannot be sorted: {error}.") from None
     if len(classes) != 2:
-        shown = ", ".join(map(repr, classes[:5].tolist())) + ", …" * (len(classes) > 5)
+        shown = listed(classes.tolist(), 5)
         count = "only one class" if len(classes) == 1 else f"{len(classes)} classes"
-        hint = " For more, use svmqp.estimators.SVC." * (len(classes) > 2)
+        hint = " For more, use svmqp.estimators.SVC." if len(classes) > 2 else ""
         raise InvalidProblemError(f"y has {count} ({shown}), and an SVM separates exactly two classes.{hint}")
     return frozen(labels), frozen(classes), frozen(np.where(labels == classes[1], 1.0, -1.0))
 

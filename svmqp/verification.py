@@ -145,8 +145,7 @@ def _model_for(problem: Problem, fitted: Any) -> Model:
         first, second = sorted((known or []).index(label) for label in wanted or ())
         model = model.binary((first, second))
     if wanted and model.classes is not None and model.classes.tolist() != wanted:
-        plane = model.plane and Plane(-model.plane.w, model.plane.centre, -model.plane.offset)
-        model = replace(model, coef=-model.coef, b=-model.b, plane=plane)
+        model = replace(model, coef=-model.coef, b=-model.b, plane=model.plane and -model.plane)
     if not _same_kernel(model.kernel, problem.kernel):
         raise InvalidProblemError(f"The model has the kernel {model.kernel}, and the problem has {problem.kernel}.")
     if model.n_features != d and not (predictor.any_width and model.n_features < d):

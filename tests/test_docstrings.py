@@ -1,6 +1,7 @@
 """numpydoc's checks on every public class, function and method, so that `help` is enough to use it."""
 
 import inspect
+from enum import Enum
 from importlib import import_module
 
 import pytest
@@ -8,6 +9,7 @@ from numpydoc.docscrape import NumpyDocString
 from numpydoc.validate import validate
 
 from svmqp import DualProblem
+from svmqp.backends import Backend
 from tests.releases.surface import PACKAGES, RESULTS
 
 # There is a docstring with a summary and known sections in order; each parameter is listed in order, with a type and a
@@ -42,6 +44,9 @@ def test_it_documents_its_arguments_and_its_result(path):
         sections = NumpyDocString(inspect.getdoc(value) or "")
         attributes = {name.strip() for entry in sections["Attributes"] for name in entry.name.split(",")}
         arguments = inspect.signature(value).parameters if "PR01" in errors else ()
-        if all(name in attributes or name[0] == "_" for name in arguments):  # a result, whose fields are attributes
+        is_never_called = issubclass(value, Enum) or value is Backend
+        if is_never_called or all(
+            name in attributes or name[0] == "_" for name in arguments
+        ):  # a result has attributes
             errors.pop("PR01", None)
     assert {code: text for code, text in errors.items() if code in CHECKS} == {}

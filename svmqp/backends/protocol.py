@@ -10,11 +10,6 @@ from svmqp.solvers.control import Control
 class Backend(Protocol):
     """A solver of quadratic programs. Any object with `name`, `rejects` and `solve` is one.
 
-    Parameters
-    ----------
-    *args, **kwargs
-        Only a subclass has any: the protocol itself cannot be instantiated.
-
     Attributes
     ----------
     name : str

@@ -38,7 +38,7 @@ class Bounds:
     lower: float
     dual_objective: float  # with no allowance
     floor: float
-    degenerate: bool = False  # the model is w = 0, in place of noise
+    degenerate: bool = False  # the model is w = 0, in place of rounding
 
     @property
     def gap(self) -> float:

@@ -69,7 +69,7 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
         _is_unique=tight_rows or always_unique,
         _coefficients=presolved.by_term(coef),
         _degenerate=bounds.degenerate and dual.is_homogeneous,
-        _largest=float(getattr(problem, "C", math.inf)),
+        _largest=problem._price,
         _polished=bounds.point.exact,
     )
 

@@ -91,7 +91,7 @@ class Attempts:
     def __init__(
         self, presolved: Presolved, route: Route, options: SolveOptions, clock: Clock, show: Callable[[str], None]
     ) -> None:
-        self.presolved, self.route, self.options, self.clock = presolved, route, options, clock
+        self.presolved, (self.form, self.backend), self.options, self.clock = presolved, route, options, clock
         self._show, self._trace = show, list[TracePoint]()
         self._iterations: int | None = None
         self._epoch = clock.now()
@@ -116,14 +116,14 @@ class Attempts:
         return self._verdict(best, self._limit(last))
 
     def _attempt(self, solver_tol: float, start: Vector | None) -> Attempt:
-        self._show(f"solving the {self.route.form.name} with {self.route.backend.name}")
+        self._show(f"solving the {self.form.name} with {self.backend.name}")
         with self.clock.phase("solve"):
             result = self._call(solver_tol, start)
         if result.iterations is not None:
             self._iterations = (self._iterations or 0) + int(result.iterations)
         self._show("certifying")
         with self.clock.phase("postprocess"):
-            ended, point = self.clock.now() - self._epoch, self.route.point(result)
+            ended, point = self.clock.now() - self._epoch, self.form._point(result)
             raw = compute_bounds(self.presolved, point)
             if not self.options.polish:
                 raw = sharpened(raw, self.options.tol, self.clock.expired)
@@ -138,26 +138,27 @@ class Attempts:
         control = Control(
             tol=solver_tol,
             max_iter=None if most is None else int(most) - (self._iterations or 0),
-            start=None if start is None else self.route.start(start),
+            start=None if start is None else self.form._start(start),
             time_limit=self.clock.left(),
             observer=self._observe if self.options.trace else None,
         )
         try:
-            result = self.route.solve(control)
+            result = self.form._solve_with(self.backend, control)
         except (SvmqpError, MemoryError):
             raise
         except Exception as error:
-            raise BackendError(f"{self.route.backend.name} failed: {type(error).__name__}: {error}") from error
+            raise BackendError(f"{self.backend.name} failed: {type(error).__name__}: {error}") from error
         if not isinstance(result, QPResult):
-            raise BackendError(f"{self.route.backend.name} returned {type(result).__name__}, not a QPResult.")
+            raise BackendError(f"{self.backend.name} returned {type(result).__name__}, not a QPResult.")
         return result
 
     def _observe(self, x: Vector, z: Vector | None) -> None:
         seconds = self.clock.now() - self._epoch
         with self.clock.stopped():
             try:
+                z = np.zeros(len(self.form.qp.h)) if z is None and self.form.name == "primal" else z
                 # On a Gram matrix of its own, so that the solver and the certificate gain no kernel work from it.
-                gap = compute_bounds(self.route.form.problem._presolve(), self.route.iterate(x, z)).gap
+                gap = compute_bounds(self.form.problem._presolve(), self.form._point(QPResult(x, z=z))).gap
             except BackendError:
                 gap = math.inf
             self._trace.append(TracePoint(seconds, gap))
@@ -175,6 +176,6 @@ class Attempts:
             # Without convexity the gap bounds nothing, but it is still 0 exactly at a stationary point.
             reached = Status.OPTIMAL if self.presolved.dual.gram.convex else Status.STATIONARY
             status = reached if best.final.gap <= self.options.tol else limit or Status.INACCURATE
-            names = self.route.backend.name, self.route.form.name, best.claim
+            names = self.backend.name, self.form.name, best.claim
             run = Run(*names, self._iterations, self.clock.seconds, best.own, tuple(self._trace))
-            return assemble(self.route.form.problem, best.final, certificate_of(best.final), status, run)
+            return assemble(self.form.problem, best.final, certificate_of(best.final), status, run)

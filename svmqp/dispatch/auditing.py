@@ -1,4 +1,4 @@
-"""`certify`: anybody's answer through the same post-processor."""
+"""`certify`: anybody's answer through the same certificate."""
 
 import math
 from dataclasses import replace

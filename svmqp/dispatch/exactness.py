@@ -80,7 +80,7 @@ class ClassProof:
         return self._holds(workspace, np.arange(count), np.concatenate([np.zeros(count), self.coef]))
 
     def _holds(self, workspace: Workspace, rows: Index, coef: Vector) -> bool:
-        """`rows` are those of the tight terms in the workspace, and `coef` has a value for each of its training rows."""
+        """`rows` are those of the tight terms in the workspace, and `coef` has a value for each of its rows."""
         if not len(rows) or not self.room > 0:
             return self.room > 0
         gram = workspace.gram(self.centred)

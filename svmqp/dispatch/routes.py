@@ -1,8 +1,6 @@
 """Which formulation and backend take a problem."""
 
-from dataclasses import dataclass
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from svmqp.arrays import Vector
 from svmqp.backends.dual_backend import DualBackend
@@ -24,43 +22,22 @@ AUTOMATIC = {"dual": ("native",), "primal": ("cvxpy:clarabel", "scipy:l-bfgs-b")
 QUICK_TO_FACTOR = 2000  # rows; a refusal must not wait for the Cholesky factor of a larger kernel primal
 
 
-@dataclass(frozen=True)
-class Route:
-    """A backend on the QP of a formulation."""
-
+class Route(NamedTuple):
     form: Formulation
     backend: Backend
 
-    def solve(self, control: Control) -> QPResult:
-        return self.backend.solve(self.form.qp, control)
 
-    def start(self, coef: Vector) -> Vector:
-        return self.form._start(coef)
-
-    def point(self, result: QPResult) -> DualPoint:
-        return self.form._point(result)
-
-    def iterate(self, x: Vector, z: Vector | None) -> DualPoint:
-        return self.point(QPResult(x, z=np.zeros(len(self.form.qp.h)) if z is None else z))
-
-
-class DirectRoute(Route):
+class DirectDual(Dual):
     """Our own solvers take the dual itself, so no QP is built, and x is c."""
 
-    backend: Native
+    def _solve_with(self, backend: Any, control: Control) -> QPResult:
+        return backend._solve_dual(self._presolved.scaled(self._scales.value), 1 / self._scales.value, control)
 
-    def solve(self, control: Control) -> QPResult:
-        unit = self.form._scales.value
-        return self.backend._solve_dual(self.form._presolved.scaled(unit), 1 / unit, control)
-
-    def start(self, coef: Vector) -> Vector:
+    def _start(self, coef: Vector) -> Vector:
         return coef
 
-    def point(self, result: QPResult) -> DualPoint:
+    def _point(self, result: QPResult) -> DualPoint:
         return DualPoint(result.x)
-
-    def iterate(self, x: Vector, z: Vector | None) -> DualPoint:
-        return DualPoint(x)
 
 
 def routes(target: Problem | Formulation, backend: Backend | None, presolved: Presolved, rescale: bool) -> list[Route]:
@@ -69,10 +46,11 @@ def routes(target: Problem | Formulation, backend: Backend | None, presolved: Pr
     stated = presolved if rescale else forms[0].problem._presolve(centred=False)
     scales = presolved.natural_scales() if rescale else ScaleFactors()
     refusals: list[str] = []
-    for form in (form._restated(stated, scales) for form in forms):
+    for form in forms:
         candidates = [get_backend(name) for name in AUTOMATIC[form.name]] if backend is None else [backend]
         if form.name == "dual" and _is_plain_native(candidates[0]):
-            return [DirectRoute(form, candidates[0])]
+            return [Route(DirectDual(form.problem)._restated(stated, scales), candidates[0])]
+        form = form._restated(stated, scales)
         try:
             qp = form.qp
         except UnsupportedError:

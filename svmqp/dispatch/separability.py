@@ -21,6 +21,7 @@ from svmqp.resources import memory_budget, over_budget
 from svmqp.rounding import TINY
 from svmqp.solvers.active_set import active_set
 from svmqp.solvers.pivoting import WorkLimit
+from svmqp.text import listed
 
 WORK = 60.0  # work units
 CLEARLY = 1e-9  # a gap between the classes' scores, relative to the largest, that rounding cannot explain
@@ -45,13 +46,13 @@ def require_separable(presolved: Presolved, expired: Callable[[], bool]) -> None
         with np.errstate(all="ignore"):
             weights = _Hulls(presolved, WorkLimit(WORK, expired)).witness()
     if weights is not None:
-        rows = presolved.rows[weights > 0]
-        shown = ", ".join(map(str, rows[:12])) + ", …" * (len(rows) > 12)
+        shown = listed(presolved.rows[weights > 0].tolist(), 12)
         place = "their convex hulls meet" if len(dual.totals) else "none through the origin does"
-        remedy = "a row has both labels. Use SoftMargin" if kernel._is_radial else None
+        remedy = "Use SoftMargin, or a kernel such as RBF."
+        if kernel._is_radial:
+            remedy = "No kernel can, as a row has both labels. Use SoftMargin."
         raise NotSeparableError(
-            f"no hyperplane separates the classes: {place} (rows {shown}). "
-            + (f"No kernel can, as {remedy}." if remedy else "Use SoftMargin, or a kernel such as RBF."),
+            f"no hyperplane separates the classes: {place} (rows {shown}). {remedy}",
             Witness(presolved.by_row(weights), 0.0),
         )
 

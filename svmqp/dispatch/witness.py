@@ -12,7 +12,7 @@ from scipy import linalg
 from svmqp.arrays import Array, Vector
 from svmqp.rounding import MARGIN, TINY, rounding
 
-MOST_WORK = 3.0  # nominal, for one run of the simplex method
+MOST_WORK = 3.0  # work units, for one run of the simplex method
 ENTRY_WORK, LIMB_WORK = 2e-7, 6e-9  # for a step on one integer: the interpreter's, and for each pair of limbs
 LIMB_BITS = 30
 

@@ -16,7 +16,7 @@ from svmqp.rounding import ELEMENTARY, EXTENDED, EXTENDED_UNIT
 
 RUN = 64  # terms that are summed apart, so that a sum of n passes a term through RUN + n / RUN roundings
 TILE_ENTRIES = 2**17  # 2 MB of differences
-ENTRY_WORK, FEATURE_WORK = 8e-8, 5e-9  # nominal, for one kernel value
+ENTRY_WORK, FEATURE_WORK = 8e-8, 5e-9  # work units, for one kernel value
 MOST_WORK = 30.0
 
 

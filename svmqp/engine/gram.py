@@ -58,7 +58,7 @@ class Gram(ABC):
 
 
 class Product(NamedTuple):
-    """K @ coef. Entry i is typically off by noise·m_i, and at most by in_entries·e_i + in_sums·m_i."""
+    """K @ coef. Entry i is typically off by typical_error·m_i, and at most by in_entries·e_i + in_sums·m_i."""
 
     coef: Vector
     values: Vector
@@ -146,7 +146,7 @@ class KernelGram(Gram):
         return self._last
 
     def _nearest_start(self, coef: Vector) -> tuple[Vector, Product]:
-        """What is left to multiply, and the product to add it to, whose noise stays within thrice a fresh one."""
+        """What is left to multiply, and the product to add it to, whose error stays within thrice a fresh one."""
         best, last = (coef, Product(coef, np.zeros(self.size), 0.0, 0.0, 0.0)), self._last
         if last is None or not last.coef.any() or not coef.any():
             return best

@@ -22,6 +22,7 @@ from svmqp.problems import Problem
 from svmqp.resources import in_background, thread_count
 from svmqp.solution import Solution
 from svmqp.status import Status
+from svmqp.text import listed
 
 SHARED_FROM = 32  # nonzeros in a row; with fewer, a kernel value is computed as fast as it is fetched
 ONE_THREAD_UP_TO = 1600  # rows of a pair; on so few, a second core costs more in handing over than it computes
@@ -128,8 +129,7 @@ class Pairs:
         """With the witness in terms of all the rows."""
         weights, (first, second) = np.zeros(self.X.shape[0]), self.labels.classes[list(pair)].tolist()
         weights[self.labels.rows(pair)] = witness.weights
-        rows = np.flatnonzero(weights).tolist()
-        shown = ", ".join(map(str, rows[:SHOWN])) + ", …" * (len(rows) > SHOWN)
+        shown = listed(np.flatnonzero(weights).tolist(), SHOWN)
         return NotSeparableError(
             f"no hyperplane separates the classes {first!r} and {second!r}: their convex hulls meet (rows {shown}). "
             "Use a soft margin (a finite C).",

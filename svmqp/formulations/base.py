@@ -109,6 +109,9 @@ class Formulation(ABC):
         other._presolved, other._scales = presolved, scales
         return other
 
+    def _solve_with(self, backend: Any, control: Any) -> QPResult:
+        return backend.solve(self.qp, control)
+
     @abstractmethod
     def _build(self) -> QuadraticProgram: ...
 

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import FrozenInstanceError, dataclass
@@ -166,6 +167,11 @@ class Problem(ABC):
         settings = self._scalar_settings() | {"intercept": self.intercept, "weighted": bool((self.weights != 1).any())}
         return {"kind": self.kind, "settings": settings}
 
+    @property
+    def _price(self) -> float:
+        """C, by which a start from another solution is scaled."""
+        return float(self._scalar_settings().get("C", math.inf))
+
     def _scalar_settings(self) -> dict[str, Any]:
         return {name: value for name in self._settings if np.isscalar(value := getattr(self, name))}
 
@@ -173,7 +179,8 @@ class Problem(ABC):
         self.__dict__.update(values)
 
     def __init_subclass__(cls) -> None:
-        if "dual" in vars(cls) and "kind" not in vars(cls):  # another dual is not its base's problem
+        owner: Any = next(base for base in cls.__mro__ if "kind" in vars(base))
+        if (cls.dual, cls.interpret) != (owner.dual, owner.interpret):  # then it is another problem
             cls.kind = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -67,7 +67,7 @@ def _iterates(dual: DualProblem, design: Design, start: Vector, tol: float) -> I
 
 
 def _has_spare(point: Iterate, tol: float) -> bool:
-    """A gap that is relative to its floor cannot tell a small w from 0, which the post-processor must."""
+    """A gap that is relative to its floor cannot tell a small w from 0, which the certificate must."""
     if point.floored and point.relative_gap <= tol:
         w, error = point.design.gram.weight_vector(point.dual.by_row(point.dual.make_feasible(point.coef)))
         return bool(w @ w <= error @ error)
