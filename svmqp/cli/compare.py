@@ -27,7 +27,7 @@ def compare(
     table: options.TableFlags,
     skip_missing: options.SkipMissing = False,
     backend: Annotated[list[str] | None, Option(metavar="NAMES", help="Only these backends: a,b or repeated.")] = None,
-    form: Annotated[FormKind, Option(metavar="NAME", help="primal or dual; auto runs both.")] = FormKind.AUTO,
+    form: Annotated[FormKind, Option(metavar="NAME", help="primal or dual; auto runs both.")] = FormKind["auto"],
     tol: options.Tol = 1e-6,
     time_limit: Annotated[float, Option(metavar="SECONDS", help="The limit for each run.")] = 60.0,
     memory: options.Memory = None,
@@ -48,7 +48,7 @@ def compare(
     frame = study.compare(
         {source: stated},
         options.items(backend) or None,
-        forms=("primal", "dual") if form == FormKind.AUTO else form.value,
+        forms=("primal", "dual") if form == "auto" else form,
         tol=tol,
         time_limit=time_limit,
         polish=polish,

@@ -43,7 +43,7 @@ def fit(
     from svmqp.estimators.solver import Solver
 
     spec = settings.spec(problem, kernel, gamma)
-    how = Solver(**settings.solver_settings(solver), max_iter=max_iter, progress=on_terminal())
+    how = Solver(**vars(solver), max_iter=max_iter, progress=on_terminal())
     files.check_paths(source, save, plot)
     data = inputs.read_training(source, table, problem.problem, skip_missing)
     files.check_format(save, spec, data)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Array
-from svmqp.cli.options import ProblemKind, TableFlags
+from svmqp.cli.options import TableFlags
 from svmqp.cli.output import note, working
 from svmqp.errors import InvalidProblemError
 from svmqp.io import Dataset, load_data
@@ -25,9 +25,9 @@ def read(source: str, table: TableFlags, **options: Any) -> Dataset:
     return data
 
 
-def read_training(source: str, table: TableFlags, problem: ProblemKind, skip_missing: bool) -> Dataset:
-    data = read(source, table, labelled=problem != ProblemKind.ONE_CLASS, skip_missing=skip_missing)
-    if data.y is not None and problem != ProblemKind.ONE_CLASS:
+def read_training(source: str, table: TableFlags, problem: str, skip_missing: bool) -> Dataset:
+    data = read(source, table, labelled=problem != "one-class", skip_missing=skip_missing)
+    if data.y is not None and problem != "one-class":
         labels = f"{source}: the labels" + (f" in column {data.label!r}" if data.label else "")
         (_check_classes if problem in CLASSIFIERS else _check_targets)(data.y, labels)
     return data

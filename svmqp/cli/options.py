@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -11,34 +11,23 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from svmqp.errors import InvalidProblemError
+from svmqp.estimators.solver import FORMS
+from svmqp.kernels.registry import KERNELS, is_precomputed
+from svmqp.problems.classification import LOSSES
+from svmqp.problems.registry import PROBLEMS
 
 
-class ProblemKind(StrEnum):
-    C_SVC = "c-svc"
-    NU_SVC = "nu-svc"
-    EPSILON_SVR = "epsilon-svr"
-    NU_SVR = "nu-svr"
-    ONE_CLASS = "one-class"
+def choices(names: Iterable[str]) -> Any:
+    """Typer takes a flag's choices as an enumeration. A command gets the plain name: see `spread`."""
+    return StrEnum("Choice", {name: name for name in names})
 
 
-class LossKind(StrEnum):
-    HINGE = "hinge"
-    SQUARED_HINGE = "squared_hinge"
-
-
-class KernelKind(StrEnum):
-    RBF = "rbf"
-    LINEAR = "linear"
-    POLY = "poly"
-    POLYNOMIAL = "polynomial"
-    LAPLACIAN = "laplacian"
-    SIGMOID = "sigmoid"
-
-
-class FormKind(StrEnum):
-    AUTO = "auto"
-    PRIMAL = "primal"
-    DUAL = "dual"
+KERNEL_NAMES = [name for name in KERNELS if not is_precomputed(name)]
+KERNEL_ALIASES = {"polynomial": "poly"}
+ProblemKind: Any = choices(PROBLEMS)
+KernelKind: Any = choices([*KERNEL_NAMES, *KERNEL_ALIASES])
+LossKind: Any = choices(LOSSES)
+FormKind: Any = choices(FORMS)
 
 
 def _flag(name: str, value: str | None, meaning: str) -> Any:
@@ -83,7 +72,7 @@ class SettingFlags:
 
 @dataclass(frozen=True)
 class _KindFlag:
-    problem: Annotated[ProblemKind, _flag("--problem", "NAME", f"{', '.join(ProblemKind)}.")] = ProblemKind.C_SVC
+    problem: Annotated[ProblemKind, _flag("--problem", "NAME", f"{', '.join(ProblemKind)}.")] = ProblemKind["c-svc"]
 
 
 @dataclass(frozen=True)
@@ -94,7 +83,7 @@ class ProblemFlags(SettingFlags, _KindFlag):
 @dataclass(frozen=True)
 class KernelFlags:
     standardize: Annotated[bool, _flag("--standardize", None, "Give each feature mean 0 and variance 1.")] = False
-    kernel: Annotated[KernelKind, _flag("--kernel", "NAME", "rbf, linear, poly, laplacian, sigmoid.")] = KernelKind.RBF
+    kernel: Annotated[KernelKind, _flag("--kernel", "NAME", f"{', '.join(KERNEL_NAMES)}.")] = KernelKind["rbf"]
     degree: Annotated[int | None, _flag("--degree", "N", "The degree of poly.  [default: 3]")] = None
     coef0: Annotated[float | None, _flag("--coef0", "NUMBER", "The constant in poly and sigmoid.  [default: 0]")] = None
 
@@ -102,7 +91,7 @@ class KernelFlags:
 @dataclass(frozen=True)
 class SolverFlags:
     backend: Annotated[str, _flag("--backend", "NAME", "The solver; `svmqp backends` lists them.")] = "auto"
-    form: Annotated[FormKind, _flag("--form", "NAME", "auto, primal or dual.")] = FormKind.AUTO
+    form: Annotated[FormKind, _flag("--form", "NAME", "auto, primal or dual.")] = FormKind["auto"]
     tol: Tol = 1e-6
     time_limit: Annotated[float | None, _flag("--time-limit", "SECONDS", "Stop, and report the gap reached.")] = None
     n_jobs: Annotated[int | None, _flag("--jobs", "N", "How many problems to solve at once.")] = None
@@ -116,6 +105,7 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**flags: Any) -> None:
+        flags = {name: value.value if isinstance(value, StrEnum) else value for name, value in flags.items()}
         gathered = {name: group(**{key: flags.pop(key) for key in members[name]}) for name, group in groups.items()}
         command(**gathered, **flags)
 

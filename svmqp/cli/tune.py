@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,17 +17,9 @@ if TYPE_CHECKING:
     from svmqp.estimators import SVCCV
 
 PICTURE = (8.0, 4.5)  # inches
-
-
-class Score(StrEnum):
-    """Those of scikit-learn's scores that need neither probabilities nor a choice of the positive class."""
-
-    ACCURACY = "accuracy"
-    BALANCED_ACCURACY = "balanced_accuracy"
-    F1_MACRO = "f1_macro"
-    F1_WEIGHTED = "f1_weighted"
-    MATTHEWS_CORRCOEF = "matthews_corrcoef"
-    ROC_AUC = "roc_auc"
+# Those of scikit-learn's scores that need neither probabilities nor a choice of the positive class.
+SCORES = ("accuracy", "balanced_accuracy", "f1_macro", "f1_weighted", "matthews_corrcoef", "roc_auc")
+Score: Any = options.choices(SCORES)
 
 
 def tune(
@@ -43,7 +34,7 @@ def tune(
     ] = None,
     folds: Annotated[int, Option(metavar="N", min=2, help="Stratified folds.")] = 5,
     seed: Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="For shuffling the rows into folds.")] = 0,
-    scoring: Annotated[Score, Option(metavar="NAME", help=f"{', '.join(Score)}.")] = Score.ACCURACY,
+    scoring: Annotated[Score, Option(metavar="NAME", help=f"{', '.join(SCORES)}.")] = Score["accuracy"],
     table: options.TableFlags,
     skip_missing: options.SkipMissing = False,
     solver: options.SolverFlags,
@@ -61,16 +52,16 @@ def tune(
     search = SVCCV(
         **{name: values for name, values in axes.items() if values},
         **chosen,
-        **settings.solver_settings(solver),
-        loss=(loss or options.LossKind.HINGE).value,
+        **vars(solver),
+        loss=loss or "hinge",
         fit_intercept=not no_intercept,
         cv=folds,
         random_state=seed,
-        scoring=scoring.value,
+        scoring=scoring,
         verbose=on_terminal(),
     )
     files.check_paths(source, save, plot)
-    data = inputs.read_training(source, table, options.ProblemKind.C_SVC, skip_missing)
+    data = inputs.read_training(source, table, "c-svc", skip_missing)
     files.check_format(save, TrainingSpec(**chosen), data)
     _check_classes(source, data, folds, scoring)
     with _cluster(scheduler):
@@ -91,13 +82,13 @@ def tune(
         raise Exit(NOT_CERTIFIED)
 
 
-def _check_classes(source: str, data: Dataset, folds: int, scoring: Score) -> None:
+def _check_classes(source: str, data: Dataset, folds: int, scoring: str) -> None:
     _, counts = np.unique(np.asarray(data.y), return_counts=True)
     if counts.max() < folds:
         raise InvalidProblemError(
             f"{source}: --folds {folds} is more than its largest class has rows ({counts.max()})."
         )
-    if scoring == Score.ROC_AUC and len(counts) > 2:
+    if scoring == "roc_auc" and len(counts) > 2:
         raise InvalidProblemError(f"{source} has {len(counts)} classes, and --scoring roc_auc takes two.")
 
 

@@ -66,7 +66,7 @@ def _parameters(predictor: Predictor, given: options.SettingFlags) -> dict[str, 
             "The model was fitted with weights, which its file does not hold. State the problem with them in Python, "
             "and call svmqp.verify."
         )
-    parameters = settings.problem_parameters(predictor.problem, given, recorded)
+    parameters = settings.problem_settings(predictor.problem, given, recorded)
     if not recorded:
         shown = ", ".join(f"{name}={value}" for name, value in parameters.items())
         note(f"note: the model file does not record its settings, so the problem is {predictor.problem} with {shown}")

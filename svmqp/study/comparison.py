@@ -83,10 +83,10 @@ class Comparison:
         """
         from svmqp.study.figures import PLOTS, SIZE
 
-        plot = PLOTS[choice("kind", kind, list(PLOTS))]
+        plot = PLOTS[choice("kind", kind, PLOTS)]
         runs = self._runs
         for column, wanted in where.items():
-            values = runs[choice("A keyword of plot", column, list(_COLUMNS))]
+            values = runs[choice("A keyword of plot", column, _COLUMNS)]
             runs = runs[values.isin(wanted if isinstance(wanted, list | tuple | set) else [wanted])]
             if runs.empty:
                 raise InvalidProblemError(f"No run has {column}={wanted!r}.")

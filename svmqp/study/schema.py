@@ -8,6 +8,9 @@ from typing import Any, TypeAlias
 
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.bundled import BUNDLED
+from svmqp.kernels.registry import KERNELS, kernel_parameters
+from svmqp.problems.classification import LOSSES
+from svmqp.problems.registry import PROBLEMS, problem_parameters
 from svmqp.study.settings import DEFAULT_BACKENDS, FORMS, LARGEST_SEED, SMALLEST_MEMORY, choice, flag, positive, whole
 
 Check: TypeAlias = Callable[[str, Any], Any]
@@ -15,22 +18,6 @@ Table: TypeAlias = dict[str, Any]
 
 VERSION = 1
 SOURCES = ("file", "bundled", "planted")
-# What each kind of problem and of kernel takes, with the defaults.
-PROBLEM_PARAMETERS: dict[str, Table] = {
-    "c-svc": {"C": [1.0], "loss": ["hinge"], "intercept": [True]},
-    "nu-svc": {"nu": [0.5]},
-    "epsilon-svr": {"C": [1.0], "epsilon": [0.1], "intercept": [True]},
-    "nu-svr": {"C": [1.0], "nu": [0.5]},
-    "one-class": {"nu": [0.5]},
-}
-KERNEL_PARAMETERS: dict[str, Table] = {
-    "linear": {},
-    "rbf": {"gamma": ["scale"]},
-    "laplacian": {"gamma": ["scale"]},
-    "poly": {"gamma": ["scale"], "degree": [3], "coef0": [0.0]},
-    "sigmoid": {"gamma": ["scale"], "coef0": [0.0]},
-    "precomputed": {},
-}
 
 
 def _text(key: str, value: Any) -> str:
@@ -129,14 +116,14 @@ _DATA: dict[str, Check] = {
     "standardize": flag,
 }
 _PROBLEM: dict[str, Check] = {
-    "problem": partial(choice, choices=list(PROBLEM_PARAMETERS)),
+    "problem": partial(choice, choices=PROBLEMS),
     "data": _several(_text),
     "backends": _several(_text),
-    "kernel": _several(partial(choice, choices=list(KERNEL_PARAMETERS))),
+    "kernel": _several(partial(choice, choices=KERNELS)),
     "C": _several(_penalty),
     "nu": _several(positive),
     "epsilon": _several(partial(_number, least=0)),
-    "loss": _several(partial(choice, choices=("hinge", "squared_hinge"))),
+    "loss": _several(partial(choice, choices=LOSSES)),
     "intercept": _several(flag),
     "gamma": _several(_gamma),
     "degree": _several(whole),
@@ -163,7 +150,7 @@ def _problem(key: str, value: Any) -> Table:
     entry: Table = {"problem": "c-svc", "kernel": ["rbf"]}
     entry |= _table(key, value, _PROBLEM)
     taken = {"problem", "data", "backends", "kernel", "size", "scale", "shift"}.union(
-        PROBLEM_PARAMETERS[entry["problem"]], *(KERNEL_PARAMETERS[kernel] for kernel in entry["kernel"])
+        problem_parameters(entry["problem"]), *map(kernel_parameters, entry["kernel"])
     )
     if unused := sorted(entry.keys() - taken):
         kernels = " or ".join(entry["kernel"])

@@ -1,7 +1,7 @@
 """The conditions of a run, and the checks on values that `compare` and suites share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -62,7 +62,7 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def choice(name: str, value: Any, choices: Sequence[str]) -> str:
+def choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InvalidProblemError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value

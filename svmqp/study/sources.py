@@ -11,19 +11,14 @@ from svmqp.arrays import Array, Data, dense
 from svmqp.errors import InvalidProblemError
 from svmqp.io import load_data
 from svmqp.kernels import Kernel
-from svmqp.kernels.registry import make_kernel
-from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
+from svmqp.kernels.registry import is_precomputed, make_kernel
+from svmqp.problems import HardMargin, Problem
+from svmqp.problems.registry import CLASSIFIERS, make_problem, problem_parameters
 from svmqp.resources import over_budget
-from svmqp.study.schema import KERNEL_PARAMETERS, PROBLEM_PARAMETERS, READING, Table
+from svmqp.study.schema import READING, Table
 from svmqp.testing import planted
 
 _SUFFIXES = ("", ".gz", ".bz2", ".xz")
-_CLASSES: dict[str, Any] = {
-    "c-svc": SoftMargin,
-    "nu-svc": NuMargin,
-    "epsilon-svr": EpsilonRegression,
-    "nu-svr": NuRegression,
-}
 
 
 def find_file(name: str, folders: list[Path]) -> Path:
@@ -54,14 +49,14 @@ class Source:
             base = self._plant(self._planted, point)
             return _problem(kind, _moved(base.X, *change), base.y, base.kernel, base.weights, point)
         hard = point.get("C") == math.inf
-        settings = {name: point[name] for name in ("C", "nu", "epsilon", "loss") if name in point and not hard}
+        settings = {name: point[name] for name in problem_parameters(kind) if name != "intercept" and not hard}
         variant = (kind, *(item for item in point.items() if item[0] not in settings))
         if variant not in self._built:
-            if kind.endswith("svc") and (count := len(np.unique(self._y))) > 2:
+            if kind in CLASSIFIERS and (count := len(np.unique(self._y))) > 2:
                 raise InvalidProblemError(f"the data has {count} classes. Give it positive, the labels that become +1.")
-            X, y = self._sample(point.get("size"), gram=point["kernel"] == "precomputed")
+            X, y = self._sample(point.get("size"), gram=is_precomputed(point["kernel"]))
             X = _moved(X, *change)
-            self._built[variant] = _problem(kind, X, y, _kernel(point, X), None, point)
+            self._built[variant] = _problem(kind, X, y, make_kernel(X=X, **point), None, point)
         return self._built[variant].replace(**settings)
 
     def _sample(self, size: int | None, *, gram: bool) -> tuple[Data, Array]:
@@ -84,7 +79,7 @@ class Source:
             d,
             free=recipe["free"],
             bound=2 * round(recipe.get("bound_share", 0.0) * n / 2),  # even, so that the classes can balance
-            kernel=_kernel(point, np.empty((0, d))),
+            kernel=make_kernel(X=np.empty((0, d)), **point),
             C=C if math.isfinite(C) else 1.0,
             seed=self._seed,
             condition=recipe.get("condition", 1.0),
@@ -122,14 +117,8 @@ def _check_fits(shape: tuple[int, int], subject: str) -> None:
         raise InvalidProblemError(f"{subject} does not fit: {reason}.")
 
 
-def _kernel(point: Table, X: Data) -> Kernel:
-    return make_kernel(point["kernel"], X, **{name: point[name] for name in KERNEL_PARAMETERS[point["kernel"]]})
-
-
 def _problem(kind: str, X: Data, y: Array, kernel: Kernel, weights: Array | None, point: Table) -> Problem:
-    parameters = {name: point[name] for name in PROBLEM_PARAMETERS[kind]}
-    if kind == "one-class":
-        return OneClass(X, kernel=kernel, weights=weights, **parameters)
+    parameters = {name: point[name] for name in problem_parameters(kind)}
     if kind == "c-svc" and point["C"] == math.inf:
         return HardMargin(X, y, kernel=kernel, intercept=point["intercept"])
-    return _CLASSES[kind](X, y, kernel=kernel, weights=weights, **parameters)
+    return make_problem(kind, X, y, kernel=kernel, weights=weights, **parameters)

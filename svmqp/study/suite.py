@@ -18,8 +18,10 @@ from scipy import sparse
 
 from svmqp.backends import get_backend
 from svmqp.errors import InvalidProblemError, SvmqpError
+from svmqp.kernels.registry import kernel_parameters
 from svmqp.problems import Problem
-from svmqp.study.schema import KERNEL_PARAMETERS, PROBLEM_PARAMETERS, Table, checked_suite
+from svmqp.problems.registry import problem_parameters
+from svmqp.study.schema import Table, checked_suite
 from svmqp.study.settings import RunConditions, choice
 from svmqp.study.sources import Source
 from svmqp.study.trials import Trial
@@ -122,9 +124,9 @@ def _check_count(document: Table) -> None:
 
 
 def _axes(entry: Table, kernel: str) -> Table:
-    defaults = {"kernel": [kernel]} | PROBLEM_PARAMETERS[entry["problem"]] | KERNEL_PARAMETERS[kernel]
-    given = {name: entry[name] for name in (*defaults, "scale", "shift", "size") if name in entry and name != "kernel"}
-    return defaults | given
+    defaults = problem_parameters(entry["problem"]) | kernel_parameters(kernel)
+    axes = {"kernel": [kernel]} | {name: entry.get(name, [default]) for name, default in defaults.items()}
+    return axes | {name: entry[name] for name in ("scale", "shift", "size") if name in entry}
 
 
 def _points(entry: Table) -> Iterator[Table]:

@@ -14,7 +14,7 @@ from svmqp.engine.evaluate import expansion
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 from svmqp.testing.answers import ROUNDING, Answer, require, require_same
-from svmqp.testing.recipes import ProblemSpec
+from svmqp.testing.recipes import MARGINS, ProblemSpec
 
 # A row whose α two exact solutions put this close together, as a share of the largest, lies on the edge of two
 # classes. Half the digits is what a linear solve on the free rows keeps when it is badly conditioned.
@@ -95,7 +95,7 @@ def assert_agree(problem: Problem, first: Solution, second: Solution, *, tol: fl
     """The same objective, w and interval of b; and the same classes, where both are exact and α is unique."""
     one, other = Answer.of(problem, first, tol), Answer.of(problem, second, tol)
     require_same(one, other)
-    if ProblemSpec.of(problem).kind in ("soft_margin", "hard_margin", "squared_hinge", "epsilon_regression"):
+    if ProblemSpec.of(problem).kind in (*MARGINS, "epsilon_regression"):
         # The ends of the interval are quantiles of the scores, so they move no further than the scores do.
         (low, high), (other_low, other_high) = first.b_interval, second.b_interval
         allowed = float((one.reach + other.reach)[problem.weights > 0].max())

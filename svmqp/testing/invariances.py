@@ -19,7 +19,7 @@ from svmqp.kernels.base import INNER, SQUARES
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 from svmqp.testing.answers import Answer, require, require_same
-from svmqp.testing.recipes import ProblemSpec
+from svmqp.testing.recipes import MARGINS, ProblemSpec
 
 __all__ = [
     "check_invariances",
@@ -38,7 +38,6 @@ __all__ = [
 
 Solver: TypeAlias = Callable[[Any], Solution]
 WITH_C = ("soft_margin", "squared_hinge", "epsilon_regression", "nu_regression")
-MARGINS = ("hard_margin", "soft_margin", "squared_hinge")
 
 
 class NotApplicableError(InvalidProblemError):

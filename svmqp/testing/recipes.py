@@ -9,18 +9,18 @@ import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector, dense
 from svmqp.kernels import Kernel
-from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
+from svmqp.problems import HardMargin, Problem
+from svmqp.problems.registry import PROBLEMS, REGRESSIONS
 
-CLASSES: dict[str, type[Problem]] = {
-    "hard_margin": HardMargin,
-    "soft_margin": SoftMargin,
-    "squared_hinge": SoftMargin,
-    "nu_margin": NuMargin,
-    "epsilon_regression": EpsilonRegression,
-    "nu_regression": NuRegression,
-    "one_class": OneClass,
+MARGINS = ("hard_margin", "soft_margin", "squared_hinge")  # the variants of c-svc
+PROBLEM_NAMES = {
+    **dict.fromkeys(MARGINS, "c-svc"),
+    "nu_margin": "nu-svc",
+    "epsilon_regression": "epsilon-svr",
+    "nu_regression": "nu-svr",
+    "one_class": "one-class",
 }
-KINDS = tuple(CLASSES)
+KINDS = tuple(PROBLEM_NAMES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +40,18 @@ class ProblemSpec:
     @classmethod
     def of(cls, problem: Problem) -> "ProblemSpec":
         settings = {name: getattr(problem, name) for name in ("C", "nu", "epsilon") if hasattr(problem, name)}
-        kind = next(kind for kind in KINDS if isinstance(problem, CLASSES[kind]))
-        if getattr(problem, "loss", None) == "squared_hinge":
-            kind = "squared_hinge"
         if settings.get("C") == math.inf:
             kind = "hard_margin"
+        elif problem.kind == "c-svc":
+            kind = "squared_hinge" if getattr(problem, "loss", None) == "squared_hinge" else "soft_margin"
+        else:
+            kind = next(kind for kind, name in PROBLEM_NAMES.items() if name == problem.kind)
         y = np.ones(len(problem.weights)) if kind == "one_class" else getattr(problem, "signs", problem.y)
         return cls(kind, problem.X, y, problem.kernel, problem.weights, problem.intercept, **settings)
 
     @property
     def is_regression(self) -> bool:
-        return self.kind.endswith("regression")
+        return PROBLEM_NAMES[self.kind] in REGRESSIONS
 
     def but(self, **changes: Any) -> "ProblemSpec":
         return replace(self, **changes)
@@ -71,9 +72,9 @@ class ProblemSpec:
 
     def call(self) -> tuple[type[Problem], list[Array], dict[str, Any]]:
         """The class, its data and its keywords, less those that would only repeat a default."""
-        weighted = self.kind == "hard_margin" and not self.weights.all()
-        maker = SoftMargin if weighted else CLASSES[self.kind]
-        keywords: dict[str, Any] = {"C": math.inf if weighted else self.C, "nu": self.nu, "epsilon": self.epsilon}
+        hard = self.kind == "hard_margin"
+        maker = HardMargin if hard and self.weights.all() else PROBLEMS[PROBLEM_NAMES[self.kind]]
+        keywords: dict[str, Any] = {"C": math.inf if hard else self.C, "nu": self.nu, "epsilon": self.epsilon}
         if self.kind == "squared_hinge":
             keywords["loss"] = "squared_hinge"
         if not self.kernel._is_linear:
