@@ -50,9 +50,9 @@ def multipliers(solution: Solution, y: Any = None, *, ax: Axes | None = None) ->
     """
     values, f = _signs_or_targets(solution, y), solution.decision_values
     ax = axes(ax)
-    if solution.epsilon is not None:
+    if solution.classes is None:
         across, up, labels = values - f, solution.dual_coef, ("y − f(x)", "α − α*")
-        handles = [ax.axvline(side * solution.epsilon, label="tube, ±ε", **DASHED) for side in (-1, 1)][:1]
+        handles = [ax.axvline(edge, label="tube, ±ε", **DASHED) for edge in _tube_edges(solution)][:1]
     elif solution.position is None:
         across, up, labels = f, solution.alpha, ("f(x)", "α")
         handles = [ax.axvline(0, label="boundary", **SOLID)]
@@ -66,7 +66,7 @@ def multipliers(solution: Solution, y: Any = None, *, ax: Axes | None = None) ->
 
 def has_boundary(solution: Solution) -> bool:
     """Whether `boundary` can draw this solution."""
-    widths = (2,) if solution.epsilon is None else (1, 2)
+    widths = (1, 2) if solution.classes is None else (2,)
     return solution.model.n_features in widths and not solution.model.kernel._takes_gram
 
 
@@ -101,11 +101,16 @@ def _span(values: Vector) -> Vector:
     return np.linspace(values.min() - padding, values.max() + padding, GRID)
 
 
+def _tube_edges(solution: Solution) -> tuple[float, ...]:
+    """A user's own regression may have no tube."""
+    return () if solution.epsilon is None else (-solution.epsilon, solution.epsilon)
+
+
 def _tube(ax: Axes, solution: Solution, feature: Vector) -> list[Any]:
     across = _span(feature)
     f = solution.decision_function(across[:, None])
-    edges = [ax.plot(across, f + side * (solution.epsilon or 0), label="tube, ±ε", **DASHED)[0] for side in (-1, 1)]
-    return [*ax.plot(across, f, label="f(x)", **SOLID), edges[0]]
+    edges = [ax.plot(across, f + edge, label="tube, ±ε", **DASHED)[0] for edge in _tube_edges(solution)]
+    return [*ax.plot(across, f, label="f(x)", **SOLID), *edges[:1]]
 
 
 def _contours(ax: Axes, solution: Solution, rows: Array) -> list[Any]:
@@ -126,7 +131,7 @@ def _contours(ax: Axes, solution: Solution, rows: Array) -> list[Any]:
 
 def _mark_rows(ax: Axes, solution: Solution, across: Vector, up: Vector, signs: Vector, lines: list[Any]) -> None:
     """Shape gives the class of α and colour the label. Rows of weight 0 are left out."""
-    n, two_classes = len(across), solution.position is not None
+    n, two_classes = len(across), solution.position is not None and solution.classes is not None
     second = (signs > 0) & two_classes
     shrink = max(0.4, min(1, CROWD / n) ** 0.25)
     shapes = []

@@ -1,8 +1,8 @@
 """`compare`: every backend on every problem, in both forms."""
 
-import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 import psutil
@@ -24,7 +24,7 @@ from svmqp.study.settings import (
     positive,
     whole,
 )
-from svmqp.study.trials import Trial, run_trials
+from svmqp.study.trials import Trial, problem_columns, run_trials
 
 
 def compare(
@@ -112,9 +112,7 @@ def _problem_label(problem: Any) -> str:
             "The argument forms chooses between primal and dual."
         )
     words = [type(problem).__name__, type(problem.kernel).__name__, "{}×{}".format(*problem.X.shape)]
-    for owner, name in ((problem, "C"), (problem, "nu"), (problem, "epsilon"), (problem.kernel, "gamma")):
-        with contextlib.suppress(AttributeError):
-            words.append(f"{name}={getattr(owner, name):.3g}")
+    words += [f"{name}={value:.3g}" for name, value in problem_columns(problem).items() if isinstance(value, Real)]
     return " ".join(word for word in words if word != "C=inf")
 
 

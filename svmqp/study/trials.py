@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 from rich.console import Console
@@ -48,10 +49,16 @@ class Trial:
             "kernel": kernel,
             "n": problem.X.shape[0],
             "d": problem.X.shape[1],
-            **{name: getattr(problem, name, None) for name in ("C", "nu", "epsilon", "loss")},
-            "gamma": getattr(problem.kernel, "gamma", None),
+            **problem_columns(problem),
             **settings,
         }
+
+
+def problem_columns(problem: Problem) -> Row:
+    """None for a setting that the problem lacks, or that a user's class holds in another form, such as a C a row."""
+    found = {name: getattr(problem, name, None) for name in ("C", "nu", "epsilon", "loss")}
+    found["gamma"] = getattr(problem.kernel, "gamma", None)
+    return found | {name: None for name, value in found.items() if name != "loss" and not isinstance(value, Real)}
 
 
 def run_trials(

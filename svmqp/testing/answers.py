@@ -15,9 +15,9 @@ import numpy as np
 from svmqp.arrays import EPS, Array, Index, Vector, dense, squared_norms
 from svmqp.engine.evaluators import TILE_ROWS
 from svmqp.errors import InvalidProblemError
-from svmqp.problems import NuMargin, Problem
-from svmqp.problems.regression import Regression
+from svmqp.problems import Problem
 from svmqp.solution import Solution
+from svmqp.testing.recipes import ProblemSpec
 
 # The relative error of a sum of products in float64, with room for a kernel's own rounding and for two such sums.
 ROUNDING = 64 * EPS
@@ -39,15 +39,16 @@ class Answer:
 
     @classmethod
     def of(cls, problem: Problem, solution: Solution, tol: float) -> "Answer":
+        spec = ProblemSpec.of(problem)
         if len(solution.alpha) != len(problem.weights):
             raise InvalidProblemError(f"solution has {len(solution.alpha)} rows, and problem {len(problem.weights)}.")
-        unit = max(solution.rho or 0.0, 0.0) if isinstance(problem, NuMargin) else 1.0
+        unit = max(solution.rho or 0.0, 0.0) if spec.kind == "nu_margin" else 1.0
         coef, lengths = unit * solution.dual_coef, _lengths(problem)
         size = float(np.abs(coef) @ lengths if solution.w is None else unit * np.linalg.norm(solution.w))
         noise = ROUNDING * (size * lengths + unit * (1 + abs(solution.b)))
-        if isinstance(problem, Regression):
+        if spec.is_regression:
             # In a tube of no width, a coefficient is the difference of two multipliers that can be as large as C.
-            cancelled = 4 * EPS * problem.C * float(problem.weights @ lengths) * lengths
+            cancelled = 4 * EPS * spec.C * float(problem.weights @ lengths) * lengths
             noise += cancelled * ((solution.epsilon or 0.0) <= cancelled.max())
         scores = unit * (solution.decision_function(problem.X) - solution.b)
         bounds = solution.certificate

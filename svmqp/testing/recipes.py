@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector, dense
+from svmqp.errors import UnsupportedError
 from svmqp.kernels import Kernel
 from svmqp.problems import HardMargin, Problem
 from svmqp.problems.registry import PROBLEMS, REGRESSIONS
@@ -39,6 +40,10 @@ class ProblemSpec:
 
     @classmethod
     def of(cls, problem: Problem) -> "ProblemSpec":
+        built_in = HardMargin if isinstance(problem, HardMargin) else PROBLEMS.get(str(problem.kind))
+        given = type(problem)
+        if built_in is None or (given.dual, given.interpret) != (built_in.dual, built_in.interpret):
+            raise UnsupportedError(f"svmqp.testing knows the built-in problems, not {given.__name__}. Use certify.")
         settings = {name: getattr(problem, name) for name in ("C", "nu", "epsilon") if hasattr(problem, name)}
         if settings.get("C") == math.inf:
             kind = "hard_margin"

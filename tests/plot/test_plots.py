@@ -15,6 +15,7 @@ from svmqp import (
     solve,
     solve_path,
 )
+from tests.testing.own_problems import Ball, Quantile
 
 RNG = np.random.default_rng(0)
 Y = np.array(["a", "b"] * 20)
@@ -123,3 +124,18 @@ def test_the_grid_frames_the_best_score(ax):
 def test_what_cannot_be_drawn_is_named(soft, draw, cause):
     with pytest.raises(InvalidProblemError, match=cause):
         draw(soft)
+
+
+def test_a_regression_of_the_users_own_has_residuals_and_no_tube():
+    solution = solve(Quantile(X[:, :1], TARGETS))
+    curve, kkt = Figure().subplots(2)
+    plot.boundary(solution, X[:, :1], TARGETS, ax=curve)
+    assert plot.multipliers(solution, TARGETS, ax=kkt).get_xlabel() == "y − f(x)"
+    np.testing.assert_allclose(marked(kkt, "free")[:, 0], 0, atol=1e-8)
+    assert not {"tube, ±ε", "boundary"} & {line.get_label() for line in [*curve.lines, *kkt.lines]}
+
+
+def test_a_ball_has_its_boundary_through_the_free_rows(ax):
+    solution = solve(Ball(X, RBF(0.1)))
+    plot.boundary(solution, X, ax=ax)
+    np.testing.assert_allclose(solution.decision_function(marked(ax, "free")), 0, atol=1e-8)

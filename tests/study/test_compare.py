@@ -13,6 +13,7 @@ from svmqp import InvalidProblemError, compare, solve
 from svmqp.qp import QPResult
 from tests.study import support
 from tests.study.support import blobs
+from tests.testing.own_problems import Quantile, Wide
 
 FIRST_CALL_SECONDS = 1.0
 BALLAST = 2**26
@@ -136,3 +137,12 @@ def test_an_executor_that_has_ended_gives_rows():
 def test_a_wrong_argument_is_named(arguments, words):
     with pytest.raises(InvalidProblemError, match=words):
         compare(**{"problems": blobs()} | arguments)
+
+
+def test_a_problem_of_the_users_own_is_compared_as_itself():
+    X, y = blobs().X, blobs().y
+    problems = [Quantile(X, X[:, 0] ** 2, C=np.linspace(1, 2, len(y))), Wide(X, y, C=2)]
+    runs = compare(problems, "cvxopt", forms="dual").to_frame()
+    assert list(runs["problem"]) == ["Quantile Linear 40×3", "Wide Linear 40×3 C=2"]
+    assert list(runs["status"]) == ["optimal"] * 2
+    assert list(runs["objective"]) == pytest.approx([solve(problem).objective for problem in problems], rel=1e-5)
