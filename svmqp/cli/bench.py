@@ -2,10 +2,11 @@
 
 import contextlib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from svmqp.cli import options
 from svmqp.cli.output import note, on_terminal, say, working
 from svmqp.errors import InvalidProblemError
 
@@ -15,7 +16,7 @@ def bench(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results and the report.")],
     data: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder with the suite's data files.")] = None,
     jobs: Annotated[int, typer.Option(min=1, help="Runs at once on this machine.")] = 1,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Run a suite of solver comparisons and write a report. The same command resumes an interrupted one."""
     from svmqp.study.campaign import run_campaign
@@ -27,9 +28,8 @@ def bench(
         raise InvalidProblemError("Give --jobs or --scheduler, not both: the cluster decides how many runs go at once.")
     with working("Checking the suite"):
         plan = read_suite(suite, data)
-    cluster: Any = contextlib.nullcontext() if scheduler is None else dask_client(scheduler)
     try:
-        with cluster as executor:
+        with contextlib.nullcontext() if scheduler is None else dask_client(scheduler) as executor:
             if executor is not None and not executor.nthreads():
                 note("The cluster has no worker yet. The runs wait for one.")
             comparison = run_campaign(plan, out, jobs=jobs, executor=executor, progress=on_terminal(), announce=note)

@@ -24,8 +24,7 @@ def compare(
     problem: options.ProblemFlags,
     kernel: options.KernelFlags,
     gamma: options.Gamma = None,
-    table: options.TableFlags,
-    skip_missing: options.SkipMissing = False,
+    table: options.TrainingTableFlags,
     backend: Annotated[list[str] | None, Option(metavar="NAMES", help="Only these backends: a,b or repeated.")] = None,
     form: Annotated[FormKind, Option(metavar="NAME", help="primal or dual; auto runs both.")] = FormKind["auto"],
     tol: options.Tol = 1e-6,
@@ -40,7 +39,7 @@ def compare(
     from svmqp import study
 
     spec = settings.spec(problem, kernel, gamma)
-    data = inputs.read_training(source, table, problem.problem, skip_missing)
+    data = inputs.read_training(source, table, problem.problem)
     if spec.problem in CLASSIFIERS and (classes := len(np.unique(np.asarray(data.y)))) > 2:
         raise InvalidProblemError(f"{source} has {classes} classes, and compare takes two classes. fit takes more.")
     X, resolved, _ = spec.prepare(data.X)

@@ -12,13 +12,12 @@ from scipy import sparse
 
 from svmqp.cli.output import note, working
 from svmqp.errors import InvalidProblemError
+from svmqp.estimators.training import TrainingSpec
 from svmqp.io import Dataset, Predictor, libsvm_model, save_model
 from svmqp.problems.registry import CLASSIFIERS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from svmqp.estimators.training import TrainingSpec
 
 PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 DOTS_AN_INCH = 130
@@ -39,7 +38,7 @@ def check_paths(source: str, save: Path | None, plot: Path | None) -> None:
         taken[path.resolve()] = f"the file of {flag}"
 
 
-def check_format(save: Path | None, spec: "TrainingSpec", data: Dataset) -> None:
+def check_format(save: Path | None, spec: TrainingSpec, data: Dataset) -> None:
     if save is not None and save.suffix.lower() == ".model":
         _, kernel, _ = replace(spec, standardize=False, gamma=1.0).prepare(data.X)
         classes = np.unique(np.asarray(data.y)) if spec.problem in CLASSIFIERS else None

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 import typer
@@ -11,14 +11,11 @@ from svmqp.cli import files, inputs, options, settings
 from svmqp.cli.output import NOT_CERTIFIED, note, on_terminal, print_json, say
 from svmqp.cli.results import is_certified, record, report
 from svmqp.errors import NotSeparableError
+from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import TrainingResult
 from svmqp.io import Dataset
 from svmqp.resources import limits
 from svmqp.text import for_matplotlib
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 
 DRAWN_PAIRS = 6
 PANEL, LEGEND = (5.0, 4.0), 1.5  # inches
@@ -30,8 +27,7 @@ def fit(
     problem: options.ProblemFlags,
     kernel: options.KernelFlags,
     gamma: options.Gamma = None,
-    table: options.TableFlags,
-    skip_missing: options.SkipMissing = False,
+    table: options.TrainingTableFlags,
     solver: options.SolverFlags,
     max_iter: Annotated[int | None, typer.Option(metavar="N", help="Stop after so many iterations.")] = None,
     memory: options.Memory = None,
@@ -40,12 +36,10 @@ def fit(
     as_json: options.Json = False,
 ) -> None:
     """Train a model and certify it."""
-    from svmqp.estimators.solver import Solver
-
     spec = settings.spec(problem, kernel, gamma)
     how = Solver(**vars(solver), max_iter=max_iter, progress=on_terminal())
     files.check_paths(source, save, plot)
-    data = inputs.read_training(source, table, problem.problem, skip_missing)
+    data = inputs.read_training(source, table, problem.problem)
     files.check_format(save, spec, data)
     try:
         with limits(memory=settings.memory_bytes(memory)):
@@ -57,7 +51,7 @@ def fit(
     if as_json:
         print_json(record(result, data) | {"parameters": dict(spec.parameters)})
     else:
-        say(inputs.describe(source, data) + ", standardised" * spec.standardize)
+        say(inputs.describe(source, data) + (", standardised" if spec.standardize else ""))
         report(result)
     if save is not None:
         files.write_model(save, result.predictor, data)
@@ -67,15 +61,16 @@ def fit(
         raise typer.Exit(NOT_CERTIFIED)
 
 
-def _draw(path: Path, result: "TrainingResult", data: Dataset) -> None:
+def _draw(path: Path, result: TrainingResult, data: Dataset) -> None:
     """A row of panels for each pair of classes: the boundary if there is one to draw, and the multipliers."""
     from svmqp.plot.solution import boundary, has_boundary, multipliers
 
     scaling, solutions = result.predictor.scaling, result.solutions[:DRAWN_PAIRS]
     if len(result.solutions) > DRAWN_PAIRS:
         note(f"note: the picture shows the first {DRAWN_PAIRS} of {len(result.solutions)} pairs of classes")
-    columns = 1 + has_boundary(solutions[0])
+    columns = 2 if has_boundary(solutions[0]) else 1
     y = np.ones(data.X.shape[0]) if data.y is None else data.y
+    names = data.feature_names or ("feature 1", "feature 2")[: data.X.shape[1]]
     with files.picture(path, columns * PANEL[0] + LEGEND, len(solutions) * PANEL[1]) as figure:
         for solution, panels in zip(solutions, figure.subplots(len(solutions), columns, squeeze=False), strict=True):
             rows = np.isin(y, np.asarray(solution.classes)) if len(solutions) > 1 else np.ones(len(y), bool)
@@ -84,10 +79,5 @@ def _draw(path: Path, result: "TrainingResult", data: Dataset) -> None:
                 X = data.X[rows] if scaling is None else scaling.transform(data.X[rows])
                 boundary(solution, X, y[rows], ax=panels[0])
                 panels[0].get_legend().remove()
-                _name_axes(panels[0], data, standardized=scaling is not None)
-
-
-def _name_axes(ax: "Axes", data: Dataset, *, standardized: bool) -> None:
-    names = data.feature_names or [f"feature {column + 1}" for column in range(data.X.shape[1])]
-    for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=False):
-        axis.set_label_text(for_matplotlib(name) + ", standardised" * standardized)
+                for axis, name in zip((panels[0].xaxis, panels[0].yaxis), names, strict=False):
+                    axis.set_label_text(for_matplotlib(name if scaling is None else f"{name}, standardised"))

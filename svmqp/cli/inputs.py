@@ -1,14 +1,17 @@
 """Read DATA, and stop before any solve if its labels do not suit the problem."""
 
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from svmqp.arrays import Array
 from svmqp.cli.options import TableFlags
 from svmqp.cli.output import note, working
 from svmqp.errors import InvalidProblemError
-from svmqp.io import Dataset, load_data
+from svmqp.io import Dataset, Predictor, load_data
+from svmqp.io.data import Trained
 from svmqp.io.data.cells import is_word
 from svmqp.problems.registry import CLASSIFIERS
 
@@ -16,7 +19,7 @@ MANY_CLASSES = 20  # past this, classes of under three rows on average are measu
 ROWS_A_CLASS = 3
 
 
-def read(source: str, table: TableFlags, **options: Any) -> Dataset:
+def _read(source: str, table: TableFlags, **options: Any) -> Dataset:
     options |= vars(table) | {"drop": table.drop or ()}
     with working(f"Reading {source}"):
         data = load_data(source, **options)
@@ -25,12 +28,19 @@ def read(source: str, table: TableFlags, **options: Any) -> Dataset:
     return data
 
 
-def read_training(source: str, table: TableFlags, problem: str, skip_missing: bool) -> Dataset:
-    data = read(source, table, labelled=problem != "one-class", skip_missing=skip_missing)
+def read_training(source: str, table: TableFlags, problem: str) -> Dataset:
+    data = _read(source, table, labelled=problem != "one-class")
     if data.y is not None and problem != "one-class":
         labels = f"{source}: the labels" + (f" in column {data.label!r}" if data.label else "")
         (_check_classes if problem in CLASSIFIERS else _check_targets)(data.y, labels)
     return data
+
+
+def read_for_model(source: str, table: TableFlags, predictor: Predictor) -> tuple[Dataset, Predictor]:
+    """The data in the model's columns, and the model. LIBSVM text has no fixed width, so then it takes any."""
+    trained = Trained(**{field.name: getattr(predictor, field.name) for field in fields(Trained)})
+    data = _read(source, table, trained=trained)
+    return data, replace(predictor, any_width=predictor.any_width or sparse.issparse(data.X))
 
 
 def describe(source: str, data: Dataset) -> str:

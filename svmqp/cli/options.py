@@ -38,6 +38,8 @@ Source = Annotated[
     str, Argument(metavar="DATA", help="A CSV, TSV or LIBSVM file, or breast_cancer, iris, wine, digits or diabetes.")
 ]
 SkipMissing = Annotated[bool, _flag("--skip-missing", None, "Leave out the rows that have a missing value.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A file from --save, or a LIBSVM model.")]
+Scheduler = Annotated[str | None, _flag("--scheduler", "ADDRESS", "Run on this Dask cluster.")]
 Gamma = Annotated[str | None, _flag("--gamma", "NUMBER", "A number such as 1/13, scale or auto.  [default: scale]")]
 Loss = Annotated[LossKind | None, _flag("--loss", "NAME", "hinge or squared_hinge, in c-svc.  [default: hinge]")]
 NoIntercept = Annotated[bool, _flag("--no-intercept", None, "Fix b = 0, in c-svc and epsilon-svr.")]
@@ -58,6 +60,11 @@ class TableFlags:
     header: Annotated[bool | None, _flag("--header/--no-header", None, "Whether the first row holds names.")] = None
     decimal: Annotated[str | None, _flag("--decimal", "MARK", "The decimal mark, where it is ambiguous.")] = None
     first_index: Annotated[int | None, _flag("--first-index", "0|1", "Where LIBSVM text's indices start.")] = None
+
+
+@dataclass(frozen=True)
+class TrainingTableFlags(TableFlags):
+    skip_missing: SkipMissing = False
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,20 @@
 """`svmqp predict`: one label a line, and a score when the data has labels."""
 
-from dataclasses import fields, replace
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from scipy import sparse
-from typer import Argument, Option
+from typer import Option
 
 from svmqp.arrays import Array
 from svmqp.cli import inputs, options
 from svmqp.cli.output import note, print_json, working
 from svmqp.io import Predictor, load_model
-from svmqp.io.data import Trained
 from svmqp.status import Status
 from svmqp.text import label_text
 
 
 def predict(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A file from --save, or a LIBSVM model.")],
+    model: options.Model,
     source: options.Source,
     *,
     table: options.TableFlags,
@@ -30,10 +26,7 @@ def predict(
     if statuses := {certificate.status for certificate in predictor.certificates} - {Status.OPTIMAL}:
         note(f"warning: this model was not certified when it was fitted ({', '.join(sorted(statuses))})")
     d = predictor.n_features
-    trained = Trained(**{field.name: getattr(predictor, field.name) for field in fields(Trained)})
-    data = inputs.read(source, table, trained=trained)
-    if sparse.issparse(data.X):
-        predictor = replace(predictor, any_width=True)
+    data, predictor = inputs.read_for_model(source, table, predictor)
     if data.X.shape[1] > d:
         note(f"note: the data has {data.X.shape[1]} features and the model {d}; the others count as 0 in training")
     with working(f"Predicting {data.X.shape[0]} rows"):

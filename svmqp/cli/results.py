@@ -1,6 +1,6 @@
 """A trained model's verdicts, as text and as JSON."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,22 +11,19 @@ from svmqp.solution import Solution
 from svmqp.status import Status
 from svmqp.text import label_text
 
-if TYPE_CHECKING:
-    pass
-
 ALPHA_CLASSES = ("zero", "free", "bound")
 LISTED_PAIRS = 15  # those of six classes
 
 
-def is_certified(result: "TrainingResult") -> bool:
+def is_certified(result: TrainingResult) -> bool:
     return _worst(result).status == Status.OPTIMAL
 
 
-def _worst(result: "TrainingResult") -> Solution:
+def _worst(result: TrainingResult) -> Solution:
     return max(result.solutions, key=lambda solution: (solution.status != Status.OPTIMAL, solution.certificate.gap))
 
 
-def record(result: "TrainingResult", data: Dataset) -> dict[str, Any]:
+def record(result: TrainingResult, data: Dataset) -> dict[str, Any]:
     """For three or more classes, the status and the gap are those of the worst pair."""
     predictor, worst = result.predictor, _worst(result)
     pairs = [_solution_record(solution) for solution in result.solutions]
@@ -59,7 +56,7 @@ def _solution_record(solution: Solution) -> dict[str, Any]:
     }
 
 
-def report(result: "TrainingResult") -> None:
+def report(result: TrainingResult) -> None:
     predictor, solutions = result
     if len(solutions) == 1:
         say(solutions[0].summary())
@@ -76,12 +73,9 @@ def report(result: "TrainingResult") -> None:
     say(f"\n{certified} of {len(solutions)} optimal, largest gap {gap:.1e}, {support} support vectors")
 
 
-def _pair_name(solution: Solution) -> str:
-    return " / ".join(map(label_text, np.asarray(solution.classes).tolist()))
-
-
 def _pair_cells(solution: Solution) -> list[object]:
+    classes = " / ".join(map(label_text, np.asarray(solution.classes).tolist()))
     figures = f"{solution.objective:.9g}", f"{solution.certificate.gap:.1e}"
     counts = (len(getattr(solution.partition, name)) for name in ALPHA_CLASSES)
     solver = f"{solution.run.backend}, {solution.run.form}"
-    return [_pair_name(solution), verdict(solution.status), solver, *figures, *counts]
+    return [classes, verdict(solution.status), solver, *figures, *counts]

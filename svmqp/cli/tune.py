@@ -1,7 +1,7 @@
 """`svmqp tune`: cross-validate over C and gamma, and refit with the best."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +11,7 @@ from typer import Exit, Option
 from svmqp.cli import files, inputs, options, results, settings
 from svmqp.cli.output import NOT_CERTIFIED, note, on_terminal, print_json, print_table, say
 from svmqp.errors import InvalidProblemError
+from svmqp.estimators.training import TrainingResult, TrainingSpec
 from svmqp.io import Dataset
 
 if TYPE_CHECKING:
@@ -35,17 +36,15 @@ def tune(
     folds: Annotated[int, Option(metavar="N", min=2, help="Stratified folds.")] = 5,
     seed: Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="For shuffling the rows into folds.")] = 0,
     scoring: Annotated[Score, Option(metavar="NAME", help=f"{', '.join(SCORES)}.")] = Score["accuracy"],
-    table: options.TableFlags,
-    skip_missing: options.SkipMissing = False,
+    table: options.TrainingTableFlags,
     solver: options.SolverFlags,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    scheduler: options.Scheduler = None,
     save: options.Save = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
 ) -> None:
     """Choose C and gamma by cross-validation, and refit."""
     from svmqp.estimators import SVCCV
-    from svmqp.estimators.training import TrainingResult, TrainingSpec
 
     chosen = settings.kernel_settings(kernel, [settings.gamma_value(text) for text in options.items(gammas)] or None)
     axes = {"Cs": [options.number(text, "-C") for text in options.items(Cs)], "gammas": chosen.pop("gamma", None)}
@@ -61,10 +60,10 @@ def tune(
         verbose=on_terminal(),
     )
     files.check_paths(source, save, plot)
-    data = inputs.read_training(source, table, "c-svc", skip_missing)
+    data = inputs.read_training(source, table, "c-svc")
     files.check_format(save, TrainingSpec(**chosen), data)
     _check_classes(source, data, folds, scoring)
-    with _cluster(scheduler):
+    with nullcontext() if scheduler is None else _cluster(scheduler):
         search.fit(data.X, data.y)
     result = TrainingResult(search.predictor_, search.solutions_)
     if as_json:
@@ -93,10 +92,7 @@ def _check_classes(source: str, data: Dataset, folds: int, scoring: str) -> None
 
 
 @contextmanager
-def _cluster(address: str | None) -> Iterator[None]:
-    if address is None:
-        yield
-        return
+def _cluster(address: str) -> Iterator[None]:
     from joblib import parallel_config
 
     from svmqp.study.trials import dask_client

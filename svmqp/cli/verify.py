@@ -1,19 +1,18 @@
 """`svmqp verify`: prove how near a saved model is to the optimum on its training data."""
 
 import math
-from dataclasses import asdict, fields, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import typer
-from scipy import sparse
 
 from svmqp.cli import inputs, options, settings
 from svmqp.cli.output import NOT_CERTIFIED, note, print_json, say, working
 from svmqp.errors import InvalidProblemError
+from svmqp.estimators.labels import Labels
+from svmqp.estimators.training import TrainingSpec
 from svmqp.io import Dataset, Predictor, load_model
-from svmqp.io.data import Trained
 from svmqp.models.multiclass import pairs
 from svmqp.problems import Problem
 from svmqp.problems.registry import CLASSIFIERS
@@ -25,12 +24,11 @@ if TYPE_CHECKING:
 
 
 def verify(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from --save, or a LIBSVM model.")],
+    model: options.Model,
     source: options.Source,
     *,
     given: options.SettingFlags,
-    table: options.TableFlags,
-    skip_missing: options.SkipMissing = False,
+    table: options.TrainingTableFlags,
     tol: options.Tol = 1e-6,
     memory: options.Memory = None,
     as_json: options.Json = False,
@@ -43,9 +41,7 @@ def verify(
 
     predictor = load_model(model)
     parameters = _parameters(predictor, given)
-    trained = Trained(**{field.name: getattr(predictor, field.name) for field in fields(Trained)})
-    data = inputs.read(source, table, trained=trained, skip_missing=skip_missing)
-    predictor = replace(predictor, any_width=predictor.any_width or sparse.issparse(data.X))
+    data, predictor = inputs.read_for_model(source, table, predictor)
     with limits(memory=settings.memory_bytes(memory)), working("Verifying"):
         problems = _problems(predictor, parameters, data, source)
         proofs = [prove(problem, replace(predictor, scaling=None), tol) for problem in problems]
@@ -74,9 +70,6 @@ def _parameters(predictor: Predictor, given: options.SettingFlags) -> dict[str, 
 
 
 def _problems(predictor: Predictor, parameters: dict[str, Any], data: Dataset, source: str) -> list[Problem]:
-    from svmqp.estimators.labels import Labels
-    from svmqp.estimators.training import TrainingSpec
-
     X, kernel, spec = data.X, predictor.kernel, TrainingSpec(predictor.problem, parameters)
     if data.y is None and predictor.problem != "one-class":
         raise InvalidProblemError(f"{source} has no labels, and verify needs the training data.")
