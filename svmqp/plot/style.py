@@ -13,12 +13,12 @@ MARKERS: dict[str, dict[str, Any]] = {
 SIZE = (7.5, 4.5)
 
 
-def axes(ax: Axes | None) -> Axes:
+def axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot
 
-    return pyplot.figure(figsize=SIZE, layout="constrained").subplots()
+    return pyplot.figure(figsize=size, layout="constrained").subplots()
 
 
 def legend(ax: Axes, handles: list[Any], title: str | None = None) -> None:

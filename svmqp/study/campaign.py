@@ -30,15 +30,8 @@ def run_suite(
     return run_campaign(read_suite(suite, data), Path(out), jobs=jobs, executor=executor, progress=progress)
 
 
-def run_campaign(
-    suite: Suite,
-    folder: Path,
-    *,
-    jobs: int,
-    executor: Any,
-    progress: bool,
-    announce: Callable[[str], None] | None = None,
-) -> Comparison:
+def run_campaign(suite: Suite, out: Path, announce: Callable[[str], None] | None = None, **options: Any) -> Comparison:
+    """`options` are those of `run_trials`."""
     require_posix()
     unsaved: dict[str, Row] = {}
 
@@ -49,12 +42,12 @@ def run_campaign(
             store.add(missing[trial], row)
 
     try:
-        with Store(folder, suite.trials) as store:
+        with Store(out, suite.trials) as store:
             missing = {trial: key for key, trial in suite.trials.items() if key not in store.rows}
             if announce:
                 announce(f"{len(suite.trials)} runs: {len(store.rows)} stored, {len(missing)} to do.")
-            run_trials(list(missing), finished, jobs=jobs, executor=executor, progress=progress)
+            run_trials(list(missing), finished, **options)
     except OSError as error:
-        raise InvalidProblemError(f"Cannot store results in {folder}: {error}") from error
+        raise InvalidProblemError(f"Cannot store results in {out}: {error}") from error
     rows = store.rows | unsaved
     return Comparison((rows[key] for key in suite.trials), suite.title)

@@ -5,25 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
-import psutil
-
 from svmqp.backends import get_backend
 from svmqp.errors import InvalidProblemError
 from svmqp.problems import Problem
-from svmqp.resources import memory_budget
 from svmqp.study.comparison import Comparison
-from svmqp.study.settings import (
-    DEFAULT_BACKENDS,
-    FORMS,
-    LARGEST_SEED,
-    SMALLEST_MEMORY,
-    Row,
-    RunConditions,
-    choice,
-    flag,
-    positive,
-    whole,
-)
+from svmqp.study.settings import DEFAULT_BACKENDS, FORMS, SHARED_CHECKS, RunConditions, choice, memory_cap, positive
 from svmqp.study.trials import Trial, problem_columns, run_trials
 
 
@@ -52,16 +38,12 @@ def compare(
     error, hang or crash becomes a row. `jobs` runs go at once on this machine, or `executor` (a
     `concurrent.futures.Executor` or a Dask client) places them.
     """
+    given = {"threads": threads, "repeats": repeats, "seed": seed, "polish": polish, "rescale": rescale, "trace": trace}
     settings = RunConditions(
         tol=positive("tol", tol),
         time_limit=None if time_limit in (None, float("inf")) else positive("time_limit", time_limit),
-        polish=flag("polish", polish),
-        rescale=flag("rescale", rescale),
-        repeats=whole("repeats", repeats),
-        trace=flag("trace", trace),
-        memory=_cap(memory),
-        threads=whole("threads", threads),
-        seed=whole("seed", seed, 0, LARGEST_SEED),
+        memory=memory_cap(memory),
+        **{name: check(name, given[name]) for name, check in SHARED_CHECKS.items()},
     )
     forms = dict.fromkeys(choice("Each of forms", form, FORMS) for form in _listed("forms", forms))
     backends = _labelled("backends", DEFAULT_BACKENDS if backends is None else backends, _backend_label)
@@ -71,15 +53,9 @@ def compare(
         for backend_label, backend in backends.items()
         for form in forms
     ]
-    rows: dict[Trial, Row] = {}
+    rows: dict[Trial, Any] = {}
     run_trials(trials, rows.__setitem__, jobs=jobs, executor=executor, progress=progress)
     return Comparison(rows[trial] for trial in trials)
-
-
-def _cap(memory: float | None) -> int:
-    if memory is None:
-        return int(max(SMALLEST_MEMORY, min(memory_budget(), psutil.virtual_memory().total)))
-    return whole("memory, in bytes,", int(positive("memory", memory)), SMALLEST_MEMORY)
 
 
 def _listed(name: str, given: Any) -> list[Any]:

@@ -44,15 +44,11 @@ class Comparison:
 
     def __init__(self, rows: Iterable[Mapping[str, Any]], title: str = "Comparison of solvers") -> None:
         self.title = title
-        listed = list(rows)
-        self._runs = pd.DataFrame(
-            {
-                name: pd.Series(
-                    [_BLANKS.get(dtype) if row.get(name) is None else row[name] for row in listed], dtype=dtype
-                )
-                for name, dtype in _COLUMNS.items()
-            }
-        )
+        listed, columns = list(rows), {}
+        for name, dtype in _COLUMNS.items():
+            values = [_BLANKS.get(dtype) if row.get(name) is None else row[name] for row in listed]
+            columns[name] = pd.Series(values, dtype=dtype)
+        self._runs = pd.DataFrame(columns)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -81,6 +77,7 @@ class Comparison:
         `kind` is "certified", "false_claims", "time", "profile", "convergence", "scaling", "forms" or "misclassed".
         A profile shows one `tol`, convergence one `problem` and scaling one `family`: by default the first.
         """
+        from svmqp.plot.style import axes
         from svmqp.study.figures import PLOTS, SIZE
 
         plot = PLOTS[choice("kind", kind, PLOTS)]
@@ -93,10 +90,7 @@ class Comparison:
         panels = plot.panels(runs)
         if not panels:
             raise InvalidProblemError(f"The plot {kind!r} needs {plot.needs}.")
-        if ax is None:
-            from matplotlib import pyplot
-
-            ax = pyplot.figure(figsize=SIZE, layout="constrained").subplots()
+        ax = axes(ax, SIZE)
         plot.show(ax, self._runs, *next(iter(panels.items())))
         return ax
 

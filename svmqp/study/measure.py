@@ -19,14 +19,15 @@ from svmqp.kernels import RBF, Linear
 from svmqp.problems import Problem, SoftMargin
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.resources import limits
-from svmqp.solution import Partition, Solution
+from svmqp.solution import Solution
 from svmqp.status import Status
 from svmqp.study import machine
-from svmqp.study.settings import Job, Row
+from svmqp.study.settings import Job, Row, failed
 
 BUDGET_SHARE = 0.75  # of the cap, is what svmqp may plan to use; the rest is for what its estimates leave out
 MESSAGE_CHARACTERS = 1000
 TRACE_POINTS = 200  # more than a plot can show
+CLASSES = ("zero", "free", "bound")  # of α
 
 _FORMS = {"primal": Primal, "dual": Dual}
 _MESSAGES = {"optimal": "", "stationary": "the kernel is not semidefinite, so no gap can certify the point"}
@@ -119,8 +120,8 @@ class Bench:
             return {}
         if not polished.partition.exact:
             return {}
-        n = problem.X.shape[0]
-        return {"misclassed": int(np.count_nonzero(_classes(raw.partition, n) != _classes(polished.partition, n)))}
+        left = (np.setdiff1d(getattr(raw.partition, name), getattr(polished.partition, name)) for name in CLASSES)
+        return {"misclassed": sum(map(len, left))}
 
     def _problem(self) -> Problem:
         self._backend()  # opened off the clock too
@@ -156,7 +157,7 @@ def _verdict(solution: Solution, tol: float) -> Row:
         "claim": claim,
         "objective": float(solution.objective),
         "gap": float(certificate.gap),
-        **{name: len(getattr(partition, name)) for name in ("zero", "free", "bound")},
+        **{name: len(getattr(partition, name)) for name in CLASSES},
         "iterations": None if run.iterations is None else int(run.iterations),
         "seconds": float(sum(run.seconds.values())),
         "message": _MESSAGES.get(status, f"the gap is {certificate.gap:.1e}, and tol is {tol:g}"),
@@ -177,11 +178,5 @@ def _refusal(error: Exception) -> Row:
     if isinstance(error, NotSeparableError):
         return {"status": "not_separable", "message": text}
     if isinstance(error, MemoryError) or isinstance(error.__cause__, MemoryError):
-        return {"status": "failed", "failure": "memory", "message": f"out of memory: {text}"}
-    return {"status": "failed", "failure": "error", "message": text}
-
-
-def _classes(partition: Partition, n: int) -> np.ndarray:
-    classes = np.zeros(n, np.int8)
-    classes[partition.free], classes[partition.bound] = 1, 2
-    return classes
+        return failed("memory", f"out of memory: {text}")
+    return failed("error", text)

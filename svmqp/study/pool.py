@@ -10,7 +10,7 @@ from typing import Any
 
 from svmqp.study import machine
 from svmqp.study.process import SETUP_SECONDS, Lost, WorkerProcess
-from svmqp.study.settings import Job, Row, RunConditions
+from svmqp.study.settings import Job, Row, RunConditions, failed
 
 PHASES = ("build_seconds", "solve_seconds", "postprocess_seconds")
 SETUP_MEMORY = 2**31  # imports and compilation take a few hundred MB, whatever the cap on the run
@@ -162,11 +162,4 @@ def _failure_row(lost: Lost, settings: RunConditions) -> Row:
         "memory": f"killed: the run exceeded its memory cap of {settings.memory / 2**20:.0f} MiB",
         "crash": f"crashed: the worker process {lost}",
     }[lost.cause]
-    status = "time_limit" if lost.cause == "time" else "failed"
-    return {
-        "status": status,
-        "failure": lost.cause,
-        "message": message,
-        "seconds": lost.seconds,
-        "peak_memory": lost.memory,
-    }
+    return failed(lost.cause, message) | {"seconds": lost.seconds, "peak_memory": lost.memory}

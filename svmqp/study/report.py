@@ -2,8 +2,8 @@
 
 import base64
 import itertools
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import matplotlib
@@ -26,15 +26,6 @@ MACHINE_COLUMNS = ["host", "processor", "system", "blas", "versions"]
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("svmqp.study", "."), autoescape=True, undefined=jinja2.StrictUndefined
 )
-
-
-@dataclass
-class _Panels:
-    """The figures of one kind, as (title, address) pairs, and how many more there could have been."""
-
-    needs: str
-    omitted: int
-    images: list[tuple[str, str]] = field(default_factory=list)
 
 
 def write_report(runs: pd.DataFrame, folder: Path, title: str) -> Path:
@@ -73,13 +64,14 @@ def _tables(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
-def _write_figures(runs: pd.DataFrame, kind: str, folder: Path) -> _Panels:
+def _write_figures(runs: pd.DataFrame, kind: str, folder: Path) -> dict[str, Any]:
+    """For the page: the (title, address) of each figure, and how many more there could have been."""
     plot = PLOTS[kind]
     panels = plot.panels(runs)
     stems = [kind, *(f"{kind}-{number}" for number in range(2, MOST_PANELS + 1))]  # never named after a user's label
     for stem, suffix in itertools.product(stems, ("svg", "pdf")):
         (folder / f"{stem}.{suffix}").unlink(missing_ok=True)  # an earlier report may have had more panels
-    written = _Panels(plot.needs, max(0, len(panels) - MOST_PANELS))
+    images = []
     for stem, (title, table) in zip(stems, panels.items(), strict=False):
         solvers = len(table.drop_duplicates([column for column in ("backend", "form", "tol") if column in table]))
         figure = Figure(figsize=(SIZE[0], max(SIZE[1], 1 + BAR_INCHES * solvers)))
@@ -90,5 +82,5 @@ def _write_figures(runs: pd.DataFrame, kind: str, folder: Path) -> _Panels:
             for suffix in ("svg", "pdf"):
                 figure.savefig(folder / f"{stem}.{suffix}", bbox_inches=box)
         encoded = base64.b64encode((folder / f"{stem}.svg").read_bytes()).decode()
-        written.images.append((printable(title), f"data:image/svg+xml;base64,{encoded}"))
-    return written
+        images.append((printable(title), f"data:image/svg+xml;base64,{encoded}"))
+    return {"images": images, "omitted": len(panels) - len(images), "needs": plot.needs}

@@ -1,6 +1,7 @@
 """The keys of a suite file. Every check takes the key's path, which its error then names."""
 
 import difflib
+import inspect
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -11,7 +12,8 @@ from svmqp.io.data.bundled import BUNDLED
 from svmqp.kernels.registry import KERNELS, kernel_parameters
 from svmqp.problems.classification import LOSSES
 from svmqp.problems.registry import PROBLEMS, problem_parameters
-from svmqp.study.settings import DEFAULT_BACKENDS, FORMS, LARGEST_SEED, SMALLEST_MEMORY, choice, flag, positive, whole
+from svmqp.study.compare import compare
+from svmqp.study.settings import DEFAULT_BACKENDS, FORMS, SHARED_CHECKS, SMALLEST_MEMORY, choice, flag, positive, whole
 
 Check: TypeAlias = Callable[[str, Any], Any]
 Table: TypeAlias = dict[str, Any]
@@ -177,26 +179,11 @@ _SUITE: dict[str, Check] = {
     "tol": _several(positive),
     "time_limit": positive,
     "memory_mib": partial(whole, least=SMALLEST_MEMORY // 2**20),
-    "threads": whole,
-    "repeats": whole,
-    "seed": partial(whole, least=0, most=LARGEST_SEED),
-    "polish": flag,
-    "rescale": flag,
-    "trace": flag,
+    **SHARED_CHECKS,
 }
-_DEFAULTS = {
-    "backends": list(DEFAULT_BACKENDS),
-    "forms": list(FORMS),
-    "tol": 1e-6,
-    "time_limit": 60.0,
-    "memory_mib": 4096,
-    "threads": 1,
-    "repeats": 1,
-    "seed": 0,
-    "polish": False,
-    "rescale": True,
-    "trace": False,
-}
+_AS_FOR_COMPARE = ("tol", "time_limit", *SHARED_CHECKS)
+_DEFAULTS = {name: inspect.signature(compare).parameters[name].default for name in _AS_FOR_COMPARE}
+_DEFAULTS |= {"backends": list(DEFAULT_BACKENDS), "forms": list(FORMS), "memory_mib": 4096}
 
 
 def checked_suite(document: Table) -> Table:

@@ -39,9 +39,8 @@ def scoreboard(runs: pd.DataFrame) -> pd.DataFrame:
         false_claims=("false_claim", "sum"),
         shifted_geomean_seconds=("charged", shifted_geometric_mean),
     ).reset_index()
-    board["relative_time"] = board["shifted_geomean_seconds"] / board.groupby("tol")[
-        "shifted_geomean_seconds"
-    ].transform("min")
+    fastest = board.groupby("tol")["shifted_geomean_seconds"].transform("min")
+    board["relative_time"] = board["shifted_geomean_seconds"] / fastest
     return board.sort_values(["tol", "relative_time"], ascending=[False, True], ignore_index=True)
 
 

@@ -1,14 +1,17 @@
 """The conditions of a run, and the checks on values that `compare` and suites share."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
+import psutil
 
 from svmqp.errors import InvalidProblemError
+from svmqp.resources import memory_budget
 
 Row: TypeAlias = dict[str, Any]  # a run's values by column
 
@@ -43,6 +46,11 @@ class Job:
     settings: RunConditions
 
 
+def failed(cause: str, message: str) -> Row:
+    """The row of a run that gave no point."""
+    return {"status": "time_limit" if cause == "time" else "failed", "failure": cause, "message": message}
+
+
 def positive(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InvalidProblemError(f"{name} must be a positive finite number, not {value!r}.")
@@ -66,3 +74,17 @@ def choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InvalidProblemError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value
+
+
+def memory_cap(memory: float | None) -> int:
+    if memory is None:
+        return int(max(SMALLEST_MEMORY, min(memory_budget(), psutil.virtual_memory().total)))
+    return whole("memory, in bytes,", int(positive("memory", memory)), SMALLEST_MEMORY)
+
+
+# The conditions that are given alike to `compare` and in a suite.
+SHARED_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(("threads", "repeats"), whole),
+    "seed": partial(whole, least=0, most=LARGEST_SEED),
+    **dict.fromkeys(("polish", "rescale", "trace"), flag),
+}

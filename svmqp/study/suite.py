@@ -22,7 +22,7 @@ from svmqp.kernels.registry import kernel_parameters
 from svmqp.problems import Problem
 from svmqp.problems.registry import problem_parameters
 from svmqp.study.schema import Table, checked_suite
-from svmqp.study.settings import RunConditions, choice
+from svmqp.study.settings import SHARED_CHECKS, RunConditions, choice
 from svmqp.study.sources import Source
 from svmqp.study.trials import Trial
 
@@ -145,8 +145,8 @@ def _label(data: str, kind: str, point: Table) -> str:
 
 
 def _settings(document: Table, tol: float) -> RunConditions:
-    same = ("time_limit", "polish", "rescale", "repeats", "trace", "threads", "seed")
-    return RunConditions(tol=tol, memory=document["memory_mib"] * 2**20, **{name: document[name] for name in same})
+    same = {name: document[name] for name in ("time_limit", *SHARED_CHECKS)}
+    return RunConditions(tol=tol, memory=document["memory_mib"] * 2**20, **same)
 
 
 def _digest(problem: Problem) -> str:

@@ -15,7 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from svmqp.errors import InvalidProblemError, UnsupportedError
 from svmqp.problems import Problem
 from svmqp.study.pool import WorkerPool
-from svmqp.study.settings import Job, Row, RunConditions, whole
+from svmqp.study.settings import Job, Row, RunConditions, failed, whole
 from svmqp.study.shipping import ship
 
 CONNECT_SECONDS = 10  # Dask would wait 30 s on a mistyped address
@@ -122,7 +122,7 @@ def _rows(trials: Sequence[Trial], pool: Executor, worker_pool: WorkerPool) -> G
                     problem, pickled = trial.problem, ship(trial.problem)
                 job = Job(pickled, backends[id(trial.backend)], trial.form, trial.settings)
             except Exception as error:
-                yield trial, _failed("error", f"cannot be pickled for a worker process: {error}")
+                yield trial, failed("error", f"cannot be pickled for a worker process: {error}")
                 continue
             try:
                 pending[pool.submit(worker_pool.run, job)] = trial, len(job.problem)
@@ -148,8 +148,4 @@ def _collect(pending: dict[Future[Row], tuple[Trial, int]], timeout: float | Non
 
 
 def _executor_failure(error: Exception) -> Row:
-    return _failed("executor", f"the executor lost the run: {type(error).__name__}: {error}")
-
-
-def _failed(failure: str, message: str) -> Row:
-    return {"status": "failed", "failure": failure, "message": message}
+    return failed("executor", f"the executor lost the run: {type(error).__name__}: {error}")
