@@ -122,7 +122,7 @@ def _contours(ax: Axes, solution: Solution, rows: Array) -> list[Any]:
     two_classes = solution.position is not None
     reach = np.abs(f).max() + 1
     ax.contourf(across, up, f, [-reach, 0, reach], colors=[BLUE, ORANGE] if two_classes else ["white", BLUE], alpha=0.1)
-    lines = [("boundary", [0], SOLID), *[("margins", [-1, 1], DASHED)] * two_classes]
+    lines = [("boundary", [0], SOLID)] + ([("margins", [-1, 1], DASHED)] if two_classes else [])
     for _, levels, style in lines:
         if crossed := [level for level in levels if f.min() < level < f.max()]:
             ax.contour(across, up, f, crossed, **{f"{name}s": value for name, value in style.items()})

@@ -82,7 +82,7 @@ class WorkerProcess:
             while not cause:
                 arrived = self._connection.poll(POLL_SECONDS)
                 previous, looked = looked, time.monotonic()
-                excused += compiling * (looked - previous)
+                excused += looked - previous if compiling else 0.0
                 if arrived:
                     message = self._connection.recv()
                     if message not in (COMPILING, COMPILED):

@@ -12,8 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Index, Vector, dense, squared_norms
-from svmqp.engine.evaluators import TILE_ROWS
+from svmqp.arrays import EPS, Array, Index, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.problems import Problem
 from svmqp.solution import Solution
@@ -43,13 +42,15 @@ class Answer:
         if len(solution.alpha) != len(problem.weights):
             raise InvalidProblemError(f"solution has {len(solution.alpha)} rows, and problem {len(problem.weights)}.")
         unit = max(solution.rho or 0.0, 0.0) if spec.kind == "nu_margin" else 1.0
-        coef, lengths = unit * solution.dual_coef, _lengths(problem)
+        diagonal = spec.X.diagonal() if spec.kernel._takes_gram else spec.kernel.diagonal(spec.X)
+        coef, lengths = unit * solution.dual_coef, np.sqrt(np.abs(diagonal))
         size = float(np.abs(coef) @ lengths if solution.w is None else unit * np.linalg.norm(solution.w))
         noise = ROUNDING * (size * lengths + unit * (1 + abs(solution.b)))
         if spec.is_regression:
             # In a tube of no width, a coefficient is the difference of two multipliers that can be as large as C.
             cancelled = 4 * EPS * spec.C * float(problem.weights @ lengths) * lengths
-            noise += cancelled * ((solution.epsilon or 0.0) <= cancelled.max())
+            if (solution.epsilon or 0.0) <= cancelled.max():
+                noise += cancelled
         scores = unit * (solution.decision_function(problem.X) - solution.b)
         bounds = solution.certificate
         gap = max(bounds.primal - bounds.dual, 0.0) * tol / max(bounds.gap, tol)
@@ -88,13 +89,3 @@ def require_same(first: Answer, second: Answer) -> None:
     distance = max(first.primal, second.primal) - min(first.dual, second.dual)
     require(np.abs(first.scores - second.scores), first.reach + second.reach, "The values of w·φ(x) differ")
     require(distance, allowed, f"The objectives {first.primal!r} and {second.primal!r}, or their bounds, differ")
-
-
-def _lengths(problem: Problem) -> Vector:
-    X, kernel = problem.X, problem.kernel
-    if kernel._is_linear:
-        return np.sqrt(squared_norms(X))
-    if kernel._takes_gram:
-        return np.sqrt(np.abs(X.diagonal()))
-    parts = (X[start : start + TILE_ROWS] for start in range(0, X.shape[0], TILE_ROWS))
-    return np.sqrt(np.abs(np.concatenate([np.diagonal(dense(kernel(part, part))) for part in parts])))

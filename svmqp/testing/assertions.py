@@ -79,16 +79,12 @@ def assert_complementary(problem: Problem, solution: Solution, *, tol: float = 1
     clearance = _clearance(spec, solution, answer, _sides(spec, solution))
     require(alpha * (clearance - noise), answer.slop, "α is positive off the margin")
     room = np.where(np.isfinite(upper), upper - alpha, 0.0)
-    require(
-        room * (answer.unit * solution.slack - noise),
-        answer.slop,
-        "α is below its bound although the slack is positive",
-    )
+    slack = answer.unit * solution.slack
+    require(room * (slack - noise), answer.slop, "α is below its bound although the slack is positive")
     if spec.kind == "nu_regression":
         spare = spec.nu * upper.sum() * (1 - FEASIBLE) - alpha.sum()
-        require(
-            spare * ((solution.epsilon or 0.0) - noise.max()), answer.slop, "Σ α is below its share ν although ε > 0"
-        )
+        epsilon = solution.epsilon or 0.0
+        require(spare * (epsilon - noise.max()), answer.slop, "Σ α is below its share ν although ε > 0")
 
 
 def assert_agree(problem: Problem, first: Solution, second: Solution, *, tol: float = 1e-6) -> None:
@@ -123,11 +119,11 @@ def _clearance(spec: ProblemSpec, solution: Solution, answer: Answer, sides: Vec
     f = answer.scores + answer.b
     if spec.is_regression:
         return sides * (f - spec.y) + (solution.epsilon or 0.0)
-    return sides * f - answer.unit * (spec.kind != "one_class")
+    return f if spec.kind == "one_class" else sides * f - answer.unit
 
 
 def _noise(spec: ProblemSpec, answer: Answer) -> Vector:
-    return answer.noise + ROUNDING * np.abs(spec.y) * spec.is_regression
+    return answer.noise + ROUNDING * np.abs(spec.y) if spec.is_regression else answer.noise
 
 
 def _expand(problem: Problem, coef: Vector) -> Vector:

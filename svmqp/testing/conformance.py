@@ -1,7 +1,6 @@
 """The conformance suite for a backend. It grades the backend's own points: polishing would hide a broken solver."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -101,7 +100,7 @@ def _shrunk(
     backend: Backend, form: Any, spec: ProblemSpec, fault: AssertionError, options: dict[str, Any]
 ) -> tuple[ProblemSpec, AssertionError]:
     """Take each simplification that still fails, until none does."""
-    candidates: Iterator[ProblemSpec] = simpler(spec)
+    candidates = simpler(spec)
     while (candidate := next(candidates, None)) is not None:
         try:
             _check(backend, form, candidate, options)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from svmqp.arrays import Index, dense
+from svmqp.arrays import dense
 from svmqp.dispatch import solve
 from svmqp.errors import InvalidProblemError
 from svmqp.formulations import Dual, Primal
@@ -20,21 +20,6 @@ from svmqp.problems import Problem
 from svmqp.solution import Solution
 from svmqp.testing.answers import Answer, require, require_same
 from svmqp.testing.recipes import MARGINS, ProblemSpec
-
-__all__ = [
-    "check_invariances",
-    "label_swap",
-    "large_C_against_hard_margin",
-    "linear_against_precomputed",
-    "objective_rises_with_C",
-    "primal_against_dual",
-    "removing_zero_rows",
-    "rotation",
-    "row_order",
-    "scale_against_C",
-    "shift",
-    "weights_against_repeats",
-]
 
 Solver: TypeAlias = Callable[[Any], Solution]
 WITH_C = ("soft_margin", "squared_hinge", "epsilon_regression", "nu_regression")
@@ -75,13 +60,13 @@ def shift(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> Non
     absorbed = spec.kernel._is_linear and spec.intercept and spec.kind != "one_class"
     _needs(absorbed or spec.kernel._is_radial, "a radial kernel, or a linear one and an intercept")
     X = dense(spec.X)
-    offset = 2 * np.ptp(X, axis=0) + (np.ptp(X) == 0)
+    offset = 2 * np.ptp(X, axis=0) if np.ptp(X) else np.ones(X.shape[1])
     moved = spec.but(X=X + offset).build()
     solution = solver(moved)
     answer = Answer.of(moved, solution, tol)
     if solution.w is not None:
-        answer = replace(answer, scores=answer.scores - answer.unit * (solution.w @ offset))
-        answer = replace(answer, lengths=answer.lengths + np.linalg.norm(offset))
+        scores = answer.scores - answer.unit * (solution.w @ offset)
+        answer = replace(answer, scores=scores, lengths=answer.lengths + np.linalg.norm(offset))
     require_same(_answer(problem, solver, tol), answer)
 
 
@@ -109,7 +94,8 @@ def removing_zero_rows(problem: Problem, solver: Solver = solve, *, tol: float =
     spec = ProblemSpec.of(problem)
     _needs(spec.kind in (*MARGINS, "epsilon_regression"), "no ν, whose meaning changes with the number of rows")
     answer = _answer(problem, solver, tol)
-    kept = _support_and_both_classes(spec, answer)
+    heaviest = [np.argmax(spec.weights * (sign * spec.y >= 0)) for sign in (-1, 1)]  # so that both classes stay
+    kept = np.union1d(np.flatnonzero(answer.alpha), heaviest)
     require_same(answer.take(kept), _answer(spec.take(kept).build(), solver, tol))
 
 
@@ -156,6 +142,7 @@ RULES = (
     large_C_against_hard_margin,
     objective_rises_with_C,
 )
+__all__ = ["check_invariances", "primal_against_dual", *(rule.__name__ for rule in RULES)]
 
 
 def check_invariances(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> list[str]:
@@ -182,9 +169,3 @@ def _needs(condition: bool, what: str) -> None:
 
 def _answer(problem: Problem, solver: Solver, tol: float) -> Answer:
     return Answer.of(problem, solver(problem), tol)
-
-
-def _support_and_both_classes(spec: ProblemSpec, answer: Answer) -> Index:
-    """The support rows, and enough others to leave a valid problem."""
-    heaviest = [np.argmax(spec.weights * (sign * spec.y >= 0)) for sign in (-1, 1)]
-    return np.union1d(np.flatnonzero(answer.alpha), heaviest)

@@ -56,10 +56,8 @@ def planted(
     """
     kernel, C = as_kernel(kernel), as_number(C, "C", most=math.inf)
     _check_counts(n=n, d=d, free=free, bound=bound, touching=touching, duplicates=duplicates, seed=seed)
-    outside = n - free - bound - touching
-    request = PlantingOptions(
-        d, free - duplicates, bound, touching, outside, C, as_number(condition, "condition"), shift
-    )
+    outside, condition = n - free - bound - touching, as_number(condition, "condition")
+    request = PlantingOptions(d, free - duplicates, bound, touching, outside, C, condition, shift)
     _check_request(request, kernel, n)
     rng = np.random.default_rng(seed)
     layout = linear_layout(request, rng) if kernel._is_linear else kernel_layout(request, kernel, rng)

@@ -40,7 +40,7 @@ def kernels() -> "st.SearchStrategy[Kernel]":
 
 def problems(kind: str | None = None, kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3) -> Problems:
     """Well-scaled problems that have a solution, with and without weights and an intercept."""
-    return _recipes(_kinds(kind), _kernels(kernel), max_rows, max_features).flatmap(_built)
+    return _specs(kind, kernel, max_rows, max_features).flatmap(_built)
 
 
 def separable(kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3) -> Problems:
@@ -50,7 +50,7 @@ def separable(kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 
 
 def overlapping(kernel: Kernels = None, *, hard: bool = False, max_rows: int = 8, max_features: int = 3) -> Problems:
     """Soft margins whose classes the kernel cannot separate. With `hard`, the hard margins, which do not exist."""
-    specs = _recipes(_kinds("soft_margin"), _kernels(kernel), max_rows, max_features, 1).flatmap(_overlap)
+    specs = _specs("soft_margin", kernel, max_rows - 1, max_features).flatmap(_overlap)
     return specs.flatmap(lambda spec: _built(spec.but(kind="hard_margin") if hard else spec))
 
 
@@ -58,7 +58,7 @@ def degenerate(
     kind: str | None = None, kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3
 ) -> Problems:
     """Problems with a solution and a repeated row, and often a constant or repeated feature or a weight of 0."""
-    return _recipes(_kinds(kind), _kernels(kernel), max_rows, max_features, 1).flatmap(_degrade).flatmap(_built)
+    return _specs(kind, kernel, max_rows - 1, max_features).flatmap(_degrade).flatmap(_built)
 
 
 def badly_scaled(
@@ -68,7 +68,7 @@ def badly_scaled(
 
     `inaccurate` can be the honest status here, and scaling may cost a hard margin its existence.
     """
-    return _recipes(_kinds(kind), _kernels(kernel), max_rows, max_features).flatmap(_distort).flatmap(_built)
+    return _specs(kind, kernel, max_rows, max_features).flatmap(_distort).flatmap(_built)
 
 
 def _built(spec: ProblemSpec) -> Problems:
@@ -77,16 +77,13 @@ def _built(spec: ProblemSpec) -> Problems:
     return st.builds(maker, *(st.just(part.tolist()) for part in data), **{k: st.just(v) for k, v in keywords.items()})
 
 
-def _kinds(kind: str | None) -> "st.SearchStrategy[str]":
+def _specs(kind: str | None, kernel: Kernels, max_rows: int, max_features: int) -> "st.SearchStrategy[ProblemSpec]":
     if kind is not None and kind not in KINDS:
         raise InvalidProblemError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
-    return st.sampled_from(KINDS) if kind is None else st.just(kind)
-
-
-def _kernels(kernel: Kernels) -> "st.SearchStrategy[Kernel]":
-    if kernel is None:
-        return kernels()
-    return kernel if isinstance(kernel, st.SearchStrategy) else st.just(kernel)
+    kinds = st.sampled_from(KINDS) if kind is None else st.just(kind)
+    if not isinstance(kernel, st.SearchStrategy):
+        kernel = kernels() if kernel is None else st.just(kernel)
+    return _spec(kinds, kernel, max_rows, max_features)
 
 
 def _vector(draw: st.DrawFn, elements: "st.SearchStrategy[Any]", size: int) -> Array:
@@ -94,18 +91,11 @@ def _vector(draw: st.DrawFn, elements: "st.SearchStrategy[Any]", size: int) -> A
 
 
 @st.composite
-def _recipes(
-    draw: st.DrawFn,
-    kinds: "st.SearchStrategy[str]",
-    kernels: "st.SearchStrategy[Kernel]",
-    max_rows: int,
-    max_features: int,
-    spare_rows: int = 0,
-) -> ProblemSpec:
+def _spec(draw: st.DrawFn, kinds: Any, kernels: Any, max_rows: int, max_features: int) -> ProblemSpec:
     kind, kernel, d = draw(kinds), draw(kernels), draw(st.integers(1, max_features))
     # A row is drawn with its target and weight, so that shrinking can delete it in one step.
     row = st.tuples(st.integers(1, 3), COORDINATES, *[COORDINATES] * d)
-    table = np.array(draw(st.lists(row, min_size=2, max_size=max_rows - spare_rows)), dtype=float)
+    table = np.array(draw(st.lists(row, min_size=2, max_size=max_rows)), dtype=float)
     weights, y, X = table[:, 0], table[:, 1], table[:, 2:]
     if not kind.endswith("regression"):
         y = np.where(y % 2, 1.0, -1.0)
