@@ -84,7 +84,7 @@ class _KindFlag:
 
 @dataclass(frozen=True)
 class ProblemFlags(SettingFlags, _KindFlag):
-    pass
+    """In this order of bases, --problem comes first in the help."""
 
 
 @dataclass(frozen=True)

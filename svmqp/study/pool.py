@@ -39,7 +39,7 @@ class WorkerPool:
         row = self._attempt(job)
         return machine.describe() | {"worker": f"{platform.node()}:{os.getpid()}"} | (row or self._attempt(job) or {})
 
-    def shutdown(self) -> None:
+    def close(self) -> None:
         """End every worker, and the runs in progress with them."""
         with self._changed:
             self._dismissed = True

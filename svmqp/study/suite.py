@@ -1,14 +1,13 @@
 """A suite file, read and multiplied out into trials."""
 
 import contextlib
-import dataclasses
 import hashlib
 import itertools
 import json
 import math
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -76,8 +75,12 @@ def _at(place: str) -> Iterator[None]:
 def _trials(document: Table, folders: list[Path]) -> Iterator[tuple[str, Trial]]:
     backends = _backends(document["backends"])
     entries = {f"problems[{place}]": entry for place, entry in enumerate(document["problems"], start=1)}
-    _resolve_names(entries, data=list(document["data"]), backends=list(backends))
+    for key, entry in entries.items():  # a problem takes every data set and backend, unless it names some
+        for field, names in (("data", document["data"]), ("backends", backends)):
+            entry[field] = [choice(f"{key}.{field}", name, names) for name in entry.get(field, names)]
     _check_count(document)
+    shared = {name: document[name] for name in ("time_limit", *SHARED_CHECKS)}
+    conditions = [RunConditions(tol, memory=document["memory_mib"] * 2**20, **shared) for tol in document["tol"]]
     sources = {}
     for name in dict.fromkeys(name for entry in entries.values() for name in entry["data"]):
         with _at(f"data.{name}"):
@@ -89,10 +92,10 @@ def _trials(document: Table, folders: list[Path]) -> Iterator[tuple[str, Trial]]
                 problem = sources[name].problem(entry["problem"], point)
             family = _label(name, entry["problem"], point | {"size": None}) if "size" in point else None
             digest = _digest(problem)
-            for backend_label, form, tol in itertools.product(entry["backends"], document["forms"], document["tol"]):
+            for backend_label, form, settings in itertools.product(entry["backends"], document["forms"], conditions):
                 backend, recipe = backends[backend_label]
-                trial = Trial(label, problem, family, form, backend_label, backend, _settings(document, tol))
-                yield _key(digest, label, form, recipe, dataclasses.asdict(trial.settings)), trial
+                trial = Trial(label, problem, family, form, backend_label, backend, settings)
+                yield _key(digest, label, form, recipe, asdict(settings)), trial
 
 
 def _backends(entries: list[Table]) -> dict[str, tuple[Any, Table]]:
@@ -105,12 +108,6 @@ def _backends(entries: list[Table]) -> dict[str, tuple[Any, Table]]:
             automatic = entry["name"] == "auto" and not entry["arguments"]
             backends[entry["label"]] = "auto" if automatic else get_backend(entry["name"], **entry["arguments"]), entry
     return backends
-
-
-def _resolve_names(entries: dict[str, Table], **known: list[str]) -> None:
-    """A problem takes every data set and backend, unless it names some."""
-    for (key, entry), (field, names) in itertools.product(entries.items(), known.items()):
-        entry[field] = [choice(f"{key}.{field}", name, names) for name in entry.get(field, names)]
 
 
 def _check_count(document: Table) -> None:
@@ -142,11 +139,6 @@ def _label(data: str, kind: str, point: Table) -> str:
             short = f"{value:g}" if isinstance(value, float) and float(f"{value:g}") == value else value
             words.append(f"{name}={short}")
     return " ".join(words)
-
-
-def _settings(document: Table, tol: float) -> RunConditions:
-    same = {name: document[name] for name in ("time_limit", *SHARED_CHECKS)}
-    return RunConditions(tol=tol, memory=document["memory_mib"] * 2**20, **same)
 
 
 def _digest(problem: Problem) -> str:

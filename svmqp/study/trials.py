@@ -1,11 +1,10 @@
 """A trial is one row to be measured. This module hands trials to an executor and collects their rows."""
 
-import contextlib
-import dataclasses
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import asdict, dataclass
 from numbers import Real
 from typing import Any
 
@@ -38,7 +37,7 @@ class Trial:
     def heading(self) -> Row:
         """The columns that are known before the run."""
         problem, kind, kernel = self.problem, type(self.problem).__name__, type(self.problem.kernel).__name__
-        settings = dataclasses.asdict(self.settings)
+        settings = asdict(self.settings)
         del settings["trace"]  # the column of that name holds the trace itself
         return {
             "problem": self.problem_label,
@@ -66,16 +65,11 @@ def run_trials(
 ) -> None:
     """Call `finished` with each row as it arrives. No worker process outlives the call, however it ends."""
     require_posix()
-    worker_pool = WorkerPool()
     columns = ("Running", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with contextlib.ExitStack() as stack:
-        pool = stack.enter_context(_pool(jobs, executor))
-        stack.callback(worker_pool.shutdown)
-        bar = stack.enter_context(
-            Progress(*columns, console=Console(stderr=True), transient=True, disable=not progress)
-        )
-        task = bar.add_task("", total=len(trials))
-        for trial, row in stack.enter_context(contextlib.closing(_rows(trials, pool, worker_pool))):
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, disable=not progress)
+    task, workers = bar.add_task("", total=len(trials)), WorkerPool()
+    with _pool(jobs, executor) as pool, closing(workers), bar, closing(_rows(trials, pool, workers)) as rows:
+        for trial, row in rows:
             finished(trial, trial.heading() | row)
             bar.advance(task)
 
@@ -96,7 +90,7 @@ def dask_client(address: str) -> Any:
         raise InvalidProblemError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from error
 
 
-def _pool(jobs: int, executor: Any) -> contextlib.AbstractContextManager[Executor]:
+def _pool(jobs: int, executor: Any) -> AbstractContextManager[Executor]:
     jobs = whole("jobs", jobs)
     if executor is None:
         return ThreadPoolExecutor(jobs)
@@ -106,10 +100,10 @@ def _pool(jobs: int, executor: Any) -> contextlib.AbstractContextManager[Executo
         executor = executor.get_executor(pure=False)
     if not isinstance(executor, Executor):
         raise InvalidProblemError(f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r}.")
-    return contextlib.nullcontext(executor)
+    return nullcontext(executor)
 
 
-def _rows(trials: Sequence[Trial], pool: Executor, worker_pool: WorkerPool) -> Generator[tuple[Trial, Row], None, None]:
+def _rows(trials: Sequence[Trial], pool: Executor, workers: WorkerPool) -> Generator[tuple[Trial, Row], None, None]:
     pending: dict[Future[Row], tuple[Trial, int]] = {}
     backends: dict[int, bytes] = {}
     problem, pickled = None, b""
@@ -125,7 +119,7 @@ def _rows(trials: Sequence[Trial], pool: Executor, worker_pool: WorkerPool) -> G
                 yield trial, failed("error", f"cannot be pickled for a worker process: {error}")
                 continue
             try:
-                pending[pool.submit(worker_pool.run, job)] = trial, len(job.problem)
+                pending[pool.submit(workers.run, job)] = trial, len(job.problem)
             except RuntimeError as error:  # the executor is broken or shut down
                 yield trial, _executor_failure(error)
             crowded = len(pending) >= PENDING_JOBS or sum(size for _, size in pending.values()) > PENDING_BYTES
