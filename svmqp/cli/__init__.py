@@ -12,7 +12,7 @@ from svmqp.cli.backends import backends
 from svmqp.cli.bench import bench
 from svmqp.cli.compare import compare
 from svmqp.cli.fit import fit
-from svmqp.cli.options import spread
+from svmqp.cli.options import with_flag_groups
 from svmqp.cli.output import BAD_INPUT, NOT_CERTIFIED, note
 from svmqp.cli.predict import predict
 from svmqp.cli.tune import tune
@@ -31,7 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 for command in (fit, predict, verify, compare, tune, bench, backends):
-    app.command()(spread(command))
+    app.command()(with_flag_groups(command))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

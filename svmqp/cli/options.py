@@ -18,7 +18,7 @@ from svmqp.problems.registry import PROBLEMS
 
 
 def choices(names: Iterable[str]) -> Any:
-    """Typer takes a flag's choices as an enumeration. A command gets the plain name: see `spread`."""
+    """Typer takes a flag's choices as an enumeration. A command gets the plain name: see `with_flag_groups`."""
     return StrEnum("Choice", {name: name for name in names})
 
 
@@ -104,7 +104,7 @@ class SolverFlags:
     n_jobs: Annotated[int | None, _flag("--jobs", "N", "How many problems to solve at once.")] = None
 
 
-def spread(command: Callable[..., None]) -> Callable[..., None]:
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each group of flags that `command` takes, and hand `command` the groups."""
     declared = inspect.signature(command).parameters
     groups: dict[str, Any] = {name: one.annotation for name, one in declared.items() if is_dataclass(one.annotation)}

@@ -20,7 +20,7 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#
 _MARKERS = "os^Dv"
 
 
-class Pen:
+class Chart:
     """Gives a backend one colour and marker in every plot, dashes the primal, and collects the legend."""
 
     def __init__(self, ax: Axes, runs: pd.DataFrame) -> None:
@@ -87,81 +87,81 @@ def _plain_ticks(axis: Axis) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def _certified(pen: Pen, board: pd.DataFrame) -> None:
-    pen.bars(board, "share_certified", "{:.0%}")
-    pen.ax.set(xlabel="share of runs certified", xlim=(0, 1.1))
-    pen.ax.xaxis.set_major_formatter("{x:.0%}")
+def _certified(chart: Chart, board: pd.DataFrame) -> None:
+    chart.bars(board, "share_certified", "{:.0%}")
+    chart.ax.set(xlabel="share of runs certified", xlim=(0, 1.1))
+    chart.ax.xaxis.set_major_formatter("{x:.0%}")
 
 
-def _counts(pen: Pen, table: pd.DataFrame, column: str, label: str) -> None:
-    pen.bars(table, column, "{:d}")
-    pen.ax.set(xlabel=label, xlim=(0, 1.15 * max(1, table[column].max())))
-    pen.ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+def _counts(chart: Chart, table: pd.DataFrame, column: str, label: str) -> None:
+    chart.bars(table, column, "{:d}")
+    chart.ax.set(xlabel=label, xlim=(0, 1.15 * max(1, table[column].max())))
+    chart.ax.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def _false_claims(pen: Pen, board: pd.DataFrame) -> None:
-    _counts(pen, board, "false_claims", "runs that claim success with a gap above the tolerance")
+def _false_claims(chart: Chart, board: pd.DataFrame) -> None:
+    _counts(chart, board, "false_claims", "runs that claim success with a gap above the tolerance")
 
 
-def _time(pen: Pen, board: pd.DataFrame) -> None:
-    pen.ax.set(xscale="log", xlabel="seconds; an uncertified run counts as the time limit")
-    pen.dots(board, "shifted_geomean_seconds")
+def _time(chart: Chart, board: pd.DataFrame) -> None:
+    chart.ax.set(xscale="log", xlabel="seconds; an uncertified run counts as the time limit")
+    chart.dots(board, "shifted_geomean_seconds")
 
 
-def _misclassed(pen: Pen, table: pd.DataFrame) -> None:
-    _counts(pen, table, "rows_misclassed", "rows in another class of α than after polishing, over all examined runs")
+def _misclassed(chart: Chart, table: pd.DataFrame) -> None:
+    _counts(chart, table, "rows_misclassed", "rows in another class of α than after polishing, over all examined runs")
 
 
-def _profile(pen: Pen, ratios: pd.DataFrame) -> None:
+def _profile(chart: Chart, ratios: pd.DataFrame) -> None:
     end = 2 * np.max(ratios["ratio"].to_numpy(), where=np.isfinite(ratios["ratio"].to_numpy()), initial=5.0)
     for (backend, form), group in ratios.groupby(scores.SOLVER, sort=False):
         ordered = np.sort(group["ratio"].to_numpy())
         factors = np.unique([1.0, *ordered[np.isfinite(ordered)], end])
         shares = np.searchsorted(ordered, factors, side="right") / len(ordered)
         label = for_matplotlib(f"{backend}, {form}")
-        pen.line(factors, shares, backend, form, label, drawstyle="steps-post", markevery=0.2)
-    pen.ax.set(xscale="log", xlim=(end**-0.02, end), ylim=(-0.02, 1.02))
-    pen.ax.set(xlabel="τ, time as a multiple of the fastest solver's", ylabel="share of problems certified within τ")
+        chart.line(factors, shares, backend, form, label, drawstyle="steps-post", markevery=0.2)
+    chart.ax.set(xscale="log", xlim=(end**-0.02, end), ylim=(-0.02, 1.02))
+    chart.ax.set(xlabel="τ, time as a multiple of the fastest solver's", ylabel="share of problems certified within τ")
 
 
 def _traced(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[np.array([any(np.isfinite(gap) for _, gap in trace) for trace in runs["trace"]], dtype=bool)]
 
 
-def _convergence(pen: Pen, runs: pd.DataFrame) -> None:
+def _convergence(chart: Chart, runs: pd.DataFrame) -> None:
     for run in runs.itertuples():
         seconds, gaps = np.array(run.trace).T
-        label = pen.name(run.backend, run.form, run.tol)
-        pen.line(seconds, np.maximum(gaps, EPS), run.backend, run.form, label, markevery=[-1])
+        label = chart.name(run.backend, run.form, run.tol)
+        chart.line(seconds, np.maximum(gaps, EPS), run.backend, run.form, label, markevery=[-1])
     for tol in runs["tol"].unique():
-        pen.ax.axhline(tol, color="grey", linewidth=0.8, linestyle=":")
-    pen.ax.set(xscale="log", yscale="log", xlabel="seconds", ylabel="relative duality gap")
+        chart.ax.axhline(tol, color="grey", linewidth=0.8, linestyle=":")
+    chart.ax.set(xscale="log", yscale="log", xlabel="seconds", ylabel="relative duality gap")
 
 
 def _fitted(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[runs["status"] == "optimal"].merge(scores.scaling_exponents(runs).astype({"tol": float}))
 
 
-def _scaling(pen: Pen, runs: pd.DataFrame) -> None:
+def _scaling(chart: Chart, runs: pd.DataFrame) -> None:
     for (backend, form, tol, exponent, constant), group in runs.groupby(
         [*scores.SOLVER, "tol", "exponent", "constant"], sort=False
     ):
         n = group["n"].to_numpy(float)
         ends = np.array([n.min(), n.max()])
-        pen.line(n, group["seconds"].to_numpy(), backend, form, None, linestyle="none")
-        label = f"{pen.name(backend, form, tol)}: exponent {exponent:.2f}"
-        pen.line(ends, constant * ends**exponent, backend, form, label, markevery=[], linewidth=1)
-    pen.ax.set(xscale="log", yscale="log", xlabel="rows, n", ylabel="seconds to a certified answer")
+        chart.line(n, group["seconds"].to_numpy(), backend, form, None, linestyle="none")
+        label = f"{chart.name(backend, form, tol)}: exponent {exponent:.2f}"
+        chart.line(ends, constant * ends**exponent, backend, form, label, markevery=[], linewidth=1)
+    chart.ax.set(xscale="log", yscale="log", xlabel="rows, n", ylabel="seconds to a certified answer")
 
 
-def _forms(pen: Pen, pairs: pd.DataFrame) -> None:
+def _forms(chart: Chart, pairs: pd.DataFrame) -> None:
     for backend, group in pairs.groupby("backend"):
-        pen.line(group["dual"], group["primal"], backend, "dual", for_matplotlib(backend), linestyle="none")
+        chart.line(group["dual"], group["primal"], backend, "dual", for_matplotlib(backend), linestyle="none")
     times = pairs[["primal", "dual"]].to_numpy()
     ends = (times.min() / 2, times.max() * 2)
-    pen.ax.plot(ends, ends, color="grey", linewidth=0.8)
-    pen.ax.set(xscale="log", yscale="log", xlim=ends, ylim=ends)
-    pen.ax.set(xlabel="dual, seconds (below the line the primal is faster)", ylabel="primal, seconds")
+    chart.ax.plot(ends, ends, color="grey", linewidth=0.8)
+    chart.ax.set(xscale="log", yscale="log", xlim=ends, ylim=ends)
+    chart.ax.set(xlabel="dual, seconds (below the line the primal is faster)", ylabel="primal, seconds")
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ class Plot:
 
     title: str
     prepare: Callable[[pd.DataFrame], pd.DataFrame]
-    draw: Callable[[Pen, pd.DataFrame], None]
+    draw: Callable[[Chart, pd.DataFrame], None]
     split: str | None = None
     needs: str = "a run that some backend accepts, on a problem that has a solution"
 
@@ -182,9 +182,9 @@ class Plot:
         return {self.title.format(value): rows for value, rows in table.groupby(self.split, sort=False)}
 
     def show(self, ax: Axes, runs: pd.DataFrame, title: str, table: pd.DataFrame) -> None:
-        pen = Pen(ax, runs)
-        self.draw(pen, table)
-        pen.finish(title)
+        chart = Chart(ax, runs)
+        self.draw(chart, table)
+        chart.finish(title)
 
 
 PLOTS = {

@@ -47,7 +47,7 @@ class _Replay:
         return QPResult(control.start)
 
 
-class Bench:
+class Runner:
     """One job at a time. `loaded()` changes whenever the process imports or compiles something."""
 
     def __init__(self, loaded: Callable[[], object]) -> None:
@@ -67,7 +67,7 @@ class Bench:
         if (job.backend, job.form, self._shape) in self._warm:
             return False
         self._warm.add((job.backend, job.form, self._shape))
-        if not _is_ours(backend):
+        if not _is_built_in(backend):
             return True
         self.warm_up()
         return False
@@ -90,7 +90,7 @@ class Bench:
             peak, began = machine.PeakMemory(), time.perf_counter()
             self._solution = self._solve(problem)
         except Exception as error:
-            row = _refusal(error) | {"seconds": time.perf_counter() - began}
+            row = _error_row(error) | {"seconds": time.perf_counter() - began}
         else:
             row = _verdict(self._solution, self._job.settings.tol) | {"cold": self._loaded() != loaded}
         return row | {"peak_memory": peak.rise() if peak else 0}
@@ -142,10 +142,10 @@ class Bench:
             return solve(_FORMS[form or self._job.form](problem), **{"backend": self._backend(), **options, **changes})
 
 
-def _is_ours(backend: Any) -> bool:
+def _is_built_in(backend: Any) -> bool:
     if isinstance(backend, str):
-        return backend == "auto" or _is_ours(get_backend(backend))
-    return type(backend).__module__.startswith("svmqp.") and _is_ours(getattr(backend, "inner", "auto"))
+        return backend == "auto" or _is_built_in(get_backend(backend))
+    return type(backend).__module__.startswith("svmqp.") and _is_built_in(getattr(backend, "inner", "auto"))
 
 
 def _verdict(solution: Solution, tol: float) -> Row:
@@ -170,7 +170,7 @@ def _verdict(solution: Solution, tol: float) -> Row:
     }
 
 
-def _refusal(error: Exception) -> Row:
+def _error_row(error: Exception) -> Row:
     text = str(error) if isinstance(error, SvmqpError) else f"{type(error).__name__}: {error}"
     text = " ".join(text.split())[:MESSAGE_CHARACTERS]
     if isinstance(error, UnsupportedError):

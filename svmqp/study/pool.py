@@ -9,7 +9,7 @@ import threading
 from typing import Any
 
 from svmqp.study import machine
-from svmqp.study.process import SETUP_SECONDS, Lost, WorkerProcess
+from svmqp.study.process import SETUP_SECONDS, WorkerLost, WorkerProcess
 from svmqp.study.settings import Job, Row, RunConditions, failed
 
 PHASES = ("build_seconds", "solve_seconds", "postprocess_seconds")
@@ -29,10 +29,10 @@ class WorkerPool:
         self._idle: dict[WorkerProcess, threading.Timer | None] = {}
         self._busy: set[WorkerProcess] = set()
         self._fatal_warm_ups: set[bytes] = set()
-        self._dismissed = False
+        self._closed = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _resident_crew, ()
+        return _shared_pool, ()
 
     def run(self, job: Job) -> Row:
         """The measured columns of the job's row, whatever the backend does."""
@@ -42,7 +42,7 @@ class WorkerPool:
     def close(self) -> None:
         """End every worker, and the runs in progress with them."""
         with self._changed:
-            self._dismissed = True
+            self._closed = True
             for worker in self._busy:
                 worker.interrupt()
             self._changed.wait_for(lambda: not self._busy)
@@ -59,14 +59,14 @@ class WorkerPool:
                 self._fatal_warm_ups.add(job.backend)
                 return None
             return _measure(worker, job.settings)
-        except Lost as lost:
+        except WorkerLost as lost:
             return _failure_row(lost, job.settings)
         finally:
             self._release(worker)
 
     def _acquire(self, threads: int) -> WorkerProcess:
         with self._changed:
-            if self._dismissed:
+            if self._closed:
                 raise RuntimeError("the comparison has ended")
             worker = next((idle for idle in self._idle if idle.threads == threads and idle.alive), None)
             if worker is None:
@@ -96,7 +96,7 @@ class WorkerPool:
 
 
 @functools.cache
-def _resident_crew() -> WorkerPool:
+def _shared_pool() -> WorkerPool:
     """What a pool becomes when an executor sends it to another process."""
     return WorkerPool(IDLE_SECONDS)
 
@@ -109,7 +109,7 @@ def _warm_up(worker: WorkerProcess, settings: RunConditions) -> bool:
     least, most = WARM_UP_SECONDS
     try:
         worker.ask("warm_up", seconds=min(max(settings.time_limit or most, least), most), memory=settings.memory)
-    except Lost:
+    except WorkerLost:
         return False
     return True
 
@@ -123,9 +123,9 @@ def _measure(worker: WorkerProcess, settings: RunConditions) -> Row:
         rows.append(_timed_run(worker, settings))
     row = _combined(rows)
     if "gap" in row and settings.trace:
-        row |= _examine(worker, "trace", settings)
+        row |= _untimed_step(worker, "trace", settings)
     if row["status"] in ("optimal", "inaccurate") and not worker.closed:
-        row |= _examine(worker, "misclassed", settings)
+        row |= _untimed_step(worker, "misclassed", settings)
     if not worker.closed and worker.resident() - before > LEAK_SHARE * settings.memory:
         worker.close()
     return row
@@ -148,15 +148,15 @@ def _combined(rows: list[Row]) -> Row:
     return row | {"seconds_min": min(times), "seconds_max": max(times), "times": times, "peak_memory": peak}
 
 
-def _examine(worker: WorkerProcess, step: str, settings: RunConditions) -> Row:
+def _untimed_step(worker: WorkerProcess, step: str, settings: RunConditions) -> Row:
     """The columns that take work off the clock. If that work overruns, they stay empty and the run's verdict stands."""
     try:
         return worker.ask(step, seconds=2 * _deadline(settings.time_limit), memory=settings.memory)[0]
-    except Lost:
+    except WorkerLost:
         return {}
 
 
-def _failure_row(lost: Lost, settings: RunConditions) -> Row:
+def _failure_row(lost: WorkerLost, settings: RunConditions) -> Row:
     message = {
         "time": f"killed after {lost.seconds:.1f} s: the run did not stop at its time limit",
         "memory": f"killed: the run exceeded its memory cap of {settings.memory / 2**20:.0f} MiB",

@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 
 POLL_SECONDS = 0.02  # a process fills about 5 GB/s, so it overshoots its cap by about 100 MB
-CENSUS_SECONDS = 0.25  # listing descendants reads the whole process table, which would disturb timings at every poll
+LISTING_SECONDS = 0.25  # listing descendants reads the whole process table, which would disturb timings at every poll
 SETUP_SECONDS = 600.0  # for imports and Numba's first compilation, with room for a slow, busy machine
 COMPILING, COMPILED = "compiling", "compiled"  # notices that a worker may send before its answer
 OUTPUT_BYTES = 300  # enough for the last words of a C library
@@ -33,7 +33,7 @@ _START = "import sys; sys.path[:] = sys.argv[2:]; from svmqp.study.worker import
 _GUARD = ("/bin/sh", "-c", 'read line; rm -rf -- "$1"; kill -s KILL 0', "svmqp-guard")
 
 
-class Lost(Exception):
+class WorkerLost(Exception):
     """The worker gave no answer and is gone. `cause` is "time", "memory" or "crash"."""
 
     def __init__(self, cause: str, detail: str = "", *, seconds: float, memory: int) -> None:
@@ -62,8 +62,8 @@ class WorkerProcess:
             )
         self._guard = subprocess.Popen([*_GUARD, self._scratch], stdin=subprocess.PIPE, process_group=self._child.pid)
         self._root = psutil.Process(self._child.pid)
-        self._family = {self._root}
-        self._counted = time.monotonic()
+        self._processes = {self._root}
+        self._listed = time.monotonic()
 
     @property
     def alive(self) -> bool:
@@ -76,13 +76,13 @@ class WorkerProcess:
         """
         began, baseline, rise = time.monotonic(), self.resident(), 0
         self._output.truncate(0)
-        cause, compiling, excused, looked = "", False, 0.0, began
+        cause, compiling, compile_seconds, looked = "", False, 0.0, began
         try:
             self._connection.send(request)
             while not cause:
                 arrived = self._connection.poll(POLL_SECONDS)
                 previous, looked = looked, time.monotonic()
-                excused += looked - previous if compiling else 0.0
+                compile_seconds += looked - previous if compiling else 0.0
                 if arrived:
                     message = self._connection.recv()
                     if message not in (COMPILING, COMPILED):
@@ -93,21 +93,21 @@ class WorkerProcess:
                     cause = "crash"
                 elif rise > memory:
                     cause = "memory"
-                elif looked - began > seconds + min(excused, SETUP_SECONDS):
+                elif looked - began > seconds + min(compile_seconds, SETUP_SECONDS):
                     cause = "time"
         except (EOFError, ConnectionError):
             cause = "crash"
         elapsed = time.monotonic() - began
         detail = self._cause_of_death() if cause == "crash" else ""
         self.close()
-        raise Lost(cause, detail, seconds=elapsed, memory=rise)
+        raise WorkerLost(cause, detail, seconds=elapsed, memory=rise)
 
     def resident(self) -> int:
         """The resident bytes of the worker and its descendants."""
-        if time.monotonic() - self._counted > CENSUS_SECONDS:
-            self._take_census()
+        if time.monotonic() - self._listed > LISTING_SECONDS:
+            self._list_processes()
         total = 0
-        for process in self._family:
+        for process in self._processes:
             with contextlib.suppress(psutil.Error):
                 total += process.memory_info().rss
         return total
@@ -121,11 +121,11 @@ class WorkerProcess:
         if self.closed:
             return
         self.closed = True
-        self._take_census()
+        self._list_processes()
         # The guard is not reaped yet, so the group's number still belongs to this worker.
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._child.pid, signal.SIGKILL)
-        for process in self._family:  # those that left the group
+        for process in self._processes:  # those that left the group
             with contextlib.suppress(psutil.Error):
                 process.kill()
         self._child.wait()
@@ -134,11 +134,11 @@ class WorkerProcess:
         self._output.close()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _take_census(self) -> None:
-        self._counted = time.monotonic()
-        self._family = {process for process in self._family if process.is_running()}
+    def _list_processes(self) -> None:
+        self._listed = time.monotonic()
+        self._processes = {process for process in self._processes if process.is_running()}
         with contextlib.suppress(psutil.Error):
-            self._family.update(self._root.children(recursive=True))
+            self._processes.update(self._root.children(recursive=True))
 
     def _cause_of_death(self) -> str:
         try:

@@ -16,7 +16,7 @@ _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getuse
 _REGISTRY_LOCK = threading.Lock()  # cloudpickle keeps one list of by-value modules for the whole process
 
 
-def ship(value: object) -> bytes:
+def serialize(value: object) -> bytes:
     """A pickle that carries the code of scripts, notebooks and test modules, and names installed code.
 
     Importing a script would run it again, and a test module often has no importable name.
@@ -45,13 +45,13 @@ class _ByValue(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, type | FunctionType):
             module = sys.modules.get(obj.__module__)
-            if module and _is_loose(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+            if module and _is_user_code(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
                 cloudpickle.register_pickle_by_value(module)
                 self.registered.append(module)
         return super().reducer_override(obj)
 
 
-def _is_loose(module: ModuleType) -> bool:
+def _is_user_code(module: ModuleType) -> bool:
     """Whether the module is Python source outside every folder of installed packages."""
     path = Path(getattr(module, "__file__", None) or "")
     return path.suffix == ".py" and not any(path.is_relative_to(folder) for folder in _INSTALLED)

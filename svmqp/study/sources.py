@@ -47,7 +47,7 @@ class Source:
         change = point.get("scale", 1.0), point.get("shift", 0.0)
         if self._planted is not None:
             base = self._plant(self._planted, point)
-            return _problem(kind, _moved(base.X, *change), base.y, base.kernel, base.weights, point)
+            return _problem(kind, _transformed(base.X, *change), base.y, base.kernel, base.weights, point)
         hard = point.get("C") == math.inf
         settings = {name: point[name] for name in problem_parameters(kind) if name != "intercept" and not hard}
         variant = (kind, *(item for item in point.items() if item[0] not in settings))
@@ -55,7 +55,7 @@ class Source:
             if kind in CLASSIFIERS and (count := len(np.unique(self._y))) > 2:
                 raise InvalidProblemError(f"the data has {count} classes. Give it positive, the labels that become +1.")
             X, y = self._sample(point.get("size"), gram=is_precomputed(point["kernel"]))
-            X = _moved(X, *change)
+            X = _transformed(X, *change)
             self._built[variant] = _problem(kind, X, y, make_kernel(X=X, **point), None, point)
         return self._built[variant].replace(**settings)
 
@@ -69,20 +69,20 @@ class Source:
         square = gram and self._X.shape[1] == len(self._y)  # any other shape is refused with the problem
         return (self._X[rows][:, rows] if square else self._X[rows]), self._y[rows]
 
-    def _plant(self, recipe: Table, point: Table) -> Problem:
-        n, d, C = point.get("size") or recipe["n"], recipe["d"], point.get("C", 1.0)
+    def _plant(self, entry: Table, point: Table) -> Problem:
+        n, d, C = point.get("size") or entry["n"], entry["d"], point.get("C", 1.0)
         _check_fits((n, d), "The planted data")
         if point.get("gamma") == "scale":  # the rows do not exist yet, so they have no variance
             point = point | {"gamma": "auto"}
         return planted(
             n,
             d,
-            free=recipe["free"],
-            bound=2 * round(recipe.get("bound_share", 0.0) * n / 2),  # even, so that the classes can balance
+            free=entry["free"],
+            bound=2 * round(entry.get("bound_share", 0.0) * n / 2),  # even, so that the classes can balance
             kernel=make_kernel(X=np.empty((0, d)), **point),
             C=C if math.isfinite(C) else 1.0,
             seed=self._seed,
-            condition=recipe.get("condition", 1.0),
+            condition=entry.get("condition", 1.0),
         ).problem
 
 
@@ -105,7 +105,7 @@ def _load(entry: Table, folders: list[Path]) -> tuple[Data, Array]:
     return X, y
 
 
-def _moved(X: Data, scale: float, shift: float) -> Data:
+def _transformed(X: Data, scale: float, shift: float) -> Data:
     if shift:
         _check_fits(X.shape, "Shifted data is dense, and")
         return dense(X) * scale + shift

@@ -30,7 +30,7 @@ MOST_RUNS = 100_000  # a day's work at a second each; their rows still fit in me
 MOST_BYTES = 2**20  # a suite is a page of text; anything longer is a data file given by mistake
 
 # Left out of a label at these values. Every other parameter is always in it, so that extending a list renames nothing.
-_UNSPOKEN = {"loss": "hinge", "intercept": True, "scale": 1.0, "shift": 0.0, "coef0": 0.0, "gamma": "scale"}
+_OMITTED = {"loss": "hinge", "intercept": True, "scale": 1.0, "shift": 0.0, "coef0": 0.0, "gamma": "scale"}
 
 
 @dataclass(frozen=True)
@@ -93,9 +93,9 @@ def _trials(document: Table, folders: list[Path]) -> Iterator[tuple[str, Trial]]
             family = _label(name, entry["problem"], point | {"size": None}) if "size" in point else None
             digest = _digest(problem)
             for backend_label, form, settings in itertools.product(entry["backends"], document["forms"], conditions):
-                backend, recipe = backends[backend_label]
+                backend, backend_entry = backends[backend_label]
                 trial = Trial(label, problem, family, form, backend_label, backend, settings)
-                yield _key(digest, label, form, recipe, asdict(settings)), trial
+                yield _key(digest, label, form, backend_entry, asdict(settings)), trial
 
 
 def _backends(entries: list[Table]) -> dict[str, tuple[Any, Table]]:
@@ -135,7 +135,7 @@ def _points(entry: Table) -> Iterator[Table]:
 def _label(data: str, kind: str, point: Table) -> str:
     words = [data, *([] if kind == "c-svc" else [kind]), point["kernel"]]
     for name, value in point.items():
-        if name != "kernel" and value not in (None, _UNSPOKEN.get(name)):
+        if name != "kernel" and value not in (None, _OMITTED.get(name)):
             short = f"{value:g}" if isinstance(value, float) and float(f"{value:g}") == value else value
             words.append(f"{name}={short}")
     return " ".join(words)

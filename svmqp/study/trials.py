@@ -15,7 +15,7 @@ from svmqp.errors import InvalidProblemError, UnsupportedError
 from svmqp.problems import Problem
 from svmqp.study.pool import WorkerPool
 from svmqp.study.settings import Job, Row, RunConditions, failed, whole
-from svmqp.study.shipping import ship
+from svmqp.study.shipping import serialize
 
 CONNECT_SECONDS = 10  # Dask would wait 30 s on a mistyped address
 PENDING_JOBS = 1000  # more than a cluster runs at once, few enough that waiting on them is cheap
@@ -34,7 +34,7 @@ class Trial:
     backend: Any
     settings: RunConditions
 
-    def heading(self) -> Row:
+    def known_columns(self) -> Row:
         """The columns that are known before the run."""
         problem, kind, kernel = self.problem, type(self.problem).__name__, type(self.problem.kernel).__name__
         settings = asdict(self.settings)
@@ -70,7 +70,7 @@ def run_trials(
     task, workers = bar.add_task("", total=len(trials)), WorkerPool()
     with _pool(jobs, executor) as pool, closing(workers), bar, closing(_rows(trials, pool, workers)) as rows:
         for trial, row in rows:
-            finished(trial, trial.heading() | row)
+            finished(trial, trial.known_columns() | row)
             bar.advance(task)
 
 
@@ -111,9 +111,9 @@ def _rows(trials: Sequence[Trial], pool: Executor, workers: WorkerPool) -> Gener
         for trial in trials:
             try:
                 if id(trial.backend) not in backends:
-                    backends[id(trial.backend)] = ship(trial.backend)
+                    backends[id(trial.backend)] = serialize(trial.backend)
                 if trial.problem is not problem:
-                    problem, pickled = trial.problem, ship(trial.problem)
+                    problem, pickled = trial.problem, serialize(trial.problem)
                 job = Job(pickled, backends[id(trial.backend)], trial.form, trial.settings)
             except Exception as error:
                 yield trial, failed("error", f"cannot be pickled for a worker process: {error}")

@@ -9,7 +9,7 @@ from typing import Any
 
 from numba.core import event
 
-from svmqp.study.measure import Bench
+from svmqp.study.measure import Runner
 from svmqp.study.process import COMPILED, COMPILING
 
 
@@ -41,13 +41,13 @@ class _Compilations(event.Listener):
 
 
 def serve(descriptor: int) -> None:
-    """Answer requests, each the name of a method of `Bench` and its arguments, until killed."""
+    """Answer requests, each the name of a method of `Runner` and its arguments, until killed."""
     warnings.simplefilter("ignore")  # a row says the same
     os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
     compilations = _Compilations(connection)
     event.register("numba:compiler_lock", compilations)
-    bench = Bench(lambda: (len(sys.modules), compilations.count))
+    runner = Runner(lambda: (len(sys.modules), compilations.count))
     while True:
         step, *arguments = connection.recv()
-        connection.send(getattr(bench, step)(*arguments))
+        connection.send(getattr(runner, step)(*arguments))

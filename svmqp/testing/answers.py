@@ -32,8 +32,8 @@ class Answer:
     alpha: Vector
     scores: Vector  # w·φ(x)
     b: float
-    unit: float  # ρ for a ν-margin, and 1 otherwise
-    lengths: Vector  # ‖φ(x)‖
+    scale: float  # ρ for a ν-margin, and 1 otherwise
+    norms: Vector  # ‖φ(x)‖
     noise: Vector  # the rounding of each decision value
 
     @classmethod
@@ -41,37 +41,37 @@ class Answer:
         spec = ProblemSpec.of(problem)
         if len(solution.alpha) != len(problem.weights):
             raise InvalidProblemError(f"solution has {len(solution.alpha)} rows, and problem {len(problem.weights)}.")
-        unit = max(solution.rho or 0.0, 0.0) if spec.kind == "nu_margin" else 1.0
+        scale = max(solution.rho or 0.0, 0.0) if spec.kind == "nu_margin" else 1.0
         diagonal = spec.X.diagonal() if spec.kernel._takes_gram else spec.kernel.diagonal(spec.X)
-        coef, lengths = unit * solution.dual_coef, np.sqrt(np.abs(diagonal))
-        size = float(np.abs(coef) @ lengths if solution.w is None else unit * np.linalg.norm(solution.w))
-        noise = ROUNDING * (size * lengths + unit * (1 + abs(solution.b)))
+        coef, norms = scale * solution.dual_coef, np.sqrt(np.abs(diagonal))
+        size = float(np.abs(coef) @ norms if solution.w is None else scale * np.linalg.norm(solution.w))
+        noise = ROUNDING * (size * norms + scale * (1 + abs(solution.b)))
         if spec.is_regression:
             # In a tube of no width, a coefficient is the difference of two multipliers that can be as large as C.
-            cancelled = 4 * EPS * spec.C * float(problem.weights @ lengths) * lengths
+            cancelled = 4 * EPS * spec.C * float(problem.weights @ norms) * norms
             if (solution.epsilon or 0.0) <= cancelled.max():
                 noise += cancelled
-        scores = unit * (solution.decision_function(problem.X) - solution.b)
+        scores = scale * (solution.decision_function(problem.X) - solution.b)
         bounds = solution.certificate
         gap = max(bounds.primal - bounds.dual, 0.0) * tol / max(bounds.gap, tol)
         gap = gap if math.isfinite(gap) else tol * abs(bounds.dual)
-        return cls(bounds.primal, bounds.dual, gap, solution.alpha, scores, unit * solution.b, unit, lengths, noise)
+        return cls(bounds.primal, bounds.dual, gap, solution.alpha, scores, scale * solution.b, scale, norms, noise)
 
     @property
-    def slop(self) -> float:
+    def max_gap(self) -> float:
         """The gap, and what rounding the rows can do to the optimum."""
-        blur = ROUNDING * float(self.alpha @ self.lengths)  # of w; it counts where the optimum is 0
-        return self.gap + float(self.alpha @ self.noise) + blur**2 + ROUNDING * abs(self.dual)
+        w_error = ROUNDING * float(self.alpha @ self.norms)  # it counts where the optimum is 0
+        return self.gap + float(self.alpha @ self.noise) + w_error**2 + ROUNDING * abs(self.dual)
 
     @property
     def reach(self) -> Vector:
         """How far each score can be from the optimum's."""
-        return math.sqrt(2 * self.slop) * self.lengths + self.noise
+        return math.sqrt(2 * self.max_gap) * self.norms + self.noise
 
     def take(self, rows: Index) -> "Answer":
         """For comparing the scores at some rows."""
-        fields = {name: getattr(self, name)[rows] for name in ("scores", "lengths", "noise")}
-        return replace(self, gap=self.slop, alpha=np.zeros(len(rows)), **fields)
+        fields = {name: getattr(self, name)[rows] for name in ("scores", "norms", "noise")}
+        return replace(self, gap=self.max_gap, alpha=np.zeros(len(rows)), **fields)
 
 
 def require(excess: Array | float, allowed: Array | float, what: str) -> None:
@@ -85,7 +85,7 @@ def require(excess: Array | float, allowed: Array | float, what: str) -> None:
 
 def require_same(first: Answer, second: Answer) -> None:
     """Both have the same optimum: the same objective and the same w."""
-    allowed = first.slop + second.slop
+    allowed = first.max_gap + second.max_gap
     distance = max(first.primal, second.primal) - min(first.dual, second.dual)
     require(np.abs(first.scores - second.scores), first.reach + second.reach, "The values of w·φ(x) differ")
     require(distance, allowed, f"The objectives {first.primal!r} and {second.primal!r}, or their bounds, differ")

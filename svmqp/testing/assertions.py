@@ -51,23 +51,23 @@ def assert_primal_feasible(problem: Problem, solution: Solution) -> None:
     """ξ ≥ 0 and y f ≥ 1 − ξ, to rounding, with ξ = 0 for a hard margin."""
     spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, 1.0)
     require(-solution.slack, 0.0, "The slack is negative")
-    slack = 0.0 if spec.kind == "hard_margin" else answer.unit * solution.slack
+    slack = 0.0 if spec.kind == "hard_margin" else answer.scale * solution.slack
     sides = np.sign(spec.y - answer.scores - answer.b) if spec.is_regression else spec.y
-    shortfall = -_clearance(spec, solution, answer, sides) - slack
+    shortfall = -_surplus(spec, solution, answer, sides) - slack
     require(shortfall * (spec.weights > 0), _noise(spec, answer), "The margin constraint is broken")
 
 
 def assert_stationary(problem: Problem, solution: Solution, *, tol: float = 1e-6) -> None:
     """w = Σ α y φ(x), at every training row; α + β = C_i, or α = 2 C_i ξ for the squared hinge."""
     spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, tol)
-    distance = math.sqrt(2 * answer.slop) + ROUNDING * float(solution.alpha @ answer.lengths)
+    distance = math.sqrt(2 * answer.max_gap) + ROUNDING * float(solution.alpha @ answer.norms)
     residual = np.abs(answer.scores - _expand(problem, _sides(spec, solution) * solution.alpha))
-    require(residual, distance * answer.lengths + answer.noise, "w is not Σ α y φ(x)")
+    require(residual, distance * answer.norms + answer.noise, "w is not Σ α y φ(x)")
     upper = _upper(spec)
     if spec.kind == "squared_hinge":
         penalties = spec.C * spec.weights
         excess = np.abs(solution.alpha - 2 * penalties * solution.slack)
-        require(excess, 2 * np.sqrt(penalties * answer.slop) + 2 * penalties * answer.noise, "α is not 2 C ξ")
+        require(excess, 2 * np.sqrt(penalties * answer.max_gap) + 2 * penalties * answer.noise, "α is not 2 C ξ")
     elif spec.kind != "hard_margin":
         require(np.abs(solution.alpha + solution.beta - upper), ROUNDING * upper, "α + β is not C")
 
@@ -76,15 +76,15 @@ def assert_complementary(problem: Problem, solution: Solution, *, tol: float = 1
     """α (y f − 1 + ξ) = 0 and β ξ = 0."""
     spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, tol)
     alpha, upper, noise = solution.alpha, _upper(spec), _noise(spec, answer)
-    clearance = _clearance(spec, solution, answer, _sides(spec, solution))
-    require(alpha * (clearance - noise), answer.slop, "α is positive off the margin")
+    surplus = _surplus(spec, solution, answer, _sides(spec, solution))
+    require(alpha * (surplus - noise), answer.max_gap, "α is positive off the margin")
     room = np.where(np.isfinite(upper), upper - alpha, 0.0)
-    slack = answer.unit * solution.slack
-    require(room * (slack - noise), answer.slop, "α is below its bound although the slack is positive")
+    slack = answer.scale * solution.slack
+    require(room * (slack - noise), answer.max_gap, "α is below its bound although the slack is positive")
     if spec.kind == "nu_regression":
         spare = spec.nu * upper.sum() * (1 - FEASIBLE) - alpha.sum()
         epsilon = solution.epsilon or 0.0
-        require(spare * (epsilon - noise.max()), answer.slop, "Σ α is below its share ν although ε > 0")
+        require(spare * (epsilon - noise.max()), answer.max_gap, "Σ α is below its share ν although ε > 0")
 
 
 def assert_agree(problem: Problem, first: Solution, second: Solution, *, tol: float = 1e-6) -> None:
@@ -114,12 +114,12 @@ def _sides(spec: ProblemSpec, solution: Solution) -> Vector:
     return np.sign(solution.dual_coef) if spec.is_regression else spec.y
 
 
-def _clearance(spec: ProblemSpec, solution: Solution, answer: Answer, sides: Vector) -> Vector:
+def _surplus(spec: ProblemSpec, solution: Solution, answer: Answer, sides: Vector) -> Vector:
     """By how much each row satisfies its constraint without slack: y f − 1 for the soft margin."""
     f = answer.scores + answer.b
     if spec.is_regression:
         return sides * (f - spec.y) + (solution.epsilon or 0.0)
-    return f if spec.kind == "one_class" else sides * f - answer.unit
+    return f if spec.kind == "one_class" else sides * f - answer.scale
 
 
 def _noise(spec: ProblemSpec, answer: Answer) -> Vector:

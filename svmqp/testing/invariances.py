@@ -40,7 +40,7 @@ def label_swap(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -
     """Swapping the classes, or negating the targets, negates w."""
     spec = ProblemSpec.of(problem)
     _needs(spec.kind != "one_class", "labels")
-    swapped = _answer(spec.but(y=-spec.y).build(), solver, tol)
+    swapped = _answer(spec.replace(y=-spec.y).build(), solver, tol)
     require_same(_answer(problem, solver, tol), replace(swapped, scores=-swapped.scores))
 
 
@@ -51,7 +51,7 @@ def rotation(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> 
     X = dense(spec.X)
     for mirror in np.random.default_rng(0).standard_normal((2, X.shape[1])):  # two reflections make a rotation
         X = X - np.outer(X @ mirror, 2 * mirror / (mirror @ mirror))
-    require_same(_answer(problem, solver, tol), _answer(spec.but(X=X).build(), solver, tol))
+    require_same(_answer(problem, solver, tol), _answer(spec.replace(X=X).build(), solver, tol))
 
 
 def shift(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
@@ -61,12 +61,12 @@ def shift(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> Non
     _needs(absorbed or spec.kernel._is_radial, "a radial kernel, or a linear one and an intercept")
     X = dense(spec.X)
     offset = 2 * np.ptp(X, axis=0) if np.ptp(X) else np.ones(X.shape[1])
-    moved = spec.but(X=X + offset).build()
+    moved = spec.replace(X=X + offset).build()
     solution = solver(moved)
     answer = Answer.of(moved, solution, tol)
     if solution.w is not None:
-        scores = answer.scores - answer.unit * (solution.w @ offset)
-        answer = replace(answer, scores=scores, lengths=answer.lengths + np.linalg.norm(offset))
+        scores = answer.scores - answer.scale * (solution.w @ offset)
+        answer = replace(answer, scores=scores, norms=answer.norms + np.linalg.norm(offset))
     require_same(_answer(problem, solver, tol), answer)
 
 
@@ -74,9 +74,9 @@ def scale_against_C(problem: Problem, solver: Solver = solve, *, tol: float = 1e
     """Under a linear kernel, rows 4 times as long with C / 16 give the same decisions and 1/16 of the objective."""
     spec = ProblemSpec.of(problem)
     _needs(spec.kernel._is_linear and spec.kind in (*WITH_C, "hard_margin"), "a linear kernel and a C")
-    scaled = _answer(spec.but(X=4 * spec.X, C=spec.C / 16).build(), solver, tol)
+    scaled = _answer(spec.replace(X=4 * spec.X, C=spec.C / 16).build(), solver, tol)
     sixteenfold = {name: 16 * getattr(scaled, name) for name in ("primal", "dual", "gap", "alpha")}
-    require_same(_answer(problem, solver, tol), replace(scaled, lengths=scaled.lengths / 4, **sixteenfold))
+    require_same(_answer(problem, solver, tol), replace(scaled, norms=scaled.norms / 4, **sixteenfold))
 
 
 def weights_against_repeats(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
@@ -85,7 +85,7 @@ def weights_against_repeats(problem: Problem, solver: Solver = solve, *, tol: fl
     _needs(spec.kind != "hard_margin", "weights")
     copies = 1 + np.arange(1, len(spec.y) + 1) % 3
     rows = np.repeat(np.arange(len(copies)), copies)
-    weighted = _answer(spec.but(weights=spec.weights * copies).feasible().build(), solver, tol)
+    weighted = _answer(spec.replace(weights=spec.weights * copies).feasible().build(), solver, tol)
     require_same(weighted.take(rows), _answer(spec.take(rows).feasible().build(), solver, tol))
 
 
@@ -108,7 +108,7 @@ def linear_against_precomputed(problem: Problem, solver: Solver = solve, *, tol:
     """A kernel, linear or other, equals its Gram matrix."""
     spec = ProblemSpec.of(problem)
     _needs(not spec.kernel._takes_gram, "a kernel that is not precomputed")
-    gram = spec.but(X=spec.kernel(spec.X, spec.X), kernel=Precomputed(assume_psd=True))
+    gram = spec.replace(X=spec.kernel(spec.X, spec.X), kernel=Precomputed(assume_psd=True))
     require_same(_answer(problem, solver, tol), _answer(gram.build(), solver, tol))
 
 
@@ -117,7 +117,7 @@ def large_C_against_hard_margin(problem: Problem, solver: Solver = solve, *, tol
     spec = ProblemSpec.of(problem)
     _needs(spec.kind == "hard_margin", "a hard margin")
     hard = _answer(problem, solver, tol)
-    soft = spec.but(kind="soft_margin", C=4 * hard.primal, weights=np.sign(spec.weights))  # Σα = 2·objective
+    soft = spec.replace(kind="soft_margin", C=4 * hard.primal, weights=np.sign(spec.weights))  # Σα = 2·objective
     require_same(hard, _answer(soft.build(), solver, tol))
 
 
@@ -126,8 +126,8 @@ def objective_rises_with_C(problem: Problem, solver: Solver = solve, *, tol: flo
     spec = ProblemSpec.of(problem)
     _needs(spec.kind in WITH_C, "a finite C")
     low, high = _answer(problem, solver, tol), _answer(problem.replace(C=2 * spec.C), solver, tol)
-    require(low.primal - high.dual, low.slop + high.slop, "The objective falls when C doubles")
-    require(high.primal - 2 * low.dual, 2 * low.slop + high.slop, "The objective more than doubles when C does")
+    require(low.primal - high.dual, low.max_gap + high.max_gap, "The objective falls when C doubles")
+    require(high.primal - 2 * low.dual, 2 * low.max_gap + high.max_gap, "The objective more than doubles when C does")
 
 
 RULES = (

@@ -1,6 +1,6 @@
 """Rows laid out around a chosen optimum, for any positive semidefinite kernel.
 
-A few well-spaced *pillars* carry the model: their α solve the linear equations y f = m, where m is 1 for a free row.
+A few well-spaced support vectors are interpolation nodes: their α solve y f = m, where m is 1 for a free row.
 The other bound rows come in close pairs of opposite labels, which nearly cancel. The zero rows are drawn from where
 |f| > 1 and take the label of f.
 """
@@ -17,11 +17,11 @@ from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
 from svmqp.testing.layout import CLEARANCE, PlantedRows, PlantingOptions, alternating
 
-INSIDE = 0.8  # y f of a bound pillar, and the largest |f| at the centre of a pair
+INSIDE = 0.8  # y f of a bound node, and the largest |f| at the centre of a pair
 OUTSIDE = 10.0  # the largest |f| of a zero row, which keeps a polynomial's rows from wandering off
-# ‖φ(x) − φ(x')‖² of the two closest pillars. Under RBF it is K = 0.6: near enough for α < 1, far enough to fix α.
+# ‖φ(x) − φ(x')‖² of the two closest nodes. Under RBF it is K = 0.6: near enough for α < 1, far enough to fix α.
 SPACING = 0.8
-MAX_CONDITION = 1e10  # of the pillars' equations; it leaves α six digits
+MAX_CONDITION = 1e10  # of the nodes' equations; it leaves α six digits
 MOVED_PAIRS = 200  # further pairs coincide and cancel exactly, so they add nothing to the cost of evaluating f
 BATCH = 20_000  # the most rows proposed at once
 FRUITLESS_BATCHES = 20
@@ -41,43 +41,43 @@ class PlantedFunction:
 
 
 @dataclass(frozen=True)
-class Pillars:
+class Nodes:
     kernel: Kernel
     X: Array
     inverse: Array  # of [[K, 1], [1ᵀ, 0]]
     spacing: float
 
-    def through(self, values: Vector) -> PlantedFunction:
-        """The function with these values at the pillars and Σ coef = 0."""
+    def interpolate(self, values: Vector) -> PlantedFunction:
+        """The function with these values at the nodes and Σ coef = 0."""
         solution = self.inverse[:, :-1] @ values
         return PlantedFunction(self.kernel, self.X, solution[:-1], solution[-1])
 
-    def weakness(self, values: Vector) -> Vector:
+    def shortfall(self, values: Vector) -> Vector:
         """Positive where α is negative or nearly zero. Flipping such a label raises ‖w‖, so flipping must end."""
-        return 0.1 * np.abs(values) * self.inverse.diagonal()[:-1] - np.sign(values) * self.through(values).coef
+        return 0.1 * np.abs(values) * self.inverse.diagonal()[:-1] - np.sign(values) * self.interpolate(values).coef
 
 
-def kernel_layout(request: PlantingOptions, kernel: Kernel, rng: np.random.Generator) -> PlantedRows:
-    free, C = request.free, request.C
+def kernel_layout(options: PlantingOptions, kernel: Kernel, rng: np.random.Generator) -> PlantedRows:
+    free, C = options.free, options.C
     unpaired = max(0, 2 - free)
-    unpaired += (request.bound - unpaired) % 2
-    pillars, values = _pillars(request, kernel, np.r_[np.ones(free), np.full(unpaired, INSIDE)], rng)
-    f = pillars.through(values)
+    unpaired += (options.bound - unpaired) % 2
+    nodes, values = _nodes(options, kernel, np.r_[np.ones(free), np.full(unpaired, INSIDE)], rng)
+    f = nodes.interpolate(values)
     free_alpha = np.abs(f.coef[:free])
     free_weights = np.where(free_alpha < (1 - CLEARANCE) * C, 1.0, 2 * free_alpha / C)
 
-    centres = _draw(pillars, lambda X: np.abs(f(X)) < INSIDE, (request.bound - unpaired) // 2, rng)
+    centres = _draw(nodes, lambda X: np.abs(f(X)) < INSIDE, (options.bound - unpaired) // 2, rng)
     caps = np.r_[C * free_weights, np.full(unpaired, np.inf)]
-    pairs, model = _with_pairs(pillars, values, caps, centres, C, rng)
+    pairs, model = _with_pairs(nodes, values, caps, centres, C, rng)
     alpha = np.abs(model.coef[: len(values)])
 
     def clear(X: Array) -> Array:
         size = np.abs(model(X))
         return (size > 1 + CLEARANCE) & (size < OUTSIDE)
 
-    zero = _draw(pillars, clear, request.touching + request.outside, rng)
-    zero[: request.touching] = _onto_margin(model, zero[: request.touching], pillars.X, values)
-    X = np.vstack([pillars.X, pairs, zero])
+    zero = _draw(nodes, clear, options.touching + options.outside, rng)
+    zero[: options.touching] = _onto_margin(model, zero[: options.touching], nodes.X, values)
+    X = np.vstack([nodes.X, pairs, zero])
     decisions = model(X)
     y = np.r_[np.sign(values), alternating(len(pairs)), np.sign(decisions[len(X) - len(zero) :])]
     weights = np.r_[free_weights, alpha[free:] / C, np.ones(len(pairs) + len(zero))]
@@ -85,32 +85,30 @@ def kernel_layout(request: PlantingOptions, kernel: Kernel, rng: np.random.Gener
     return PlantedRows(X, y, alpha, weights, y * decisions, model.b)
 
 
-def _pillars(
-    request: PlantingOptions, kernel: Kernel, margins: Vector, rng: np.random.Generator
-) -> tuple[Pillars, Vector]:
+def _nodes(options: PlantingOptions, kernel: Kernel, margins: Vector, rng: np.random.Generator) -> tuple[Nodes, Vector]:
     """Two clouds, spread out until every α is positive; failing that, with labels flipped. Returns f on them too."""
     values = margins * alternating(len(margins))
-    shape, closest = _clouds(np.sign(values), request.stretch, rng)
-    least_scale = _scale(kernel, closest, request.shift)
-    pillars = None
+    shape, closest = _clouds(np.sign(values), options.stretch, rng)
+    least_scale = _scale(kernel, closest, options.shift)
+    nodes = None
     for scale in least_scale * 2 ** np.arange(0, 2.1, 0.25):
-        X = scale * shape + request.shift
+        X = scale * shape + options.shift
         equations = np.pad(kernel(X, X), (0, 1), constant_values=1.0)
         equations[-1, -1] = 0.0
         if np.linalg.cond(equations, 1) > MAX_CONDITION:
             continue
         spacing = float(scale * np.linalg.norm(closest[0] - closest[1]))
-        pillars = Pillars(kernel, X, np.linalg.inv(equations), spacing)
-        if pillars.weakness(values).max() < 0:
+        nodes = Nodes(kernel, X, np.linalg.inv(equations), spacing)
+        if nodes.shortfall(values).max() < 0:
             break
-    if pillars is None:
+    if nodes is None:
         raise InvalidProblemError(
-            f"free={request.free} is more than {kernel} can hold independently in {request.d} dimensions. "
+            f"free={options.free} is more than {kernel} can hold independently in {options.d} dimensions. "
             "Ask for fewer free rows or more dimensions."
         )
-    while (weakness := pillars.weakness(values)).max() > 0:
-        values[weakness.argmax()] *= -1
-    return pillars, values
+    while (shortfall := nodes.shortfall(values)).max() > 0:
+        values[shortfall.argmax()] *= -1
+    return nodes, values
 
 
 def _clouds(y: Vector, stretch: Vector, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -136,45 +134,45 @@ def _scale(kernel: Kernel, pair: Array, shift: float) -> float:
     return scales[np.argmax(distances >= SPACING * min(1.0, np.nanmax(distances) / 2))]
 
 
-def _draw(pillars: Pillars, wanted: Callable[[Array], Array], count: int, rng: np.random.Generator) -> Array:
-    """Rejection sampling. A proposal starts at a pillar or an accepted row, moves toward a pillar, and is jittered.
+def _draw(nodes: Nodes, wanted: Callable[[Array], Array], count: int, rng: np.random.Generator) -> Array:
+    """Rejection sampling. A proposal starts at a node or an accepted row, moves toward a node, and is jittered.
 
-    Half go all the way in some features and stay put in the rest: a Laplacian f peaks where features equal a pillar's.
+    Half go all the way in some features and stay put in the rest: a Laplacian f peaks where features equal a node's.
     """
-    (m, d), found, fruitless = pillars.X.shape, pillars.X, 0
+    (m, d), found, fruitless = nodes.X.shape, nodes.X, 0
     while len(found) < m + count:
         size = int(np.clip(4 * (m + count - len(found)), 1000, BATCH))
         X = found[rng.integers(len(found), size=size)]
         steps = np.where(rng.random((size, 1)) < 0.5, rng.random((size, 1)) ** 3, rng.integers(2, size=(size, d)))
-        X += steps * (pillars.X[rng.integers(m, size=size)] - X)
-        X += pillars.spacing / np.sqrt(d) * 10 ** rng.uniform(-2.5, 0.0, (size, 1)) * rng.standard_normal((size, d))
+        X += steps * (nodes.X[rng.integers(m, size=size)] - X)
+        X += nodes.spacing / np.sqrt(d) * 10 ** rng.uniform(-2.5, 0.0, (size, 1)) * rng.standard_normal((size, d))
         found = np.vstack([found, X[wanted(X)]])
         fruitless += len(found) == m
         if fruitless == FRUITLESS_BATCHES:
             raise InvalidProblemError(
-                f"{pillars.kernel} leaves no room for rows off the margin around {m} support rows in {d} dimensions. "
+                f"{nodes.kernel} leaves no room for rows off the margin around {m} support rows in {d} dimensions. "
                 "Ask for more free rows or more dimensions."
             )
     return found[m : m + count]
 
 
 def _with_pairs(
-    pillars: Pillars, values: Vector, caps: Vector, centres: Array, C: float, rng: np.random.Generator
+    nodes: Nodes, values: Vector, caps: Vector, centres: Array, C: float, rng: np.random.Generator
 ) -> tuple[Array, PlantedFunction]:
     """Split each centre into a bound row of each label, as far apart as keeps every row in its class."""
-    alone = pillars.through(values)
+    alone = nodes.interpolate(values)
     pairs = np.repeat(centres, 2, axis=0)
     if not len(pairs):
         return pairs, alone
     moved = 2 * min(len(centres), MOVED_PAIRS)
     labels, before = alternating(len(pairs)), np.abs(alone.coef)
     step = np.zeros_like(pairs)
-    step[:moved] = rng.standard_normal((moved, pairs.shape[1])) * pillars.spacing / np.sqrt(pairs.shape[1])
+    step[:moved] = rng.standard_normal((moved, pairs.shape[1])) * nodes.spacing / np.sqrt(pairs.shape[1])
     while True:
         X = pairs + step
-        field = PlantedFunction(pillars.kernel, X[:moved], C * labels[:moved], 0.0)
-        rest = pillars.through(values - field(pillars.X))
-        f = PlantedFunction(pillars.kernel, np.vstack([pillars.X, field.rows]), np.r_[rest.coef, field.coef], rest.b)
+        of_pairs = PlantedFunction(nodes.kernel, X[:moved], C * labels[:moved], 0.0)
+        rest = nodes.interpolate(values - of_pairs(nodes.X))
+        f = PlantedFunction(nodes.kernel, np.vstack([nodes.X, of_pairs.rows]), np.r_[rest.coef, of_pairs.coef], rest.b)
         alpha = np.sign(values) * rest.coef
         inside_box = np.all((alpha > before / 2) & (alpha < (before + caps) / 2))
         if inside_box and np.all(labels * f(X) < 1 - CLEARANCE):
@@ -182,10 +180,10 @@ def _with_pairs(
         step /= 2
 
 
-def _onto_margin(f: PlantedFunction, outer: Array, pillars: Array, values: Vector) -> Array:
-    """Bisect between each row and a pillar of the other class, to where |f| = 1."""
+def _onto_margin(f: PlantedFunction, outer: Array, nodes: Array, values: Vector) -> Array:
+    """Bisect between each row and a node of the other class, to where |f| = 1."""
     y = np.sign(f(outer))
-    inner = pillars[np.where(y > 0, values.argmin(), values.argmax())]
+    inner = nodes[np.where(y > 0, values.argmin(), values.argmax())]
     for _ in range(np.finfo(np.float64).nmant + 8):
         middle = (inner + outer) / 2
         beyond = (y * f(middle) >= 1)[:, None]

@@ -44,28 +44,28 @@ def alternating(count: int) -> Vector:
     return np.resize([1.0, -1.0], count)
 
 
-def linear_layout(request: PlantingOptions, rng: np.random.Generator) -> PlantedRows:
+def linear_layout(options: PlantingOptions, rng: np.random.Generator) -> PlantedRows:
     """Choose α and the margins m = y f, then rows with w = Σ α y x.
 
     Along w, a row's place follows from its margin, and the condition reads ‖w‖² = Σ α m. Across w, the rows are
     random, less the multiple of y that makes Σ α y x vanish there.
     """
-    y, alpha, weights = _multipliers(request, rng)
-    margins = _margins(request, alpha, rng)
+    y, alpha, weights = _multipliers(options, rng)
+    margins = _margins(options, alpha, rng)
     norm, b = np.sqrt(alpha @ margins), rng.uniform(-1.0, 1.0)
-    X = rng.standard_normal((len(y), request.d)) * request.stretch
+    X = rng.standard_normal((len(y), options.d)) * options.stretch
     X -= np.outer(y * (alpha > 0), (alpha * y) @ X / alpha.sum())
     X[:, 0] = y * margins - b
-    mirror = rng.standard_normal(request.d)
+    mirror = rng.standard_normal(options.d)
     mirror *= np.sqrt(2) / np.linalg.norm(mirror)
     X -= np.outer(X @ mirror, mirror)
-    w = norm * (np.eye(1, request.d)[0] - mirror[0] * mirror)
-    return PlantedRows(X / norm + request.shift, y, alpha, weights, margins, b - request.shift * w.sum())
+    w = norm * (np.eye(1, options.d)[0] - mirror[0] * mirror)
+    return PlantedRows(X / norm + options.shift, y, alpha, weights, margins, b - options.shift * w.sum())
 
 
-def _multipliers(request: PlantingOptions, rng: np.random.Generator) -> tuple[Vector, Vector, Vector]:
+def _multipliers(options: PlantingOptions, rng: np.random.Generator) -> tuple[Vector, Vector, Vector]:
     """y, α and the weights, with yᵀα = 0."""
-    free, bound, zero = request.free, request.bound, request.touching + request.outside
+    free, bound, zero = options.free, options.bound, options.touching + options.outside
     odd = bound % 2
     positive = min(free, free // 2 + 1 if odd else (free + 1) // 2)
     y = np.r_[np.ones(positive), -np.ones(free - positive), -alternating(bound), alternating(zero)]
@@ -80,14 +80,14 @@ def _multipliers(request: PlantingOptions, rng: np.random.Generator) -> tuple[Ve
         # Multiples of C cannot balance a lone free row or an odd bound one, so a weight does. Row 1 is bound.
         shares[:free] = 0.5
         shares[1] = weights[1] = 1 - y[1] * (y @ shares)
-    return y, shares * (request.C if np.isfinite(request.C) else 1.0), weights
+    return y, shares * (options.C if np.isfinite(options.C) else 1.0), weights
 
 
-def _margins(request: PlantingOptions, alpha: Vector, rng: np.random.Generator) -> Vector:
-    slack = 0.1 + rng.exponential(size=request.bound)
-    if request.bound:
+def _margins(options: PlantingOptions, alpha: Vector, rng: np.random.Generator) -> Vector:
+    slack = 0.1 + rng.exponential(size=options.bound)
+    if options.bound:
         # A mean slack just under 1 keeps Σ α m positive and puts rows on both sides of the boundary.
-        penalties = alpha[request.free :][: request.bound]
-        slack *= (1 - 0.5 / np.sqrt(request.bound)) / np.average(slack, weights=penalties)
-    outside = 1 + CLEARANCE + rng.exponential(size=request.outside)
-    return np.r_[np.ones(request.free), 1 - slack, np.ones(request.touching), outside]
+        penalties = alpha[options.free :][: options.bound]
+        slack *= (1 - 0.5 / np.sqrt(options.bound)) / np.average(slack, weights=penalties)
+    outside = 1 + CLEARANCE + rng.exponential(size=options.outside)
+    return np.r_[np.ones(options.free), 1 - slack, np.ones(options.touching), outside]

@@ -57,12 +57,12 @@ def planted(
     kernel, C = as_kernel(kernel), as_number(C, "C", most=math.inf)
     _check_counts(n=n, d=d, free=free, bound=bound, touching=touching, duplicates=duplicates, seed=seed)
     outside, condition = n - free - bound - touching, as_number(condition, "condition")
-    request = PlantingOptions(d, free - duplicates, bound, touching, outside, C, condition, shift)
-    _check_request(request, kernel, n)
+    options = PlantingOptions(d, free - duplicates, bound, touching, outside, C, condition, shift)
+    _check_options(options, kernel, n)
     rng = np.random.default_rng(seed)
-    layout = linear_layout(request, rng) if kernel._is_linear else kernel_layout(request, kernel, rng)
+    layout = linear_layout(options, rng) if kernel._is_linear else kernel_layout(options, kernel, rng)
 
-    source = np.r_[np.resize(np.arange(request.free), duplicates), np.arange(n - duplicates)]
+    source = np.r_[np.resize(np.arange(options.free), duplicates), np.arange(n - duplicates)]
     order = rng.permutation(n)
     rows = source[order]
     alpha, margins, y = (layout.alpha / np.bincount(source))[rows], layout.margins[rows], layout.y[rows]
@@ -85,19 +85,19 @@ def _check_counts(**counts: int) -> None:
             raise InvalidProblemError(f"{name} must be an integer of at least {least}, not {count!r}.")
 
 
-def _check_request(request: PlantingOptions, kernel: Kernel, n: int) -> None:
-    if request.outside < 0:
-        raise InvalidProblemError(f"free + bound + touching is {n - request.outside}, which is more than n={n}.")
-    if request.free < 1 and request.free + request.bound + request.touching + request.outside < n:
+def _check_options(options: PlantingOptions, kernel: Kernel, n: int) -> None:
+    if options.outside < 0:
+        raise InvalidProblemError(f"free + bound + touching is {n - options.outside}, which is more than n={n}.")
+    if options.free < 1 and options.free + options.bound + options.touching + options.outside < n:
         raise InvalidProblemError("duplicates must be fewer than free: they are copies of the other free rows.")
-    if request.free + request.bound < 2:
+    if options.free + options.bound < 2:
         raise InvalidProblemError("free + bound must be at least 2 without duplicates: each class has a support row.")
-    if request.bound and math.isinf(request.C):
+    if options.bound and math.isinf(options.C):
         raise InvalidProblemError("bound must be 0 with C=inf: a hard margin has no bound row.")
-    if not isinstance(request.shift, Real) or not math.isfinite(request.shift):
-        raise InvalidProblemError(f"shift must be a finite number, not {request.shift!r}.")
+    if not isinstance(options.shift, Real) or not math.isfinite(options.shift):
+        raise InvalidProblemError(f"shift must be a finite number, not {options.shift!r}.")
     if kernel._takes_gram or not kernel.convex:
         raise InvalidProblemError(f"kernel must be a semidefinite function of rows, which {kernel} is not.")
-    pillars = 0 if kernel._is_linear else request.free
-    if reason := over_budget(COPIES * (float(n) * (request.d + 2) + float(pillars) ** 2)):
+    nodes = 0 if kernel._is_linear else options.free
+    if reason := over_budget(COPIES * (float(n) * (options.d + 2) + float(nodes) ** 2)):
         raise InvalidProblemError(f"The planted problem does not fit: {reason}.")

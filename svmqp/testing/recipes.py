@@ -58,22 +58,22 @@ class ProblemSpec:
     def is_regression(self) -> bool:
         return PROBLEM_NAMES[self.kind] in REGRESSIONS
 
-    def but(self, **changes: Any) -> "ProblemSpec":
+    def replace(self, **changes: Any) -> "ProblemSpec":
         return replace(self, **changes)
 
     def take(self, rows: Index) -> "ProblemSpec":
         X = self.kernel._take(self.X, rows, rows)
-        return self.but(X=X, y=self.y[rows], weights=self.weights[rows])
+        return self.replace(X=X, y=self.y[rows], weights=self.weights[rows])
 
     def with_row(self, x: Vector, y: float, weight: float) -> "ProblemSpec":
-        return self.but(X=np.vstack([self.X, x]), y=np.r_[self.y, y], weights=np.r_[self.weights, weight])
+        return self.replace(X=np.vstack([self.X, x]), y=np.r_[self.y, y], weights=np.r_[self.weights, weight])
 
     def feasible(self) -> "ProblemSpec":
         """With a ν-margin's ν cut down to twice the share of the smaller class."""
         if self.kind != "nu_margin":
             return self
         smaller = min(self.weights[self.y > 0].sum(), self.weights[self.y < 0].sum())
-        return self.but(nu=min(self.nu, float(2 * smaller / self.weights.sum())))
+        return self.replace(nu=min(self.nu, float(2 * smaller / self.weights.sum())))
 
     def call(self) -> tuple[type[Problem], list[Array], dict[str, Any]]:
         """The class, its data and its keywords, less those that would only repeat a default."""

@@ -51,7 +51,7 @@ def separable(kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 
 def overlapping(kernel: Kernels = None, *, hard: bool = False, max_rows: int = 8, max_features: int = 3) -> Problems:
     """Soft margins whose classes the kernel cannot separate. With `hard`, the hard margins, which do not exist."""
     specs = _specs("soft_margin", kernel, max_rows - 1, max_features).flatmap(_overlap)
-    return specs.flatmap(lambda spec: _built(spec.but(kind="hard_margin") if hard else spec))
+    return specs.flatmap(lambda spec: _built(spec.replace(kind="hard_margin") if hard else spec))
 
 
 def degenerate(
@@ -137,7 +137,7 @@ def _degrade(draw: st.DrawFn, spec: ProblemSpec) -> ProblemSpec:
         X[:, -1] = [X[:, -1], X[:, 0], np.zeros(n), np.ones(n), X[:, -1] % 2][draw(st.integers(0, 4))]
     copied = draw(st.integers(0, n - 1))
     label = copied if spec.kind == "hard_margin" else draw(st.integers(0, n - 1))
-    return spec.but(X=X).with_row(X[copied], spec.y[label], draw(st.sampled_from([1.0, 0.0])))
+    return spec.replace(X=X).with_row(X[copied], spec.y[label], draw(st.sampled_from([1.0, 0.0])))
 
 
 @st.composite
@@ -154,5 +154,5 @@ def _distort(draw: st.DrawFn, spec: ProblemSpec) -> ProblemSpec:
     if "shift" in ways:
         X = X + draw(power(1, 8))
     if "gamma" in ways and spec.kernel._is_radial:
-        spec = spec.but(kernel=replace(spec.kernel, gamma=draw(power(-10, 6))))  # type: ignore[type-var]
-    return spec.but(X=X, C=draw(power(-8, 9)) if "C" in ways else spec.C)
+        spec = spec.replace(kernel=replace(spec.kernel, gamma=draw(power(-10, 6))))  # type: ignore[type-var]
+    return spec.replace(X=X, C=draw(power(-8, 9)) if "C" in ways else spec.C)

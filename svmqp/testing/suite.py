@@ -18,12 +18,12 @@ def suite() -> Iterator[ProblemSpec]:
         for kind in KINDS:
             yield _sample(kind, kernel)
         soft = _sample("soft_margin", kernel)
-        yield soft.but(intercept=False)
-        yield soft.but(weights=np.resize([1.0, 2.0, 0.0, 0.5, 3.0], ROWS))
-        yield soft.but(C=0.05)
-        yield soft.but(C=10.0)
+        yield soft.replace(intercept=False)
+        yield soft.replace(weights=np.resize([1.0, 2.0, 0.0, 0.5, 3.0], ROWS))
+        yield soft.replace(C=0.05)
+        yield soft.replace(C=10.0)
         yield soft.take(np.arange(ROWS) % (ROWS // 2))
-        yield soft.but(X=sparse.csr_array(soft.X * (np.abs(soft.X) > 1)))
+        yield soft.replace(X=sparse.csr_array(soft.X * (np.abs(soft.X) > 1)))
     yield _sample("soft_margin", Polynomial(2, 0.25, 1.0))
 
 
@@ -43,13 +43,13 @@ def simpler(spec: ProblemSpec) -> Iterator[ProblemSpec]:
         if len(labels) >= 2 and (spec.is_regression or spec.kind == "one_class" or np.ptp(labels)):
             yield spec.take(kept).feasible()
     if d > 1:
-        yield from (spec.but(X=np.delete(X, column, axis=1)) for column in range(d))
+        yield from (spec.replace(X=np.delete(X, column, axis=1)) for column in range(d))
     if (spec.weights != 1).any():
-        yield spec.but(weights=np.ones(n))
+        yield spec.replace(weights=np.ones(n))
     if not spec.kernel._is_linear:
-        yield spec.but(kernel=Linear())
+        yield spec.replace(kernel=Linear())
     if (X % 1).any():
-        yield spec.but(X=X.round() + 0.0)
+        yield spec.replace(X=X.round() + 0.0)
 
 
 def _sample(kind: str, kernel: Kernel, rows: int = ROWS, digits: int = 1) -> ProblemSpec:
