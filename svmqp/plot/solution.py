@@ -24,10 +24,30 @@ DASHED: dict[str, Any] = {"color": "black", "linewidth": 0.9, "linestyle": "--"}
 
 
 def boundary(solution: Solution, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """The training rows X, y of a solution, marked by their class of α, with f.
+    """Draw the training rows, marked by their class of α, with f.
 
-    For two features: the boundary and the margins, a one-class boundary, or the contours of a regression. For a
-    regression on one feature: the curve and its tube.
+    For two features: the boundary and the margins f = ±1, a one-class boundary, or the contours of a regression. For a
+    regression on one feature: the curve, and its tube if it has one.
+
+    Parameters
+    ----------
+    solution : Solution
+        With two features, or one for a regression, and a kernel that is not `Precomputed`.
+    X : array, data frame or sparse matrix of shape (n, d)
+        The training rows.
+    y : array of shape (n,), optional
+        The training labels or targets. Only a novelty detector, such as one-class, needs none.
+    ax : matplotlib.axes.Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    InvalidProblemError
+        If the solution is not of that sort, or X or y cannot be its training data.
     """
     rows, values = _training_rows(solution, X), _signs_or_targets(solution, y)
     names = [for_matplotlib(name) for name in solution.model.feature_names or ("feature 1", "feature 2")]
@@ -44,9 +64,27 @@ def boundary(solution: Solution, X: Any, y: Any = None, *, ax: Axes | None = Non
 
 
 def multipliers(solution: Solution, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """The KKT conditions in any dimension: α against y·f(x), where y holds the training labels.
+    """Draw the KKT conditions in any dimension: α against y·f(x).
 
     One-class has α against f(x), and a regression the signed α against y − f(x).
+
+    Parameters
+    ----------
+    solution : Solution
+        With any kernel.
+    y : array of shape (n,), optional
+        The training labels or targets. Only a novelty detector, such as one-class, needs none.
+    ax : matplotlib.axes.Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    InvalidProblemError
+        If y is missing, or cannot be the training labels.
     """
     values, f = _signs_or_targets(solution, y), solution.decision_values
     ax = axes(ax)

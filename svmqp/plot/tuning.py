@@ -17,7 +17,26 @@ WRITTEN_CELLS = 120  # a larger grid has no room for its numbers
 
 
 def path(Cs: Any, solutions: Sequence[Solution], *, ax: Axes | None = None) -> Axes:
-    """How many rows have zero, free and bound α at each C, from `solve_path`."""
+    """Draw how many rows have zero, free and bound α at each C.
+
+    Parameters
+    ----------
+    Cs : sequence of float
+        Positive and finite, in any order.
+    solutions : sequence of Solution
+        One for each C, as `svmqp.solve_path` returns them.
+    ax : matplotlib.axes.Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    InvalidProblemError
+        If there is no C, one is out of range, or the lengths differ.
+    """
     if not len(Cs) or len(Cs) != len(solutions):
         raise InvalidProblemError(f"Give a solution for each C: there are {len(Cs)} Cs and {len(solutions)} solutions.")
     if not all(0 < C < np.inf for C in Cs):
@@ -34,7 +53,28 @@ def path(Cs: Any, solutions: Sequence[Solution], *, ax: Axes | None = None) -> A
 
 
 def grid(Cs: Any, gammas: Any, scores: Any, *, ax: Axes | None = None) -> Axes:
-    """Scores with a row for each gamma and a column for each C, the best framed. `gammas` may be None."""
+    """Draw cross-validated scores as a heat map, with the highest framed.
+
+    Parameters
+    ----------
+    Cs : sequence of float
+        One for each column.
+    gammas : sequence of float, or None
+        One for each row. None gives a single row, for a kernel with no gamma.
+    scores : array of shape (len(gammas), len(Cs))
+        For a fitted `SVCCV`, `scores_.mean(axis=2)`.
+    ax : matplotlib.axes.Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    InvalidProblemError
+        If `scores` has another shape, or no finite number.
+    """
     table, ticks = np.atleast_2d(np.asarray(scores, float)), [""] if gammas is None else [f"{g:.3g}" for g in gammas]
     if table.shape != (len(ticks), len(Cs)) or not np.isfinite(table).any():
         raise InvalidProblemError(f"scores must be {len(ticks)} gammas × {len(Cs)} Cs of numbers, not {table.shape}.")

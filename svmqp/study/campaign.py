@@ -22,10 +22,37 @@ def run_suite(
     executor: Any = None,
     progress: bool = False,
 ) -> Comparison:
-    """Run a suite (a TOML file, or "quick", "classic", "scaling" or "conditioning"), storing each result in `out`.
+    """Run a suite of comparisons, and store each result as it arrives.
 
-    Runs that `out` already holds with the same data and settings are not repeated. `data` is a folder of data files.
-    `jobs`, `executor` and `progress` are as in `compare`. The result's `report(out)` writes the page.
+    Runs that `out` already holds with the same data and settings are not repeated.
+
+    Parameters
+    ----------
+    suite : str or path
+        A TOML file, or "quick", "classic", "scaling" or "conditioning".
+    out : str or path
+        The folder for `results.jsonl`. It is made if need be.
+    data : str or path, optional
+        A folder with the suite's data files. They are also looked for beside the suite (for a shipped one, in the
+        current folder), and in the folder that SVMQP_DATA names.
+    jobs : int, default 1
+        How many runs go at once on this machine.
+    executor : concurrent.futures.Executor or Dask client, optional
+        Places the runs, in place of `jobs`.
+    progress : bool, default False
+        Show a bar on standard error.
+
+    Returns
+    -------
+    Comparison
+        All the runs of the suite. Its `report(out)` writes the page.
+
+    Raises
+    ------
+    InvalidProblemError
+        If the suite, its data or an argument is wrong, or `out` cannot be written or is in use.
+    UnsupportedError
+        On a system other than Linux, macOS or WSL.
     """
     return run_campaign(read_suite(suite, data), Path(out), jobs=jobs, executor=executor, progress=progress)
 

@@ -33,10 +33,51 @@ def compare(
 ) -> Comparison:
     """Run every backend on every problem in every form, and grade each solver's own point.
 
-    `problems` and `backends` each take one, a list, or a mapping from labels. Each run is in a worker process with
-    `time_limit` seconds, `memory` bytes (by default the budget of `svmqp.limits`) and `threads` threads. A refusal,
-    error, hang or crash becomes a row. `jobs` runs go at once on this machine, or `executor` (a
-    `concurrent.futures.Executor` or a Dask client) places them.
+    Each run is in a worker process. A refusal, error, hang or crash becomes a row of the result.
+
+    Parameters
+    ----------
+    problems : Problem, or a list or mapping of them
+        A mapping gives their labels. A subclass of your own works too.
+    backends : str or Backend, or a list or mapping of them, optional
+        By default cvxopt, cvxpy, scipy, libsvm and native.
+    forms : str or iterable of str, default ("primal", "dual")
+        A backend that takes only one form gets an `unsupported` row for the other.
+    tol : float, default 1e-6
+        The relative duality gap up to which a run is `optimal`.
+    time_limit : float or None, default 60.0
+        Seconds for each run. One that does not stop is killed 10% and 1.5 s later.
+    polish : bool, default False
+        Grade the polished point, not the solver's own.
+    rescale : bool, default True
+        False hands the backend the textbook matrices.
+    repeats : int, default 1
+        Timed runs for each row. Its times are their medians, and its verdict is the worst.
+    trace : bool, default False
+        Record the gap against time, in one more run.
+    memory : float, optional
+        The bytes that a run may add to its worker, at least 16 MiB. By default the budget of `svmqp.limits`.
+    threads : int, default 1
+        For BLAS, OpenMP, Numba and svmqp's kernels in each run.
+    seed : int, default 0
+        For the global random generators of Python and NumPy.
+    jobs : int, default 1
+        How many runs go at once on this machine.
+    executor : concurrent.futures.Executor or Dask client, optional
+        Places the runs, in place of `jobs`.
+    progress : bool, default False
+        Show a bar on standard error.
+
+    Returns
+    -------
+    Comparison
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is wrong.
+    UnsupportedError
+        On a system other than Linux, macOS or WSL.
     """
     given = {"threads": threads, "repeats": repeats, "seed": seed, "polish": polish, "rescale": rescale, "trace": trace}
     settings = RunConditions(

@@ -40,7 +40,20 @@ DISPLAYED_RUNS = 60  # as many as pandas shows; a longer comparison displays its
 
 
 class Comparison:
-    """The result of `compare`, `run_suite` or `Comparison.load`. `len()` is the number of runs."""
+    """The result of `compare`, `run_suite` or `Comparison.load`. `len()` is the number of runs.
+
+    Parameters
+    ----------
+    rows : iterable of mapping
+        For each run, its values by column of `to_frame`. Any may be left out.
+    title : str, default "Comparison of solvers"
+        The heading of the report.
+
+    Attributes
+    ----------
+    title : str
+        As given.
+    """
 
     def __init__(self, rows: Iterable[Mapping[str, Any]], title: str = "Comparison of solvers") -> None:
         self.title = title
@@ -52,7 +65,22 @@ class Comparison:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """The results so far in a folder that `svmqp bench` writes, or in its `results.jsonl`."""
+        """Read the results of a suite, finished or not.
+
+        Parameters
+        ----------
+        path : str or path
+            A folder that `run_suite` or `svmqp bench` writes, or its `results.jsonl`.
+
+        Returns
+        -------
+        Comparison
+
+        Raises
+        ------
+        InvalidProblemError
+            If the file cannot be read, holds anything but results, or is of a newer format.
+        """
         from svmqp.study.store import RESULTS, read_rows
 
         file = Path(path) / RESULTS if Path(path).is_dir() else Path(path)
@@ -64,18 +92,52 @@ class Comparison:
             raise InvalidProblemError(f"Cannot read results from {file}: {error}") from error
 
     def to_frame(self) -> pd.DataFrame:
-        """A row a run. Numbers that a run did not produce are missing."""
+        """The runs as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A copy, with a row for each run. `problem`, `form` and `backend` name it, `claim` is the solver's word,
+            and `status` and `gap` are svmqp's. The other columns hold times, memory, settings and the machine.
+            Numbers that a run did not produce are missing.
+        """
         return self._runs.copy()
 
     def scores(self) -> pd.DataFrame:
-        """A row for each backend, form and tolerance: share certified, false claims, shifted geometric mean time."""
+        """How each solver did over all the problems.
+
+        An uncertified run is charged the time limit. Problems with no solution, runs that an executor lost, and a
+        backend and form that refuse every problem are left out.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `backend`, `form` and `tol`, fastest first within a tolerance, with `runs`, `certified`,
+            `share_certified`, `false_claims`, `shifted_geomean_seconds` and `relative_time`.
+        """
         return scores.scoreboard(self._runs)
 
     def plot(self, kind: str = "profile", ax: "Axes | None" = None, **where: Any) -> "Axes":
-        """Draw one of the report's plots, from the runs whose columns equal `where` (or are among its lists).
+        """Draw one of the report's plots.
 
-        `kind` is "certified", "false_claims", "time", "profile", "convergence", "scaling", "forms" or "misclassed".
-        A profile shows one `tol`, convergence one `problem` and scaling one `family`: by default the first.
+        Parameters
+        ----------
+        kind : str, default "profile"
+            "certified", "false_claims", "time", "profile", "convergence", "scaling", "forms" or "misclassed".
+            A profile shows one `tol`, convergence one `problem` and scaling one `family`: by default the first.
+        ax : matplotlib.axes.Axes, optional
+            By default those of a new figure.
+        **where
+            Draw only the runs whose column of this name has this value, or one of a list of values.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Raises
+        ------
+        InvalidProblemError
+            If `kind` or a column is unknown, no run matches, or the runs lack what the plot shows.
         """
         from svmqp.plot.style import axes
         from svmqp.study.figures import PLOTS, SIZE
@@ -95,7 +157,23 @@ class Comparison:
         return ax
 
     def report(self, folder: str | PathLike[str]) -> Path:
-        """Write `report.html`, `figures/` (SVG, PDF) and `tables/` (CSV, LaTeX), and return the page's path."""
+        """Write `report.html`, `figures/` (SVG, PDF) and `tables/` (CSV, LaTeX).
+
+        Parameters
+        ----------
+        folder : str or path
+            It is made if need be. An earlier report in it is replaced.
+
+        Returns
+        -------
+        pathlib.Path
+            The page, which needs no other file.
+
+        Raises
+        ------
+        InvalidProblemError
+            If the folder cannot be written.
+        """
         from svmqp.study.report import write_report
 
         try:

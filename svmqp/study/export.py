@@ -25,10 +25,24 @@ _VECTORS = ("q", "h", "b", "lb", "ub")
 def export_qp(
     formulation: Primal | Dual | QuadraticProgram, path: str | PathLike[str], *, sparse: bool = False
 ) -> None:
-    """Write min ½xᵀPx + qᵀx with Gx ≤ h, Ax = b, lb ≤ x ≤ ub to a `.npz` or `.mat` file.
+    """Write min ½xᵀPx + qᵀx with Gx ≤ h, Ax = b, lb ≤ x ≤ ub to a file, under those names.
 
-    With `sparse`, the matrices are MATLAB's sparse ones, or in `.npz` the zero-based compressed columns `P_data`,
-    `P_indices`, `P_indptr` and `P_shape`, and likewise for G and A.
+    Parameters
+    ----------
+    formulation : Primal, Dual or QuadraticProgram
+        What to write.
+    path : str or path
+        It ends in `.npz` or `.mat`.
+    sparse : bool, default False
+        Write MATLAB's sparse matrices, or in `.npz` the zero-based compressed columns `P_data`, `P_indices`,
+        `P_indptr` and `P_shape`, and likewise for G and A.
+
+    Raises
+    ------
+    InvalidProblemError
+        If an argument is wrong, or the file cannot be written.
+    UnsupportedError
+        If the dense matrices would pass the memory budget, or 2 GiB in a `.mat` file.
     """
     path = Path(path)
     if path.suffix not in SUFFIXES:

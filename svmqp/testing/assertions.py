@@ -22,7 +22,24 @@ EDGE = math.sqrt(EPS)
 
 
 def assert_kkt(problem: Problem, solution: Solution, *, tol: float = 1e-6) -> None:
-    """All four conditions."""
+    """Check dual and primal feasibility, stationarity and complementary slackness.
+
+    Parameters
+    ----------
+    problem : Problem
+        One of the built-in kinds.
+    solution : Solution
+        An answer to it, from `svmqp.solve` or `svmqp.certify`.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If it does not hold. The message says by how much, and at which row if there is one.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     assert_dual_feasible(problem, solution)
     assert_primal_feasible(problem, solution)
     assert_stationary(problem, solution, tol=tol)
@@ -30,7 +47,22 @@ def assert_kkt(problem: Problem, solution: Solution, *, tol: float = 1e-6) -> No
 
 
 def assert_dual_feasible(problem: Problem, solution: Solution) -> None:
-    """0 ≤ α ≤ C_i and the dual's equalities, to rounding. The equalities are stationarity in b, ρ and ε."""
+    """0 ≤ α ≤ C_i and the dual's equalities, to rounding. The equalities are stationarity in b, ρ and ε.
+
+    Parameters
+    ----------
+    problem : Problem
+        One of the built-in kinds.
+    solution : Solution
+        An answer to it, from `svmqp.solve` or `svmqp.certify`.
+
+    Raises
+    ------
+    AssertionError
+        If it does not hold. The message says by how much, and at which row if there is one.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec = ProblemSpec.of(problem)
     alpha, upper = solution.alpha, _upper(spec)
     require(-alpha, 0.0, "α is negative")
@@ -48,7 +80,22 @@ def assert_dual_feasible(problem: Problem, solution: Solution) -> None:
 
 
 def assert_primal_feasible(problem: Problem, solution: Solution) -> None:
-    """ξ ≥ 0 and y f ≥ 1 − ξ, to rounding, with ξ = 0 for a hard margin."""
+    """ξ ≥ 0 and y f ≥ 1 − ξ, to rounding, with ξ = 0 for a hard margin.
+
+    Parameters
+    ----------
+    problem : Problem
+        One of the built-in kinds.
+    solution : Solution
+        An answer to it, from `svmqp.solve` or `svmqp.certify`.
+
+    Raises
+    ------
+    AssertionError
+        If it does not hold. The message says by how much, and at which row if there is one.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, 1.0)
     require(-solution.slack, 0.0, "The slack is negative")
     slack = 0.0 if spec.kind == "hard_margin" else answer.scale * solution.slack
@@ -58,7 +105,24 @@ def assert_primal_feasible(problem: Problem, solution: Solution) -> None:
 
 
 def assert_stationary(problem: Problem, solution: Solution, *, tol: float = 1e-6) -> None:
-    """w = Σ α y φ(x), at every training row; α + β = C_i, or α = 2 C_i ξ for the squared hinge."""
+    """w = Σ α y φ(x), at every training row; α + β = C_i, or α = 2 C_i ξ for the squared hinge.
+
+    Parameters
+    ----------
+    problem : Problem
+        One of the built-in kinds.
+    solution : Solution
+        An answer to it, from `svmqp.solve` or `svmqp.certify`.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If it does not hold. The message says by how much, and at which row if there is one.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, tol)
     distance = math.sqrt(2 * answer.max_gap) + ROUNDING * float(solution.alpha @ answer.norms)
     residual = np.abs(answer.scores - _expand(problem, _sides(spec, solution) * solution.alpha))
@@ -73,7 +137,24 @@ def assert_stationary(problem: Problem, solution: Solution, *, tol: float = 1e-6
 
 
 def assert_complementary(problem: Problem, solution: Solution, *, tol: float = 1e-6) -> None:
-    """α (y f − 1 + ξ) = 0 and β ξ = 0."""
+    """α (y f − 1 + ξ) = 0 and β ξ = 0.
+
+    Parameters
+    ----------
+    problem : Problem
+        One of the built-in kinds.
+    solution : Solution
+        An answer to it, from `svmqp.solve` or `svmqp.certify`.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If it does not hold. The message says by how much, and at which row if there is one.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, tol)
     alpha, upper, noise = solution.alpha, _upper(spec), _noise(spec, answer)
     surplus = _surplus(spec, solution, answer, _sides(spec, solution))
@@ -88,7 +169,24 @@ def assert_complementary(problem: Problem, solution: Solution, *, tol: float = 1
 
 
 def assert_agree(problem: Problem, first: Solution, second: Solution, *, tol: float = 1e-6) -> None:
-    """The same objective, w and interval of b; and the same classes, where both are exact and α is unique."""
+    """The same objective, w and interval of b; and the same classes, where both are exact and α is unique.
+
+    Parameters
+    ----------
+    problem : Problem
+        One of the built-in kinds.
+    first, second : Solution
+        Two answers to it.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If it does not hold. The message says by how much, and at which row if there is one.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     one, other = Answer.of(problem, first, tol), Answer.of(problem, second, tol)
     require_same(one, other)
     if ProblemSpec.of(problem).kind in (*MARGINS, "epsilon_regression"):

@@ -19,11 +19,28 @@ from svmqp.validation import as_number
 def check_backend(
     backend: Backend | str, *, tol: float = 1e-4, time_limit: float = 10.0, large: bool | None = None
 ) -> None:
-    """Raise AssertionError, with the smallest failing problem, unless the backend solves every QP that it accepts.
+    """Check that a backend solves every QP that it accepts, on problems of 24 rows of every kind.
 
-    Its point must be feasible and have a relative gap of at most `tol`, within `time_limit` seconds a problem, and any
-    multipliers must satisfy Px + q + Gᵀz + Aᵀy + z_box = 0. It may reject some QPs, but not all. The problems have 24
-    rows. `large` adds some of up to 3,200, and is the default for `native`, whose methods change with the size.
+    Its own point, unpolished, must be feasible and within `tol`, and any multipliers must satisfy
+    Px + q + Gᵀz + Aᵀy + z_box = 0. It may reject some QPs, but not all.
+
+    Parameters
+    ----------
+    backend : Backend or str
+        An instance, or the name of one.
+    tol : float, default 1e-4
+        The largest relative duality gap that passes.
+    time_limit : float, default 10.0
+        Seconds for each problem.
+    large : bool, optional
+        Add problems of up to 3,200 rows. By default only for `native`, whose methods change with the size.
+
+    Raises
+    ------
+    AssertionError
+        If it fails. A small failing problem is shrunk, and the message has the call that solves it.
+    InvalidProblemError
+        If an argument is wrong.
     """
     backend = get_backend(backend)
     options = {"tol": as_number(tol, "tol", most=1), "time_limit": as_number(time_limit, "time_limit", most=math.inf)}

@@ -30,14 +30,50 @@ class NotApplicableError(InvalidProblemError):
 
 
 def row_order(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """Shuffling the rows changes nothing."""
+    """Shuffling the rows changes nothing.
+
+    Parameters
+    ----------
+    problem : Problem
+        One of the built-in kinds.
+    solver : callable, default svmqp.solve
+        From a problem to its Solution, which `svmqp.certify` can make.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If the solver breaks the rule.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec = ProblemSpec.of(problem)
     order = np.roll(np.random.default_rng(0).permutation(len(spec.y)), 1)
     require_same(_answer(problem, solver, tol).take(order), _answer(spec.take(order).build(), solver, tol))
 
 
 def label_swap(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """Swapping the classes, or negating the targets, negates w."""
+    """Swapping the classes, or negating the targets, negates w.
+
+    Parameters
+    ----------
+    problem : Problem
+        Any but one-class.
+    solver : callable, default svmqp.solve
+        From a problem to its Solution, which `svmqp.certify` can make.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If the solver breaks the rule.
+    InvalidProblemError
+        If the rule does not hold for such a problem.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec = ProblemSpec.of(problem)
     _needs(spec.kind != "one_class", "labels")
     swapped = _answer(spec.replace(y=-spec.y).build(), solver, tol)
@@ -45,7 +81,26 @@ def label_swap(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -
 
 
 def rotation(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """Rotating the rows changes no decision value."""
+    """Rotating the rows changes no decision value.
+
+    Parameters
+    ----------
+    problem : Problem
+        With a linear, RBF or polynomial kernel.
+    solver : callable, default svmqp.solve
+        From a problem to its Solution, which `svmqp.certify` can make.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If the solver breaks the rule.
+    InvalidProblemError
+        If the rule does not hold for such a problem.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec = ProblemSpec.of(problem)
     _needs(spec.kernel._formula.pairing in (INNER, SQUARES), "a linear, RBF or polynomial kernel")
     X = dense(spec.X)
@@ -55,7 +110,26 @@ def rotation(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> 
 
 
 def shift(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """Shifting the rows changes only b under a linear kernel, and nothing under RBF and Laplacian kernels."""
+    """Shifting the rows changes only b under a linear kernel, and nothing under RBF and Laplacian kernels.
+
+    Parameters
+    ----------
+    problem : Problem
+        With an RBF or Laplacian kernel; or with a linear one and an intercept, and not one-class.
+    solver : callable, default svmqp.solve
+        From a problem to its Solution, which `svmqp.certify` can make.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If the solver breaks the rule.
+    InvalidProblemError
+        If the rule does not hold for such a problem.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec = ProblemSpec.of(problem)
     absorbed = spec.kernel._is_linear and spec.intercept and spec.kind != "one_class"
     _needs(absorbed or spec.kernel._is_radial, "a radial kernel, or a linear one and an intercept")
@@ -71,7 +145,26 @@ def shift(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> Non
 
 
 def scale_against_C(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """Under a linear kernel, rows 4 times as long with C / 16 give the same decisions and 1/16 of the objective."""
+    """Under a linear kernel, rows 4 times as long with C / 16 give the same decisions and 1/16 of the objective.
+
+    Parameters
+    ----------
+    problem : Problem
+        With a linear kernel, and a C or a hard margin.
+    solver : callable, default svmqp.solve
+        From a problem to its Solution, which `svmqp.certify` can make.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If the solver breaks the rule.
+    InvalidProblemError
+        If the rule does not hold for such a problem.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec = ProblemSpec.of(problem)
     _needs(spec.kernel._is_linear and spec.kind in (*WITH_C, "hard_margin"), "a linear kernel and a C")
     scaled = _answer(spec.replace(X=4 * spec.X, C=spec.C / 16).build(), solver, tol)
@@ -80,7 +173,26 @@ def scale_against_C(problem: Problem, solver: Solver = solve, *, tol: float = 1e
 
 
 def weights_against_repeats(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """k times the weight equals k copies of the row."""
+    """k times the weight equals k copies of the row.
+
+    Parameters
+    ----------
+    problem : Problem
+        Any but a hard margin.
+    solver : callable, default svmqp.solve
+        From a problem to its Solution, which `svmqp.certify` can make.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If the solver breaks the rule.
+    InvalidProblemError
+        If the rule does not hold for such a problem.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec = ProblemSpec.of(problem)
     _needs(spec.kind != "hard_margin", "weights")
     copies = 1 + np.arange(1, len(spec.y) + 1) % 3
@@ -90,7 +202,26 @@ def weights_against_repeats(problem: Problem, solver: Solver = solve, *, tol: fl
 
 
 def removing_zero_rows(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """Rows with α = 0 can go."""
+    """Rows with α = 0 can go.
+
+    Parameters
+    ----------
+    problem : Problem
+        One without ν.
+    solver : callable, default svmqp.solve
+        From a problem to its Solution, which `svmqp.certify` can make.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If the solver breaks the rule.
+    InvalidProblemError
+        If the rule does not hold for such a problem.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec = ProblemSpec.of(problem)
     _needs(spec.kind in (*MARGINS, "epsilon_regression"), "no ν, whose meaning changes with the number of rows")
     answer = _answer(problem, solver, tol)
@@ -100,12 +231,48 @@ def removing_zero_rows(problem: Problem, solver: Solver = solve, *, tol: float =
 
 
 def primal_against_dual(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """Both formulations have the same optimum. The solver must take a formulation, as `svmqp.solve` does."""
+    """Both formulations have the same optimum.
+
+    Parameters
+    ----------
+    problem : Problem
+        One of the built-in kinds.
+    solver : callable, default svmqp.solve
+        From a `Primal` or a `Dual` to its Solution.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If the solver breaks the rule.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     require_same(*(Answer.of(problem, solver(form(problem)), tol) for form in (Primal, Dual)))
 
 
 def linear_against_precomputed(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """A kernel, linear or other, equals its Gram matrix."""
+    """A kernel, linear or other, equals its Gram matrix.
+
+    Parameters
+    ----------
+    problem : Problem
+        With any kernel but `Precomputed`.
+    solver : callable, default svmqp.solve
+        From a problem to its Solution, which `svmqp.certify` can make.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If the solver breaks the rule.
+    InvalidProblemError
+        If the rule does not hold for such a problem.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec = ProblemSpec.of(problem)
     _needs(not spec.kernel._takes_gram, "a kernel that is not precomputed")
     gram = spec.replace(X=spec.kernel(spec.X, spec.X), kernel=Precomputed(assume_psd=True))
@@ -113,7 +280,26 @@ def linear_against_precomputed(problem: Problem, solver: Solver = solve, *, tol:
 
 
 def large_C_against_hard_margin(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """A soft margin whose C exceeds every α of the hard margin is that hard margin."""
+    """A soft margin whose C exceeds every α of the hard margin is that hard margin.
+
+    Parameters
+    ----------
+    problem : Problem
+        A hard margin.
+    solver : callable, default svmqp.solve
+        From a problem to its Solution, which `svmqp.certify` can make.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If the solver breaks the rule.
+    InvalidProblemError
+        If the rule does not hold for such a problem.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec = ProblemSpec.of(problem)
     _needs(spec.kind == "hard_margin", "a hard margin")
     hard = _answer(problem, solver, tol)
@@ -122,7 +308,26 @@ def large_C_against_hard_margin(problem: Problem, solver: Solver = solve, *, tol
 
 
 def objective_rises_with_C(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """Doubling C raises the objective, and at most doubles it."""
+    """Doubling C raises the objective, and at most doubles it.
+
+    Parameters
+    ----------
+    problem : Problem
+        With a finite C.
+    solver : callable, default svmqp.solve
+        From a problem to its Solution, which `svmqp.certify` can make.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Raises
+    ------
+    AssertionError
+        If the solver breaks the rule.
+    InvalidProblemError
+        If the rule does not hold for such a problem.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
+    """
     spec = ProblemSpec.of(problem)
     _needs(spec.kind in WITH_C, "a finite C")
     low, high = _answer(problem, solver, tol), _answer(problem.replace(C=2 * spec.C), solver, tol)
@@ -146,9 +351,30 @@ __all__ = ["check_invariances", "primal_against_dual", *(rule.__name__ for rule 
 
 
 def check_invariances(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> list[str]:
-    """Check every invariance that holds for this problem, and return their names.
+    """Check every invariance of `svmqp.testing.invariances` that holds for this problem.
 
     `primal_against_dual` is left out, since it needs a solver that takes formulations.
+
+    Parameters
+    ----------
+    problem : Problem
+        One of the built-in kinds.
+    solver : callable, default svmqp.solve
+        From a problem to its Solution, which `svmqp.certify` can make.
+    tol : float, default 1e-6
+        Tolerances follow from a solution's relative gap, or from this one if it is smaller.
+
+    Returns
+    -------
+    list of str
+        The names of those that were checked.
+
+    Raises
+    ------
+    AssertionError
+        If the solver breaks one. The message starts with its name.
+    UnsupportedError
+        If the problem is a subclass with its own `dual` or `interpret`.
     """
     checked = []
     for rule in RULES:

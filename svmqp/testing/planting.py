@@ -24,7 +24,23 @@ COPIES = 4  # of the rows, alive at once while they are laid out, shuffled and h
 
 @dataclass(frozen=True, eq=False)
 class Planted:
-    """A problem and its optimum, which holds to the rounding of the rows."""
+    """A problem and its optimum, which holds to the rounding of the rows.
+
+    Attributes
+    ----------
+    problem : SoftMargin
+        With labels ±1. It has weights where one C for all rows cannot give the classes asked for.
+    alpha : array of shape (n,)
+        Optimal multipliers.
+    b : float
+        The intercept. With no free row, one point of the optimal interval.
+    objective : float
+        The optimal value.
+    partition : Partition
+        The rows by their class of α.
+    decision_values : array of shape (n,)
+        f at each row.
+    """
 
     problem: SoftMargin
     alpha: Vector
@@ -48,11 +64,38 @@ def planted(
     touching: int = 0,
     duplicates: int = 0,
 ) -> Planted:
-    """A soft margin on n rows of d features, with `free` and `bound` rows in those classes and α = 0 on the rest.
+    """Choose the optimum of a soft margin, and lay out rows around it. No solver is used.
 
-    Conditioning: `condition` is the ratio of the widest spread of the rows to the narrowest, and `shift` is added to
-    every feature. Degeneracy: `touching` rows with α = 0 lie on the margin, and `duplicates` of the free rows are
-    copies of the others. With no free row, `b` is one point of the optimal interval.
+    Parameters
+    ----------
+    n, d : int
+        The numbers of rows and of features.
+    free, bound : int
+        How many rows have 0 < α < C_i, and α = C_i. The rest have α = 0.
+    kernel : Kernel or callable, default Linear()
+        Semidefinite, and not `Precomputed`.
+    C : float, default 1.0
+        Infinity gives a hard margin, for which `bound` must be 0.
+    seed : int, default 0
+        For the layout and the order of the rows.
+    condition : float, default 1.0
+        The ratio of the widest spread of the rows to the narrowest.
+    shift : float, default 0.0
+        Added to every feature.
+    touching : int, default 0
+        How many rows with α = 0 lie on the margin.
+    duplicates : int, default 0
+        How many of the free rows are copies of the others, so that α is not unique.
+
+    Returns
+    -------
+    Planted
+
+    Raises
+    ------
+    InvalidProblemError
+        If the counts contradict each other, the kernel has no room for such rows in d dimensions, or they would pass
+        the memory budget.
     """
     kernel, C = as_kernel(kernel), as_number(C, "C", most=math.inf)
     _check_counts(n=n, d=d, free=free, bound=bound, touching=touching, duplicates=duplicates, seed=seed)

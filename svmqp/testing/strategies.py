@@ -33,23 +33,80 @@ GAMMAS = st.sampled_from([0.5, 1.0, 0.125])
 
 
 def kernels() -> "st.SearchStrategy[Kernel]":
-    """Linear, RBF, Laplacian and polynomial kernels that suit coordinates of a few units."""
+    """Linear, RBF, Laplacian and polynomial kernels that suit coordinates of a few units.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy of Kernel
+    """
     polynomials = st.builds(Polynomial, st.integers(2, 3), st.just(0.25), st.sampled_from([1.0, 0.0]))
     return st.one_of(st.just(Linear()), st.builds(RBF, GAMMAS), st.builds(Laplacian, GAMMAS), polynomials)
 
 
 def problems(kind: str | None = None, kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3) -> Problems:
-    """Well-scaled problems that have a solution, with and without weights and an intercept."""
+    """Well-scaled problems that have a solution, with and without weights and an intercept.
+
+    Parameters
+    ----------
+    kind : str, optional
+        "hard_margin", "soft_margin", "squared_hinge", "nu_margin", "epsilon_regression", "nu_regression" or
+        "one_class". By default it is drawn.
+    kernel : Kernel or a strategy for kernels, optional
+        By default `kernels()`.
+    max_rows : int, default 8
+        The most rows.
+    max_features : int, default 3
+        The most features.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy of Problem
+
+    Raises
+    ------
+    InvalidProblemError
+        If `kind` is unknown.
+    """
     return _specs(kind, kernel, max_rows, max_features).flatmap(_built)
 
 
 def separable(kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3) -> Problems:
-    """Hard margins that exist."""
+    """Hard margins that exist.
+
+    Parameters
+    ----------
+    kernel : Kernel or a strategy for kernels, optional
+        By default `kernels()`.
+    max_rows : int, default 8
+        The most rows.
+    max_features : int, default 3
+        The most features.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy of Problem
+    """
     return problems("hard_margin", kernel, max_rows=max_rows, max_features=max_features)
 
 
 def overlapping(kernel: Kernels = None, *, hard: bool = False, max_rows: int = 8, max_features: int = 3) -> Problems:
-    """Soft margins whose classes the kernel cannot separate. With `hard`, the hard margins, which do not exist."""
+    """Soft margins whose classes the kernel cannot separate.
+
+    Parameters
+    ----------
+    kernel : Kernel or a strategy for kernels, optional
+        By default `kernels()`.
+    hard : bool, default False
+        Draw the hard margins on such rows, which do not exist.
+    max_rows : int, default 8
+        The most rows.
+    max_features : int, default 3
+        The most features.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy of Problem
+    """
     specs = _specs("soft_margin", kernel, max_rows - 1, max_features).flatmap(_overlap)
     return specs.flatmap(lambda spec: _built(spec.replace(kind="hard_margin") if hard else spec))
 
@@ -57,7 +114,29 @@ def overlapping(kernel: Kernels = None, *, hard: bool = False, max_rows: int = 8
 def degenerate(
     kind: str | None = None, kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3
 ) -> Problems:
-    """Problems with a solution and a repeated row, and often a constant or repeated feature or a weight of 0."""
+    """Problems with a solution and a repeated row, and often a constant or repeated feature or a weight of 0.
+
+    Parameters
+    ----------
+    kind : str, optional
+        "hard_margin", "soft_margin", "squared_hinge", "nu_margin", "epsilon_regression", "nu_regression" or
+        "one_class". By default it is drawn.
+    kernel : Kernel or a strategy for kernels, optional
+        By default `kernels()`.
+    max_rows : int, default 8
+        The most rows.
+    max_features : int, default 3
+        The most features.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy of Problem
+
+    Raises
+    ------
+    InvalidProblemError
+        If `kind` is unknown.
+    """
     return _specs(kind, kernel, max_rows - 1, max_features).flatmap(_degrade).flatmap(_built)
 
 
@@ -67,6 +146,27 @@ def badly_scaled(
     """Features scaled by 1e-6 to 1e8 or shifted by up to 1e8, C from 1e-8 to 1e9, or gamma from 1e-10 to 1e6.
 
     `inaccurate` can be the honest status here, and scaling may cost a hard margin its existence.
+
+    Parameters
+    ----------
+    kind : str, optional
+        "hard_margin", "soft_margin", "squared_hinge", "nu_margin", "epsilon_regression", "nu_regression" or
+        "one_class". By default it is drawn.
+    kernel : Kernel or a strategy for kernels, optional
+        By default `kernels()`.
+    max_rows : int, default 8
+        The most rows.
+    max_features : int, default 3
+        The most features.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy of Problem
+
+    Raises
+    ------
+    InvalidProblemError
+        If `kind` is unknown.
     """
     return _specs(kind, kernel, max_rows, max_features).flatmap(_distort).flatmap(_built)
 
