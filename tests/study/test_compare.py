@@ -141,7 +141,7 @@ def test_a_wrong_argument_is_named(arguments, words):
 
 def test_a_problem_of_the_users_own_is_compared_as_itself():
     X, y = blobs().X, blobs().y
-    problems = [Quantile(X, X[:, 0] ** 2, C=np.linspace(1, 2, len(y))), Wide(X, y, C=2)]
+    problems = [Quantile(X, X[:, 0] ** 2, nu=np.linspace(0.3, 0.7, len(y))), Wide(X, y, C=2)]
     runs = compare(problems, "cvxopt", forms="dual").to_frame()
     assert list(runs["problem"]) == ["Quantile Linear 40×3", "Wide Linear 40×3 C=2"]
     assert list(runs["status"]) == ["optimal"] * 2

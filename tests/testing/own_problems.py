@@ -6,13 +6,13 @@ from svmqp import DualProblem, Interpretation, Linear, Problem, SoftMargin
 
 
 class Quantile(Problem):
-    """A regression with no tube. C may be one for each row."""
+    """A regression with no tube. The quantile `nu` may be one for each row."""
 
-    def __init__(self, X, y, *, C=1.0):
-        super().__init__(X, Linear(), y=y, C=C)
+    def __init__(self, X, y, *, nu=0.7):
+        super().__init__(X, Linear(), y=y, nu=nu)
 
     def dual(self):
-        return DualProblem(np.arange(len(self.y)), linear=-self.y, low=-0.3 * self.C, high=0.7 * self.C, totals=[0])
+        return DualProblem(np.arange(len(self.y)), linear=-self.y, low=self.nu - 1, high=self.nu, totals=[0])
 
 
 class Ball(Problem):
