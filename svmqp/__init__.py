@@ -18,16 +18,8 @@ from svmqp.errors import (
 from svmqp.formulations import Dual, Primal
 from svmqp.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
 from svmqp.models.model import Model
-from svmqp.problems import (
-    EpsilonRegression,
-    HardMargin,
-    Interpretation,
-    NuMargin,
-    NuRegression,
-    OneClass,
-    Problem,
-    SoftMargin,
-)
+from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
+from svmqp.problems.base import Interpretation
 from svmqp.resources import limits
 from svmqp.solution import Solution
 from svmqp.status import Status

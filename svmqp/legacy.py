@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -30,15 +31,12 @@ class Dropped:
     """Stands for work that an old pickle kept, and that is done again when it is needed."""
 
 
-class OldPaths:
+class OldPaths(Loader, MetaPathFinder):
     """A finder and loader for `sys.meta_path`, which is asked only for modules that no file provides."""
 
-    def find_spec(self, name: str, *ignored: Any) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         package, _, rest = name.partition(".")
-        return ModuleSpec(name, self, is_package=True) if package == "svmqp" and rest in MOVED else None  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+        return ModuleSpec(name, self, is_package=True) if package == "svmqp" and rest in MOVED else None
 
     def exec_module(self, module: ModuleType) -> None:
         for old, new in MOVED[module.__name__.removeprefix("svmqp.")].items():

@@ -15,7 +15,7 @@ from svmqp.backends.dual_backend import from_qp, why_no_dual
 from svmqp.backends.protocol import Backend
 from svmqp.dual.problem import DualProblem
 from svmqp.errors import BackendError, UnsupportedError
-from svmqp.kernels.functions import RBF, Linear, Polynomial, Sigmoid
+from svmqp.kernels import RBF, Linear, Polynomial, Sigmoid
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.resources import memory_budget, over_budget
 from svmqp.solvers.control import Control

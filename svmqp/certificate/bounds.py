@@ -13,7 +13,6 @@ from svmqp.certificate.weights import Extended, WeightVector, of_coefficients, o
 from svmqp.dual.intercepts import midpoints, optimal_intercepts
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
-from svmqp.kernels.base import Definiteness
 
 ROUNDING_LEVEL = 64  # times the typical rounding of a score: what a solver may leave on a row of the margin
 WORTH_ENLARGING = 1e-11  # share of the objective; a smaller allowance is not worth moving the model off its α
@@ -108,7 +107,7 @@ def sharpened(bounds: Bounds, tol: float, expired: Callable[[], bool], given: Su
 
 def _breaks_promise(presolved: Presolved, implied: WeightVector) -> bool:
     """Whether a matrix that was taken as semidefinite on the caller's word has shown that it is not."""
-    if presolved.workspace.kernel._definiteness != Definiteness.PROMISED:
+    if not presolved.workspace.is_promised:
         return False
     return implied.square + implied.square_error < 0 or bool(presolved.dual.gram.diagonal.min() < 0)
 

@@ -27,13 +27,7 @@ FEASIBLE = 1e-10  # relative; a million updates in float64 leave less than this 
 
 
 def certify(
-    problem: Problem,
-    *,
-    alpha: Any = None,
-    dual_coef: Any = None,
-    w: Any = None,
-    b: Any = None,
-    tol: float = 1e-6,
+    problem: Problem, *, alpha: Any = None, dual_coef: Any = None, w: Any = None, b: Any = None, tol: float = 1e-6
 ) -> Solution:
     """Grade an answer from elsewhere, unchanged. What is missing is derived, by a solve if a bound needs one.
 

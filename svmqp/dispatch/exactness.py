@@ -25,7 +25,7 @@ from svmqp.dual.problem import DualProblem
 from svmqp.engine.extended import ExtendedFeatures
 from svmqp.engine.rows import equilibrated, used_columns
 from svmqp.engine.workspace import Workspace
-from svmqp.kernels.base import Kernel
+from svmqp.kernels import Kernel
 from svmqp.models.model import Model
 from svmqp.resources import over_budget
 from svmqp.rounding import MARGIN, UNIT, cholesky_rounding, compensated_sums_by, rounding

@@ -13,7 +13,7 @@ from svmqp.dispatch.witness import as_integers, by_curvature, by_enclosure, by_s
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.engine.features import FeatureGram
-from svmqp.engine.rows import column_sizes, equilibrated, movable_columns, shifted, used_columns
+from svmqp.engine.rows import column_sizes, equilibrated, row_as_centre, shifted, used_columns
 from svmqp.engine.workspace import cholesky_features
 from svmqp.errors import NotSeparableError, UnsupportedError, Witness
 from svmqp.kernels.monomials import monomial_count, plain_monomials
@@ -193,6 +193,4 @@ class _Hulls:
 
 
 def _around(features: Data, row: int) -> Data:
-    centre, columns = np.zeros(features.shape[1]), movable_columns(features)
-    centre[columns] = dense(features[[row]])[0, columns]
-    return shifted(features, centre)
+    return shifted(features, row_as_centre(features, row))

@@ -11,7 +11,7 @@ from svmqp.dual.presolve import Presolved
 from svmqp.engine.rows import used_columns
 from svmqp.engine.workspace import Workspace, cholesky_features
 from svmqp.errors import UnsupportedError
-from svmqp.kernels.base import Kernel
+from svmqp.kernels import Kernel
 from svmqp.resources import over_budget
 
 DEPENDENT = 1e-10  # a singular value of equilibrated rows; the rows are on the margin to about this accuracy

@@ -1,7 +1,7 @@
 """The dual of every problem in one form, which our solvers, the QPs and the certificate share."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +24,7 @@ class DualPoint:
     exact: bool = False  # the optimality conditions hold to rounding
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False)
 class DualProblem:
     """A problem as terms, each with one dual variable c_j. `Problem.dual` returns it.
 
@@ -65,44 +65,29 @@ class DualProblem:
         Leave it out. Presolve sets it to the kernel matrix, and `rows` then index that.
     """
 
-    rows: Index
-    linear: Vector
-    low: Vector
-    high: Vector
-    ridge: Vector
-    group: Index
-    totals: Vector
-    targets: Vector | float
-    signs: Vector | None
-    gap_floor: float | None
-    known_lower_bound: float
-    gram: Gram
+    rows: Any
+    linear: Any
+    low: Any
+    high: Any
+    ridge: Any = 0.0
+    group: Any = None
+    totals: Any = ()
+    _: KW_ONLY
+    targets: Any = 0.0
+    signs: Any = None
+    gap_floor: float | None = None
+    known_lower_bound: float = -math.inf
+    gram: Gram = None  # type: ignore[assignment]
 
-    def __init__(
-        self,
-        rows: Any,
-        linear: Any,
-        low: Any,
-        high: Any,
-        ridge: Any = 0.0,
-        group: Any = None,
-        totals: Any = (),
-        *,
-        targets: Any = 0.0,
-        signs: Any = None,
-        gap_floor: float | None = None,
-        known_lower_bound: float = -math.inf,
-        gram: Any = None,
-    ) -> None:
-        rows, totals = np.asarray(rows), np.array(totals, float, ndmin=1)
-        if group is None:
-            group = 0 if len(totals) else -1
+    def __post_init__(self) -> None:
+        """From here on the fields up to `totals` are arrays."""
         stored = vars(self)  # the class is frozen
-        for name, values in {"linear": linear, "low": low, "high": high, "ridge": ridge, "group": group}.items():
-            values = np.asarray(values, None if name == "group" else float)
-            stored[name] = values if values.ndim else np.full(rows.shape, values)
-        stored.update(rows=rows, totals=totals, targets=targets, signs=signs, gram=gram)
-        stored.update(gap_floor=gap_floor, known_lower_bound=known_lower_bound)
+        stored.update(rows=np.asarray(self.rows), totals=np.array(self.totals, float, ndmin=1))
+        if self.group is None:
+            stored["group"] = 0 if len(self.totals) else -1
+        for name in ("linear", "low", "high", "ridge", "group"):
+            values = np.asarray(stored[name], None if name == "group" else float)
+            stored[name] = values if values.ndim else np.full(self.rows.shape, values)
 
     @property
     def size(self) -> int:

@@ -11,8 +11,7 @@ from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, froz
 from svmqp.engine.evaluate import evaluator
 from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.gram import ROUNDINGS, Gram
-from svmqp.kernels.base import Kernel
-from svmqp.kernels.functions import Linear
+from svmqp.kernels import Kernel, Linear
 from svmqp.kernels.monomials import feature_roundings
 from svmqp.rounding import TINY, UNIT
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmqp.arrays import EPS, Array, Data, Index, Vector, dot
 from svmqp.engine.evaluators import KernelEvaluator, StoredEvaluator
-from svmqp.kernels.base import Kernel
+from svmqp.kernels import Kernel
 from svmqp.rounding import MARGIN, TINY, UNIT, rounding
 
 # The solvers' estimate of a score's rounding, in units of ε·Σ|terms|. In a long sum the errors mostly cancel, so this

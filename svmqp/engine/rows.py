@@ -56,6 +56,13 @@ def typical_centre(X: Data) -> Vector:
     return centre
 
 
+def row_as_centre(X: Data, row: int) -> Vector:
+    """The row's values, in the columns that can be moved."""
+    centre, columns = np.zeros(X.shape[1]), movable_columns(X)
+    centre[columns] = dense(X[[row]])[0, columns]
+    return centre
+
+
 def movable_columns(X: Data) -> Index:
     if sparse.issparse(X):
         return np.flatnonzero(np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0])

@@ -15,10 +15,10 @@ from svmqp.engine.evaluators import TILE_ROWS, BlasEvaluator, KernelEvaluator, S
 from svmqp.engine.extended import ExtendedKernel, extended_product
 from svmqp.engine.features import FeatureGram
 from svmqp.engine.gram import ROUNDINGS, Gram, KernelGram
-from svmqp.engine.rows import distinct_rows, movable_columns, shifted, typical_centre
+from svmqp.engine.rows import distinct_rows, row_as_centre, shifted, typical_centre
 from svmqp.errors import UnsupportedError
 from svmqp.kernels.accuracy import anchored_errors, polynomial_errors, radial_errors
-from svmqp.kernels.base import INNER, SQUARES, Definiteness, Kernel
+from svmqp.kernels.base import INNER, SQUARES, Kernel
 from svmqp.kernels.definiteness import Defect, defect_of, require_symmetric, sharpened_bound, symmetric_part
 from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES
 from svmqp.kernels.monomials import explicit_features, monomial_count
@@ -37,8 +37,9 @@ class Workspace:
 
     def __init__(self, kernel: Kernel, X: Data, check: bool | None = None) -> None:
         self.kernel, self.X = kernel, X
-        in_doubt = kernel._definiteness in (Definiteness.UNKNOWN, Definiteness.PROMISED)
+        in_doubt = kernel.convex and not (kernel._is_radial or kernel._has_monomials)
         self.is_checked = in_doubt and (not kernel.assume_psd if check is None else check)
+        self.is_promised = in_doubt and not self.is_checked
         self._grams: dict[tuple[bool, float], Gram] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -67,10 +68,7 @@ class Workspace:
 
     def gram_around(self, row: int) -> Gram:
         """Explicit features with one training row at the origin."""
-        features = self._features
-        centre, columns = np.zeros(features.shape[1]), movable_columns(features)
-        centre[columns] = dense(features[[self.index[row]]])[0, columns]
-        return self._feature_gram(centre)
+        return self._feature_gram(row_as_centre(self._features, self.index[row]))
 
     @property
     def is_explicit(self) -> bool:

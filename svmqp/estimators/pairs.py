@@ -16,7 +16,7 @@ from svmqp.errors import InvalidProblemError, NotSeparableError, Witness
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.unsolved import Unsolved
-from svmqp.kernels.base import Kernel
+from svmqp.kernels import Kernel
 from svmqp.models.multiclass import Pair, pairs
 from svmqp.problems import Problem
 from svmqp.resources import in_background, thread_count

@@ -14,7 +14,7 @@ from svmqp.estimators.labels import Labels
 from svmqp.estimators.nu import check_nu, feasible, widened
 from svmqp.estimators.pairs import Pairs
 from svmqp.estimators.solver import Solver, warn_once
-from svmqp.kernels.base import Kernel
+from svmqp.kernels import Kernel
 from svmqp.kernels.moments import column_moments
 from svmqp.kernels.registry import is_precomputed, make_kernel
 from svmqp.models.model import Model

@@ -1,6 +1,5 @@
 """What a kernel is, and what the rest of svmqp may ask of one."""
 
-from enum import Enum
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -23,13 +22,6 @@ class Formula(NamedTuple):
     gamma: float = 1.0
     degree: int = 1
     coef0: float = 0.0
-
-
-class Definiteness(Enum):
-    PROVEN = "semidefinite by a theorem"
-    PROMISED = "semidefinite on the caller's word"
-    UNKNOWN = "to be checked on the data"
-    INDEFINITE = "not semidefinite, so that a duality gap bounds nothing"
 
 
 class Kernel:
@@ -113,14 +105,6 @@ class Kernel:
         """Whether φ is known: the products of `degree` columns of x, with a constant among them if coef0 > 0."""
         formula = self._formula
         return formula.pairing == INNER and formula.coef0 >= 0
-
-    @property
-    def _definiteness(self) -> Definiteness:
-        if not self.convex:
-            return Definiteness.INDEFINITE
-        if self._is_radial or self._has_monomials:
-            return Definiteness.PROVEN
-        return Definiteness.PROMISED if self.assume_psd else Definiteness.UNKNOWN
 
     def _take(self, X: Data, rows: Index, training_rows: Index) -> Data:
         """Some rows of X, for a problem or model on only these training rows."""

@@ -10,7 +10,7 @@ from svmqp.arrays import Array, Data, Index, Vector, mean_row_length
 from svmqp.engine.evaluate import expansion
 from svmqp.engine.rows import shifted
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels.base import Kernel
+from svmqp.kernels import Kernel
 from svmqp.kernels.monomials import explicit_features
 from svmqp.resources import in_batches
 from svmqp.validation import as_rows, in_column_order

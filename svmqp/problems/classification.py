@@ -8,7 +8,7 @@ import numpy as np
 from svmqp.arrays import EPS, Array, Vector, exact_sum
 from svmqp.dual.problem import DualProblem
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels.functions import Linear
+from svmqp.kernels import Linear
 from svmqp.problems.base import Interpretation, Problem
 from svmqp.validation import as_labels, as_number
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmqp.arrays import Vector, frozen
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels.base import Kernel
+from svmqp.kernels import Kernel
 from svmqp.kernels.functions import as_kernel
 from svmqp.problems import SoftMargin
 from svmqp.problems.classification import LINEAR

@@ -1,6 +1,6 @@
 """The native method for problems with explicit features: coordinate descent while that pays, then Newton steps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
