@@ -24,7 +24,7 @@ from svmqp.resources import limits
 from svmqp.solution import Solution
 
 
-class Job(NamedTuple):
+class SolveJob(NamedTuple):
     """With `follows`, the start is the solution of the job before, if there is one."""
 
     target: Problem | Formulation
@@ -33,7 +33,7 @@ class Job(NamedTuple):
     follows: bool = False
 
 
-def solve_many(jobs: Iterable[Job], backend: str | Backend) -> Iterator[Solution]:
+def solve_many(jobs: Iterable[SolveJob], backend: str | Backend) -> Iterator[Solution]:
     """A solution for each job, made when it is asked for, with no warning.
 
     Consecutive problems on one workspace, such as `replace` gives, share a Gram matrix with its cached products.

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from svmqp.arrays import Array, Data, Index, Vector
-from svmqp.dispatch.driver import Job, solve_many
+from svmqp.dispatch.driver import SolveJob, solve_many
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import TrainingSpec
@@ -70,7 +70,7 @@ class Validation:
                     held_out.gap = max(held_out.gap, solution.certificate.gap)
         return np.array([self._scores(X, fold.test, answers) for fold, answers in zip(folds, cells, strict=True)])
 
-    def _paths(self, problems: Iterable[Problem]) -> Iterator[Job]:
+    def _paths(self, problems: Iterable[Problem]) -> Iterator[SolveJob]:
         for problem in problems:
             for place, C in enumerate(self.Cs):
                 yield self.solver.job(problem.replace(C=C), follows=place > 0, most_polished=MOST_POLISHED)

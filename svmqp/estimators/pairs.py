@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Data, stored
-from svmqp.dispatch.driver import Job, solve_many
+from svmqp.dispatch.driver import SolveJob, solve_many
 from svmqp.engine.evaluate import FUSED_FROM
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError, NotSeparableError, Witness
@@ -85,7 +85,7 @@ class Pairs:
                 raise self._not_separable(pair, error.witness) from None
             yield pair, solution
 
-    def _jobs(self, ends: list[Pair], starts: dict[Pair, Solution], deadline: float | None) -> Iterator[Job]:
+    def _jobs(self, ends: list[Pair], starts: dict[Pair, Solution], deadline: float | None) -> Iterator[SolveJob]:
         for done, (pair, problem) in enumerate(zip(ends, self._stated(ends, deadline), strict=True)):
             seconds = None if deadline is None else max(deadline - time.time(), 0) / (len(ends) - done)
             threads = 1 if len(ends) > 1 and problem.X.shape[0] <= ONE_THREAD_UP_TO else None

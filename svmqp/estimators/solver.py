@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from svmqp.dispatch.advice import concern
 from svmqp.dispatch.attempts import SolveOptions
-from svmqp.dispatch.driver import Job
+from svmqp.dispatch.driver import SolveJob
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.formulations import Dual, Primal
 from svmqp.problems import Problem
@@ -44,12 +44,12 @@ class Solver:
     def is_native(self) -> bool:
         return self.backend in ("auto", "native") and self.form != "primal"
 
-    def job(self, problem: Problem, start: Solution | None = None, follows: bool = False, **options: Any) -> Job:
+    def job(self, problem: Problem, start: Solution | None = None, follows: bool = False, **options: Any) -> SolveJob:
         """A start on another number of rows is left out."""
         if start is not None and len(start.alpha) != problem.X.shape[0]:
             start = None
         options = {"time_limit": self.time_limit, "max_iter": self.max_iter, "progress": self.progress} | options
-        return Job(FORMS[self.form](problem), SolveOptions(self.tol, **options), start, follows)
+        return SolveJob(FORMS[self.form](problem), SolveOptions(self.tol, **options), start, follows)
 
     def workers(self, jobs: int) -> int:
         from joblib import effective_n_jobs
