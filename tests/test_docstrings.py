@@ -1,14 +1,16 @@
 """numpydoc's checks on every public class, function and method, so that `help` is enough to use it."""
 
+import doctest
 import inspect
 from enum import Enum
 from importlib import import_module
 
+import numpy as np
 import pytest
 from numpydoc.docscrape import NumpyDocString
 from numpydoc.validate import validate
 
-from svmqp import DualProblem
+from svmqp import DualProblem, Linear, Problem, solve
 from svmqp.backends import Backend
 from tests.releases.surface import PACKAGES, RESULTS
 
@@ -50,3 +52,10 @@ def test_it_documents_its_arguments_and_its_result(path):
         ):  # a result has attributes
             errors.pop("PR01", None)
     assert {code: text for code, text in errors.items() if code in CHECKS} == {}
+
+
+def test_the_example_of_a_problem_runs():
+    namespace = {"np": np, "Problem": Problem, "DualProblem": DualProblem}
+    for example in doctest.DocTestParser().get_examples(Problem.__doc__):
+        exec(example.source, namespace)
+    assert solve(namespace["LeastSquares"]([[-1], [1]], [0, 3], C=1, kernel=Linear())).w == pytest.approx([1])

@@ -98,8 +98,11 @@ def test_a_new_problem_has_settings_paths_and_pickles():
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(path[1])).predict(NEW), path[1].predict(NEW))
 
 
-def test_a_setting_may_be_an_array():
-    solution = solve(SVDD(X, C=np.full(len(X), 0.07), kernel=Linear()))
+def test_a_setting_may_be_an_array_and_is_copied():
+    prices = np.full(len(X), 0.07)
+    problem = SVDD(X, C=prices, kernel=Linear())
+    prices[:] = 1
+    solution = solve(problem)
     assert solution.objective == pytest.approx(solve(SVDD(X, C=0.07, kernel=Linear()), start=solution).objective)
 
 

@@ -46,7 +46,7 @@ def fast_methods(request, monkeypatch):
     def counted(name, function):
         return lambda *arguments: calls.update([name]) or function(*arguments)
 
-    monkeypatch.setattr(selection, "TINY", 0)
+    monkeypatch.setattr(selection, "FEW_VARIABLES", 0)
     monkeypatch.setattr(selection, "_pivoted", lambda dual, coef, budget: DualPoint(coef))
     monkeypatch.setattr(smo, "smo", counted("smo", smo.smo))
     monkeypatch.setattr(linear, "solve_linear", counted("linear", linear.solve_linear))

@@ -63,7 +63,7 @@ class WorkingSet(DualBackend):
         return f"{self.inner.name} cannot take its subproblems: {reason}" if reason else None
 
     def _minimise(self, dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
-        inner = SubproblemSolver(partial(self._step, control), int(self.size), int(2 * self.size), single=False)
+        inner = SubproblemSolver(partial(self._step, control), int(self.size), int(2 * self.size), takes_float32=False)
         return Decomposition(dual, inner, control, report).solve(coef)
 
     def _step(self, control: Control, sub: WorkingSetProblem) -> tuple[Vector, int]:

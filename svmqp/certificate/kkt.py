@@ -26,7 +26,7 @@ def kkt_residuals(bounds: Bounds, coef: Vector) -> dict[str, float]:
         caps = np.where(signs > 0, dual.high, -dual.low)
     alpha, margin = signs * coef, signs * residual  # the second is y·f − 1 for a classifier
     slack = np.maximum(-margin, 0)
-    slack[dual.hard] = 0
+    slack[dual.hard[np.isinf(caps[dual.hard])]] = 0
     excess, objective = margin + slack, max(abs(bounds.primal.objective), bounds.floor)
     equalities, beyond = infeasibility(dual, coef)
     spare = np.where(np.isfinite(caps) & (dual.ridge == 0), caps - alpha, 0)

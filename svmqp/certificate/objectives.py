@@ -44,10 +44,10 @@ class PrimalPoint:
 
     @cached_property
     def objective(self) -> float:
-        """Hard terms count as met."""
+        """Constraints count as met."""
         dual = self.presolved.dual
         loss = losses(dual, self.residual)
-        loss[dual.hard] = 0
+        loss[dual.hard[np.isinf(loss[dual.hard])]] = 0
         return self.normal.square / 2 + float(loss.sum()) + float(dual.totals @ self.intercepts)
 
     @cached_property

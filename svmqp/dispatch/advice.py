@@ -59,6 +59,8 @@ def _about_solve(solution: Solution) -> str:
     limit = {Status.TIME_LIMIT: "time_limit", Status.ITERATION_LIMIT: "max_iter"}.get(solution.status)
     if limit:
         return f"Raise {limit}, or pass this solution as start to go on."
+    if solution.certificate.primal == math.inf and solution.position is None and solution.model.kind is None:
+        return "No model was proven to meet the hard terms. Give them finite bounds, or a ridge."
     if solution.certificate.primal == math.inf and solution._largest == math.inf and solution.rho is None:
         return (
             "Whether the classes are separable is undecided: no separating model was found, and no proof that there is "
@@ -69,6 +71,8 @@ def _about_solve(solution: Solution) -> str:
             "float64 cannot tell the optimal w from 0, so the decision function is zero everywhere and predicts "
             "nothing. Raise nu, scale the features and weights to about 1, or use a more flexible kernel."
         )
+    if solution.model.kind is None and solution.certificate.dual == 0:
+        return "The optimum may be 0, where no relative gap closes. Check the dual's signs: c is y·α, not α."
     if solution._polished:
         return "float64 cannot resolve a smaller gap here: standardise the features, lower C, or raise tol."
     return "Try solve(problem, start=this_solution) with polishing on, or standardise the features."

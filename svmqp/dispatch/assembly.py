@@ -35,14 +35,14 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
     interval = primal.intervals.mean(axis=0) if len(primal.intervals) else np.zeros(2)
 
     residual = primal.residual.astype(float, copy=False)
-    sharp = coef if bounds.point.exact else identify_active_set(dual, coef, residual + dual.ridge * coef)
-    tolerance = _zero_tolerance(bounds, residual, sharp)
-    tight = np.flatnonzero((np.abs(residual) <= tolerance) | ((dual.low < sharp) & (sharp < dual.high)))
+    snapped = coef if bounds.point.exact else identify_active_set(dual, coef, residual + dual.ridge * coef)
+    tolerance = _zero_tolerance(bounds, residual, snapped)
+    tight = np.flatnonzero((np.abs(residual) <= tolerance) | ((dual.low < snapped) & (snapped < dual.high)))
     movable = tight[dual.ridge[tight] == 0]  # a ridge leaves its term no choice
-    tight_rows = None if dual.ridge.all() else TightRows.of(presolved, movable, sharp)
+    tight_rows = None if dual.ridge.all() else TightRows.of(presolved, movable, snapped)
     shared = tight_rows.X if tight_rows and not dual.has_ridge else None
     exact = bounds.point.exact and ClassProof.of(bounds, tight, shared, model)
-    alpha, signed = np.abs(presolved.by_row(coef)), presolved.by_row(sharp)
+    alpha, signed = np.abs(presolved.by_row(coef)), presolved.by_row(snapped)
     caps = _caps(presolved, signed)
     margin = position = None
     if meaning.signs is not None:
@@ -69,7 +69,7 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
         _is_unique=tight_rows or always_unique,
         _coefficients=presolved.by_term(coef),
         _degenerate=bounds.degenerate and dual.is_homogeneous,
-        _largest=problem._price,
+        _largest=problem._C,
         _polished=bounds.point.exact,
     )
 
@@ -86,7 +86,7 @@ def _model(problem: Problem, bounds: Bounds, dual_coef: Vector, b: float, meanin
         vectors=None if problem.kernel._takes_gram else problem.X[support],
         coef=dual_coef[support],
         b=(b if plane else primal.offset) / scale,
-        classes=problem.classes,
+        classes=None if problem.classes is None else np.asarray(problem.classes),
         balanced=primal.presolved.centred,
         plane=plane,
         feature_names=problem.feature_names,
@@ -108,13 +108,14 @@ def _decision_values(bounds: Bounds, centred_b: float) -> Vector:
 
 def _slack(presolved: Presolved, values: Vector, levels: Vector | float, scale: float) -> Vector:
     """For every training row, those of weight 0 too. `levels` are the terms' intercepts less b."""
-    stated = presolved.stated
-    if len(presolved.dual.hard) == presolved.dual.size:
+    stated, dual = presolved.stated, presolved.dual
+    if len(dual.hard) == dual.size and dual.sides.all():
         return np.zeros(len(values))
     residual = values[stated.rows] + (levels - stated.targets) / scale + stated.linear / scale
-    signs = stated.sides if stated.signs is None else np.where(stated.caps > 0, stated.sides, stated.signs)
+    signs = stated.sides if stated.slack_signs is None else np.where(stated.caps > 0, stated.sides, stated.slack_signs)
     slack = np.where(signs, np.maximum(-signs * residual, 0), np.abs(residual) * (stated.caps > 0))
-    slack[stated.hard] = 0
+    hard = stated.hard
+    slack[hard[np.isinf(np.where(residual[hard] < 0, stated.high[hard], stated.low[hard]))]] = 0
     return sums_by(stated.rows, slack, len(values))
 
 
@@ -124,11 +125,11 @@ def _caps(presolved: Presolved, signed: Vector) -> Vector:
     return np.where((above == 0) | ((signed < 0) & (below > 0)), below, above) + 0.0
 
 
-def _zero_tolerance(bounds: Bounds, residual: Vector, sharp: Vector) -> Vector:
+def _zero_tolerance(bounds: Bounds, residual: Vector, snapped: Vector) -> Vector:
     """How near 0 a residual must be to count as 0: its rounding, or what polishing left on the free rows."""
     primal, dual = bounds.primal, bounds.primal.presolved.dual
-    free = (dual.low < sharp) & (sharp < dual.high)
-    left = np.abs(residual + dual.ridge * sharp)[free].max(initial=0) if bounds.point.exact else 0.0
+    free = (dual.low < snapped) & (snapped < dual.high)
+    left = np.abs(residual + dual.ridge * snapped)[free].max(initial=0) if bounds.point.exact else 0.0
     sizes = np.abs(dual.by_variable(primal.intercepts)) + np.abs(dual.linear)
     rounding = np.maximum(4 * ROUNDING_LEVEL * (primal.normal.typical_error + EPS * sizes), 4 * primal.error)
     return np.maximum(rounding + rounding[np.abs(residual).argmin()], left)

@@ -76,7 +76,7 @@ def warm_start(problem: Problem, presolved: Presolved, start: Solution) -> Vecto
     if len(start.alpha) != n:
         raise InvalidProblemError(f"start is a solution on {len(start.alpha)} rows, but the problem has {n}.")
     coef = start._coefficients if len(start._coefficients) == stated.size else start.dual_coef[stated.rows]
-    coef, ratio = coef[presolved.used], problem._price / start._largest
+    coef, ratio = coef[presolved.used], problem._C / start._largest
     if 0 < ratio < math.inf and (len(start.partition.bound) or dual.totals.any()):
         bound = np.where(coef < 0, dual.low, dual.high)
         coef = np.where(np.isclose(coef * ratio, bound, rtol=1e-14, atol=0), bound, coef * ratio)

@@ -1,6 +1,7 @@
 """Readies a stated dual for solving: checked, without its empty terms, and about the origin that keeps most digits."""
 
 import copy
+import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -50,7 +51,9 @@ class Presolved:
             # That rounds twice, and the inner difference is at most |p| + |linear|.
             self.linear_error = UNIT * (2 * np.abs(linear) + np.abs(dual.linear))
         gram = workspace.gram(self.centred)
-        self.dual = replace(dual, rows=workspace.index[self.rows], linear=linear, targets=0.0, signs=None, gram=gram)
+        self.dual = replace(
+            dual, rows=workspace.index[self.rows], linear=linear, targets=0.0, slack_signs=None, gram=gram
+        )
 
     def on(self, gram: Gram) -> "Presolved":
         """The same, on another Gram matrix of the workspace."""
@@ -99,22 +102,24 @@ class Presolved:
 
 def require_valid(dual: Any, n_rows: int) -> None:
     """The bounds of the certificate hold only for such a dual."""
-    if not isinstance(dual, DualProblem):
-        raise InvalidProblemError(f"dual() must return a DualProblem, not {type(dual).__name__}.")
-    for name in ("rows", "linear", "low", "high", "ridge", "group", "targets", "signs"):
-        if (shape := np.shape(getattr(dual, name))) != (dual.rows.size,) and (shape or name == "rows"):
-            raise InvalidProblemError(f"The dual's {name} has the shape {shape}, and there are {dual.rows.size} terms.")
-    for name, first, end in (("rows", 0, n_rows), ("group", -1, len(dual.totals))):
-        values = getattr(dual, name)
-        if values.dtype.kind != "i" or not dual.size or not first <= values.min() <= values.max() < end:
-            raise InvalidProblemError(f"The dual's {name} must be integers from {first} to {end - 1}.")
-    if not all(np.isfinite(values).all() for values in (dual.linear, dual.targets, dual.totals)):
-        raise InvalidProblemError("The dual's linear, targets and totals must be finite.")
-    if not (dual.low.max() <= 0 <= dual.high.min() and dual.ridge.min() >= 0 and dual.caps.any()):
-        raise InvalidProblemError("The dual needs low ≤ 0 ≤ high and ridge ≥ 0, and a term whose bounds differ.")
+    if not isinstance(dual, DualProblem) or dual.gram is not None:
+        raise InvalidProblemError(f"dual() must return a DualProblem without a gram, not this {type(dual).__name__}.")
+    if dual.rows.ndim != 1 or dual.totals.ndim != 1 or {dual.rows.dtype.kind, dual.group.dtype.kind} != {"i"}:
+        raise InvalidProblemError("The dual's rows and group must be 1-D and of int, and its totals 1-D.")
+    for name in ("linear", "low", "high", "ridge", "group", "targets", "slack_signs"):
+        if (shape := np.shape(getattr(dual, name))) not in ((), dual.rows.shape):
+            raise InvalidProblemError(f"The dual's {name} has the shape {shape}, and there are {dual.size} terms.")
+    most = sys.float_info.max
+    ranges = {"rows": (0, n_rows - 1), "group": (-1, len(dual.totals) - 1), "low": (-np.inf, 0), "high": (0, np.inf)}
+    ranges |= {"ridge": (0, most), "linear": (-most, most), "targets": (-most, most), "totals": (-most, most)}
+    for name, (first, last) in ranges.items():
+        values = np.ravel(getattr(dual, name))
+        if len(values) and not first <= values.min() <= values.max() <= last:
+            at = np.argmin((first <= values) & (values <= last))
+            raise InvalidProblemError(f"The dual's {name}[{at}] is {values[at]}, outside [{first:.6g}, {last:.6g}].")
     for g, (total, members) in enumerate(zip(dual.totals, dual.members, strict=True)):
         reach = exact_sum((dual.high if total > 0 else -dual.low)[members]) if total else 0.0
-        if not dual.caps[members].any() or abs(total) > reach * (1 + 4 * EPS):  # a total may have been rounded up
-            raise InvalidProblemError(
-                f"The objective has no minimum in b: the terms of group {g} cannot add up to its total, {total:g}."
-            )
+        if abs(total) > reach * (1 + 4 * EPS):  # a total may have been rounded up
+            raise InvalidProblemError(f"There is no minimum in b: the c of group {g} cannot add up to {total:g}.")
+    if not all(dual.caps[members].any() for members in dual.members or [slice(None)]):
+        raise InvalidProblemError("The dual, and each of its groups, needs a term whose bounds differ.")

@@ -35,9 +35,14 @@ class DualProblem:
         primal    min ½‖w‖² + Σ e_g·b_g + Σ ℓ_j(r_j)
         dual      max −½‖Σ c_j φ(x_j)‖² − Σ (p_j·c_j + ½·ridge_j·c_j²),  low ≤ c ≤ high,  Σ c_j = e_g in each group
 
-    A term with an infinite bound and no ridge is hard: a constraint. One with low = high = 0 takes no part. The
-    model is f = w·φ + b, where b is the mean of the intercepts. The parameters are also attributes; the other members
-    are for svmqp's own use, and may change.
+    The model is f = w·φ + b, where b is the mean of the intercepts. c has a sign: for labels y = ±1 it is y·α, so the
+    soft margin is ``DualProblem(rows, -y, low=np.minimum(C * y, 0), high=np.maximum(C * y, 0), totals=[0])``.
+
+    A term with low = high = 0 takes no part. One with an infinite bound and no ridge is hard: on that side its
+    residual is a constraint. Hard terms are certified if each asks for a positive margin, as y·f ≥ 1 does, since
+    scaling the model up then meets them. With other constraints that bind, the status is usually `inaccurate`.
+
+    The parameters are also attributes. The other members are for svmqp's own use, and may change.
 
     Parameters
     ----------
@@ -53,9 +58,9 @@ class DualProblem:
         (0,) gives the usual intercept.
     targets : float or array of shape (m,), default 0
         The part of p that may lie far from 0, as timestamps do. It is centred first, which keeps its digits.
-    signs : array of shape (m,), optional
-        For terms that take no part, whose bounds do not show it: +1 if a negative residual is slack, and −1 if a
-        positive one is.
+    slack_signs : array of shape (m,), optional
+        Rarely needed. For terms that take no part, whose bounds do not show it: +1 if a negative residual is slack,
+        and −1 if a positive one is.
     gap_floor : float, optional
         Only where w = 0 is known to have the objective 0, and to be optimal: the size to which the gap is then
         relative. The certificate takes your word for it.
@@ -74,7 +79,7 @@ class DualProblem:
     totals: Any = ()
     _: KW_ONLY
     targets: Any = 0.0
-    signs: Any = None
+    slack_signs: Any = None
     gap_floor: float | None = None
     known_lower_bound: float = -math.inf
     gram: Gram = None  # type: ignore[assignment]
@@ -83,6 +88,7 @@ class DualProblem:
         """From here on the fields up to `totals` are arrays."""
         stored = vars(self)  # the class is frozen
         stored.update(rows=np.asarray(self.rows), totals=np.array(self.totals, float, ndmin=1))
+        stored["targets"] = np.asarray(self.targets, float)
         if self.group is None:
             stored["group"] = 0 if len(self.totals) else -1
         for name in ("linear", "low", "high", "ridge", "group"):

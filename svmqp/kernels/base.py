@@ -40,7 +40,6 @@ class Kernel:
     convex: ClassVar[bool] = True
     assume_psd: bool = False
     # The rest of svmqp asks these in place of the class. Only built-in kernels change them: see `as_kernel`.
-    _is_opaque: ClassVar[bool] = True  # nothing is known of it but its values
     _is_linear: ClassVar[bool] = False  # φ(x) = x
     _takes_gram: ClassVar[bool] = False  # X holds kernel values, with a column for each training row
 
@@ -96,8 +95,13 @@ class Kernel:
         return Formula()
 
     @property
+    def _is_opaque(self) -> bool:
+        """Whether nothing is known of it but its values."""
+        return self._formula.pairing is None
+
+    @property
     def _is_radial(self) -> bool:
-        """Such a kernel ignores a shift of all the rows, and its matrix on distinct rows is definite."""
+        """Whether it is exp(−γ·distance). Such a kernel ignores shifts, and is definite on distinct rows."""
         return self._formula.pairing in (SQUARES, ABSOLUTES)
 
     @property

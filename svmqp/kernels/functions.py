@@ -26,7 +26,6 @@ VERY_SPARSE = 0.03  # share of nonzeros under which walking two rows' entries be
 class Linear(Kernel):
     """The kernel x·x′, whose solutions have an explicit `w`."""
 
-    _is_opaque = False
     _is_linear = True
     _formula = Formula(INNER)
 
@@ -39,7 +38,6 @@ class Radial(Kernel):
     """exp(−γ·distance)"""
 
     gamma: float
-    _is_opaque = False
     _pairing: ClassVar[int]
 
     def __post_init__(self) -> None:
@@ -132,7 +130,6 @@ class Polynomial(Kernel):
     coef0: float = 0.0
     _: KW_ONLY
     assume_psd: bool = False
-    _is_opaque = False
 
     def __post_init__(self) -> None:
         _store_number(self, "degree")
@@ -170,7 +167,7 @@ class Sigmoid(Kernel):
     gamma: float = 1.0
     coef0: float = 0.0
     convex = False
-    _is_opaque = False
+    _is_opaque = False  # the checker has its formula, which the compiled loops lack
 
     def __post_init__(self) -> None:
         _store_number(self, "gamma", positive=True)

@@ -56,8 +56,8 @@ class Problem(ABC):
     intercept : bool, default True
         Stored for `dual` to read.
     **settings
-        Stored as attributes for `dual` to read, and changed by `replace`. `weights` are validated, and are 1 by
-        default. `solve_path` changes `C`.
+        Stored as attributes, arrays as copies, and changed by `replace`. They act only where `dual` reads them.
+        `weights` are validated, and are 1 by default. `solve_path` changes `C`.
 
     Attributes
     ----------
@@ -70,6 +70,17 @@ class Problem(ABC):
     ------
     InvalidProblemError
         If X is empty or not finite, or the kernel is plainly not semidefinite on it.
+
+    Examples
+    --------
+    Least squares, min ½‖w‖² + ½C·Σ(f(x_i) − y_i)², has one unbounded term for each row:
+
+    >>> class LeastSquares(Problem):
+    ...     def __init__(self, X, y, C, kernel):
+    ...         super().__init__(X, kernel, y=np.asarray(y), C=C)
+    ...
+    ...     def dual(self):
+    ...         return DualProblem(np.arange(len(self.y)), -self.y, -np.inf, np.inf, ridge=1 / self.C, totals=[0])
     """
 
     X: Data
@@ -152,6 +163,7 @@ class Problem(ABC):
 
     def _configure(self, **settings: Any) -> None:
         """Validate and store the settings."""
+        settings |= {name: frozen(value.copy()) for name, value in settings.items() if isinstance(value, np.ndarray)}
         self._set(**settings | {"weights": as_weights(settings.get("weights"), self.X.shape[0])})
 
     def _presolve(self, *, centred: bool = True) -> Presolved:
@@ -168,7 +180,7 @@ class Problem(ABC):
         return {"kind": self.kind, "settings": settings}
 
     @property
-    def _price(self) -> float:
+    def _C(self) -> float:
         """C, by which a start from another solution is scaled."""
         return float(self._scalar_settings().get("C", math.inf))
 

@@ -40,7 +40,7 @@ class Classifier(Problem):
     def _terms(self, linear: Any, caps: Any, **more: Any) -> DualProblem:
         """One for each row, with c = y·α and 0 ≤ α ≤ cap."""
         low, high = np.where(self.signs > 0, 0.0, -caps), np.where(self.signs > 0, caps, 0.0)
-        return DualProblem(np.arange(len(self.signs)), linear, low, high, signs=self.signs, **more)
+        return DualProblem(np.arange(len(self.signs)), linear, low, high, slack_signs=self.signs, **more)
 
 
 class HardMargin(Classifier):

@@ -42,7 +42,7 @@ class OneClass(Problem):
 
     def dual(self) -> DualProblem:
         total = self.nu * exact_sum(self.weights)
-        return DualProblem(np.arange(len(self.weights)), 0.0, 0.0, self.weights, totals=[total], signs=1.0)
+        return DualProblem(np.arange(len(self.weights)), 0.0, 0.0, self.weights, totals=[total], slack_signs=1.0)
 
     def interpret(self, intercepts: Vector, w_squared: float) -> Interpretation:
         return Interpretation(rho=-float(intercepts[0]))

@@ -27,7 +27,7 @@ class Regression(Problem):
         n, caps = len(self.y), self.C * self.weights
         rows, signs, zeros = np.tile(np.arange(n), 2), np.repeat([1.0, -1.0], n), np.zeros(n)
         low, high = np.concatenate([zeros, -caps]), np.concatenate([caps, zeros])
-        known: dict[str, Any] = {"gap_floor": self._gap_floor(epsilon), "known_lower_bound": 0.0, "signs": signs}
+        known: dict[str, Any] = {"gap_floor": self._gap_floor(epsilon), "known_lower_bound": 0.0, "slack_signs": signs}
         return DualProblem(rows, epsilon * signs, low, high, 0.0, group, totals, targets=self.y[rows], **known)
 
     def _gap_floor(self, epsilon: float) -> float | None:

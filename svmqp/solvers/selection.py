@@ -10,18 +10,18 @@ from svmqp.solvers.control import Control, Report
 from svmqp.solvers.decomposition import Decomposition, SubproblemSolver
 from svmqp.solvers.pivoting import WorkLimit
 
-TINY = 64  # variables that pivoting solves in milliseconds, with nothing to compile
+FEW_VARIABLES = 64  # variables that pivoting solves in milliseconds, with nothing to compile
 WORKING_SET, WHOLE = 1024, 3072  # variables in a subproblem, and the most that are taken as one
 LAST_RESORT = 60.0  # work units of pivoting once first-order steps have stalled
 
 
-def by_shape(dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
+def select_and_solve(dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
     claim, iterations = "stalled", 0
-    if dual.size > TINY and dual.gram.features is not None:
+    if dual.size > FEW_VARIABLES and dual.gram.features is not None:
         from svmqp.solvers.linear import solve_linear
 
         coef, claim, iterations = solve_linear(dual, coef, control, report)
-    elif dual.size > TINY or not dual.gram.convex:
+    elif dual.size > FEW_VARIABLES or not dual.gram.convex:
         coef, claim, iterations = _kernel(dual, coef, control, report)
     if claim != "stalled" or not dual.gram.convex:
         return coef, claim, iterations
@@ -44,7 +44,7 @@ def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report) -
         return _pivoted(dual, coef, _work_limit(work, control, search.rounds))
 
     fits = int((memory_budget() / 32) ** 0.5)
-    inner = SubproblemSolver(smo, max(min(WORKING_SET, fits), 8), min(WHOLE, fits), single=True)
+    inner = SubproblemSolver(smo, max(min(WORKING_SET, fits), 8), min(WHOLE, fits), takes_float32=True)
     search = Decomposition(dual, inner, control, report)
     return search.solve(coef, fallback if dual.gram.convex else None)
 

@@ -152,19 +152,46 @@ def test_the_terms_of_the_gap_add_up_to_primal_less_dual():
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"rows": [0, 2]}, "rows must be integers from 0 to 1"),
-        ({"rows": [0.0, 1.0]}, "rows must be integers"),
+        ({"rows": [0, 2]}, r"rows\[1\] is 2, outside \[0, 1\]"),
+        ({"rows": [0.0, 1.0]}, "of int"),
+        ({"rows": np.eye(2, dtype=int)}, "1-D"),
+        ({"totals": [[0]]}, "1-D"),
         ({"linear": [1, 2, 3]}, "linear has the shape"),
-        ({"linear": np.nan}, "finite"),
-        ({"low": 0.5}, "low ≤ 0 ≤ high"),
-        ({"high": np.nan}, "low ≤ 0 ≤ high"),
-        ({"ridge": -1}, "ridge ≥ 0"),
-        ({"group": [0, 1]}, "group must be integers from -1 to 0"),
+        ({"linear": [0, np.nan]}, r"linear\[1\] is nan"),
+        ({"targets": np.inf}, "targets"),
+        ({"low": 0.5}, r"low\[0\] is 0.5"),
+        ({"high": np.nan}, r"high\[0\] is nan"),
+        ({"ridge": -1}, "ridge"),
+        ({"ridge": np.inf}, "ridge"),
+        ({"group": [0, 1]}, r"group\[1\] is 1"),
         ({"totals": [3]}, "no minimum"),
-        ({"totals": [0, 0]}, "group 1"),
+        ({"totals": [0, 0]}, "each of its groups"),
+        ({"high": 0, "totals": []}, "bounds differ"),
+        ({"gram": np.eye(2)}, "without a gram"),
     ],
 )
 def test_a_dual_that_is_not_one_is_refused(changes, cause):
     stated = DualProblem(**{"rows": [0, 1], "linear": -1, "low": 0, "high": 1, "totals": [1]} | changes)
     with pytest.raises(svmqp.InvalidProblemError, match=cause):
         solve(Terms(np.eye(2), Linear(), stated))
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_constraint_on_one_side_leaves_the_loss_on_the_other(side):
+    """min ½w² + r with r = w + 3 ≥ 0, and its mirror image."""
+    low, high = sorted([-side, side * np.inf])
+    solution = solve(Terms([[1.0]], Linear(), DualProblem([0], 3 * side, low, high)))
+    assert solution.objective == pytest.approx(2.5) and solution.slack == pytest.approx([2])
+    assert solution.status == "optimal" and max(solution.certificate.kkt.values()) < 1e-12
+
+
+@pytest.mark.parametrize(
+    ("stated", "advice"),
+    [
+        (DualProblem([0, 1, 2], [0.1, -0.7, 0.3], -np.inf, np.inf), "meet the hard terms"),
+        (DualProblem([0, 1, 2], -1, 0, 1, totals=[0]), "c is y·α"),
+    ],
+)
+def test_the_advice_on_a_problem_of_ones_own_names_its_cause(stated, advice):
+    with pytest.warns(svmqp.NotCertifiedWarning, match=advice):
+        solve(Terms([[0], [1], [2]], RBF(1), stated))

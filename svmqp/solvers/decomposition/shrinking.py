@@ -68,7 +68,9 @@ class ShrunkProblem:
         dual, chosen, began = self.dual, self._select(), time.perf_counter()
         columns = self._columns = self._columns or ColumnCache(dual.gram, dual.rows, self._dtype)
         if self._H is None or min(len(self._H), len(chosen)) < dual.size:  # the whole is kept until it shrinks
-            self._H = columns.block(dual.rows[chosen], self._dtype if self._inner.single else np.float64, PADDING)
+            self._H = columns.block(
+                dual.rows[chosen], self._dtype if self._inner.takes_float32 else np.float64, PADDING
+            )
             if dual.has_ridge:
                 self._H[np.diag_indices(len(chosen))] += dual.ridge[chosen]
         seconds = time.perf_counter() - began

@@ -29,4 +29,4 @@ class SubproblemSolver:
     solve: Callable[[WorkingSetProblem], tuple[Vector, int]]  # the step, and the entries of H that it read
     size: int
     whole_up_to: int  # variables that it takes at once, when no more are left and many of them are free
-    single: bool  # whether it can use H in float32
+    takes_float32: bool
