@@ -155,6 +155,8 @@ def test_a_new_kernel_is_checked_and_works_in_an_estimator():
 
     with pytest.raises(svmqp.InvalidProblemError, match="not positive semidefinite"):
         svmqp.SoftMargin(X, y, kernel=Distance())
-    doubled, plain = solve(svmqp.SoftMargin(X, y, kernel=Doubled(1))), solve(svmqp.SoftMargin(X, y, C=2, kernel=RBF(1)))
+    many = make_moons(600, noise=0.2, random_state=0)  # enough for the compiled loops of a plain RBF
+    doubled = solve(svmqp.SoftMargin(*many, kernel=Doubled(1)))
+    plain = solve(svmqp.SoftMargin(*many, C=2, kernel=RBF(1)))
     assert 2 * doubled.objective == pytest.approx(plain.objective)
     assert SVC(kernel=Cauchy(0.5), C=10).fit(X, y).score(X, y) > 0.95

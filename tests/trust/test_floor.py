@@ -8,6 +8,7 @@ from svmqp import (
     DegenerateWarning,
     EpsilonRegression,
     Linear,
+    NotCertifiedWarning,
     NuMargin,
     OneClass,
     Polynomial,
@@ -79,3 +80,9 @@ def test_noise_is_not_optimal_where_zero_is():
     problem = NuMargin([[-1, 0], [1, 1e9], [1, 0], [-1, 1e9]], [-1, -1, 1, 1])
     assert optimal(lambda: certify(problem, w=[0, 0], b=0))
     assert not optimal(lambda: certify(problem, w=[1, 0], b=0))
+
+
+def test_a_large_column_that_cancels_does_not_hide_a_small_one_that_does_not():
+    """Beside the size of the rows, the optimum −2 is far below the floor. But it is not 0, so f = 0 is wrong."""
+    with pytest.warns(NotCertifiedWarning):
+        assert certify(OneClass([[1.7e9, 1], [-1.7e9, 1]], nu=1), w=[0, 0], b=0).status == "inaccurate"
