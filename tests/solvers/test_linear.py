@@ -182,3 +182,9 @@ def test_each_loop_is_compiled_for_one_signature():
             run(PROBLEMS[kind](*rows(shape)), max_iter=3)
     counts = {name: len(loop.signatures) for name, loop in vars(loops).items() if hasattr(loop, "signatures")}
     assert max(counts.values()) == 1, counts
+
+
+def test_multipliers_too_large_to_square_are_no_error():
+    X = 1e-80 * np.random.default_rng(0).normal(size=(80, 3))
+    problem = svmqp.NuMargin(X, X[:, 0] > 0, weights=np.full(80, 1e40))
+    assert svmqp.solve(problem).predict(X).tolist().count(True) == pytest.approx(np.sum(X[:, 0] > 0), abs=10)

@@ -68,7 +68,8 @@ class Iterate:
     @cached_property
     def size(self) -> float:
         """What the gap is relative to."""
-        floor = 0.0 if self.dual.linear.any() else LEAST_SQUARE * self._mass**2 * float(self.dual.gram.diagonal.mean())
+        length = self._mass * float(self.dual.gram.diagonal.mean()) ** 0.5  # the mass alone may be too large to square
+        floor = 0.0 if self.dual.linear.any() else LEAST_SQUARE * length * length
         return max(abs(self.objective), floor, TINY)
 
     @property
