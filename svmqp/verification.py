@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from svmqp.arrays import EPS, Data, Index, Vector, dense, sums_by
 from svmqp.certificate.bounds import relative_gap
@@ -254,7 +254,7 @@ def _plane_agrees(problem: Problem, model: Model, plane: Plane, allowed_gap: flo
     Z = shifted(explicit_features(model.kernel, model.vectors), plane.centre)
     unit = problem._scale_of(coef) or 1.0
     difference = np.maximum(np.abs(coef @ Z - plane.w) - AGREEMENT * (np.abs(coef) @ abs(Z)), 0)
-    return bool(unit**2 * (difference @ difference) / 2 <= allowed_gap)
+    return bool(unit * linalg.norm(difference) <= math.sqrt(2 * allowed_gap))  # unit² may overflow
 
 
 def _hints(problem: Problem, fitted: Any, coef: Vector, solves: bool) -> Iterator[tuple[Vector, Vector]]:

@@ -21,6 +21,7 @@ from svmqp import (
     Linear,
     Model,
     NotSeparableError,
+    NuMargin,
     Polynomial,
     Precomputed,
     Sigmoid,
@@ -60,6 +61,12 @@ def test_the_proven_interval_holds_the_exact_optimum(problem):
 def test_no_claim_is_refuted_on_hostile_problems(seeds):
     outcomes = [outcome for seed in seeds for outcome in refereed(seed)]
     assert {("solve", "optimal"), ("certify", "optimal"), ("certify", "not certified")} <= set(outcomes)
+
+
+def test_a_margin_too_large_to_square_is_proven_as_tightly_as_any():
+    problem = NuMargin(1e42 * (1.7 + X[:9, :2] / 100), [0, 1] * 4 + [0], nu=0.8, kernel=Polynomial(2))
+    solution = solve(problem)
+    assert solution.rho > 1e160 and verify(problem, solution).upper <= solution.certificate.primal
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)

@@ -20,7 +20,9 @@ from svmqp import (
     solve,
 )
 from svmqp.backends import get_backend
+from svmqp.dispatch.solving import solve_quietly
 from tests.data import breast_cancer
+from tests.referee import hostile_problem
 
 X, y = breast_cancer()
 K = RBF(1 / 30)
@@ -66,3 +68,10 @@ def test_where_smo_crawls_pivoting_finishes():
 def test_the_primal_is_refused(name):
     with pytest.raises(UnsupportedError, match="dual only"):
         solve(Primal(SoftMargin(X, y)), name)
+
+
+def test_an_optimum_that_no_run_could_reach_ends_the_search():
+    """A squared hinge at C = 1e41, where rows with both labels put α near C. SMO gains a little for ever."""
+    problem = hostile_problem(np.random.default_rng(15696)).build()
+    assert problem.loss == "squared_hinge" and problem.weights[0] == 1e40
+    assert solve_quietly(problem, time_limit=40).status == "inaccurate"

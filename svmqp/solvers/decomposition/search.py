@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Vector
+from svmqp.arrays import EPS, Vector
 from svmqp.dual.intercepts import residuals_at_best_intercepts
 from svmqp.dual.losses import duality_gap
 from svmqp.dual.problem import DualPoint, DualProblem
@@ -21,6 +21,7 @@ COLD, FIRST_GAP = 0.03, 1e-3  # from a start this far off, a first phase ends he
 AIM, ACCEPT = 0.8, 0.9  # shares of the gap asked for, which leave the rest to the certificate's rounding allowance
 CRAWL = 30  # the gap should shrink by this factor each time that the work doubles
 STALL = 1e-4  # share of the gap that it must close at the least
+HOPELESS = 30  # times the first work, after which the objective must at least show beside the gap
 
 # Work is counted in work units, from sizes, so that every choice is repeatable.
 ROUND_WORK, ENTRY_WORK, PRODUCT_WORK = 3e-4, 3e-10, 2e-11
@@ -39,7 +40,7 @@ class Decomposition:
     def solve(self, coef: Vector, fallback: Fallback | None = None) -> tuple[Vector, str, int]:
         """The coefficients, the claim and the rounds. If it crawls, `fallback` gets half the work that it has had."""
         self._restart(coef)
-        work = PATIENCE + PASSES * PRODUCT_WORK * self.dual.size**2 * self.dual.gram.cost
+        work = first_work = PATIENCE + PASSES * PRODUCT_WORK * self.dual.size**2 * self.dual.gram.cost
         while True:
             gap, objective = self._gap, self._objective
             with serial_blas:
@@ -51,7 +52,9 @@ class Decomposition:
                 return end.coef, "optimal", self.rounds
             if self._gap > gap / 2 and self._relative(objective - self._objective) < STALL * min(self._gap, 1):
                 return self._coef, "stalled", self.rounds
-            if self._rounding_error > np.abs(self.dual.linear).max() > 0:  # at such a C the gradient is all rounding
+            # At a vast C the gradient can be all rounding, or the optimum lie further off than any run can go.
+            hopeless = self._gap > 1 / EPS and work > HOPELESS * first_work
+            if hopeless or self._rounding_error > np.abs(self.dual.linear).max() > 0:
                 return self._coef, "stalled", self.rounds
             work = 2 * self._work
 
