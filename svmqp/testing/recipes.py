@@ -100,4 +100,4 @@ class ProblemSpec:
         """Python that builds the problem."""
         maker, data, keywords = self.call()
         arguments = [str(dense(part).tolist()) for part in data] + [f"{k}={v!r}" for k, v in keywords.items()]
-        return f"{maker.__name__}({', '.join(arguments)})"
+        return f"{maker.__name__}({', '.join(arguments)})".replace("C=inf", 'C=float("inf")')

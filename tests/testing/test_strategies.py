@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import Phase, find, given, settings
+from hypothesis import Phase, example, find, given, settings
 
 import svmqp
 from svmqp.testing import strategies
@@ -56,6 +56,7 @@ def test_a_failure_is_printed_with_its_rows():
 
 @settings(max_examples=40)
 @given(strategies.degenerate() | strategies.badly_scaled())
+@example(svmqp.SoftMargin([[0], [1], [2]], [-1, 1, 1], C=float("inf"), weights=[1, 1, 0]))
 def test_the_text_of_a_recipe_builds_the_same_problem(problem):
     text = str(ProblemSpec.of(problem))
     rebuilt = eval(text, vars(svmqp).copy())
