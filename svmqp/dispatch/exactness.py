@@ -21,6 +21,7 @@ from scipy.linalg import lapack
 from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, dot, exact_sum
 from svmqp.certificate.bounds import Bounds
 from svmqp.dual.duplicates import MergedDuplicates
+from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.extended import ExtendedFeatures
 from svmqp.engine.rows import equilibrated, used_columns
@@ -60,6 +61,8 @@ class ClassProof:
         by_row = presolved.by_row(coef)
         used = np.flatnonzero(by_row)
         terms = {name: getattr(dual, name)[tight] for name in ("linear", "low", "high", "ridge", "group")}
+        if not presolved.one_term_a_row:
+            terms["low"], terms["high"] = (ends[tight] for ends in _keeping_row_classes(presolved, coef))
         equality_residual = np.abs(dual.equality_residual(coef)) + rounding(3) * np.abs(dual.totals)
         parts = presolved.centred, terms, coef[tight], equality_residual, _room(bounds, tight)
         if workspace.kernel._takes_gram:
@@ -97,6 +100,15 @@ class ClassProof:
                 if _TightTerms(workspace, dual, values, self.equality_residual, scores, error).keeps_classes(self.room):
                     return True
         return False
+
+
+def _keeping_row_classes(presolved: Presolved, coef: Vector) -> tuple[Vector, Vector]:
+    """The bounds, narrowed for free terms that cancel within a row: their sum must keep its sign, or stay a tie."""
+    dual, rows = presolved.dual, presolved.rows
+    net, mass = np.abs(presolved.by_row(coef))[rows], presolved.by_row(np.abs(coef))[rows]
+    leeway = np.where(net > 0, net, TIE * np.abs(coef).max()) / (np.bincount(rows)[rows] + 1)
+    leeway[(net >= mass) | (coef <= dual.low) | (coef >= dual.high)] = np.inf
+    return np.maximum(dual.low, coef - leeway), np.minimum(dual.high, coef + leeway)
 
 
 def _room(bounds: Bounds, tight: Index) -> float:

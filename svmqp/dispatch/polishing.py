@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from svmqp.arrays import Vector
 from svmqp.certificate.bounds import Bounds, compute_bounds, sharpened
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
-from svmqp.solvers.active_set import active_set
+from svmqp.solvers.active_set import SNAP, active_set
 from svmqp.solvers.pivoting import WorkLimit
 
 # Work units. A certified point gains only exact classes, so it gets less.
@@ -37,12 +38,25 @@ def _finished(presolved: Presolved, start: DualPoint, limit: WorkLimit, tol: flo
         end = active_set(presolved.dual, start, limit)
     if not (np.isfinite(end.coef).all() and (end.w is None or np.isfinite(end.w).all())):
         end = replace(start, exact=False)
+    elif end.exact and not presolved.one_term_a_row:
+        end = replace(end, coef=_cancelled_exactly(presolved, end.coef))
     bounds = sharpened(compute_bounds(presolved, end), tol, limit.expired)
     # An exact point is feasible to rounding, which its repair must not show as free variables.
     moved = np.abs(bounds.point.coef - end.coef).max()
     if end.exact and moved <= REPAIR_TOLERANCE * np.abs(end.coef).max():
         return replace(bounds, point=end)
     return replace(bounds, point=replace(bounds.point, exact=False))
+
+
+def _cancelled_exactly(presolved: Presolved, coef: Vector) -> Vector:
+    """In a tube of no width a row can have α = α*. What rounding leaves of α − α* would make it a free row."""
+    dual, net = presolved.dual, presolved.by_row(coef)[presolved.rows]
+    is_dust = (net != 0) & (np.abs(net) <= SNAP * np.abs(coef).max()) & (np.abs(coef) > 2 * np.abs(net))
+    takers = np.flatnonzero(is_dust & (dual.low < coef) & (coef < dual.high))
+    takers = takers[np.unique(presolved.rows[takers], return_index=True)[1]]
+    coef = coef.copy()
+    coef[takers] = np.clip(coef[takers] - net[takers], dual.low[takers], dual.high[takers])
+    return coef
 
 
 def _better(old: Bounds, new: Bounds, tol: float) -> Bounds:

@@ -23,6 +23,7 @@ THREADS_FROM = 3000  # free variables; a smaller factor gains less from BLAS's t
 NEIGHBOURS = 256  # variables on a bound that join the working set at least, once any of them violates
 FEW_NEIGHBOURS = 32  # while none does, and one Newton step is likely to be all
 CONFIRMATIONS = 5  # runs on one working set, each from freshly computed scores
+SNAP = 1e-13  # of the largest coefficient: what some hundreds of roundings can leave between one and its bound
 DRIFT = 16  # fresh residuals may exceed their estimated rounding by this factor
 
 
@@ -124,7 +125,7 @@ class ActiveSetSolver:
         distance = np.abs(coef - bound)
         tolerance = residuals(dual, self.scores, self.rounding_error, self.references)[1]
         unfelt = (distance * dual.gram.diagonal[dual.rows] <= 256 * tolerance) & (
-            distance <= 1e-13 * np.abs(coef).max()
+            distance <= SNAP * np.abs(coef).max()
         )
         return DualPoint(np.where(unfelt | (distance <= 4 * EPS * np.abs(coef)), bound, coef), self.w, exact)
 

@@ -12,6 +12,7 @@ from svmqp import (
     Linear,
     NotCertifiedWarning,
     NotSeparableError,
+    NuRegression,
     Polynomial,
     Precomputed,
     SoftMargin,
@@ -99,3 +100,23 @@ def test_hulls_a_rounding_apart_are_left_undecided_in_words(n):
     X = np.vstack([np.arange(n - 1)[:, None] * [2.0, 2.0], [1, np.nextafter(1, 2)]])
     with pytest.warns(NotCertifiedWarning, match="separable is undecided"):
         assert solve(HardMargin(X, np.arange(n) == n - 1)).status == "inaccurate"
+
+
+@pytest.mark.parametrize("backend", ["auto", "cvxopt"])
+@pytest.mark.parametrize(
+    ("X", "y", "settings", "row"),
+    [
+        ([[4, -3, 4], [0, -4, 2], [3, 1, 1], [3, -3, -2], [4, -3, -2]], [-1, -4, -2, -4, -3], {"C": 0.5, "nu": 1}, 4),
+        (
+            1e-6 * np.array([[-1, -2], [4, 1], [3, -1], [1, -4], [-4, 2]]),
+            [3, -3, 0, 1, -2],
+            {"C": 100, "nu": 0.75, "weights": [1, 2, 3, 2, 1]},
+            2,
+        ),
+    ],
+)
+def test_a_row_whose_two_multipliers_cancel_is_not_free(X, y, settings, row, backend):
+    problem = NuRegression(X, y, kernel=RBF(0.125), **settings)
+    solution = solve(problem, backend)
+    assert solution.partition.exact and solution.partition.zero.tolist() == [row] and solution.alpha[row] == 0
+    assert judge(problem, backend) == "optimal"
