@@ -12,13 +12,19 @@ from svmqp.dual.intercepts import residuals_at_best_intercepts
 from svmqp.dual.losses import duality_gap
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.engine.features import FeatureGram
-from svmqp.resources import memory_budget, serial_blas, thread_count
+from svmqp.resources import memory_budget, over_budget, serial_blas, thread_count
+from svmqp.solvers.conjugate import MOST_HELD, ConjugateGradients
 from svmqp.solvers.factors import CholeskyFactor, KKTFactor, QRFactor
 from svmqp.solvers.pivoting import Pivoting, WorkLimit, residuals, violations
 from svmqp.solvers.ridge import ridge_newton
 
 MOST_FEATURES = 2000  # beyond this a QR of the features costs more than its digits are worth
 MOST_FREE = 8192  # with a Gram matrix; a block of its factor then takes under a second
+ITERATIVE_FROM = 1500  # free variables; fewer are factored in less time than conjugate gradients take
+ITERATIVE_DOUBLES = 1024  # of memory for each variable: its row of the preconditioner, and as much again
+MOST_REFINEMENTS = 8  # by conjugate gradients: three gain all the digits, and the others are for new working sets
+REFINED = 0.1  # of the worst violation; a refinement that leaves more has met the rounding of its products
+AIM = 1 / 8  # of a residual's rounding, which leaves room for that of the next evaluation
 THREADS_FROM = 3000  # free variables; a smaller factor gains less from BLAS's threads than their spinning costs
 NEIGHBOURS = 256  # variables on a bound that join the working set at least, once any of them violates
 FEW_NEIGHBOURS = 32  # while none does, and one Newton step is likely to be all
@@ -42,6 +48,9 @@ def active_set(
         with serial_blas if narrow or few_free or thread_count() == 1 else nullcontext():
             search = (FeatureSolver if narrow else ActiveSetSolver)(dual, start.coef, limit)
             search.cross_over(start.w)
+            if not narrow:
+                with serial_blas:
+                    search.refine(enough)
             end = search.finish(search.run(enough))
     return DualPoint(merged.split(end.coef), end.w, end.exact)
 
@@ -79,8 +88,11 @@ class ActiveSetSolver:
             self._jump(dual.make_feasible(snapped), residual)
         distance = np.abs(residual)
         distance[~self._free()] += distance.max() + np.abs(scores + dual.linear).max()
-        variables = np.arange(dual.size)
-        self.references = np.array([variables[part][distance[part].argmin()] for part in dual.members], np.intp)
+        self._choose_references(distance)
+
+    def _choose_references(self, distance: Array) -> None:
+        variables = np.arange(self.dual.size)
+        self.references = np.array([variables[part][distance[part].argmin()] for part in self.dual.members], np.intp)
 
     def _jump(self, coef: Vector, residual: Vector) -> None:
         """Stay put if the guess costs more than the whole gap: it was made from residuals that mean little yet."""
@@ -91,6 +103,36 @@ class ActiveSetSolver:
         if rise > duality_gap(self.dual, old, residual - self.dual.ridge * old) + np.abs(coef) @ self.rounding_error:
             self.coef, self.scores, self.rounding_error = old, scores, rounding_error
 
+    def refine(self, enough: Callable[[Vector], bool] | None) -> None:
+        """Iterative refinement by conjugate gradients, if many variables are free. `run` judges the point it leaves."""
+        chosen: Index = np.empty(0, np.intp)
+        local, before = None, np.inf
+        for _ in range(MOST_REFINEMENTS):
+            count = int(np.count_nonzero(self._free()))
+            if count < ITERATIVE_FROM or over_budget(ITERATIVE_DOUBLES * count) or (enough and enough(self.scores)):
+                return
+            residual, tolerance = residuals(self.dual, self.scores, self.rounding_error, self.references)
+            violation = violations(self.dual, self.coef, residual)
+            outside = violation > tolerance
+            if not outside.any():
+                return
+            outside[chosen] = False
+            if local is None or outside.any():
+                chosen = self._working_set(violation, count + min(MOST_HELD // 2, NEIGHBOURS + count // 32))
+                local = ConjugateGradients(self.dual.part(chosen), self.limit)
+            elif violation.max() > REFINED * before:
+                if local.H.dtype is np.float64:
+                    return
+                local.H.dtype = np.float64
+            before, missing = violation.max(), self.dual.equality_residual(self.coef)
+            found = local.solve(self.coef[chosen], residual[chosen], missing, AIM * tolerance[chosen])
+            if found is None:
+                return
+            self.coef = self.coef.copy()
+            self.coef[chosen] = found
+            self._evaluate()
+            self._choose_references(np.minimum(self.coef - self.dual.low, self.dual.high - self.coef) <= 0)
+
     def run(self, enough: Callable[[Vector], bool] | None) -> bool:
         chosen: Index = np.empty(0, np.intp)
         local, calm, converged, repeats = None, True, True, 0
@@ -100,7 +142,7 @@ class ActiveSetSolver:
             outside = violation > tolerance
             outside[chosen] = False
             if outside.any():
-                chosen, local, repeats = self._working_set(violation), None, 0
+                chosen, local, repeats = self._working_set(violation, self._room()), None, 0
             elif local is None or (
                 converged and calm and (local.settled | (violation <= DRIFT * tolerance)[chosen]).all()
             ):
@@ -157,16 +199,16 @@ class ActiveSetSolver:
     def _free(self) -> Array:
         return (self.dual.low < self.coef) & (self.coef < self.dual.high)
 
-    def _working_set(self, violation: Vector) -> Index:
+    def _working_set(self, violation: Vector, room: int) -> Index:
         """The free variables and the bounded ones that are most nearly violating; none if they do not fit."""
         needed = self._free()
         needed[self.references] = True
         count = int(np.count_nonzero(needed))
-        if count >= self._room():
+        if count >= room:
             return np.empty(0, np.intp)
         violating = int(np.count_nonzero(violation[~needed] > 0))
         wanted = count + max(NEIGHBOURS if violating else FEW_NEIGHBOURS, min(count, count // 8 + 2 * violating))
-        size = min(wanted, self._room(), self.dual.size)
+        size = min(wanted, room, self.dual.size)
         return np.sort(np.argpartition(np.where(needed, -np.inf, -violation), size - 1)[:size])
 
 
