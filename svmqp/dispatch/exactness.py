@@ -20,16 +20,18 @@ from scipy.linalg import lapack
 
 from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, dot, exact_sum
 from svmqp.certificate.bounds import Bounds
+from svmqp.dispatch.curvature import curves_by
 from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.extended import ExtendedFeatures
+from svmqp.engine.gram import KernelGram
 from svmqp.engine.rows import equilibrated, used_columns
 from svmqp.engine.workspace import Workspace
 from svmqp.kernels import Kernel
 from svmqp.models.model import Model
 from svmqp.resources import over_budget
-from svmqp.rounding import MARGIN, UNIT, cholesky_rounding, compensated_sums_by, rounding
+from svmqp.rounding import MARGIN, TINY, UNIT, cholesky_rounding, compensated_sums_by, rounding
 
 TIE = math.sqrt(EPS)  # relative; half the digits are what a badly conditioned solve on the free rows keeps
 DEPENDENT = 1024 * EPS  # of a feature's size, or of a diagonal entry: a smaller pivot is rounding
@@ -38,7 +40,7 @@ MOST_ROUNDS = 4  # of letting go the held variables whose residuals could change
 
 @dataclass(frozen=True, eq=False)
 class ClassProof:
-    """What the proof needs of the problem. It costs about as much as polishing, so it is made when it is asked for."""
+    """What the proof needs of the problem. It can cost more than the solve, so it is made when it is asked for."""
 
     kernel: Kernel
     tight: Data  # the rows of the terms whose residual is about 0
@@ -142,6 +144,8 @@ def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: boo
         if extended:
             rows, places = np.unique(dual.rows, return_inverse=True)
             scores, error = (part[places] for part in workspace.extended_scores(gram, rows, merged, lambda: False))
+        elif workspace.kernel._is_radial and gram.anchor is None:
+            scores, error = (part[dual.rows] for part in _positive_product(gram, merged))
         else:
             scores, error = (part[dual.rows] for part in gram.matvec_with_bound(merged)[:2])
         leftover = 0.0 if gram.anchor is None else abs(exact_sum(coef))
@@ -155,6 +159,20 @@ def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: boo
     scores, terms = features.scores_and_terms(w)
     error = rounding(1, w) * ((features.row_length + in_entries) * terms + float(off_centre @ np.abs(w)))
     return scores[dual.rows], (error + gram.absolute_scores(w_error))[dual.rows]
+
+
+def _positive_product(gram: KernelGram, coef: Vector) -> tuple[Vector, Vector]:
+    """K @ coef and a bound on its error, where no entry of K is negative.
+
+    A sum rounds in proportion to the sizes of its terms. Here they add up to K|c|, which under a narrow kernel is far
+    less than Σ|c|. As computed, an entry may be negative by its error.
+    """
+    rows, cols = np.arange(gram.size), np.flatnonzero(coef)
+    if not len(cols):
+        return np.zeros(gram.size), np.zeros(gram.size)
+    scores, sizes = (gram.block_matvec(rows, cols, part) for part in (coef[cols], np.abs(coef[cols])))
+    in_entries = UNIT * dot(np.abs(coef), gram.errors) * gram.errors
+    return scores, in_entries + rounding(gram.evaluator.sum_roundings(len(cols))) * (np.abs(sizes) + 2 * in_entries) + TINY
 
 
 class _TightTerms:
@@ -191,10 +209,10 @@ class _TightTerms:
     def keeps_classes(self, room: float) -> bool:
         loose = (self.clearance <= 0) | self.references
         for _ in range(MOST_ROUNDS):
-            if (found := self._independent(np.flatnonzero(loose))) is None:
+            if (found := self._independent(np.flatnonzero(loose), room)) is None:
                 return False
             basis, curvature, roots = found
-            push = float(np.linalg.norm(np.maximum(-self.clearance[basis], 0) / roots)) * MARGIN
+            push = self._push(basis, roots)
             steps, w_step = push / curvature / roots + self.to_make_up[basis], push / math.sqrt(curvature)
             doubtful = ~loose & (self.clearance <= w_step * self.reach)
             if not doubtful.any():
@@ -203,14 +221,35 @@ class _TightTerms:
         else:
             return False
         loose[basis] = False
-        size = np.abs(self.coef[self.inside > 0] if self.inside.any() else self.coef).max()
-        allowed = np.where(self.inside[basis] > 0, self.inside[basis], TIE * size)
         off_margin = np.abs(self.residual) + self.error + w_step * self.reach
         ties_hold = (off_margin[loose] <= TIE * self.scale).all()
-        return bool((steps <= allowed).all() and ties_hold and w_step + self.w_shift < room)
+        return bool((steps <= self._allowed(basis)).all() and ties_hold and w_step + self.w_shift < room)
 
-    def _independent(self, chosen: Index) -> tuple[Index, float, Vector] | None:
-        """Terms that span the chosen ones, the least curvature on them, and the unit of each that it is measured in."""
+    def _push(self, basis: Index, roots: Vector) -> float:
+        """‖v‖, in these units."""
+        return float(np.linalg.norm(np.maximum(-self.clearance[basis], 0) / roots)) * MARGIN
+
+    def _allowed(self, basis: Index) -> Vector:
+        """How far each term may move and keep its class."""
+        size = np.abs(self.coef[self.inside > 0] if self.inside.any() else self.coef).max()
+        return np.where(self.inside[basis] > 0, self.inside[basis], TIE * size)
+
+    def _enough_curvature(self, chosen: Index, room: float) -> tuple[Index, float, Vector] | None:
+        """The least curvature with which `keeps_classes` passes, if H has it. That takes one factor, not an estimate."""
+        part = self.dual.part(chosen)
+        roots = np.sqrt(part.gram.diagonal[part.rows] + part.ridge)
+        too_many = part.gram.features is not None and not part.has_ridge and part.size > part.gram.features.width
+        if too_many or not (roots > 0).all():
+            return None
+        push, steps = self._push(chosen, roots), self._allowed(chosen) - self.to_make_up[chosen]
+        w_step = np.delete(self.clearance / self.reach, chosen).min(initial=room - self.w_shift)
+        if not (w_step > 0 and steps.min() > 0):
+            return None
+        needed = MARGIN * float(max((push / roots / steps).max(), (push / w_step) ** 2, EPS))
+        return (chosen, needed, roots) if curves_by(part, roots, needed + self._entry_error(chosen, roots)) else None
+
+    def _independent(self, chosen: Index, room: float) -> tuple[Index, float, Vector] | None:
+        """Terms that span the chosen ones, a bound below the curvature on them, and the unit of each that it is measured in."""
         dual, gram = self.dual, self.dual.gram
         if not len(chosen):
             return chosen, 1.0, np.ones(0)
@@ -218,6 +257,8 @@ class _TightTerms:
             return chosen, 1 / MARGIN, np.sqrt(dual.ridge[chosen])
         if len(chosen) == np.count_nonzero(self.references[chosen]):  # the totals pin each
             return chosen, math.inf, np.ones(len(chosen))
+        if (found := self._enough_curvature(chosen, room)) is not None:
+            return found
         if gram.features is not None and not dual.has_ridge:
             Z = used_columns(gram.features.Z[dual.rows[chosen]])
             if not over_budget(3 * len(chosen) * Z.shape[1]):
@@ -255,7 +296,7 @@ class _TightTerms:
         return H, roots
 
     def _entry_error(self, chosen: Index, roots: Vector) -> float:
-        """A bound on the norm of the error in `_hessian`."""
+        """A bound on the norm of the error in the Hessian, once it is divided by the roots."""
         gram: Any = self.dual.gram
         rows = self.dual.rows[chosen]
         if gram.features is None:

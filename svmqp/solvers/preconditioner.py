@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from svmqp.arrays import Array, Index, Vector
+from svmqp.arrays import EPS, Array, Index, Vector
 from svmqp.resources import limits, share
 from svmqp.rounding import TINY
 from svmqp.solvers.hessian import Hessian
@@ -19,7 +19,7 @@ from svmqp.solvers.ridge import regular_cholesky
 # On magic04 these gain a digit in one to three steps. Half of each takes a third more steps and as long to build.
 CLUSTER, CONDITIONED_ON = 128, 384
 LANDMARKS = 16  # rows whose kernel values place the others, when a cluster is halved
-SHIFT = 1e-8  # of the diagonal: equal rows make H singular, and the inverse then keeps half its digits
+SHIFT = 1e-5  # of the diagonal: equal rows make H singular, and a smaller one magnifies rounding along their difference
 BUILD_WORK = 4e4  # for each variable, in readings of one entry
 PRODUCT_WORK = CLUSTER + CONDITIONED_ON  # likewise
 
@@ -33,18 +33,17 @@ class ApproximateInverse:
     @classmethod
     def of(cls, H: Hessian, expired: Callable[[], bool]) -> "ApproximateInverse | None":
         """None if the time runs out."""
-        random = np.random.default_rng(0)
-        clusters = _clusters(H, random.permutation(H.dual.size), random)
-        order, ends = np.concatenate(clusters), np.cumsum([0, *map(len, clusters)])
+        parts = clusters(H)
+        order, ends = np.concatenate(parts), np.cumsum([0, *map(len, parts)])
         blocks: dict[int, tuple[Index, Array]] = {}
 
         def build(k: int) -> None:
             if not expired():
                 with limits(threads=1), np.errstate(all="ignore"):
-                    blocks[k] = _block(H, clusters[k], order[: ends[k]])
+                    blocks[k] = _block(H, parts[k], order[: ends[k]])
 
-        share(build, range(len(clusters)))
-        return cls([blocks[k] for k in range(len(clusters))]) if len(blocks) == len(clusters) else None
+        share(build, range(len(parts)))
+        return cls([blocks[k] for k in range(len(parts))]) if len(blocks) == len(parts) else None
 
     def times(self, vector: Vector) -> Vector:
         out = np.zeros(len(vector))
@@ -76,7 +75,13 @@ class DiagonalInverse:
         return np.diag(1 / self.diagonal[chosen])
 
 
-def _clusters(H: Hessian, variables: Index, random: np.random.Generator) -> list[Index]:
+def clusters(H: Hessian) -> list[Index]:
+    """The variables in clusters of similar rows, with similar clusters side by side."""
+    random = np.random.default_rng(0)
+    return _halved(H, random.permutation(H.dual.size), random)
+
+
+def _halved(H: Hessian, variables: Index, random: np.random.Generator) -> list[Index]:
     """Halve along the principal axis of log|H| at some landmarks, which for an RBF kernel is linear in the rows."""
     if len(variables) <= CLUSTER:
         return [variables]
@@ -86,7 +91,7 @@ def _clusters(H: Hessian, variables: Index, random: np.random.Generator) -> list
     axis = np.linalg.eigh(places.T @ places)[1][:, -1]
     half = CLUSTER * ((len(variables) + CLUSTER) // (2 * CLUSTER))
     halves = np.split(variables[np.argpartition(places @ axis, half)], [half])
-    return [cluster for part in halves for cluster in _clusters(H, random.permutation(part), random)]
+    return [cluster for part in halves for cluster in _halved(H, random.permutation(part), random)]
 
 
 def _block(H: Hessian, cluster: Index, earlier: Index) -> tuple[Index, Array]:
@@ -95,6 +100,7 @@ def _block(H: Hessian, cluster: Index, earlier: Index) -> tuple[Index, Array]:
         earlier = earlier[np.argpartition(-nearness, CONDITIONED_ON)[:CONDITIONED_ON]]
     variables = np.concatenate([earlier, cluster])
     entries = H.block(variables, variables)
+    entries += EPS * H.diagonal[variables].min()  # products of the least kernel values would be subnormal, and slow
     np.fill_diagonal(entries, (1 + SHIFT) * H.diagonal[variables])
     last = np.eye(len(variables), len(cluster), -len(earlier), order="F")
     return variables, lapack.dtrtrs(regular_cholesky(entries.T), last, lower=True, trans=True, overwrite_b=True)[0].T
