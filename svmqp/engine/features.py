@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, frozen, longest_row, squared_norms, sums_by
-from svmqp.engine.evaluate import evaluator
+from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, frozen, longest_row, squared_norms, stored, sums_by
+from svmqp.engine.evaluate import FUSED_FROM, evaluator
 from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.gram import ROUNDINGS, Gram
 from svmqp.kernels import Kernel, Linear
@@ -21,6 +21,8 @@ DEEP_CANCELLATION = 1e8  # beyond which a longer sum is compensated, so that w =
 EXACT_UP_TO = 10**5  # terms; a few milliseconds
 FEW_ROWS = 1 / 16  # share of the rows under which picking them out beats a pass over all
 SPARSE_CROSS = 0.02  # share of nonzeros under which SciPy's sparse product beats BLAS on densified chunks
+VERY_WIDE = 4096  # features, whose panel in the fused loops no longer fits the cache
+MOSTLY_EMPTY = 0.5  # share of the columns in use, up to which a copy without the others pays
 
 
 class FeatureGram(Gram):
@@ -45,6 +47,9 @@ class FeatureGram(Gram):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"_off_centre": state.pop("_blur", None)} | state)  # its name in earlier pickles
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: kept for name, kept in super().__getstate__().items() if name not in ("_transposed", "_inverted")}
+
     @cached_property
     def magnitudes(self) -> Vector:  # type: ignore[override]
         return np.sqrt(self.diagonal + (1 + self.cost) * TINY)
@@ -53,7 +58,21 @@ class FeatureGram(Gram):
     def features(self) -> Self:
         return self
 
+    def compact(self, rows: Index | None = None) -> "FeatureGram":
+        """K or K[rows, rows] for a solver, without the columns of a very sparse Z that these rows leave empty."""
+        Z = self.Z if rows is None else self.Z[rows]
+        if self._is_very_sparse and not (self.feature_roundings or self.centre.any()):
+            used = np.zeros(self.width, bool)
+            used[Z.indices] = True
+            if 0 < len(kept := np.flatnonzero(used)) <= MOSTLY_EMPTY * self.width:
+                places = np.empty(self.width, Z.indices.dtype)
+                places[kept] = np.arange(len(kept))
+                return FeatureGram(sparse.csr_array((Z.data, places.take(Z.indices), Z.indptr), (Z.shape[0], len(kept))))
+        return self if rows is None else FeatureGram(Z)
+
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
+        if self._is_very_sparse and self.size**2 >= FUSED_FROM:
+            return self._inverted.block(rows, cols).astype(dtype, copy=False)
         if sparse.issparse(self.Z):
             return self._evaluator.block(rows, cols, dtype)
         return (self.Z[rows] @ self.Z[cols].T).astype(dtype, copy=False)
@@ -62,7 +81,7 @@ class FeatureGram(Gram):
         return (self.Z @ (coef @ self.Z[cols]))[rows]
 
     def matvec(self, coef: Vector) -> Vector:
-        return self.Z @ (coef @ self.Z)
+        return self.Z @ (self._transposed @ coef)
 
     def matvec_with_error(self, coef: Vector) -> tuple[Vector, Vector]:
         w, error = self.weight_vector(coef)
@@ -97,7 +116,7 @@ class FeatureGram(Gram):
         return w.copy(), terms, roundings
 
     def _combination(self, coef: Vector) -> tuple[Vector, Vector, float]:
-        w, count = coef @ self.Z, int(np.count_nonzero(coef))
+        w, count = self._transposed @ coef, int(np.count_nonzero(coef))
         terms = self.absolute_combination(np.abs(coef))
         if terms.max() > CANCELLATION * np.abs(w).max() and count * self.width <= EXACT_UP_TO:
             used = np.flatnonzero(coef)
@@ -127,7 +146,22 @@ class FeatureGram(Gram):
 
     @cached_property
     def _whole_absolute(self) -> Data:
-        return abs(self.Z)
+        return self.Z if stored(self.Z).min(initial=0) >= 0 else abs(self.Z)
+
+    @cached_property
+    def _transposed(self) -> Data:
+        """SciPy takes as long to make this view as to multiply by a few hundred rows."""
+        return self.Z.T
+
+    @property
+    def _is_very_sparse(self) -> bool:
+        return sparse.issparse(self.Z) and self.width >= VERY_WIDE and self.cost < SPARSE_CROSS * self.width
+
+    @cached_property
+    def _inverted(self) -> Any:
+        from svmqp.engine.inverted import InvertedProducts
+
+        return InvertedProducts(self.Z)
 
     @cached_property
     def _evaluator(self) -> KernelEvaluator:

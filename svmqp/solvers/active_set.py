@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 
 import numpy as np
+from scipy import sparse
 
 from svmqp.arrays import EPS, Array, Index, Vector
 from svmqp.dual.duplicates import MergedDuplicates
@@ -13,14 +14,15 @@ from svmqp.dual.losses import duality_gap
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.engine.features import FeatureGram
 from svmqp.resources import memory_budget, over_budget, serial_blas, thread_count
-from svmqp.solvers.conjugate import MOST_HELD, ConjugateGradients
+from svmqp.solvers.conjugate import FACTOR_UP_TO, MOST_HELD, ConjugateGradients
 from svmqp.solvers.factors import CholeskyFactor, KKTFactor, QRFactor
 from svmqp.solvers.pivoting import Pivoting, WorkLimit, residuals, violations
 from svmqp.solvers.ridge import ridge_newton
 
 MOST_FEATURES = 2000  # beyond this a QR of the features costs more than its digits are worth
 MOST_FREE = 8192  # with a Gram matrix; a block of its factor then takes under a second
-ITERATIVE_FROM = 1500  # free variables; fewer are factored in less time than conjugate gradients take
+# Free variables; fewer are factored in less time than conjugate gradients take. Sparse features multiply far faster.
+ITERATIVE_FROM, SPARSE_ITERATIVE_FROM = FACTOR_UP_TO, 300
 ITERATIVE_DOUBLES = 1024  # of memory for each variable: its row of the preconditioner, and as much again
 MOST_REFINEMENTS = 8  # by conjugate gradients: three gain all the digits, and the others are for new working sets
 REFINED = 0.1  # of the worst violation; a refinement that leaves more has met the rounding of its products
@@ -106,10 +108,11 @@ class ActiveSetSolver:
     def refine(self, enough: Callable[[Vector], bool] | None) -> None:
         """Iterative refinement by conjugate gradients, if many variables are free. `run` judges the point it leaves."""
         chosen: Index = np.empty(0, np.intp)
-        local, before = None, np.inf
+        local, before, features = None, np.inf, self.dual.gram.features
+        least = SPARSE_ITERATIVE_FROM if features is not None and sparse.issparse(features.Z) else ITERATIVE_FROM
         for _ in range(MOST_REFINEMENTS):
             count = int(np.count_nonzero(self._free()))
-            if count < ITERATIVE_FROM or over_budget(ITERATIVE_DOUBLES * count) or (enough and enough(self.scores)):
+            if count < least or over_budget(ITERATIVE_DOUBLES * count) or (enough and enough(self.scores)):
                 return
             residual, tolerance = residuals(self.dual, self.scores, self.rounding_error, self.references)
             violation = violations(self.dual, self.coef, residual)

@@ -12,13 +12,15 @@ from scipy.linalg import lapack
 from svmqp.arrays import Array, Vector, dot
 from svmqp.dual.problem import DualProblem
 from svmqp.solvers.hessian import Hessian
-from svmqp.solvers.pivoting import WorkLimit, violations
+from svmqp.solvers.pivoting import CALL_WORK, ENTRY_WORK, WorkLimit, violations
 from svmqp.solvers.preconditioner import BUILD_WORK, PRODUCT_WORK, ApproximateInverse, DiagonalInverse
 from svmqp.solvers.ridge import regular_cholesky
 
 ROUND_ACCURACY = 0.1  # of the residual, after which the classes are looked at again
 SINGLE_ACCURACY = 1e-5  # of the first residual: what products in float32 can gain before it must be computed afresh
-DIAGONAL_STEPS = 5  # for one round; with more, the approximate inverse pays for itself
+USUAL_ROUNDS = 8  # over which the approximate inverse must pay for itself
+DIAGONAL_STEPS = 5  # for one round, at least; the approximate inverse would take half as many
+FACTOR_UP_TO = 1500  # variables that are factored whole in about the time that the approximate inverse takes
 MOST_STEPS = 40  # for one round; with more, a factor is faster
 MOST_ROUNDS = 40  # twelve gain all the digits, and about as many settle the classes
 MOST_HELD = 2048  # their constraints then take a tenth of a second to factor
@@ -118,9 +120,11 @@ class ConjugateGradients:
     def _descend(self, tolerance: Vector) -> bool:
         """The steps of one round. False if they gain too little, or the work runs out."""
         if isinstance(self._inverse, DiagonalInverse):
-            if self._converges(tolerance, DIAGONAL_STEPS):
+            build = BUILD_WORK * self.dual.size
+            as_costly = int(build / USUAL_ROUNDS / (self.H.work + CALL_WORK / ENTRY_WORK))
+            if self._converges(tolerance, min(max(as_costly, DIAGONAL_STEPS), MOST_STEPS)):
                 return True
-            if not self.limit.allows(BUILD_WORK * self.dual.size):
+            if self.dual.size <= FACTOR_UP_TO or not self.limit.allows(build):
                 return False
             if (inverse := ApproximateInverse.of(self.H, self.limit.expired)) is None:
                 return False

@@ -24,25 +24,25 @@ class Hessian:
     def __init__(self, dual: DualProblem) -> None:
         self.dual, gram = dual, dual.gram
         self.diagonal = gram.diagonal[dual.rows] + dual.ridge
-        self._Z = None if gram.features is None else gram.features.Z[dual.rows]
+        self._features = None if gram.features is None else gram.features.compact(dual.rows)
         fits = 8 * dual.size**2 <= BUDGET_SHARE * memory_budget()
-        self._stores = self._Z is None and gram.cost >= WORTH_STORING and fits
+        self._stores = self._features is None and gram.cost >= WORTH_STORING and fits
         in_range = 1 / SINGLE_RANGE < self.diagonal.max() < SINGLE_RANGE
-        self.dtype: Any = np.float32 if self._Z is None and not self._stores and in_range else np.float64
+        self.dtype: Any = np.float32 if self._features is None and not self._stores and in_range else np.float64
         self._stored: Array | None = None
 
     @property
     def work(self) -> float:
         """That of the next product."""
         size, cost = self.dual.size, self.dual.gram.cost
-        if self._Z is not None:
-            return 2 * size * cost + self._Z.shape[1]
+        if self._features is not None:
+            return 2 * size * cost
         return size**2 * (MULTIPLY_WORK[self.dtype] * cost if self._stored is None else STORED_WORK)
 
     def times(self, vector: Vector) -> Vector:
         dual = self.dual
-        if self._Z is not None:
-            return self._Z @ (vector @ self._Z) + dual.ridge * vector
+        if self._features is not None:
+            return self._features.matvec(vector) + dual.ridge * vector
         if not self._stores:
             return dual.gram.block_matvec(dual.rows, dual.rows, vector, self.dtype) + dual.ridge * vector
         if self._stored is None:
@@ -63,8 +63,8 @@ class Hessian:
 
     def sums(self, rows: Index, cols: Index, weights: Vector) -> Vector:
         """H[rows, cols] @ weights, for distinct rows and columns."""
-        if self._Z is not None:
-            return (self._Z @ (weights @ self._Z[cols]))[rows]
+        if self._features is not None:
+            return self._features.block_matvec(rows, cols, weights)
         if self._stored is not None:
             return (weights @ self._stored[cols])[rows]
         return self.dual.gram.block_matvec(self.dual.rows[rows], self.dual.rows[cols], weights, self.dtype)

@@ -34,7 +34,7 @@ def solve_linear(dual: DualProblem, start: Vector, control: Control, report: Rep
 
     # Numba would compile again for read-only or strided arrays.
     low, high, ridge = (np.require(values, float, ["C", "W"]) for values in (dual.low, dual.high, dual.ridge))
-    dual = replace(dual, low=low, high=high, ridge=ridge)
+    dual = replace(dual, low=low, high=high, ridge=ridge, gram=dual.gram.features.compact())
     coef, claim, iterations, best, least = start, "stalled", 0, start, np.inf
     try:
         with np.errstate(all="ignore"), serial_blas:
