@@ -73,7 +73,7 @@ def compute_bounds(
         normal, implied = of_coefficients(presolved, point.coef, extended)
         if given is not None:
             normal = _supplied(presolved, point, given, extended)
-        elif point.w is not None:
+        elif point.w is not None and (point.coef.any() or not point.exact):  # at an exact c = 0, any w is rounding
             normal = of_features(presolved, point.w, point.coef, extended)
         primal = _primal_point(presolved, normal, given, defect)
         if degenerate := given is None and is_negligible(primal, implied):
@@ -113,7 +113,9 @@ def _breaks_promise(presolved: Presolved, implied: WeightVector) -> bool:
 
 
 def _supplied(presolved: Presolved, point: DualPoint, given: SuppliedModel, extended: Extended | None) -> WeightVector:
-    if point.w is not None:
+    if point.w is not None and not point.w.any() and presolved.dual.is_homogeneous:
+        normal = WeightVector.zero(presolved)  # the multipliers cancel only to rounding, so the model keeps none
+    elif point.w is not None:
         normal = of_features(presolved, point.w, given.coef, extended)
     else:
         normal = of_coefficients(presolved, given.coef, extended, literal=True)[1]

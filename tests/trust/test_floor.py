@@ -12,6 +12,7 @@ from svmqp import (
     NuMargin,
     OneClass,
     Polynomial,
+    Primal,
     certify,
     solve,
     verify,
@@ -86,3 +87,17 @@ def test_a_large_column_that_cancels_does_not_hide_a_small_one_that_does_not():
     """Beside the size of the rows, the optimum −2 is far below the floor. But it is not 0, so f = 0 is wrong."""
     with pytest.warns(NotCertifiedWarning):
         assert certify(OneClass([[1.7e9, 1], [-1.7e9, 1]], nu=1), w=[0, 0], b=0).status == "inaccurate"
+
+
+def test_a_tube_that_holds_every_target_has_no_support_vectors_from_a_primal_solver():
+    problem = EpsilonRegression(
+        [[0.03], [0.03], [-0.03]], [-3, -3, -4], C=1e-3, epsilon=0.875, kernel=Polynomial(3, 0.25)
+    )
+    solution = solve(Primal(problem), "cvxpy")
+    assert solution.status == "optimal" and not solution.alpha.any()
+
+
+def test_a_given_w_of_zero_keeps_no_multipliers_in_its_model():
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    audit = certify(NuMargin(X, np.resize([1, -1], 40), nu=0.2), w=np.zeros(2), b=0.0)
+    assert audit.status == "optimal" and not len(audit.model.coef)
