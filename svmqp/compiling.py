@@ -24,6 +24,14 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
+def compiled_part(*, allocates: bool = False, **options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """For a function that only compiled code calls, and that is cached within its caller.
+
+    It needs no wrapper for Python, nor, unless it `allocates`, counts of references. Those take most of the compiling.
+    """
+    return njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=allocates, **options)
+
+
 @cache
 def _source_digest() -> str:
     digest = hashlib.sha256()

@@ -234,6 +234,7 @@ class Solution:
     _degenerate: bool = field(kw_only=True)  # w = 0, so that there is no margin to scale f by
     _largest: float = field(kw_only=True)  # C, for scaling that start
     _polished: bool = field(default=False, kw_only=True)  # the optimality conditions hold to rounding
+    _tight: Index | None = field(default=None, kw_only=True)  # the rows that the proofs of its classes hold
 
     @property
     def w(self) -> Vector | None:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from svmqp.arrays import EPS, Data, Index, Vector, dense, sums_by
-from svmqp.certificate.bounds import relative_gap
+from svmqp.certificate.allowances import relative_gap
 from svmqp.certificate.floor import without_dust
 from svmqp.dispatch import solve_quietly
 from svmqp.dispatch.driver import problem_of

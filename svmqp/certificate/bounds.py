@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmqp.arrays import EPS, Vector
+from svmqp.certificate.allowances import inside_shift, relative_gap, relative_w_error
 from svmqp.certificate.floor import gap_floor, is_negligible
 from svmqp.certificate.objectives import PrimalPoint, lower_bound
 from svmqp.certificate.weights import Extended, WeightVector, of_coefficients, of_features
@@ -45,17 +46,7 @@ class Bounds:
 
     @property
     def w_error(self) -> float:
-        """The objective is 1-strongly convex in w, so ½‖w − w*‖² ≤ upper − lower."""
-        distance, square = 2 * (self.primal.upper - self.lower), self.primal.normal.square
-        return math.sqrt(distance / square) if square > 0 and distance >= 0 else math.inf if distance else 0.0
-
-
-def relative_gap(lower: float, upper: float, floor: float) -> float:
-    """Bounds that cross show that something they rest on is false, such as a promise of semidefiniteness."""
-    if upper == lower == 0:
-        return 0.0
-    scale = max(abs(upper), floor if lower <= 0 <= upper else 0.0)
-    return (upper - lower) / scale if scale and lower <= upper < math.inf else math.inf
+        return relative_w_error(self.lower, self.primal.upper, self.primal.normal.square)
 
 
 def compute_bounds(
@@ -134,7 +125,7 @@ def _primal_point(
         intercepts = midpoints(intervals)
         if len(intercepts) == 1 and not dual.low.any():  # as for one class: rows on the margin then count as inside
             error = normal.error.max() if len(dual.hard) else min(normal.error.max(), 8 * normal.typical_error.max())
-            intercepts += 2 * error + 8 * EPS * float(np.abs(normal.scores).max())
+            intercepts += inside_shift(error, float(np.abs(normal.scores).max()))
         if targets:  # so that b is stored without a further rounding
             intercepts += (intercepts.mean() + targets) - targets - intercepts.mean()
         return PrimalPoint(presolved, normal, intercepts, intervals, defect)

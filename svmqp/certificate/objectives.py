@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Array, Vector, dot
+from svmqp.certificate import allowances
 from svmqp.certificate.weights import WeightVector
 from svmqp.dual.losses import losses
 from svmqp.dual.presolve import Presolved
@@ -36,11 +37,12 @@ class PrimalPoint:
 
     @cached_property
     def error(self) -> Vector:
-        """Of the residuals, against those of the model as it is stored. Two sums make one, and one more widens it."""
+        """Of the residuals, against those of the model as it is stored."""
         normal, presolved = self.normal, self.presolved
         sizes = np.abs(normal.scores) + np.abs(self._levels) + np.abs(presolved.dual.linear)
-        error = normal.error + rounding(3, normal.scores) * sizes + (presolved.linear_error + self._offset_error())
-        return (error + 2 * normal.spacing if self._is_divided else error).astype(float, copy=False)
+        unit, shift_error = rounding(1, normal.scores), presolved.linear_error + self._offset_error()
+        error = allowances.residual_error(normal.error, sizes, unit, shift_error, normal.spacing, self._is_divided)
+        return error.astype(float, copy=False)
 
     @cached_property
     def objective(self) -> float:
@@ -52,12 +54,9 @@ class PrimalPoint:
 
     @cached_property
     def upper(self) -> float:
-        """At least the objective of the stored model, and so at least the optimum.
-
-        A loss has rounded 8 times at most, its penalty included; a level total·b 6 times; and this sum 3 times more.
-        """
+        """At least the objective of the stored model, and so at least the optimum."""
         normal, dual = self.normal, self.presolved.dual
-        square = normal.square + normal.square_error + 2 * self._is_divided * normal.square_spacing
+        square = allowances.largest_square(normal.square, normal.square_error, normal.square_spacing, self._is_divided)
         worst = self._worst_losses()
         loss, loss_error = summed(worst)
         levels = dual.totals * self.intercepts
@@ -65,7 +64,7 @@ class PrimalPoint:
         if self.defect is not None and math.isfinite(value):
             loss += (charge := self._defect_charge(self.defect, worst, value))
             value += charge
-        value += loss_error + rounding(11) * (abs(square) + loss + float(np.abs(levels).sum()))
+        value += allowances.upper_allowance(square, loss, loss_error, float(np.abs(levels).sum()))
         has_level = dual.totals.any() and self.intercepts.any()
         if square or has_level or self.defect is not None or self._may_have_loss():
             value += TINY * dual.size  # a product may have underflowed
@@ -104,11 +103,11 @@ class PrimalPoint:
         return len(self.intercepts) > 1 and self.presolved.dual.is_homogeneous
 
     def _offset_error(self) -> float:
-        """How far the stored intercepts are from these. Their mean is measured; ρ or ε and a division add 4."""
+        """How far the stored intercepts are from these. Their mean is measured."""
         restored, shift, mean = EXTENDED(self.offset) - self.presolved.target_offset, self._stored_shift, self._mean
         error = abs(restored + shift - mean) + 3 * EXTENDED_UNIT * (abs(restored) + abs(shift) + abs(mean))
         if len(self.intercepts) > 1:
-            error += rounding(4) * (np.abs(self.intercepts).max() + abs(shift))
+            error += allowances.intercepts_error(np.abs(self.intercepts).max() + abs(shift))
         return float(error)
 
     @np.errstate(all="ignore")
@@ -145,11 +144,7 @@ class PrimalPoint:
 def lower_bound(
     presolved: Presolved, coef: Vector, implied: WeightVector, defect: Vector | None
 ) -> tuple[float, float]:
-    """At most the optimum, for coefficients that are feasible to rounding; and the dual objective with no allowance.
-
-    A summand has rounded 6 times, the ridge included, and this sum 4 times. A bound may have been rounded up, and
-    shrinking c by one rounding to get inside it changes each part by two more at most.
-    """
+    """At most the optimum, for coefficients that are feasible to rounding; and the dual objective with no allowance."""
     dual = presolved.dual
     linear, linear_error = summed(coef * dual.linear)
     magnitude = abs(implied.square) + dot(np.abs(coef), np.abs(dual.linear))
@@ -157,8 +152,8 @@ def lower_bound(
         penalty, penalty_error = summed(dual.ridge * coef * coef / 2)
         linear, linear_error, magnitude = linear + penalty, linear_error + penalty_error, magnitude + penalty
     estimate = -implied.square / 2 - linear
-    allowance = implied.square_error / 2 + linear_error + rounding(12) * magnitude
-    allowance += _repair_cost(presolved, coef, implied, defect) + TINY * dual.size
+    repair = _repair_cost(presolved, coef, implied, defect)
+    allowance = allowances.lower_allowance(implied.square_error, linear_error, magnitude, repair, dual.size)
     if isinstance(presolved.linear_error, np.ndarray):
         allowance += dot(np.abs(coef), presolved.linear_error)
     if defect is not None:
@@ -172,22 +167,19 @@ def lower_bound(
 def _repair_cost(presolved: Presolved, coef: Vector, implied: WeightVector, defect: Vector | None) -> float:
     """The most that the dual can lose when what rounding leaves of the equalities is made up.
 
-    A step t of one variable changes it by at most |t|·|gradient| + ½t²·curvature. The variable furthest from its bounds
-    takes the step if it has room. If not, the group shares it, and the worst of all takers sets the cost. A total
-    has rounded 3 times, and once more with the shrinking of c. A ν-regression may instead shrink all of c by as much,
-    which costs no more than the first step again.
+    The variable furthest from its bounds takes the step if it has room. If not, the group shares it, and the worst of
+    all takers sets the cost.
     """
     dual = presolved.dual
-    steps = MARGIN * np.abs(dual.equality_residual(coef)) + rounding(4) * np.abs(dual.totals)
+    steps = allowances.repair_step(dual.equality_residual(coef), dual.totals)
     if not steps.any():
         return 0.0
     inside, takers = np.minimum(coef - dual.low, dual.high - coef), list[int]()
     for members, step in zip(dual.members, steps, strict=True):
         terms = np.arange(dual.size)[members]
         widest = int(terms[inside[members].argmax()])
-        takers += [widest] if inside[widest] > 2 * step + rounding(2) * abs(coef[widest]) else terms.tolist()
+        takers += [widest] if allowances.has_room(inside[widest], step, coef[widest]) else terms.tolist()
     chosen, step = np.array(takers), steps.sum()
     own = dual.ridge[chosen] + (0.0 if defect is None else defect[chosen])
     gradient = np.abs(implied.scores[chosen] + dual.linear[chosen]) + implied.error[chosen] + own * np.abs(coef[chosen])
-    length = step * np.sqrt(presolved.dual.magnitudes[chosen] ** 2 + own).max()
-    return MARGIN * float(2 * step * gradient.max() + length * length / 2)
+    return float(allowances.repair_cost(step, gradient.max(), np.sqrt(dual.magnitudes[chosen] ** 2 + own).max()))

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from svmqp.arrays import Array, Index, Vector, dot, exact_sum
+from svmqp.certificate.allowances import expansion_spacing, product_error
 from svmqp.dual.presolve import Presolved
 from svmqp.engine.extended import ExtendedFeatures
 from svmqp.engine.gram import KernelGram
@@ -80,8 +81,8 @@ def of_features(presolved: Presolved, w: Vector, coef: Vector, extended: Extende
     scores, terms = features.scores_and_terms(w)
     sizes = np.abs(w)
     off_centre = float(np.abs(gram.centre) @ sizes)
-    error = rounding(features.row_length + 1 + features.feature_roundings, scores) * terms
-    error += rounding(features.feature_roundings, scores) * off_centre + TINY * (1 + sizes.sum())
+    error = product_error(features.row_length + features.feature_roundings, rounding(1, scores), terms, sizes.sum())
+    error += rounding(features.feature_roundings, scores) * off_centre
     square, square_error = summed(w * w)
     shift = gram.centre.astype(scores.dtype, copy=False) @ w
     shift_error = rounding(np.count_nonzero(gram.centre), scores) * off_centre
@@ -106,8 +107,8 @@ def of_coefficients(
     features = _features(presolved, extended)
     w, terms, roundings = features.combination(merged)
     mass, centre = float(np.abs(merged).sum()), np.abs(gram.centre)
-    w_error = rounding(roundings + 1 + features.feature_roundings, w) * terms
-    w_error += rounding(features.feature_roundings, w) * mass * centre + TINY * (1 + mass)
+    w_error = product_error(roundings + features.feature_roundings, rounding(1, w), terms, mass)
+    w_error += rounding(features.feature_roundings, w) * mass * centre
     if merge_error is not None:
         w_error += gram.absolute_combination(merge_error)
     if literal:
@@ -176,7 +177,7 @@ def _expansion(
         error = error + moved * m
     stored = np.abs(coef)
     moved = UNIT * dot(stored, presolved.dual.magnitudes)
-    square_spacing = rounding(2) * dot(stored, (heights + error)[rows]) + moved * moved
+    square_spacing = expansion_spacing(dot(stored, (heights + error)[rows]), moved)
     if anchor is not None:  # w has the part Σc·φ(anchor) too, which a few roundings of c can enlarge
         reach = leftover + rounding(3) * float(stored.sum())
         square_error += reach * (reach + 2 * (abs(float(shift)) + shift_error))

@@ -26,8 +26,10 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
     scale = as_number(meaning.margin_scale, "margin_scale", most=math.inf)
     shift = presolved.target_offset - float(primal.normal.shift)
     centred_b = float(intercepts.mean()) if len(intercepts) else 0.0
-    dual_coef = presolved.by_row(primal.normal.coef) / scale
-    model = _model(problem, bounds, dual_coef, centred_b + shift, meaning)
+    dual_coef, plane, b = presolved.by_row(primal.normal.coef), None, primal.offset
+    if primal.normal.w is not None:
+        plane, b = Plane(primal.normal.w, dual.gram.features.centre, primal.offset), centred_b + shift
+    model = model_of(problem, meaning, dual_coef, b, plane, presolved.centred)
     values = _decision_values(bounds, centred_b) / scale
     slack = _slack(presolved, values, presolved.stated.by_variable(intercepts) - centred_b, scale)
     if meaning.diagonal:
@@ -57,7 +59,7 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
         alpha=frozen(alpha),
         beta=frozen(np.where(dual.has_ridge & np.isinf(caps), 0.0, caps - alpha)),
         slack=frozen(slack),
-        dual_coef=frozen(dual_coef),
+        dual_coef=frozen(dual_coef / scale),
         decision_values=frozen(values),
         b_interval=Interval(*(float((end + shift) / scale) for end in interval)),
         partition=_partition(np.abs(signed), caps, exact),
@@ -71,24 +73,25 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
         _degenerate=bounds.degenerate and dual.is_homogeneous,
         _largest=problem._C,
         _polished=bounds.point.exact,
+        _tight=presolved.rows[tight],
     )
 
 
-def _model(problem: Problem, bounds: Bounds, dual_coef: Vector, b: float, meaning: Interpretation) -> Model:
-    primal, scale, support, plane = bounds.primal, meaning.margin_scale, np.flatnonzero(dual_coef), None
-    if primal.normal.w is not None:
-        centre = primal.presolved.dual.gram.features.centre
-        plane = Plane(frozen(primal.normal.w / scale), centre, primal.offset / scale)
+def model_of(
+    problem: Problem, meaning: Interpretation, dual_coef: Vector, b: float, plane: Plane | None, balanced: bool
+) -> Model:
+    """From values in the dual's own unit."""
+    scale, support = meaning.margin_scale, np.flatnonzero(dual_coef)
     return Model(
         kernel=problem.kernel,
         n_features=problem.X.shape[1],
         support=support,
         vectors=None if problem.kernel._takes_gram else problem.X[support],
-        coef=dual_coef[support],
-        b=(b if plane else primal.offset) / scale,
+        coef=dual_coef[support] / scale,
+        b=b / scale,
         classes=None if problem.classes is None else np.asarray(problem.classes),
-        balanced=primal.presolved.centred,
-        plane=plane,
+        balanced=balanced,
+        plane=plane and Plane(frozen(plane.w / scale), plane.centre, plane.offset / scale),
         feature_names=problem.feature_names,
         diagonal=meaning.diagonal,
         **problem._record(meaning),

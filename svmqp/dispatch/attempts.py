@@ -38,6 +38,7 @@ class SolveOptions:
     progress: bool = False
     threads: int | None = None
     most_polished: float = math.inf  # free rows in the solution before, beyond which one that follows is not polished
+    on_numpy: bool = False  # whether `native` is to compile nothing
 
     def __post_init__(self) -> None:
         as_number(self.tol, "tol")
@@ -45,6 +46,11 @@ class SolveOptions:
             as_number(self.time_limit, "time_limit", zero=True, most=math.inf)
         if self.max_iter is not None and not (isinstance(self.max_iter, Integral) and self.max_iter > 0):
             raise InvalidProblemError(f"max_iter must be a positive integer, not {self.max_iter!r}.")
+
+    @property
+    def suit_batch(self) -> bool:
+        """The compiled batch always polishes, and reports no iterates."""
+        return self.polish and self.rescale and self.max_iter is None and not self.trace
 
 
 class Clock:
@@ -142,6 +148,7 @@ class Attempts:
             time_limit=self.clock.left(),
             observer=self._observe if self.options.trace else None,
         )
+        control._on_numpy = self.options.on_numpy
         try:
             result = self.form._solve_with(self.backend, control)
         except (SvmqpError, MemoryError):

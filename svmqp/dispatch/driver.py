@@ -12,9 +12,12 @@ from svmqp.arrays import Vector
 from svmqp.backends.protocol import Backend
 from svmqp.backends.registry import get_backend
 from svmqp.dispatch.attempts import Attempts, Clock, SolveOptions
+from svmqp.dispatch.batch import BatchSolver, startup, suits_batch
 from svmqp.dispatch.progress import progress_line
+from svmqp.dispatch.recorded import Batch, bare_presolve
 from svmqp.dispatch.routes import routes
 from svmqp.dispatch.separability import require_separable
+from svmqp.dual.batch import DualBatch, fits_batch
 from svmqp.dual.presolve import Presolved
 from svmqp.errors import BackendError, InvalidProblemError
 from svmqp.formulations.base import Formulation
@@ -25,47 +28,107 @@ from svmqp.solution import Solution
 
 
 class SolveJob(NamedTuple):
-    """With `follows`, the start is the solution of the job before, if there is one."""
+    """With `follows`, the start is the solution of the job before, if there is one.
+
+    `reached` is where a batch left the stated terms, so that only the general route is still to be tried.
+    """
 
     target: Problem | Formulation
     options: SolveOptions
     start: Solution | None = None
     follows: bool = False
+    reached: Vector | None = None
+
+
+class BatchAnswer(NamedTuple):
+    """A problem that the compiled batch has certified. Its solution costs about as much again to assemble."""
+
+    batch: Batch
+    problem: Problem
+    presolved: Presolved
+
+    def solution(self) -> Solution:
+        return self.batch.solution(0, self.problem, self.presolved, slice(None), slice(None))
 
 
 def solve_many(jobs: Iterable[SolveJob], backend: str | Backend) -> Iterator[Solution]:
-    """A solution for each job, made when it is asked for, with no warning.
+    """A solution for each job, made when it is asked for, with no warning."""
+    driver, solution = Driver(backend), None
+    for job in jobs:
+        if job.follows and solution:
+            polish = job.options.polish and len(solution.partition.free) <= job.options.most_polished
+            job = job._replace(start=solution, options=replace(job.options, polish=polish))
+        answer = driver.answer(job)
+        yield (solution := answer.solution() if isinstance(answer, BatchAnswer) else answer)
 
-    Consecutive problems on one workspace, such as `replace` gives, share a Gram matrix with its cached products.
-    """
-    solver = None if isinstance(backend, str) and backend == "auto" else get_backend(backend)
-    previous, solution = None, None
-    for target, options, start, follows in jobs:
-        problem, clock = problem_of(target), Clock(options.time_limit)
-        start = solution if follows and solution else start
-        if follows and solution and len(solution.partition.free) > options.most_polished:
-            options = replace(options, polish=False)
-        with progress_line(options.progress) as show, limits(threads=options.threads):
+
+class Driver:
+    """Consecutive problems on one workspace, such as `replace` gives, share kernel values and cached products."""
+
+    def __init__(self, backend: str | Backend) -> None:
+        self._backend = None if isinstance(backend, str) and backend == "auto" else get_backend(backend)
+        self._previous: Presolved | None = None
+        self._small: BatchSolver | None = None
+
+    def answer(self, job: SolveJob) -> Solution | BatchAnswer:
+        problem, clock = problem_of(job.target), Clock(job.options.time_limit)
+        with limits(threads=job.options.threads):
+            is_plain = self._backend is None and job.target is problem and job.reached is None
+            if is_plain and job.options.suit_batch and suits_batch(problem.kernel):
+                found = self._by_batch(problem, job, clock)
+                if isinstance(found, BatchAnswer):
+                    return found
+                job = found
+            return self._by_general_route(problem, job, clock)
+
+    def _by_batch(self, problem: Problem, job: SolveJob, clock: Clock) -> BatchAnswer | SolveJob:
+        """The answer, or else the job for the general route."""
+        with clock.phase("build"):
+            presolved, workspace, small = bare_presolve(problem), problem._workspace, self._small
+            sizes = np.array([presolved.stated.size])
+            if startup.stays_on_numpy(sizes):
+                return job._replace(options=replace(job.options, on_numpy=True))
+            if small is None or small.workspace is not workspace or small.centred != presolved.centred:
+                small = self._small = BatchSolver(workspace, presolved.centred)
+            if not (small.takes(sizes, presolved.dual.caps, job.options.time_limit) and fits_batch(presolved)):
+                return job
+            start = None if job.start is None else presolved.by_term(warm_start(problem, presolved, job.start))
+            duals = DualBatch.single(presolved, workspace.index[presolved.stated.rows])
+        with clock.phase("solve"):
+            batch = small.solve(duals, job.options.tol, presolved.target_offset, start, clock.expired)
+        # A model stores one sum for each row, and the compiled certificate does not allow for the rounding of that.
+        terms_a_row = 1 if presolved.one_term_a_row else np.bincount(presolved.stated.rows[batch.coef != 0]).max(initial=0)
+        if batch.results["certified"][0] and terms_a_row <= 1:
+            return BatchAnswer(replace(batch, seconds=clock.seconds), problem, presolved)
+        return job._replace(reached=batch.coef)
+
+    def _by_general_route(self, problem: Problem, job: SolveJob, clock: Clock) -> Solution:
+        options, previous = job.options, self._previous
+        with progress_line(options.progress) as show:
             with clock.phase("build"):
                 presolved = problem._presolve()
                 if previous and previous.workspace is presolved.workspace and previous.centred == presolved.centred:
                     presolved = presolved.on(previous.dual.gram)
-                previous, coef = presolved, None if start is None else warm_start(problem, presolved, start)
-                *preferred, last = routes(target, solver, presolved, options.rescale)
+                self._previous, coef = presolved, _first_point(problem, presolved, job)
+                *preferred, last = routes(job.target, self._backend, presolved, options.rescale)
                 require_separable(presolved, clock.expired)
             for route in preferred:  # only "auto" has more than one, and the run names whichever answered
                 with suppress(BackendError):
-                    solution = Attempts(presolved, route, options, clock, show).solution(coef)
-                    break
-            else:
-                solution = Attempts(presolved, last, options, clock, show).solution(coef)
-        yield solution
+                    return Attempts(presolved, route, options, clock, show).solution(coef)
+            return Attempts(presolved, last, options, clock, show).solution(coef)
 
 
 def problem_of(target: Any) -> Problem:
     formulation = target if isinstance(target, Formulation) else Dual(target)
     formulation._require_unchanged()
     return formulation.problem
+
+
+def _first_point(problem: Problem, presolved: Presolved, job: SolveJob) -> Vector | None:
+    """With a hard term the batch may have run off towards infinity, and its point is then no start."""
+    if job.reached is not None and job.reached.any() and np.isfinite(job.reached).all() and not len(presolved.dual.hard):
+        return presolved.dual.make_feasible(job.reached[presolved.used])
+    return None if job.start is None else warm_start(problem, presolved, job.start)
 
 
 def warm_start(problem: Problem, presolved: Presolved, start: Solution) -> Vector:

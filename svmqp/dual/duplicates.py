@@ -14,9 +14,8 @@ class MergedDuplicates:
     def __init__(self, whole: DualProblem) -> None:
         self.whole = self.dual = whole
         self._index: Index | None = None
-        if np.bincount(whole.rows).max() == 1 or not _are_alike(whole):
+        if (first := first_duplicates(whole)) is None:
             return
-        first = _first_duplicates(whole)
         kept = first == np.arange(whole.size)
         if kept.all():
             return
@@ -40,11 +39,13 @@ class MergedDuplicates:
         return np.where(at_low, self.whole.low, np.where(at_high, self.whole.high, coef[self._index] * self._share))
 
 
-def _first_duplicates(dual: DualProblem) -> Index:
-    """For each variable, the first with the same row, side, group and linear term."""
+def first_duplicates(dual: DualProblem) -> Index | None:
+    """For each variable, the first with the same row, side, group and linear term. None if none can be merged."""
+    if np.bincount(dual.rows).max() == 1 or not _are_alike(dual):
+        return None
     everything = np.arange(dual.size)
     key = 2 * dual.rows + (dual.high > 0)
-    first = np.full(2 * dual.gram.size, dual.size)
+    first = np.full(key.max() + 1, dual.size)
     np.minimum.at(first, key, everything)
     first = first[key]
     others = np.flatnonzero((dual.linear[first] != dual.linear) | (dual.group[first] != dual.group))

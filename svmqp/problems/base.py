@@ -99,13 +99,16 @@ class Problem(ABC):
         self._configure(**settings)
 
     def _take_rows(self, X: Any, kernel: Any, intercept: bool, settings: Iterable[str]) -> None:
-        rows, kernel = frozen(as_rows(X, copy=True)), as_kernel(kernel)
+        """A workspace in place of X has rows that were checked when it was made."""
+        workspace = X if isinstance(X, Workspace) else Workspace(as_kernel(kernel), frozen(as_rows(X, copy=True)))
+        rows, kernel = workspace.X, workspace.kernel
         if not rows.shape[0] or not rows.shape[1]:
             raise InvalidProblemError(f"X has no {'columns' if rows.shape[0] else 'rows'}: its shape is {rows.shape}.")
         if not isinstance(intercept, bool | np.bool_):
             raise InvalidProblemError(f"intercept must be True or False, not {intercept!r}.")
-        _check_kernel_fits(kernel, rows)
-        self._set(X=rows, kernel=kernel, intercept=bool(intercept), _workspace=Workspace(kernel, rows))
+        if workspace is not X:
+            check_kernel_fits(kernel, rows)
+        self._set(X=rows, kernel=kernel, intercept=bool(intercept), _workspace=workspace)
         self._set(feature_names=None if kernel._takes_gram else column_names(X), _settings=tuple(settings))
         _ = self._workspace.defect  # refuses a kernel that is plainly indefinite
 
@@ -215,7 +218,7 @@ class Problem(ABC):
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def _check_kernel_fits(kernel: Kernel, X: Data) -> None:
+def check_kernel_fits(kernel: Kernel, X: Data) -> None:
     if kernel._takes_gram and X.shape[0] != X.shape[1]:
         raise InvalidProblemError(f"With a Precomputed kernel X must be the square Gram matrix, not {X.shape}.")
     pairing, gamma, degree, coef0 = kernel._formula

@@ -45,6 +45,7 @@ class Control:
         self.tol, self.start = tol, start
         self.max_iter = None if max_iter is None else min(max_iter, MOST_ITERATIONS)
         self._observer = observer
+        self._on_numpy = False  # our solvers are to compile nothing
         self._deadline = math.inf if time_limit is None else time.perf_counter() + time_limit
 
     @property

@@ -17,11 +17,12 @@ LAST_RESORT = 60.0  # work units of pivoting once first-order steps have stalled
 
 def select_and_solve(dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
     claim, iterations = "stalled", 0
-    if dual.size > FEW_VARIABLES and dual.gram.features is not None:
+    is_large = dual.size > FEW_VARIABLES and not control._on_numpy
+    if is_large and dual.gram.features is not None:
         from svmqp.solvers.linear import solve_linear
 
         coef, claim, iterations = solve_linear(dual, coef, control, report)
-    elif dual.size > FEW_VARIABLES or not dual.gram.convex:
+    elif is_large or not dual.gram.convex:
         coef, claim, iterations = _kernel(dual, coef, control, report)
     if claim != "stalled" or not dual.gram.convex:
         return coef, claim, iterations
