@@ -10,6 +10,7 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data
 from svmqp.errors import InvalidProblemError
+from svmqp.io.pairs import RowParser
 from svmqp.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 from svmqp.models.model import Model
 from svmqp.models.multiclass import OneAgainstOne
@@ -160,14 +161,14 @@ def _numbers(header: dict[str, list[str]], key: str, count: int, dtype: type = f
 
 def _support_vectors(lines: list[str], n_coef: int) -> tuple[Array, Data]:
     """The coefficients, n_coef × vectors, and the vectors with index j in column j."""
-    from sklearn.datasets import load_svmlight_file
-
     parts = [line.split(maxsplit=n_coef) for line in lines]
     if any(len(words) < n_coef for words in parts):
         raise ValueError(f"a vector has fewer than {n_coef} coefficients")
     coef = np.array([words[:n_coef] for words in parts], dtype=float).reshape(len(lines), n_coef).T
-    entries = "".join(f"0 {''.join(words[n_coef:])}\n" for words in parts)
-    vectors = sparse.csr_array(load_svmlight_file(io.BytesIO(entries.encode()), zero_based=True)[0])
+    rows = RowParser()
+    for words in parts:
+        rows.add("".join(words[n_coef:]).partition("#")[0].encode())
+    vectors = rows.matrix()
     if vectors.shape[1] > MOST_FEATURES:
         raise ValueError(f"it has the index {vectors.shape[1] - 1:,}, and the limit is {MOST_FEATURES:,}")
     if not (np.isfinite(coef).all() and np.isfinite(vectors.data).all()):

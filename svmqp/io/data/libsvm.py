@@ -10,12 +10,14 @@ from svmqp.arrays import Data
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.cells import whole_if_possible
 from svmqp.io.data.dataset import ColumnOptions, Dataset, quoted
+from svmqp.io.pairs import RowParser
 
 MAX_INDEX = 10**8  # one dense vector of this length, such as w, takes 800 MB
 SNIFFED = 2**20  # characters; rows with no stored feature are short, so a pair shows well before this
 # The first token has no field separator, which tells `1 3:0.5` from a table's `0.5,2024-01-01 12:30`.
 ROW = re.compile(r"^[ \t]*[^\s#;,]+(?:[ \t]+qid:\d+)?(?:[ \t]+-?\d+:[^\s:;,]+)+[ \t]*(?:#.*)?$", re.MULTILINE)
 CONTENT = re.compile(r"^[ \t]*[^\s#]+[ \t]+[^\s#]", re.MULTILINE)
+LINE = re.compile(rb"\s*(?P<label>[^\s#]+)\s*(?:qid[^\s:#]*:[^\s#]*\s*)?(?P<pairs>[^#]*)")  # up to any comment
 
 
 def is_libsvm(text: str) -> bool:
@@ -40,22 +42,23 @@ def read_libsvm(text: str, request: ColumnOptions) -> Dataset:
 
 def _parsed(text: str) -> tuple[Data, np.ndarray]:
     """X with column j for index j."""
-    from sklearn.datasets import load_svmlight_file
-
-    stream = io.BytesIO(text.encode())
+    rows, labels = RowParser(), []
     limit = f"is past the limit of {MAX_INDEX:,}. Renumber the features, or hash them into a smaller range."
-    try:
-        X, y = load_svmlight_file(stream, zero_based=True)
-    except (ValueError, OverflowError) as error:
-        # The parser names no line, but it has read up to the end of the faulty one.
-        *before, line = stream.getvalue()[: stream.tell()].decode().removesuffix("\n").split("\n")
-        where = f"line {len(before) + 1}"
-        if isinstance(error, OverflowError):
-            index = max(re.findall(r"(\d+):", line), key=len)
-            raise InvalidProblemError(f"{where}: the feature index {quoted(index)} {limit}") from None
-        raise InvalidProblemError(
-            f"{where} ({quoted(line)}) is not a numeric label and index:value pairs with rising indices: {error}"
-        ) from None
+    for number, line in enumerate(io.BytesIO(text.encode()), start=1):
+        if not (parts := LINE.match(line)):
+            continue
+        try:
+            labels.append(float(parts["label"]))
+            rows.add(parts["pairs"])
+        except OverflowError:
+            index = max(re.findall(r"([^\s:]+):", parts["pairs"].decode()), key=len)
+            raise InvalidProblemError(f"line {number}: the feature index {quoted(index)} {limit}") from None
+        except ValueError as error:
+            shown = quoted(line.decode().removesuffix("\n"))
+            raise InvalidProblemError(
+                f"line {number} ({shown}) is not a numeric label and index:value pairs with rising indices: {error}"
+            ) from None
+    X, y = rows.matrix(), np.array(labels)
     if X.shape[1] - 1 > MAX_INDEX:
         raise InvalidProblemError(f"row {_row_of(X, X.indices.argmax())}: the feature index {X.shape[1] - 1} {limit}")
     return X, y
