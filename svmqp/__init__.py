@@ -4,27 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from svmqp import legacy as legacy
-from svmqp.dispatch import certify, solve, solve_path
-from svmqp.dual.problem import DualProblem
-from svmqp.errors import (
-    BackendError,
-    DegenerateWarning,
-    InvalidProblemError,
-    NotCertifiedWarning,
-    NotSeparableError,
-    SvmqpError,
-    UnsupportedError,
-)
-from svmqp.formulations import Dual, Primal
-from svmqp.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
-from svmqp.models.model import Model
-from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
-from svmqp.problems.base import Interpretation
-from svmqp.resources import limits
-from svmqp.solution import Solution
-from svmqp.status import Status
 
 if TYPE_CHECKING:
+    from svmqp.dispatch import certify, solve, solve_path
+    from svmqp.dual.problem import DualProblem
+    from svmqp.errors import (
+        BackendError,
+        DegenerateWarning,
+        InvalidProblemError,
+        NotCertifiedWarning,
+        NotSeparableError,
+        SvmqpError,
+        UnsupportedError,
+    )
+    from svmqp.formulations import Dual, Primal
+    from svmqp.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
+    from svmqp.models.model import Model
+    from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
+    from svmqp.problems.base import Interpretation
+    from svmqp.resources import limits
+    from svmqp.solution import Solution
+    from svmqp.status import Status
     from svmqp.study import Comparison, compare
     from svmqp.verification import Proof, verify
 
@@ -68,15 +68,53 @@ __all__ = [
     "verify",
 ]
 
+# Every name loads when it is first used, so that the command line can import a part of svmqp without the rest.
+_EXPORTS = {
+    "dispatch": ("certify", "solve", "solve_path"),
+    "dual.problem": ("DualProblem",),
+    "errors": (
+        "BackendError",
+        "DegenerateWarning",
+        "InvalidProblemError",
+        "NotCertifiedWarning",
+        "NotSeparableError",
+        "SvmqpError",
+        "UnsupportedError",
+    ),
+    "formulations": ("Dual", "Primal"),
+    "kernels": ("RBF", "Custom", "Kernel", "Laplacian", "Linear", "Polynomial", "Precomputed", "Sigmoid"),
+    "models.model": ("Model",),
+    "problems": ("EpsilonRegression", "HardMargin", "NuMargin", "NuRegression", "OneClass", "Problem", "SoftMargin"),
+    "problems.base": ("Interpretation",),
+    "resources": ("limits",),
+    "solution": ("Solution",),
+    "status": ("Status",),
+    "study": ("Comparison", "compare"),
+    "verification": ("Proof", "verify"),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+_SEPARATE = ("estimators", "io", "model", "plot", "study", "testing")  # modules that solving does not import
+
 
 def __getattr__(name: str) -> Any:
-    """What needs more than NumPy and SciPy loads when it is first used."""
-    if name in ("compare", "Comparison"):
-        return getattr(import_module("svmqp.study"), name)
-    if name in ("verify", "Proof"):
-        return getattr(import_module("svmqp.verification"), name)
-    if name in ("estimators", "io", "model", "plot", "study", "testing"):
-        return import_module(f"svmqp.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("svmqp")
-    raise AttributeError(f"module 'svmqp' has no attribute {name!r}")
+    if not name.startswith("_"):
+        _load_core()
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(f"svmqp.{_HOMES[name]}"), name)
+    elif name in _SEPARATE:
+        import_module(f"svmqp.{name}")
+    if name not in globals():
+        raise AttributeError(f"module 'svmqp' has no attribute {name!r}")
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    _load_core()
+    return sorted({*globals(), *__all__})
+
+
+def _load_core() -> None:
+    """Import all that solving needs, which makes attributes of the packages and their modules, as `svmqp.kernels`."""
+    import_module("svmqp.dispatch")

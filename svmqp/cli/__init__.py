@@ -1,5 +1,7 @@
-"""The `svmqp` command. Solvers, scikit-learn and Matplotlib load when a command needs them, so `--help` is quick."""
+"""The `svmqp` command. A command imports the files, solvers and libraries that it needs when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -36,6 +38,8 @@ for command in (fit, predict, verify, compare, tune, bench, backends):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit, with a message in place of any traceback that the user could cause."""
+    if arguments is None:  # the process is ours, and searching its modules for garbage as it ends takes 40 ms or more
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does, where the locale is not UTF-8
     with warnings.catch_warnings():

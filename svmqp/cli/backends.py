@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from svmqp.backends import backend_names, get_backend
 from svmqp.cli import options
 from svmqp.cli.output import print_json, print_table, say, working
-from svmqp.formulations import Dual, Primal
 from svmqp.problems import SoftMargin
 
 
 def backends(as_json: options.Json = False) -> None:
     """List the solvers that --backend takes."""
+    from svmqp.backends import backend_names
+
     with working("Loading the solvers"):
         found = [_probe(name) for name in backend_names()]
     if as_json:
@@ -24,6 +24,9 @@ def backends(as_json: options.Json = False) -> None:
 
 def _probe(name: str) -> dict[str, Any]:
     """Ask the backend itself, about a problem of two rows."""
+    from svmqp.backends import get_backend
+    from svmqp.formulations import Dual, Primal
+
     problem = SoftMargin([[0.0], [1.0]], [-1, 1])
     qps = {"primal": Primal(problem).qp, "dual": Dual(problem).qp}
     try:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from svmqp.cli import inputs, options, settings
+from svmqp.cli import options
 from svmqp.cli.options import FormKind
 from svmqp.cli.output import on_terminal, print_json, print_table, say, verdict
 from svmqp.errors import InvalidProblemError
@@ -37,6 +37,7 @@ def compare(
 ) -> None:
     """Solve one problem with every backend and check each answer."""
     from svmqp import study
+    from svmqp.cli import inputs, settings
 
     spec = settings.spec(problem, kernel, gamma)
     data = inputs.read_training(source, table, problem.problem)

@@ -2,20 +2,20 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import typer
 
-from svmqp.cli import files, inputs, options, settings
+from svmqp.cli import options
 from svmqp.cli.output import NOT_CERTIFIED, note, on_terminal, print_json, say
-from svmqp.cli.results import is_certified, record, report
 from svmqp.errors import NotSeparableError
-from svmqp.estimators.solver import Solver
-from svmqp.estimators.training import TrainingResult
-from svmqp.io import Dataset
 from svmqp.resources import limits
 from svmqp.text import for_matplotlib
+
+if TYPE_CHECKING:
+    from svmqp.estimators.training import TrainingResult
+    from svmqp.io import Dataset
 
 DRAWN_PAIRS = 6
 PANEL, LEGEND = (5.0, 4.0), 1.5  # inches
@@ -36,6 +36,10 @@ def fit(
     as_json: options.Json = False,
 ) -> None:
     """Train a model and certify it."""
+    from svmqp.cli import files, inputs, settings
+    from svmqp.cli.results import is_certified, record, report
+    from svmqp.estimators.solver import Solver
+
     spec = settings.spec(problem, kernel, gamma)
     how = Solver(**vars(solver), max_iter=max_iter, progress=on_terminal())
     files.check_paths(source, save, plot)
@@ -61,8 +65,9 @@ def fit(
         raise typer.Exit(NOT_CERTIFIED)
 
 
-def _draw(path: Path, result: TrainingResult, data: Dataset) -> None:
+def _draw(path: Path, result: "TrainingResult", data: "Dataset") -> None:
     """A row of panels for each pair of classes: the boundary if there is one to draw, and the multipliers."""
+    from svmqp.cli import files
     from svmqp.plot.solution import boundary, has_boundary, multipliers
 
     scaling, solutions = result.predictor.scaling, result.solutions[:DRAWN_PAIRS]

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.solver import FORMS
 from svmqp.kernels.registry import KERNELS, is_precomputed
 from svmqp.problems.classification import LOSSES
 from svmqp.problems.registry import PROBLEMS
@@ -27,7 +26,7 @@ KERNEL_ALIASES = {"polynomial": "poly"}
 ProblemKind: Any = choices(PROBLEMS)
 KernelKind: Any = choices([*KERNEL_NAMES, *KERNEL_ALIASES])
 LossKind: Any = choices(LOSSES)
-FormKind: Any = choices(FORMS)
+FormKind: Any = choices(["auto", "primal", "dual"])
 
 
 def _flag(name: str, value: str | None, meaning: str) -> Any:

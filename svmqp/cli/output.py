@@ -5,15 +5,14 @@ import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from svmqp.text import printable
+
+if TYPE_CHECKING:
+    from rich.text import Text
 
 NOT_CERTIFIED, BAD_INPUT = 1, 2  # exit statuses
 UNLIMITED_WIDTH = 10_000
@@ -34,7 +33,13 @@ def on_terminal() -> bool:
 @contextmanager
 def working(activity: str) -> Iterator[None]:
     """A spinner on a terminal, for a step that cannot measure its own progress."""
-    with Console(stderr=True, quiet=not on_terminal()).status(Text(printable(activity))):
+    if not on_terminal():
+        yield
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(printable(activity))):
         yield
 
 
@@ -55,6 +60,11 @@ def _jsonable(value: Any) -> Any:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int) -> None:
     """The first `text_columns` are set left and the rest right. No cell is cut to fit the terminal."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, title in enumerate(header):
         table.add_column(Text(printable(title)), justify="left" if position < text_columns else "right")
@@ -63,5 +73,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text
     Console(width=UNLIMITED_WIDTH).print(table)
 
 
-def verdict(status: str) -> Text:
+def verdict(status: str) -> "Text":
+    from rich.text import Text
+
     return Text(status, style={"optimal": "green", "unsupported": "dim"}.get(status, "yellow"))

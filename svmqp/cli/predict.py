@@ -1,16 +1,18 @@
 """`svmqp predict`: one label a line, and a score when the data has labels."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from typer import Option
 
 from svmqp.arrays import Array
-from svmqp.cli import inputs, options
+from svmqp.cli import options
 from svmqp.cli.output import note, print_json, working
-from svmqp.io import Predictor, load_model
 from svmqp.status import Status
 from svmqp.text import label_text
+
+if TYPE_CHECKING:
+    from svmqp.io import Predictor
 
 
 def predict(
@@ -22,6 +24,9 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict with a saved model: one label a line."""
+    from svmqp.cli import inputs
+    from svmqp.io import load_model
+
     predictor = load_model(model)
     if statuses := {certificate.status for certificate in predictor.certificates} - {Status.OPTIMAL}:
         note(f"warning: this model was not certified when it was fitted ({', '.join(sorted(statuses))})")
@@ -47,7 +52,7 @@ def _print_lines(predictions: Array, decisions: Array | None) -> None:
     print("\n".join(lines), flush=True)
 
 
-def _scores(predictor: Predictor, predictions: Array, y: Array) -> dict[str, Any]:
+def _scores(predictor: "Predictor", predictions: Array, y: Array) -> dict[str, Any]:
     if predictor.classes is None:
         return _regression_scores(predictions, y)
     truth, guesses = (np.array(list(map(label_text, labels.tolist()))) for labels in (y, predictions))

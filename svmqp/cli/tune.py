@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from typer import Exit, Option
 
-from svmqp.cli import files, inputs, options, results, settings
+from svmqp.cli import options
 from svmqp.cli.output import NOT_CERTIFIED, note, on_terminal, print_json, print_table, say
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.training import TrainingResult, TrainingSpec
-from svmqp.io import Dataset
 
 if TYPE_CHECKING:
     from svmqp.estimators import SVCCV
+    from svmqp.io import Dataset
 
 PICTURE = (8.0, 4.5)  # inches
 # Those of scikit-learn's scores that need neither probabilities nor a choice of the positive class.
@@ -44,7 +43,9 @@ def tune(
     as_json: options.Json = False,
 ) -> None:
     """Choose C and gamma by cross-validation, and refit."""
+    from svmqp.cli import files, inputs, results, settings
     from svmqp.estimators import SVCCV
+    from svmqp.estimators.training import TrainingResult, TrainingSpec
 
     chosen = settings.kernel_settings(kernel, [settings.gamma_value(text) for text in options.items(gammas)] or None)
     axes = {"Cs": [options.number(text, "-C") for text in options.items(Cs)], "gammas": chosen.pop("gamma", None)}
@@ -81,7 +82,7 @@ def tune(
         raise Exit(NOT_CERTIFIED)
 
 
-def _check_classes(source: str, data: Dataset, folds: int, scoring: str) -> None:
+def _check_classes(source: str, data: "Dataset", folds: int, scoring: str) -> None:
     _, counts = np.unique(np.asarray(data.y), return_counts=True)
     if counts.max() < folds:
         raise InvalidProblemError(
@@ -115,6 +116,7 @@ def _report(search: "SVCCV") -> None:
 
 
 def _draw(path: Path, search: "SVCCV") -> None:
+    from svmqp.cli import files
     from svmqp.plot import grid
 
     with files.picture(path, *PICTURE) as figure:

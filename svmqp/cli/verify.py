@@ -7,19 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import typer
 
-from svmqp.cli import inputs, options, settings
+from svmqp.cli import options
 from svmqp.cli.output import NOT_CERTIFIED, note, print_json, say, working
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.labels import Labels
-from svmqp.estimators.training import TrainingSpec
-from svmqp.io import Dataset, Predictor, load_model
-from svmqp.models.multiclass import pairs
 from svmqp.problems import Problem
 from svmqp.problems.registry import CLASSIFIERS
 from svmqp.resources import limits
 from svmqp.text import label_text
 
 if TYPE_CHECKING:
+    from svmqp.io import Dataset, Predictor
     from svmqp.verification import Proof
 
 
@@ -37,6 +34,8 @@ def verify(
 
     The model file gives the problem's settings. For one that does not, such as svm-train's, give them as to fit.
     """
+    from svmqp.cli import inputs, settings
+    from svmqp.io import load_model
     from svmqp.verification import verify as prove
 
     predictor = load_model(model)
@@ -55,7 +54,9 @@ def verify(
         raise typer.Exit(NOT_CERTIFIED)
 
 
-def _parameters(predictor: Predictor, given: options.SettingFlags) -> dict[str, Any]:
+def _parameters(predictor: "Predictor", given: options.SettingFlags) -> dict[str, Any]:
+    from svmqp.cli import settings
+
     recorded = dict(predictor.settings or {})
     if recorded.pop("weighted", False):
         raise InvalidProblemError(
@@ -69,7 +70,11 @@ def _parameters(predictor: Predictor, given: options.SettingFlags) -> dict[str, 
     return parameters
 
 
-def _problems(predictor: Predictor, parameters: dict[str, Any], data: Dataset, source: str) -> list[Problem]:
+def _problems(predictor: "Predictor", parameters: dict[str, Any], data: "Dataset", source: str) -> list[Problem]:
+    from svmqp.estimators.labels import Labels
+    from svmqp.estimators.training import TrainingSpec
+    from svmqp.models.multiclass import pairs
+
     X, kernel, spec = data.X, predictor.kernel, TrainingSpec(predictor.problem, parameters)
     if data.y is None and predictor.problem != "one-class":
         raise InvalidProblemError(f"{source} has no labels, and verify needs the training data.")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Array, Data, Index, submatrix
-from svmqp.resources import limits, serial_blas, share
+from svmqp.resources import limits, serial_blas, share, thread_count
 
 TILE_ROWS, TILE_COLS = 256, 512  # 1 MiB of float64, a core's L2 cache
 
@@ -52,6 +52,7 @@ class BlasEvaluator(KernelEvaluator):
     """Any function of two sets of rows, a tile at a time."""
 
     SLOWNESS = 200  # NumPy's passes over a tile, in the time of one fused multiply-add
+    LITTLE_WORK = SLOWNESS * TILE_ROWS * TILE_COLS / 2  # multiply-adds; a second thread gains nothing on half a tile
 
     def __init__(self, evaluate: Callable[[Data, Data], Array], A: Data, B: Data, threads: int | None = None) -> None:
         self._evaluate, self._A, self._B = evaluate, A, B
@@ -69,6 +70,14 @@ class BlasEvaluator(KernelEvaluator):
         else:
             self._each_tile(fill, len(rows), len(cols))
         return out
+
+    def _each_tile(self, visit: Callable[[slice, slice], None], height: int, width: int) -> None:
+        """A little work stays on this thread, and so does not import scipy.linalg to find and limit the BLAS."""
+        if height * width * self.cost > self.LITTLE_WORK or width > TILE_COLS or self.threads or thread_count() == 1:
+            super()._each_tile(visit, height, width)
+        else:
+            for top in range(0, height, TILE_ROWS):
+                visit(slice(top, top + TILE_ROWS), slice(None))
 
 
 class StoredEvaluator(KernelEvaluator):

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, squared_norms
 from svmqp.engine.evaluate import FUSED_FROM, evaluator, is_nearly_constant, kernel_minus_one
@@ -206,6 +205,8 @@ def _anchored(kernel: Kernel, X: Data) -> Gram:
 
 def cholesky_features(gram: Gram, rows: Index, least_pivot: float = 0.0) -> Array:
     """L with LLᵀ = K[rows, rows] to the rounding of each row, and as few columns as the numerical rank."""
+    from scipy.linalg import lapack
+
     K, diagonal = gram.block(rows, rows), gram.diagonal[rows]
     roots = np.ldexp(1.0, np.frexp(np.where(diagonal > 0, diagonal, diagonal.max()))[1] // 2)
     K /= roots

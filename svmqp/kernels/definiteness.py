@@ -7,7 +7,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from svmqp.arrays import EPS, Array, Vector
 from svmqp.errors import InvalidProblemError
@@ -127,6 +126,8 @@ def _scaled(K: Array, shift: Vector) -> Array:
 
 
 def _factor(K: Array, shift: Vector) -> Array | None:
+    from scipy.linalg import lapack
+
     factor, failed = lapack.dpotrf(_scaled(K, shift).T, overwrite_a=True)
     return None if failed or not np.isfinite(np.diagonal(factor)).all() else factor
 

@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import cdist
 
 from svmqp.arrays import Array, Data, dense, squared_norms
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES, Formula, Kernel
+from svmqp.kernels.distances import dense_distances
 
 # ‖x − x'‖² = ‖x‖² + ‖x'‖² − 2 x·x' puts an error of about 4εγ‖x‖² in the exponent. Up to this γ‖x‖² that costs
 # two digits, and a longer partner lowers K faster than it raises the error. Two rows beyond it take differences.
@@ -258,4 +258,4 @@ def _distances(A: Data, B: Data, squared: bool) -> Array:
 
             return sparse_distances(A, B, squared)
         A, B = A[:, used], B[:, used]
-    return cdist(dense(A), dense(B), "sqeuclidean" if squared else "cityblock")
+    return dense_distances(dense(A), dense(B), squared)

@@ -124,9 +124,7 @@ class ActiveSetSolver:
         bound = np.where(coef - dual.low < dual.high - coef, dual.low, dual.high)
         distance = np.abs(coef - bound)
         tolerance = residuals(dual, self.scores, self.rounding_error, self.references)[1]
-        unfelt = (distance * dual.gram.diagonal[dual.rows] <= 256 * tolerance) & (
-            distance <= SNAP * np.abs(coef).max()
-        )
+        unfelt = (distance * dual.gram.diagonal[dual.rows] <= 256 * tolerance) & (distance <= SNAP * np.abs(coef).max())
         return DualPoint(np.where(unfelt | (distance <= 4 * EPS * np.abs(coef)), bound, coef), self.w, exact)
 
     def _pivot(self, local: Pivoting, chosen: Index) -> tuple[bool, bool]:
