@@ -30,6 +30,8 @@ class ColumnCache:
     def block(self, rows: Index, dtype: Any, padding: int) -> Array:
         """K[rows, rows] in C order, with `padding` more columns of any finite values."""
         cols = np.concatenate([rows, np.resize(rows, padding)])
+        self._gram.expect_use(np.unique(rows))
+        self._drop_if_needless()
         if self._store is None or dtype is not np.float32:
             return self._gram.block(rows, cols, dtype)
         slots, out = self._store.slots[rows], np.empty((len(rows), len(cols)), dtype)
@@ -40,6 +42,8 @@ class ColumnCache:
 
     def product(self, cols: Index, coef: Vector) -> Vector:
         """K[rows, cols] @ coef"""
+        self._gram.expect_steps(cols)
+        self._drop_if_needless()
         store = self._store
         if store is None or not len(cols) or 2 * len(cols) > len(store.values):
             return self._gram.block_matvec(self._rows, cols, coef, self._dtype)[self._places]
@@ -49,6 +53,11 @@ class ColumnCache:
         picks = (coef / unit).astype(np.float32), store.slots[cols], [0, len(cols)]  # a sparse row reads them in place
         sums = sparse.csr_array(picks, shape=(1, len(store.values))) @ store.values
         return unit * sums[0, self._places].astype(float)
+
+    def _drop_if_needless(self) -> None:
+        """The matrix has become cheap if it has stored all its values."""
+        if self._gram.cost < WORTH_KEEPING:
+            self._store = None
 
 
 class _Store:

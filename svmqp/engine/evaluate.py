@@ -5,7 +5,8 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data, dense, squared_norms, stored
 from svmqp.engine.evaluators import BlasEvaluator, KernelEvaluator
-from svmqp.engine.rows import column_widths
+from svmqp.engine.gemm import GemmEvaluator
+from svmqp.engine.rows import SAMPLE, column_widths
 from svmqp.kernels.base import INNER, SQUARES, Kernel
 from svmqp.kernels.functions import EXPANSION_LIMIT, VERY_SPARSE, exponent_by_differences
 from svmqp.resources import memory_budget, thread_count
@@ -13,7 +14,8 @@ from svmqp.resources import memory_budget, thread_count
 FUSED_FROM = 2**18  # entries; NumPy does fewer in a millisecond, without the half second of loading Numba
 WIDEST_PANEL = 2**17  # features
 PANEL_BYTES = 512  # for each feature, on every thread
-BLAS_FROM = 1024  # dense features; a panel of more no longer fits in half of an L2 cache
+GEMM_FROM = 96  # features; on fewer, NumPy's passes over a tile cost more than the BLAS gains on the compiled loops
+GEMM_WORK = 2**26  # multiply-adds: a millisecond, in which centring the rows and waking the threads are repaid
 SPARSE_BELOW = 0.65  # share of nonzeros under which skipping zeros pays
 NEARLY_CONSTANT = 1e-3  # exponents all smaller leave three digits of every kernel value in the constant 1
 
@@ -21,6 +23,10 @@ NEARLY_CONSTANT = 1e-3  # exponents all smaller leave three digits of every kern
 def evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
     plain = BlasEvaluator(kernel._matrix, A, B, threads=1 if kernel._is_opaque else None)
     formula = kernel._formula
+    if formula.pairing in (INNER, SQUARES) and _are_wide_and_dense(A, B):
+        left = dense(A)
+        if (by_gemm := GemmEvaluator(formula, left, left if A is B else dense(B))).is_suitable:
+            return by_gemm
     if formula.pairing is None or A.shape[0] * B.shape[0] < FUSED_FROM or A.shape[1] > _widest_panel():
         return plain
     from svmqp.engine.fused import FusedEvaluator
@@ -32,8 +38,6 @@ def evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
     expandable = formula.pairing == INNER or (
         formula.pairing == SQUARES and all(formula.gamma * squared_norms(M).max() <= EXPANSION_LIMIT for M in sides)
     )
-    if expandable and not few and A.shape[1] >= BLAS_FROM:
-        return BlasEvaluator(kernel._matrix, dense(A), dense(B))
     if expandable and (few or formula.pairing == INNER):
         return FusedEvaluator(kernel, A, B, expand=True)
     too_large = 24 * cells > memory_budget() / 4  # for a dense copy, and its packed values and indices
@@ -41,6 +45,17 @@ def evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
         return FusedEvaluator(kernel, A, B, expand=True) if few and formula.pairing == SQUARES else plain
     sides = [dense(M) for M in sides]
     return FusedEvaluator(kernel, sides[0], sides[-1], expand=False)
+
+
+def _are_wide_and_dense(A: Data, B: Data) -> bool:
+    entries, d = A.shape[0] * B.shape[0], A.shape[1]
+    if d < GEMM_FROM or (entries < FUSED_FROM and entries * d < GEMM_WORK):
+        return False
+    sides = [A] if A is B else [A, B]
+    if 8 * sum(M.shape[0] * d for M in sides if sparse.issparse(M)) > memory_budget() / 4:  # for a dense copy
+        return False
+    samples = (M[:: -(-M.shape[0] // SAMPLE)] for M in sides)
+    return all(np.count_nonzero(stored(rows)) >= SPARSE_BELOW * rows.shape[0] * d for rows in samples)
 
 
 def _widest_panel() -> float:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from svmqp.arrays import Array, Data, Index, submatrix
+from svmqp.arrays import Array, Data, Index, Vector, submatrix
 from svmqp.resources import limits, serial_blas, share, thread_count
 
 TILE_ROWS, TILE_COLS = 256, 512  # 1 MiB of float64, a core's L2 cache
@@ -19,6 +20,8 @@ class KernelEvaluator(ABC):
     cost: float  # multiply-adds for one entry
     threads: int | None = None
     expands: bool | None = None  # whether distances come from inner products; None leaves it to the kernel
+    reaches: Vector | None = None  # γ‖x − centre‖² for the rows of A, if distances are expanded about a centre
+    is_worth_storing = False  # whether the whole of K(A, A) costs half its entries, and reading one far less
 
     @abstractmethod
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
@@ -98,3 +101,35 @@ class StoredEvaluator(KernelEvaluator):
 
     def sum_roundings(self, count: int) -> float:
         return count
+
+
+class LargeStoredEvaluator(StoredEvaluator):
+    """One that is far larger than the processor's caches: its rows are read in place, and on all threads."""
+
+    RUN = 128  # rows that are summed apart
+    STRIP = 16  # rows whose copy is still in the cache when their columns are picked
+
+    def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
+        out = np.empty((len(rows), len(cols)), dtype)
+
+        def fill(first: int) -> None:
+            for top in range(first, min(first + self.RUN, len(rows)), self.STRIP):
+                out[top : top + self.STRIP] = submatrix(self._K, rows[top : top + self.STRIP], cols)
+
+        share(fill, range(0, len(rows), self.RUN))
+        return out
+
+    def product(self, rows: Index, cols: Index, coef: Array, dtype: Any = np.float64) -> Array:
+        firsts = range(0, len(cols), self.RUN)
+        sums = np.empty((len(firsts), len(self._K)))
+
+        def add(first: int) -> None:
+            some = cols[first : first + self.RUN]
+            picks = sparse.csr_array((coef[first : first + self.RUN], some, [0, len(some)]), shape=(1, len(self._K)))
+            sums[first // self.RUN] = picks @ self._K
+
+        share(add, firsts)
+        return sums.sum(axis=0)[rows]
+
+    def sum_roundings(self, count: int) -> float:
+        return min(count, self.RUN) + count / self.RUN + 1

@@ -16,7 +16,7 @@ from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.simd import PANEL_BYTES
 from svmqp.kernels.base import INNER, SQUARES, Kernel
 from svmqp.kernels.differences import distance, packed
-from svmqp.kernels.functions import EXPANSION_LIMIT
+from svmqp.kernels.functions import EXPANSION_LIMIT, NEGLIGIBLE
 from svmqp.resources import share, thread_count
 
 EXPONENTIAL = 0  # in place of a degree
@@ -24,7 +24,6 @@ EXP_COST = 16  # in multiply-adds
 SHORTEST_JOB = 8e6  # multiply-adds: a tenth of a millisecond, which is what waking a thread costs
 LONGEST_JOB = 2e9  # a twentieth of a second, so that Ctrl-C is seen
 SINGLE_RANGE = 1e6  # γ‖x‖² beyond which float32 rows are too coarse to steer by
-NEGLIGIBLE = -45.0  # an exponent whose kernel value is far below any rounding
 
 
 class FusedEvaluator(KernelEvaluator):

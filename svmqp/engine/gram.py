@@ -8,13 +8,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Data, Index, Vector, dot
-from svmqp.engine.evaluators import KernelEvaluator, StoredEvaluator
+from svmqp.engine.evaluators import KernelEvaluator, LargeStoredEvaluator, StoredEvaluator
 from svmqp.kernels import Kernel
+from svmqp.resources import memory_budget
 from svmqp.rounding import MARGIN, TINY, UNIT, rounding
 
 # The solvers' estimate of a score's rounding, in units of ε·Σ|terms|. In a long sum the errors mostly cancel, so this
 # is what is typical. It sets their tolerances; a bound rests on the worst case instead.
 ROUNDINGS = 4.0
+STORED_SHARE = 1 / 4  # of the memory budget, for a whole matrix in float64
+# Shares of the columns. A solver that has moved so many will multiply by them several times more, and the whole matrix
+# takes about the time that it keeps back for the first of those products. One product alone needs half to pay for it.
+STORE_AFTER_STEPS, STORE_FOR_ONE_USE = 1 / 4, 1 / 2
 
 
 class Gram(ABC):
@@ -49,6 +54,12 @@ class Gram(ABC):
         """K @ coef."""
         return self.matvec_with_error(coef)[0]
 
+    def expect_steps(self, cols: Index) -> None:  # noqa: B027  most matrices have no use for the hint
+        """A solver is about to move the coefficients of these columns."""
+
+    def expect_use(self, cols: Index) -> None:  # noqa: B027
+        """These distinct columns are about to be read in float64, or to be a solver's whole subproblem."""
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"columns": None}
 
@@ -72,7 +83,13 @@ class KernelGram(Gram):
 
     The last float64 product is remembered. A search, its polishing and its certificate multiply vectors that differ
     in few entries, and a path multiplies multiples of one, so each pays only for the entries that changed.
+
+    Where values are dear and a solve turns out to need many of them, all are computed once and stored. They belong to
+    this very object, so they are freed when the solve ends.
     """
+
+    _stored: KernelEvaluator | None = None
+    _stepped: Array | None = None  # whether a solver has moved each column
 
     def __init__(
         self,
@@ -93,6 +110,10 @@ class KernelGram(Gram):
         self.anchor = anchor  # K(x, a) − 1, if feature space is centred on the row a
         self._unit = roundings * EPS
         self._last: Product | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, and so `fresh`, leaves the stored values behind as a pickle does."""
+        return super().__getstate__() | {"_stored": None, "_stepped": None, "cost": self.evaluator.cost}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_magnitudes" in state:  # an earlier pickle, which only solvers multiply with
@@ -116,10 +137,34 @@ class KernelGram(Gram):
         return KernelGram(evaluator, *scales, roundings=self._unit / EPS, convex=self.convex)
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
-        return self.evaluator.block(rows, cols, dtype)
+        return self._source.block(rows, cols, dtype)
 
     def block_matvec(self, rows: Index, cols: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
-        return self.evaluator.product(rows, cols, coef, dtype)
+        return self._source.product(rows, cols, coef, dtype)
+
+    def expect_steps(self, cols: Index) -> None:
+        if self._can_store():
+            self._stepped = np.zeros(self.size, bool) if self._stepped is None else self._stepped
+            self._stepped[cols] = True
+            if np.count_nonzero(self._stepped) >= STORE_AFTER_STEPS * self.size:
+                self._store()
+
+    def expect_use(self, cols: Index) -> None:
+        if len(cols) >= STORE_FOR_ONE_USE * self.size and self._can_store():
+            self._store()
+
+    def _can_store(self) -> bool:
+        has_room = 8 * self.size**2 <= STORED_SHARE * memory_budget()
+        return self._stored is None and self.evaluator.is_worth_storing and has_room
+
+    def _store(self) -> None:
+        self.columns = None
+        self._stored = LargeStoredEvaluator(self.evaluator.block(self._everything, self._everything))
+        self.cost = self._stored.cost
+
+    @property
+    def _source(self) -> KernelEvaluator:
+        return self.evaluator if self._stored is None else self._stored
 
     def matvec_with_error(self, coef: Vector) -> tuple[Vector, Vector]:
         product = self._product(coef)
@@ -137,11 +182,12 @@ class KernelGram(Gram):
         change, (_, values, typical_error, in_entries, in_sums) = self._nearest_start(coef)
         cols = np.flatnonzero(change)
         if len(cols):
-            values = values + self.evaluator.product(self._everything, cols, change[cols])
+            self.expect_use(cols)
+            values = values + self._source.product(self._everything, cols, change[cols])
             mass = self._mass(change)
             typical_error += self._unit * mass
             in_entries += UNIT * dot(np.abs(change), self.errors)
-            in_sums += rounding(self.evaluator.sum_roundings(len(cols))) * mass
+            in_sums += rounding(self._source.sum_roundings(len(cols))) * mass
         self._last = Product(coef.copy(), values, typical_error, in_entries, in_sums)
         return self._last
 

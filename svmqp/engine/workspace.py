@@ -16,7 +16,7 @@ from svmqp.engine.features import FeatureGram
 from svmqp.engine.gram import ROUNDINGS, Gram, KernelGram
 from svmqp.engine.rows import distinct_rows, row_as_centre, shifted, typical_centre
 from svmqp.errors import UnsupportedError
-from svmqp.kernels.accuracy import anchored_errors, polynomial_errors, radial_errors
+from svmqp.kernels.accuracy import anchored_errors, centred_errors, polynomial_errors, radial_errors
 from svmqp.kernels.base import INNER, SQUARES, Kernel
 from svmqp.kernels.definiteness import Defect, defect_of, require_symmetric, sharpened_bound, symmetric_part
 from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES
@@ -108,6 +108,9 @@ class Workspace:
         source = _stored_if_small(made, memory_budget() / 32 if kernel._is_opaque else 0)
         build = partial(KernelGram, source, origin=(kernel, X))
         pairing, gamma, degree, coef0 = formula = kernel._formula
+        if made.reaches is not None:
+            roundings = ROUNDINGS + 2 * min(made.reaches.max(), EXPANSION_LIMIT)
+            return build(np.ones(X.shape[0]), *centred_errors(formula, X.shape[1], made.reaches), roundings=roundings)
         if kernel._is_radial:
             expands = pairing == SQUARES and (X.shape[1] > FEW_FEATURES if made.expands is None else made.expands)
             reach = gamma * squared_norms(X).max() if expands else 0.0

@@ -26,6 +26,24 @@ def radial_errors(formula: Formula, X: Data, expands: bool) -> tuple[Vector, Vec
     return np.ones(X.shape[0]), np.sqrt(squares)
 
 
+def centred_errors(formula: Formula, d: int, reaches: Vector) -> tuple[Vector, Vector]:
+    """For RBF as 2γ·z·z′ − a − b, where z is x − centre in d features, and the `reaches` a and b are γ‖z‖².
+
+    Let S = (√a + √b)², which is at least the exponent t. Centring rounds each z once, so it moves √t by u√S at most,
+    and t by 2 roundings of S. A norm has 2√d + 2 roundings, γ adds 1, the two subtractions 2, and reducing t for `exp`
+    2. That is under 2√d + 10 roundings of S, and the inner product has d of 2√(ab).
+
+    With m = min(a, b) and s = |√a − √b|, K ≤ exp(−s²). So K·S ≤ 4m + 1 as in `radial_errors`, and K·2√(ab) =
+    K·2(m + s√m) ≤ 2m + √m, as 2s·exp(−s²) < 1. The bound rises with m, so it is at most the geometric mean of its
+    values at a and at b. Two rows past the limit on expansion take differences, or else both K and its computed value
+    are below u; either error is less than the bound at the limit. Each of the 4d products, counting 2z·z′ twice, may
+    underflow.
+    """
+    m = np.minimum(reaches, EXPANSION_LIMIT)
+    in_exponent = d * (2 * m + np.sqrt(m)) + (2 * np.sqrt(d) + 10) * (4 * m + 1) + 4 * d * (formula.gamma * TINY)
+    return np.ones(len(reaches)), np.sqrt(in_exponent + ELEMENTARY)
+
+
 def anchored_errors(formula: Formula, X: Data, anchor: Vector) -> tuple[Vector, Vector]:
     """For (K_ij − 1) − anchor_i − anchor_j. By the triangle inequality the three terms add to 6·max|anchor| at most.
 

@@ -18,6 +18,7 @@ from svmqp.kernels.distances import dense_distances
 # ‖x − x'‖² = ‖x‖² + ‖x'‖² − 2 x·x' puts an error of about 4εγ‖x‖² in the exponent. Up to this γ‖x‖² that costs
 # two digits, and a longer partner lowers K faster than it raises the error. Two rows beyond it take differences.
 EXPANSION_LIMIT = 32.0
+NEGLIGIBLE = -45.0  # an exponent whose kernel value is far below any rounding
 FEW_FEATURES = 24  # up to here differences are as fast as a matrix product
 VERY_SPARSE = 0.03  # share of nonzeros under which walking two rows' entries beats differences of dense rows
 
