@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from svmqp.arrays import Array, Index, Vector
 from svmqp.models.model import Model
+from svmqp.packing import Packs
 from svmqp.status import Status
 
 
@@ -57,7 +58,7 @@ class _DecidedWhenRead:
 
 
 @dataclass(frozen=True, eq=False)
-class Partition:
+class Partition(Packs):
     """Row numbers by multiplier.
 
     Attributes
@@ -83,7 +84,7 @@ class Partition:
 
 
 @dataclass(frozen=True, eq=False)
-class Position:
+class Position(Packs):
     """Row numbers by y·f.
 
     Attributes
@@ -165,7 +166,7 @@ class Run:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution:
+class Solution(Packs):
     """An answer and our verdict on it. Arrays are in the caller's row order.
 
     Attributes

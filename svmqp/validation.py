@@ -63,6 +63,14 @@ def as_rows(X: Any, *, copy: bool) -> Data:
     return rows if sparse.issparse(rows) else frozen(rows)
 
 
+def is_clean(X: Any) -> bool:
+    """Whether X has rows, and is already what `as_rows` would make of it."""
+    is_rows = type(X) is np.ndarray or (type(X) in (sparse.csr_array, sparse.csr_matrix) and X.has_canonical_format)
+    if not is_rows or X.ndim != 2 or X.dtype != np.float64 or not (values := stored(X)).size:
+        return False
+    return bool(-LARGEST < values.min() <= values.max() < LARGEST)
+
+
 def as_values(values: Any, name: str, n: int, *, per: str = "rows") -> Vector:
     """n finite numbers."""
     vector = _one_each(_numbers(values, name, None, True), name, n, per)

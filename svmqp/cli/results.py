@@ -7,6 +7,7 @@ import numpy as np
 from svmqp.cli.output import print_table, say, verdict
 from svmqp.estimators.training import TrainingResult
 from svmqp.io import Dataset
+from svmqp.models.predictor import Verdict
 from svmqp.solution import Solution
 from svmqp.status import Status
 from svmqp.text import label_text
@@ -19,15 +20,15 @@ def is_certified(result: TrainingResult) -> bool:
     return _worst(result).status == Status.OPTIMAL
 
 
-def _worst(result: TrainingResult) -> Solution:
-    return max(result.solutions, key=lambda solution: (solution.status != Status.OPTIMAL, solution.certificate.gap))
+def _worst(result: TrainingResult) -> Verdict:
+    return max(result.predictor.certificates, key=lambda found: (found.status != Status.OPTIMAL, found.gap))
 
 
 def record(result: TrainingResult, data: Dataset) -> dict[str, Any]:
     """For three or more classes, the status and the gap are those of the worst pair."""
     predictor, worst = result.predictor, _worst(result)
     pairs = [_solution_record(solution) for solution in result.solutions]
-    verdicts = {"status": worst.status, "gap": worst.certificate.gap, "pairs": pairs} if len(pairs) > 1 else pairs[0]
+    verdicts = {"status": worst.status, "gap": worst.gap, "pairs": pairs} if len(pairs) > 1 else pairs[0]
     return {
         **verdicts,
         "problem": predictor.problem,
@@ -57,7 +58,7 @@ def _solution_record(solution: Solution) -> dict[str, Any]:
 
 
 def report(result: TrainingResult) -> None:
-    predictor, solutions = result
+    predictor, solutions = result.predictor, result.solutions
     if len(solutions) == 1:
         say(solutions[0].summary())
         return
@@ -68,7 +69,7 @@ def report(result: TrainingResult) -> None:
     print_table(header, map(_pair_cells, shown), text_columns=3)
     if len(solutions) > len(shown):
         say(f"and {len(solutions) - len(shown)} more, which --json lists")
-    gap = max(solution.certificate.gap for solution in solutions)
+    gap = max(found.gap for found in predictor.certificates)
     support = len(predictor.model.support)
     say(f"\n{certified} of {len(solutions)} optimal, largest gap {gap:.1e}, {support} support vectors")
 

@@ -66,7 +66,7 @@ def tune(
     _check_classes(source, data, folds, scoring)
     with nullcontext() if scheduler is None else _cluster(scheduler):
         search.fit(data.X, data.y)
-    result = TrainingResult(search.predictor_, search.solutions_)
+    result = TrainingResult(search.predictor_, search._solved)
     if as_json:
         print_json(_record(search) | {"refit": results.record(result, data)})
     else:

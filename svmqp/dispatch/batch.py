@@ -45,8 +45,12 @@ class Startup:
 
     def stays_on_numpy(self, sizes: Index) -> bool:
         """Take note of duals of these sizes, and say whether they are still too little work to load it for."""
+        stays = self.would_stay_on_numpy(sizes)
         self.terms += int(sizes.sum())
-        return not self.is_loaded and self.terms <= TERMS_ON_NUMPY and sizes.max() <= LARGEST_ON_NUMPY
+        return stays
+
+    def would_stay_on_numpy(self, sizes: Index) -> bool:
+        return not self.is_loaded and self.terms + sizes.sum() <= TERMS_ON_NUMPY and sizes.max() <= LARGEST_ON_NUMPY
 
     def end(self) -> None:
         self.is_loaded = True

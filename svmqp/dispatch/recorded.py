@@ -14,6 +14,7 @@ from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.engine.recorded import BareWorkspace, RecordedGram
 from svmqp.models.model import Model, Plane
+from svmqp.packing import Packs
 from svmqp.problems.base import Problem
 from svmqp.solution import Run, Solution
 from svmqp.status import Status
@@ -27,7 +28,7 @@ def bare_presolve(problem: Problem) -> Presolved:
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class Batch(Packs):
     """`coef` and `scores` are at the places of the `DualBatch`, and `results` has a `RESULT` record for each dual."""
 
     coef: Vector

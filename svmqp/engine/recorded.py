@@ -25,13 +25,13 @@ class KeptRows:
     def shape(self) -> tuple[int, int]:
         return len(self.places), self.kept.shape[1]
 
-    def __getitem__(self, rows: Index) -> Data:
+    def __getitem__(self, rows: Any) -> Data:
         places = self.places[rows]
         if places.min(initial=0) < 0:
             raise IndexError("A training row is asked for that was not kept.")
         return self.kept[places]
 
-    def part(self, rows: Index) -> "KeptRows":
+    def part(self, rows: Index | slice) -> "KeptRows":
         return KeptRows(self.kept, self.places[rows])
 
 

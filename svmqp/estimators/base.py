@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import make_dataclass, replace
+from functools import cached_property
 from inspect import get_annotations
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svmqp.arrays import Array, Data, Index, Vector, dense, frozen
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.estimators.callables import needs_original_input, rows_of
+from svmqp.estimators.solved import Solved
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import TrainingSpec
 from svmqp.kernels import Precomputed
@@ -23,12 +25,14 @@ from svmqp.kernels.registry import is_precomputed
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.problems.registry import REGRESSIONS, problem_parameters
 from svmqp.resources import in_batches
+from svmqp.solution import Solution
 from svmqp.status import Status
-from svmqp.validation import as_weights
+from svmqp.validation import as_weights, is_clean
 
 T = TypeVar("T")
 
 FINISHED = (Status.OPTIMAL, Status.STATIONARY)
+DERIVED = "solutions_", "support_", "support_vectors_", "dual_coef_"  # when first read, so that a fit holds each row once
 RENAMED = {"intercept": "fit_intercept"}  # the settings of a problem that scikit-learn has another name for
 
 
@@ -54,7 +58,10 @@ class BaseSVM(BaseEstimator):
 
     def _validated(self, X: Any, y: Any, sample_weight: Any) -> tuple[Data, Any, Vector | None]:
         settings = {"accept_sparse": False if is_precomputed(self.kernel) else "csr", "dtype": np.float64}
-        if self._problem == "one-class":
+        if is_clean(X) and isinstance(X, np.ndarray) and (self._problem == "one-class" or _are_numbers(y, len(X))):
+            self.n_features_in_ = X.shape[1]  # scikit-learn's checks would take as long as a small fit
+            vars(self).pop("feature_names_in_", None)
+        elif self._problem == "one-class":
             X, y = validate_data(self, X, **settings), None
         else:
             X, y = validate_data(self, X, y, y_numeric=self._problem in REGRESSIONS, **settings)
@@ -66,28 +73,50 @@ class BaseSVM(BaseEstimator):
         self, spec: TrainingSpec, solver: Solver, X: Data, y: Any, weights: Vector | None, starts: Any = ()
     ) -> Self:
         class_weight = getattr(self, "class_weight", None)
-        predictor, self.solutions_ = spec.fit(X, y, solver, weights=weights, class_weight=class_weight, starts=starts)
+        predictor, solved = spec.fit(X, y, solver, weights=weights, class_weight=class_weight, starts=starts)
+        for name in DERIVED:
+            vars(self).pop(name, None)
         names = getattr(self, "feature_names_in_", None)
         names = None if names is None else tuple(names)
         self.predictor_ = replace(predictor, feature_names=names, break_ties=bool(getattr(self, "break_ties", False)))
-        self.shape_fit_ = X.shape
-        self.fit_status_ = int(any(solution.status not in FINISHED for solution in self.solutions_))
-        self._objects = None
-        self._lay_out(X, y, weights)
+        self.shape_fit_, self.intercept_ = X.shape, np.array(predictor.model.b, ndmin=1)
+        self.fit_status_ = int(any(solution.status not in FINISHED for solution in solved.others.values()))
+        self._solved, self._objects, self._sparse = solved, None, type(X) if sparse.issparse(X) else None
+        self._lay_out(solved)
         return self
 
-    def _lay_out(self, X: Data, y: Any, weights: Vector | None) -> None:
-        self._lay_out_support(X, slice(None))
-        self.n_support_ = np.array([len(self.support_)], np.int32)
-        self.n_iter_: Any = self.solutions_[0].run.iterations or 0
+    def _lay_out(self, solved: Solved) -> None:
+        self.n_support_ = np.array([len(solved.model.support)], np.int32)
+        self.n_iter_: Any = int(solved.iterations()[0])
 
-    def _lay_out_support(self, X: Data, order: Any) -> None:
-        model = self.predictor_.model
-        self._sparse = type(X) if sparse.issparse(X) else None
-        self.support_ = model.support[order].astype(np.int32)
-        self.support_vectors_ = np.empty((0, 0)) if model.vectors is None else self._as_input(model.vectors[order])
-        self.dual_coef_ = self._as_input(np.atleast_2d(model.coef)[:, order])
-        self.intercept_ = np.array(model.b, ndmin=1)
+    @cached_property
+    def solutions_(self) -> list[Solution]:
+        return self._solved.solutions()
+
+    @cached_property
+    def support_(self) -> Array:
+        return self._solved.model.support[self._by_class()].astype(np.int32)
+
+    @cached_property
+    def support_vectors_(self) -> Data:
+        if isinstance(self._objects, np.ndarray) and self._objects.ndim == 2:
+            return self._objects
+        vectors = self._solved.model.vectors
+        return np.empty((0, 0)) if vectors is None else self._as_input(vectors[self._by_class()])
+
+    @cached_property
+    def dual_coef_(self) -> Data:
+        return self._as_input(np.atleast_2d(self._solved.model.coef)[:, self._by_class()])
+
+    def _by_class(self) -> Index:
+        """The order in which scikit-learn lists the model's support vectors."""
+        support, labels = self._solved.model.support, self._solved.labels
+        return np.arange(len(support)) if labels is None else np.argsort(labels.codes[support], kind="stable")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An estimator from an earlier release has nothing to derive them from, so it keeps those attributes."""
+        left_out = DERIVED if "_solved" in vars(self) else ()
+        return {name: value for name, value in super().__getstate__().items() if name not in left_out}
 
     def _as_input(self, matrix: Data) -> Data:
         """Sparse if the training rows were."""
@@ -104,8 +133,11 @@ class BaseSVM(BaseEstimator):
 
     def _applied(self, method: Callable[[Any, Data], Array], X: Any) -> Array:
         """`method` of the fitted model and the rows of X."""
-        check_is_fitted(self, "predictor_")
+        if "predictor_" not in vars(self):
+            check_is_fitted(self, "predictor_")
         if self._objects is None:
+            if is_clean(X) and X.shape[1] == self.n_features_in_ and self.predictor_.feature_names is None:
+                return self.predictor_._applied_to_rows(method, X if type(X) is np.ndarray else sparse.csr_array(X))
             rows = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
             return self.predictor_._applied(method, rows)
 
@@ -117,7 +149,7 @@ class BaseSVM(BaseEstimator):
         return in_batches(on, np.arange(X.shape[0] if sparse.issparse(X) else len(X)), 3 * self.shape_fit_[0])
 
     def _values(self, X: Any) -> Array:
-        return self._applied(lambda model, rows: model.decision_function(rows), X)
+        return self._applied(lambda model, rows: model._decide(rows), X)
 
     def predict(self, X: Any) -> Array:
         """f for a regression. For one class, 1 inside and −1 outside.
@@ -131,7 +163,11 @@ class BaseSVM(BaseEstimator):
         -------
         array of shape (m,)
         """
-        return self._applied(lambda model, rows: model.predict(rows), X)
+        return self._applied(lambda model, rows: model._predict(rows), X)
+
+
+def _are_numbers(y: Any, n: int) -> bool:
+    return type(y) is np.ndarray and y.shape == (n,) and y.dtype.kind in "iuf" and bool(np.isfinite(y).all())
 
 
 @dataclass_transform(eq_default=False, kw_only_default=True)
@@ -214,5 +250,5 @@ class SingleFit(BaseSVM):
         self._fit(replace(spec, kernel=kernel), solver, *self._validated(gram, y, sample_weight), starts)
         self._objects = rows_of(X, self.support_)
         if isinstance(X, np.ndarray) and X.ndim == 2:
-            self.support_vectors_, self.n_features_in_ = self._objects, X.shape[1]
+            self.n_features_in_ = X.shape[1]
         return self

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import BaseSVM, SingleFit, with_init
-from svmqp.estimators.labels import Labels
+from svmqp.estimators.solved import Solved
 
 
 @with_init
@@ -31,16 +31,15 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
                 f'decision_function_shape must be "ovr" or "ovo", not {self.decision_function_shape!r}.'
             )
         X, y, weights = super()._validated(X, y, sample_weight)
-        check_classification_targets(y)
+        if y.dtype.kind not in "iuf" or (y % 1).any() or 2 * len(np.unique(y)) > len(y):  # else it has nothing to say
+            check_classification_targets(y)
         return X, y, weights
 
-    def _lay_out(self, X: Data, y: Any, weights: Vector | None) -> None:
-        labels = Labels.of(y, weights, self.class_weight)
-        codes = labels.codes[self.predictor_.model.support]
-        self._lay_out_support(X, np.argsort(codes, kind="stable"))
-        self.classes_, self.class_weight_ = labels.classes, labels.factors
-        self.n_support_ = np.bincount(codes, minlength=len(self.classes_)).astype(np.int32)
-        self.n_iter_ = np.array([solution.run.iterations or 0 for solution in self.solutions_])
+    def _lay_out(self, solved: Solved) -> None:
+        labels = solved.labels
+        assert labels is not None
+        self.classes_, self.class_weight_, self.n_iter_ = labels.classes, labels.factors.copy(), solved.iterations()
+        self.n_support_ = np.bincount(labels.codes[solved.model.support], minlength=len(self.classes_)).astype(np.int32)
 
     def decision_function(self, X: Any) -> Array:
         """f for two classes, which is positive for the second. For more, a column for each class or each pair.

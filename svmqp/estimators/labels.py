@@ -1,20 +1,21 @@
 """Two or more classes with their weights, and the rows of each pair."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Array, Data, Index, Vector
+from svmqp.arrays import Array, Index, Vector
 from svmqp.errors import InvalidProblemError
-from svmqp.models.model import Model
-from svmqp.models.multiclass import OneAgainstOne, Pair, pair_rows
+from svmqp.models.multiclass import Pair, pair_ends
+from svmqp.packing import Packs
 from svmqp.validation import as_number
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class Labels(Packs):
     """The sorted classes that have any weight, and each row's place among them (−1 for the others).
 
     `totals` sum the weights of each class, and `factors` are the class weights that multiply them.
@@ -39,17 +40,39 @@ class Labels:
             raise InvalidProblemError(f"y has {found}, and a classifier needs at least two classes.")
         return cls(classes[kept], np.where(kept, np.cumsum(kept) - 1, -1)[codes], weights, totals[kept], factors[kept])
 
+    def pair(self, place: int) -> Pair:
+        first, second = pair_ends(len(self.classes))
+        return int(first[place]), int(second[place])
+
     def rows(self, pair: Pair) -> Index:
-        return pair_rows(self.codes, pair)
+        return np.sort(self.order[np.concatenate([self._run(code) for code in pair])])
+
+    def places(self, pair: Pair) -> Index:
+        """Where the pair's `rows` lie in LIBSVM's layout: k − 1 lines, each with a value for all rows in `order`."""
+        (i, j), n = pair, len(self.order)
+        first, second = self._run(i), self._run(j)
+        places = np.concatenate([(j - 1) * n + first, i * n + second])
+        return places[np.argsort(self.order[np.concatenate([first, second])])]
 
     def penalties(self, rows: Index) -> Vector:
         return self.weights[rows] * self.factors[self.codes[rows]]
 
-    def join(self, models: Sequence[Model], X: Data) -> Model | OneAgainstOne:
-        """One model on all the rows, from those of the pairs."""
-        if len(models) > 1:
-            return OneAgainstOne.join(models, X, self.classes, self.codes)
-        return replace(models[0], support=self.rows((0, 1))[models[0].support], n_features=X.shape[1])
+    @cached_property
+    def order(self) -> Index:
+        """The rows that have a class, by class."""
+        return np.argsort(self.codes, kind="stable")[len(self.codes) - self.counts.sum() :]
+
+    @cached_property
+    def counts(self) -> Index:
+        return np.bincount(self.codes + 1)[1:]
+
+    @cached_property
+    def starts(self) -> Index:
+        """Of each class in `order`."""
+        return np.cumsum(self.counts) - self.counts
+
+    def _run(self, code: int) -> Index:
+        return np.arange(self.starts[code], self.starts[code] + self.counts[code])
 
 
 def _class_factors(class_weight: Any, classes: list[Any], totals: Vector) -> Vector:

@@ -13,17 +13,18 @@ from svmqp.arrays import EPS, Array, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.labels import Labels
 from svmqp.models.model import Model, Plane
-from svmqp.models.multiclass import Pair, pairs
+from svmqp.models.multiclass import Pair, pair_ends, pairs
 
 SLACK = 1 + 4 * EPS  # the rounding of a share
 
 
-def check_nu(nu: float, labels: Labels) -> None:
-    """Refuse a ν that no pair can take, with or without its class weights. Warn if some cannot."""
-    ends = pairs(len(labels.classes))
-    largest = np.array([_largest(_masses(labels, pair)) for pair in ends])
+def check_nu(nu: float, labels: Labels) -> bool:
+    """Whether every pair can take it. Warn if some cannot, and refuse it if none can, even without class weights."""
+    masses, (lower, upper) = labels.totals * labels.factors, pair_ends(len(labels.classes))
+    largest = 2 * np.minimum(masses[lower], masses[upper]) / (masses[lower] + masses[upper])
     if not (short := np.count_nonzero(nu > largest * SLACK)):
-        return
+        return True
+    ends = pairs(len(labels.classes))
     first, second = labels.classes[list(ends[largest.argmin()])].tolist()
     cause = (
         f"nu={nu:g} is infeasible: the largest feasible nu is {float(largest.min())!r} (about {largest.min():.4g}), "
@@ -32,6 +33,7 @@ def check_nu(nu: float, labels: Labels) -> None:
     if all(nu > _allowed(labels, pair) * SLACK for pair in ends):
         raise InvalidProblemError(cause)
     warnings.warn(f"{cause} {short} of {len(ends)} pairs of classes are solved at their own largest nu.", stacklevel=2)
+    return False
 
 
 def feasible(nu: float, labels: Labels, pair: Pair) -> tuple[float, Vector]:

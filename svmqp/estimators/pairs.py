@@ -8,16 +8,20 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Data, stored
+from svmqp.arrays import Data, Vector, stored
+from svmqp.dispatch.batch import startup
 from svmqp.dispatch.driver import SolveJob, solve_many
+from svmqp.dispatch.recorded import Batch
 from svmqp.engine.evaluate import FUSED_FROM
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError, NotSeparableError, Witness
+from svmqp.estimators.batched_pairs import Build, pair_sizes, solve_pairs
 from svmqp.estimators.labels import Labels
+from svmqp.estimators.solved import without_rows
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.unsolved import Unsolved
 from svmqp.kernels import Kernel
-from svmqp.models.multiclass import Pair, pairs
+from svmqp.models.multiclass import Pair
 from svmqp.problems import Problem
 from svmqp.resources import in_background, thread_count
 from svmqp.solution import Solution
@@ -41,22 +45,41 @@ class Pairs:
     labels: Labels
     kernel: Kernel
     solver: Solver
+    reached: Vector | None = None  # by a batch, at `labels.places`; empty if none is to be tried
 
-    def solve(self, starts: Sequence[Solution]) -> list[Solution]:
-        """Under a time limit each pair first gets an equal share, and what is left goes to those that ran out."""
-        ends, limit = pairs(len(self.labels.classes)), self.solver.time_limit
+    def solve(self, starts: Sequence[Solution], build_table: Build | None) -> tuple[Batch | None, dict[int, Solution]]:
+        """The batch, if `build_table` can state one, and by number the solutions of the pairs that it did not certify.
+
+        Under a time limit each of those first gets an equal share, and what is left goes to the ones that ran out.
+        """
+        limit, sizes, batch = self.solver.time_limit, pair_sizes(self.labels), None
         deadline = None if limit is None else time.time() + limit  # the clock that other processes share
-        if limit is not None and UNSOLVED_SECONDS * len(ends) > limit + LONGEST_OVERRUN:
+        if limit is not None and UNSOLVED_SECONDS * len(sizes) > limit + LONGEST_OVERRUN:
             raise InvalidProblemError(
-                f"time_limit={limit:g} cannot hold: merely to list {len(ends):,} pairs of classes takes about "
-                f"{UNSOLVED_SECONDS * len(ends):.0f} s. Raise time_limit."
+                f"time_limit={limit:g} cannot hold: merely to list {len(sizes):,} pairs of classes takes about "
+                f"{UNSOLVED_SECONDS * len(sizes):.0f} s. Raise time_limit."
             )
-        found = self._round(ends, dict(zip(ends, starts, strict=True)) if len(starts) == len(ends) else {}, deadline)
+        solving, is_warm = self, len(starts) == len(sizes)
+        if build_table and self.solver.suits_batch(self.kernel) and not is_warm and not startup.would_stay_on_numpy(sizes):
+            batch = solve_pairs(build_table, self.X, self.labels, self.kernel, self.solver, partial(_is_past, deadline))
+            solving = replace(self, reached=np.empty(0) if batch is None else batch.coef)
+        if batch is not None and not self._keeps(batch):
+            batch = None
+        places = range(len(sizes)) if batch is None else np.flatnonzero(~batch.results["certified"]).tolist()
+        if not places:
+            return batch, {}
+        ends = list(map(self.labels.pair, places))
+        found = solving._round(ends, dict(zip(ends, starts, strict=True)) if is_warm else {}, deadline)
         late = [pair for pair in ends if found[pair].status == Status.TIME_LIMIT]
-        if late and len(ends) > 1 and deadline is not None and time.time() < deadline:
-            for pair, solution in self._round(late, found, deadline).items():
+        if late and len(ends) > 1 and not _is_past(deadline):
+            for pair, solution in replace(self, reached=np.empty(0))._round(late, found, deadline).items():
                 found[pair] = min(solution, found[pair], key=lambda attempt: attempt.certificate.gap)
-        return [found[pair] for pair in ends]
+        return batch, {place: found[pair] for place, pair in zip(places, ends, strict=True)}
+
+    def _keeps(self, batch: Batch) -> bool:
+        """The general route gives a polynomial of few monomials a plane, and either all pairs have one or none."""
+        has_planes = not self.kernel._is_linear and Workspace(self.kernel, self.X).is_explicit
+        return not has_planes or bool(batch.results["certified"].all())
 
     def _round(self, ends: list[Pair], starts: dict[Pair, Solution], deadline: float | None) -> dict[Pair, Solution]:
         workers, quiet = self.solver.workers(len(ends)), replace(self, solver=replace(self.solver, progress=False))
@@ -82,14 +105,15 @@ class Pairs:
             try:
                 solution = next(solutions)
             except NotSeparableError as error:
-                raise self._not_separable(pair, error.witness) from None
-            yield pair, solution
+                raise not_separable(self.labels, pair, error.witness) from None
+            yield pair, without_rows(solution)
 
     def _jobs(self, ends: list[Pair], starts: dict[Pair, Solution], deadline: float | None) -> Iterator[SolveJob]:
         for done, (pair, problem) in enumerate(zip(ends, self._stated(ends, deadline), strict=True)):
             seconds = None if deadline is None else max(deadline - time.time(), 0) / (len(ends) - done)
             threads = 1 if len(ends) > 1 and problem.X.shape[0] <= ONE_THREAD_UP_TO else None
-            yield self.solver.job(problem, starts.get(pair), time_limit=seconds, threads=threads)
+            job, reached = self.solver.job(problem, starts.get(pair), time_limit=seconds, threads=threads), self.reached
+            yield job._replace(reached=reached[self.labels.places(pair)] if reached is not None and len(reached) else reached)
 
     def _stated(self, ends: list[Pair], deadline: float | None) -> Iterator[Problem]:
         """Where the pairs share stored blocks, a second thread fills those of the next pair during each solve."""
@@ -120,21 +144,30 @@ class Pairs:
     def _shares_blocks(self) -> bool:
         """Not where the kernel is cheap or given, and not where loading Numba would take longer than it saves."""
         count, n = len(self.labels.classes), self.X.shape[0]
-        if not self.solver.is_native or count <= 2 or (2 * n / count) ** 2 < FUSED_FROM:
+        if not self.solver.is_native or self._is_batched or (2 * n / count) ** 2 < FUSED_FROM:
             return False
         evaluated = not Workspace(self.kernel, self.X).is_explicit and not self.kernel._is_opaque
         return evaluated and np.count_nonzero(stored(self.X)) >= SHARED_FROM * n
 
-    def _not_separable(self, pair: Pair, witness: Witness) -> NotSeparableError:
-        """With the witness in terms of all the rows."""
-        weights, (first, second) = np.zeros(self.X.shape[0]), self.labels.classes[list(pair)].tolist()
-        weights[self.labels.rows(pair)] = witness.weights
-        shown = listed(np.flatnonzero(weights).tolist(), SHOWN)
-        return NotSeparableError(
-            f"no hyperplane separates the classes {first!r} and {second!r}: their convex hulls meet (rows {shown}). "
-            "Use a soft margin (a finite C).",
-            replace(witness, weights=weights),
-        )
+    @property
+    def _is_batched(self) -> bool:
+        return self.reached is not None and len(self.reached) > 0
+
+
+def _is_past(deadline: float | None) -> bool:
+    return deadline is not None and time.time() >= deadline
+
+
+def not_separable(labels: Labels, pair: Pair, witness: Witness) -> NotSeparableError:
+    """With the witness in terms of all the rows."""
+    weights, (first, second) = np.zeros(len(labels.codes)), labels.classes[list(pair)].tolist()
+    weights[labels.rows(pair)] = witness.weights
+    shown = listed(np.flatnonzero(weights).tolist(), SHOWN)
+    return NotSeparableError(
+        f"no hyperplane separates the classes {first!r} and {second!r}: their convex hulls meet (rows {shown}). "
+        "Use a soft margin (a finite C).",
+        replace(witness, weights=weights),
+    )
 
 
 def _compact(X: Data) -> Data:

@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 
 from svmqp.dispatch.advice import concern
 from svmqp.dispatch.attempts import SolveOptions
+from svmqp.dispatch.batch import suits_batch
 from svmqp.dispatch.driver import SolveJob
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.formulations import Dual, Primal
+from svmqp.kernels import Kernel
 from svmqp.problems import Problem
 from svmqp.resources import limits, memory_budget, thread_count
 from svmqp.solution import Solution
@@ -37,12 +39,18 @@ class Solver:
     def __post_init__(self) -> None:
         if self.form not in FORMS:
             raise InvalidProblemError(f"form must be one of {', '.join(FORMS)}, not {self.form!r}.")
+        as_number(self.tol, "tol")
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
+            raise InvalidProblemError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
         if self.time_limit is not None:
             as_number(self.time_limit, "time_limit", zero=True, most=float("inf"))
 
     @property
     def is_native(self) -> bool:
         return self.backend in ("auto", "native") and self.form != "primal"
+
+    def suits_batch(self, kernel: Kernel) -> bool:
+        return self.backend == "auto" and self.form == "auto" and self.max_iter is None and suits_batch(kernel)
 
     def job(self, problem: Problem, start: Solution | None = None, follows: bool = False, **options: Any) -> SolveJob:
         """A start on another number of rows is left out."""
@@ -54,8 +62,6 @@ class Solver:
     def workers(self, jobs: int) -> int:
         from joblib import effective_n_jobs
 
-        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
-            raise InvalidProblemError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
         return max(1, min(effective_n_jobs(self.n_jobs), jobs))
 
     def run(self, jobs: Sequence[Callable[[], T]], activity: str) -> list[T]:
@@ -82,8 +88,8 @@ def _within(memory: float, threads: int, job: Callable[[], T]) -> T:
         return job()
 
 
-def warn_once(solutions: Sequence[Solution], not_certified: type[NotCertifiedWarning]) -> None:
-    """One warning of each kind, worded for the pair of classes with the worst gap."""
+def warn_once(solutions: Iterable[Solution], count: int, not_certified: type[NotCertifiedWarning]) -> None:
+    """One warning of each kind, worded for the pair of classes with the worst gap. There are `count` in all."""
     kinds: dict[type[Warning], list[tuple[Solution, Warning]]] = {}
     for solution in solutions:
         if warning := concern(solution):
@@ -91,7 +97,7 @@ def warn_once(solutions: Sequence[Solution], not_certified: type[NotCertifiedWar
     for kind, found in kinds.items():
         worst, warning = max(found, key=lambda entry: entry[0].certificate.gap)
         message = str(warning)
-        if len(solutions) > 1 and worst.classes is not None:
+        if count > 1 and worst.classes is not None:
             first, second = worst.classes.tolist()
-            message = f"In {len(found)} of {len(solutions)} pairs, such as {first!r} and {second!r}: {message}"
+            message = f"In {len(found)} of {count} pairs, such as {first!r} and {second!r}: {message}"
         warnings.warn(message, not_certified if kind is NotCertifiedWarning else kind, stacklevel=2)

@@ -1,26 +1,31 @@
 """From rows and settings to a `Predictor`: scaling, the kernel, and one problem for each pair of classes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Data, Vector
-from svmqp.dispatch.driver import solve_many
-from svmqp.errors import InvalidProblemError
+from svmqp.arrays import Data, Index, Vector
+from svmqp.dispatch.driver import BatchAnswer, Driver
+from svmqp.dispatch.recorded import Batch
+from svmqp.engine.workspace import Workspace
+from svmqp.errors import InvalidProblemError, NotSeparableError
+from svmqp.estimators.joining import joined
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.nu import check_nu, feasible, widened
-from svmqp.estimators.pairs import Pairs
+from svmqp.estimators.pairs import Pairs, not_separable
+from svmqp.estimators.solved import Solved, without_rows
 from svmqp.estimators.solver import Solver, warn_once
 from svmqp.kernels import Kernel
 from svmqp.kernels.moments import column_moments
 from svmqp.kernels.registry import is_precomputed, make_kernel
 from svmqp.models.model import Model
-from svmqp.models.multiclass import OneAgainstOne, Pair, pairs
+from svmqp.models.multiclass import Pair
 from svmqp.models.predictor import Predictor, Verdict
 from svmqp.models.scaling import Scaling
+from svmqp.packing import Packs
 from svmqp.problems import Problem
 from svmqp.problems.registry import CLASSIFIERS, make_problem
 from svmqp.solution import Solution
@@ -31,7 +36,11 @@ MOST_FILLED = 2**25  # entries (256 MB) up to which sparse rows are made dense t
 
 class TrainingResult(NamedTuple):
     predictor: Predictor
-    solutions: list[Solution]
+    solved: Solved
+
+    @property
+    def solutions(self) -> list[Solution]:
+        return self.solved.solutions()
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +81,10 @@ class TrainingSpec:
 
     def build_pair(self, X: Data, labels: Labels, kernel: Kernel, pair: Pair) -> Problem:
         rows = labels.rows(pair)
-        if len(rows) < X.shape[0]:
-            X = kernel._take(X, rows, rows)
+        return self._build_on(kernel._take(X, rows, rows) if len(rows) < X.shape[0] else X, labels, kernel, pair, rows)
+
+    def _build_on(self, X: Data, labels: Labels, kernel: Kernel, pair: Pair, rows: Index) -> Problem:
+        """X has only the pair's rows."""
         y = labels.classes[labels.codes[rows]]
         if self.problem != "nu-svc":
             return self.build(X, y, kernel, labels.penalties(rows))
@@ -91,36 +102,67 @@ class TrainingSpec:
         starts: Sequence[Solution] = (),
     ) -> TrainingResult:
         solver, (X, kernel, scaling) = solver or Solver(), self.prepare(X, weights)
-        model: Model | OneAgainstOne
         if self.problem in CLASSIFIERS:
             labels = Labels.of(y, weights, class_weight)
-            model, solutions = self._classify(X, labels, kernel, solver, starts)
-            weights = np.where(labels.codes < 0, 0.0, labels.penalties(np.arange(X.shape[0])))
+            solved = self._classify(X, labels, kernel, solver, starts)
+            weights = np.where(labels.codes < 0, 0.0, labels.weights * labels.factors[labels.codes])
         else:
-            job = solver.job(self.build(X, y, kernel, weights), starts[0] if starts else None)
-            solutions = list(solve_many([job], solver.backend))
-            model = solutions[0].model
-        warn_once(solutions, solver.warning)
+            problem = self.build(X, y, kernel, weights)
+            model, batch, others = _solve_one(problem, solver, starts)
+            state = Restatement(self, None, problem.y, None if weights is None else problem.weights)
+            solved = Solved.of(X, model, None, batch, others, state)
+        warn_once(solved.others.values(), len(solved), solver.warning)
         settings = {name: _plain(value) for name, value in self.parameters.items()}
         settings["weighted"] = weights is not None and bool((weights != 1).any())
-        verdicts = tuple(map(Verdict.of, solutions))
-        return TrainingResult(
-            Predictor(model, self.problem, scaling, certificates=verdicts, settings=settings), solutions
-        )
+        predictor = Predictor(solved.model, self.problem, scaling, certificates=solved.verdicts(), settings=settings)
+        return TrainingResult(predictor, solved)
 
-    def _classify(
-        self, X: Data, labels: Labels, kernel: Kernel, solver: Solver, starts: Sequence[Solution]
-    ) -> tuple[Model | OneAgainstOne, list[Solution]]:
+    def _classify(self, X: Data, labels: Labels, kernel: Kernel, solver: Solver, starts: Sequence[Solution]) -> Solved:
         nu = as_number(self.parameters["nu"], "nu", most=1) if self.problem == "nu-svc" else None
-        if nu is not None:
-            check_nu(nu, labels)
-        solutions = Pairs(self.problem, self.build_pair, X, labels, kernel, solver).solve(starts)
-        models = [solution.model for solution in solutions]
-        if nu is not None:
-            models = [
-                widened(model, nu, labels, pair) for model, pair in zip(models, pairs(len(labels.classes)), strict=True)
-            ]
-        return labels.join(models, X), solutions
+        is_as_stated, state = nu is None or check_nu(nu, labels), Restatement(self, labels)
+
+        def final(model: Model, place: int) -> Model:
+            return model if nu is None or is_as_stated else widened(model, nu, labels, labels.pair(place))
+
+        if len(labels.classes) == 2:
+            try:
+                model, batch, others = _solve_one(self.build_pair(X, labels, kernel, (0, 1)), solver, starts)
+            except NotSeparableError as error:
+                raise not_separable(labels, (0, 1), error.witness) from None
+            model = final(model, 0)
+            if len(labels.order) < X.shape[0]:
+                model = replace(model, support=labels.rows((0, 1))[model.support], n_features=X.shape[1])
+            return Solved.of(X, model, labels, batch, others, state)
+        pairs = Pairs(self.problem, self.build_pair, X, labels, kernel, solver)
+        batch, others = pairs.solve(starts, self.build if is_as_stated else None)
+        models = {place: final(solution.model, place) for place, solution in others.items()}
+        groups = 2 if nu is not None else int(self.parameters.get("intercept", True))
+        return Solved.of(X, joined(X, labels, kernel, batch, models, groups), labels, batch, others, state)
+
+
+@dataclass(frozen=True, eq=False)
+class Restatement(Packs):
+    """States a problem of a fit again, by its number, on a workspace of its rows."""
+
+    spec: TrainingSpec
+    labels: Labels | None
+    y: Vector | None = None
+    weights: Vector | None = None
+
+    def __call__(self, place: int, workspace: Workspace) -> Problem:
+        if self.labels is None:
+            return self.spec.build(workspace, self.y, workspace.kernel, self.weights)
+        pair = self.labels.pair(place)
+        return self.spec._build_on(workspace, self.labels, workspace.kernel, pair, self.labels.rows(pair))
+
+
+def _solve_one(
+    problem: Problem, solver: Solver, starts: Sequence[Solution]
+) -> tuple[Model, Batch | None, dict[int, Solution]]:
+    answer = Driver(solver.backend).answer(solver.job(problem, starts[0] if len(starts) == 1 else None))
+    if isinstance(answer, BatchAnswer):
+        return answer.batch.model(problem, answer.presolved), answer.batch, {}
+    return answer.model, None, {0: without_rows(answer)}
 
 
 def _plain(setting: Any) -> Any:

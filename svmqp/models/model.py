@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from svmqp.engine.rows import shifted
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
 from svmqp.kernels.monomials import explicit_features
+from svmqp.models.few_rows import FewRows
+from svmqp.packing import Packs
 from svmqp.resources import in_batches
 from svmqp.validation import as_rows, in_column_order
 
@@ -33,7 +36,7 @@ class Plane:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Packs):
     """f(x) = Σ coef_i K(x, vector_i) + b + diagonal·K(x, x).
 
     Attributes
@@ -108,7 +111,10 @@ class Model:
         InvalidProblemError
             If X is not finite numbers in the model's columns.
         """
-        rows = self._rows(X)
+        return self._decide(self._rows(X))
+
+    def _decide(self, rows: Data) -> Vector:
+        """`decision_function` of rows that have been checked."""
         values = in_batches(self._values, rows, working_doubles(self.kernel, rows, self.plane))
         return values + self.diagonal * self.kernel.diagonal(rows) if self.diagonal else values
 
@@ -117,7 +123,13 @@ class Model:
             return self.plane.values(explicit_features(self.kernel, rows))
         if self.kernel._takes_gram:
             return rows[:, self.support] @ self.coef + self.b
+        if (K := self._few_rows.matrix(rows)) is not None:
+            return self.coef @ K + self.b
         return expansion(self.kernel, rows, self.vectors, self.coef, self.balanced) + self.b
+
+    @cached_property
+    def _few_rows(self) -> FewRows:
+        return FewRows(self.kernel, self.vectors, self.balanced)
 
     def predict(self, X: Any) -> Array:
         """The second class where f > 0 and the first elsewhere; f itself for a regression.
@@ -137,7 +149,10 @@ class Model:
         InvalidProblemError
             If X is not finite numbers in the model's columns.
         """
-        values = self.decision_function(X)
+        return self._predict(self._rows(X))
+
+    def _predict(self, rows: Data, break_ties: bool = False) -> Array:
+        values = self._decide(rows)
         return values if self.classes is None else self.classes[(values > 0).astype(np.intp)]
 
     def _rows(self, X: Any) -> Data:

@@ -1,31 +1,39 @@
 """Three or more classes, as a vote among one model for each pair of classes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property, lru_cache
+from itertools import combinations, pairwise
+from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Array, Data, Index, Vector
+from svmqp.arrays import Array, Data, Index, Vector, frozen
 from svmqp.engine.evaluate import evaluator, expansion, is_nearly_constant
 from svmqp.kernels import Kernel
 from svmqp.kernels.monomials import explicit_features
+from svmqp.models.few_rows import FewRows
 from svmqp.models.model import Model, Plane, working_doubles
+from svmqp.packing import Packs
 from svmqp.resources import in_batches
 
 Pair = tuple[int, int]
+
+MOST_STACKED = 2**22  # values of w
 
 
 def pairs(n_classes: int) -> list[Pair]:
     return list(combinations(range(n_classes), 2))
 
 
-def pair_rows(codes: Index, pair: Pair) -> Index:
-    return np.flatnonzero((codes == pair[0]) | (codes == pair[1]))
+@lru_cache(maxsize=8)
+def pair_ends(n_classes: int) -> tuple[Index, Index]:
+    """The first and the second class of each of the `pairs`."""
+    first, second = np.triu_indices(n_classes, 1)
+    return frozen(first), frozen(second)
 
 
 @dataclass(frozen=True, eq=False)
-class OneAgainstOne:
+class OneAgainstOne(Packs):
     """The models of all pairs over one set of support vectors, in LIBSVM's layout.
 
     The vectors are grouped by class, `counts[i]` for class i. For the pair i < j, the coefficients of class i's vectors
@@ -42,34 +50,6 @@ class OneAgainstOne:
     b: Vector
     balanced: bool
     planes: tuple[Plane, ...] = ()  # one for each pair, or none
-
-    @classmethod
-    def join(cls, models: Sequence[Model], X: Data, classes: Array, codes: Index) -> "OneAgainstOne":
-        """From the models of `pairs`, each fitted to the rows whose code is i or j, with j as its positive class."""
-        ends = pairs(len(classes))
-        solved = [(model, pair) for model, pair in zip(models, ends, strict=True) if len(model.support)]
-        supports = [pair_rows(codes, pair)[model.support] for model, pair in solved]
-        support = np.unique(np.concatenate([np.empty(0, np.intp), *supports]))
-        support = support[np.argsort(codes[support], kind="stable")]
-        column = np.empty(len(codes), dtype=np.intp)
-        column[support] = np.arange(len(support))
-        coef = np.zeros((len(classes) - 1, len(support)))
-        for (model, (i, j)), rows in zip(solved, supports, strict=True):
-            coef[np.where(codes[rows] == i, j - 1, i), column[rows]] = -model.coef
-        kernel = models[0].kernel
-        planes = tuple(-model.plane for model in models if model.plane)
-        return cls(
-            kernel=kernel,
-            n_features=X.shape[1],
-            classes=classes,
-            counts=np.bincount(codes[support], minlength=len(classes)),
-            support=support,
-            vectors=None if kernel._takes_gram else X[support],
-            coef=coef,
-            b=-np.array([model.b for model in models]),
-            balanced=all(model.balanced for model in models),
-            planes=planes if len(planes) == len(models) else (),
-        )
 
     def binary(self, pair: Pair) -> Model:
         """The model of one pair of classes, with the second as its positive class. `support` counts all the rows."""
@@ -95,38 +75,72 @@ class OneAgainstOne:
 
     def scores(self, X: Data) -> Array:
         """Rows × classes: the votes, with the values to order tied classes."""
-        return in_batches(lambda rows: self._tally(rows).scores(), X, self._working_doubles(X))
+        return in_batches(lambda rows: self._tally(rows, True).scores(), X, self._working_doubles(X))
 
     def predict(self, X: Data, break_ties: bool = False) -> Array:
         """The class with most votes: of several the first, or with `break_ties` the one with the best values."""
-        return self.classes[in_batches(lambda rows: self._tally(rows).winners(break_ties), X, self._working_doubles(X))]
+        winners = in_batches(lambda rows: self._tally(rows, break_ties).winners(break_ties), X, self._working_doubles(X))
+        return self.classes[winners]
+
+    _decide, _predict = decision_function, predict  # as in `Model`, for rows that have been checked
 
     def _working_doubles(self, X: Data) -> float:
         """The sums of each class in each of its pairs are held about four times over."""
         return 4 * len(self.classes) ** 2 + working_doubles(self.kernel, X, self.planes[0] if self.planes else None)
 
-    def _tally(self, X: Data) -> "Tally":
-        return Tally.of(self._values(X), len(self.classes))
+    def _tally(self, X: Data, with_sums: bool) -> "Tally":
+        return Tally.of(self._values(X), len(self.classes), with_sums)
 
     def _values(self, X: Data) -> Array:
         if self.planes:
             features = explicit_features(self.kernel, X)
+            if self._one_plane is not None:
+                return self._one_plane.values(features)
             return np.column_stack([plane.values(features) for plane in self.planes])
-        sums = np.stack(self._class_sums(X), axis=1)
-        first, second = np.triu_indices(len(self.classes), 1)
-        return sums[:, first, second - 1] + sums[:, second, first] + self.b
+        sums, (of_first, of_second) = np.hstack(self._class_sums(X)), _places_of_sums(len(self.classes))
+        return sums.take(of_first, axis=1) + sums.take(of_second, axis=1) + self.b
 
     def _class_sums(self, X: Data) -> list[Array]:
         """For each class, its vectors' share of f in each of its pairs. Every kernel value is computed once."""
-        groups = np.split(np.arange(len(self.support)), np.cumsum(self.counts)[:-1])
+        if (K := self._few_rows.matrix(X)) is not None:
+            return [K[part].T @ coef for part, coef in self._by_class]
+        everything = np.arange(len(self.support))
         if self.vectors is None:
-            return [X[:, self.support[group]] @ self.coef[:, group].T for group in groups]
+            return [X[:, self.support[part]] @ coef for part, coef in self._by_class]
         if not (X.shape[0] and len(self.support)):
-            return [np.zeros((X.shape[0], len(self.coef))) for _ in groups]
+            return [np.zeros((X.shape[0], len(self.coef))) for _ in self.classes]
         if self.balanced and is_nearly_constant(self.kernel, self.vectors):  # every class is flat, and the ones cancel
-            return [expansion(self.kernel, X, self.vectors[group], self.coef[:, group].T, True) for group in groups]
+            return [expansion(self.kernel, X, self.vectors[part], coef, True) for part, coef in self._by_class]
         source, rows = evaluator(self.kernel, X, self.vectors), np.arange(X.shape[0])
-        return [source.product(rows, group, self.coef[:, group].T) for group in groups]
+        return [source.product(rows, everything[part], coef) for part, coef in self._by_class]
+
+    @cached_property
+    def _by_class(self) -> list[tuple[slice, Array]]:
+        """Where the vectors of each class lie, and their coefficients."""
+        parts = (slice(first, last) for first, last in pairwise([0, *np.cumsum(self.counts).tolist()]))
+        return [(part, self.coef[:, part].T) for part in parts]
+
+    @cached_property
+    def _few_rows(self) -> FewRows:
+        return FewRows(self.kernel, self.vectors, self.balanced)
+
+    @cached_property
+    def _one_plane(self) -> Plane | None:
+        """The planes as the columns of one, if they share a centre and a copy of them is small."""
+        centre = self.planes[0].centre
+        if len(self.planes) * len(centre) > MOST_STACKED:
+            return None
+        if not all(plane.centre is centre or np.array_equal(plane.centre, centre) for plane in self.planes):
+            return None
+        offsets: Any = np.array([plane.offset for plane in self.planes])
+        return Plane(np.array([plane.w for plane in self.planes]).T, centre, offsets)
+
+
+@lru_cache(maxsize=8)
+def _places_of_sums(n_classes: int) -> tuple[Index, Index]:
+    """For each pair, where the shares of its two classes lie among the sums of all classes."""
+    first, second = pair_ends(n_classes)
+    return first * (n_classes - 1) + second - 1, second * (n_classes - 1) + first
 
 
 class Tally:
@@ -136,11 +150,14 @@ class Tally:
         self.votes, self.sums = np.zeros((2, n_classes, n_rows))
 
     @classmethod
-    def of(cls, values: Array, n_classes: int) -> "Tally":
+    def of(cls, values: Array, n_classes: int, with_sums: bool) -> "Tally":
         """From rows × pairs."""
-        tally = cls(n_classes, len(values))
-        for pair, column in zip(pairs(n_classes), np.ascontiguousarray(values.T), strict=True):
-            tally.add(pair, column)
+        tally, size = cls(n_classes, len(values)), n_classes * len(values)
+        first, second = (ends * len(values) + np.arange(len(values))[:, None] for ends in pair_ends(n_classes))
+        tally.votes += np.bincount(np.where(values > 0, first, second).ravel(), minlength=size).reshape(n_classes, -1)
+        if with_sums:
+            sums = np.bincount(first.ravel(), values.ravel(), size) - np.bincount(second.ravel(), values.ravel(), size)
+            tally.sums += sums.reshape(n_classes, -1)
         return tally
 
     def add(self, pair: Pair, values: Vector) -> None:

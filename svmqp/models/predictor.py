@@ -140,7 +140,7 @@ class Predictor:
         InvalidProblemError
             If X is not finite numbers in the model's columns.
         """
-        return self._applied(lambda model, rows: model.decision_function(rows), X)
+        return self._applied(lambda model, rows: model._decide(rows), X)
 
     def predict(self, X: Any) -> Array:
         """The label of each row, or f for a regression.
@@ -160,9 +160,7 @@ class Predictor:
         InvalidProblemError
             If X is not finite numbers in the model's columns.
         """
-        if self.break_ties and isinstance(self.model, OneAgainstOne):
-            return self._applied(lambda model, rows: model.predict(rows, break_ties=True), X)
-        return self._applied(lambda model, rows: model.predict(rows), X)
+        return self._applied(lambda model, rows: model._predict(rows, self.break_ties), X)
 
     def __repr__(self) -> str:
         classes = f", {len(self.classes)} classes" if self.problem != "one-class" and self.classes is not None else ""
@@ -171,7 +169,10 @@ class Predictor:
 
     def _applied(self, method: Callable[[Any, Data], Array], X: Any) -> Array:
         """`method` of the model and the scaled rows."""
-        rows, d = as_rows(in_column_order(X, self.feature_names), copy=False), self.n_features
+        return self._applied_to_rows(method, as_rows(in_column_order(X, self.feature_names), copy=False))
+
+    def _applied_to_rows(self, method: Callable[[Any, Data], Array], rows: Data) -> Array:
+        d = self.n_features
         if self.any_width and sparse.issparse(rows) and rows.shape[1] < d and not self.kernel._takes_gram:
             rows.resize(rows.shape[0], d)
         if rows.shape[1] < d or (rows.shape[1] > d and not self.any_width):
