@@ -22,9 +22,15 @@ FITS = [
     *(("SVC", "rbf", name, DENSE) for name in ("australian", "german.numer_scale", "splice", "svmguide1.scale")),
     *(("SVC", "rbf", name, SPARSE) for name in ("a1a", "w1a", "mushrooms", "dna.scale")),
     ("SVC", "rbf", "htru2", STANDARDISED),
-    *(("SVC", "rbf", f"{name}.scale", DENSE) for name in ("iris", "wine", "glass", "vehicle", "segment", "satimage", "letter")),
+    *(
+        ("SVC", "rbf", f"{name}.scale", DENSE)
+        for name in ("iris", "wine", "glass", "vehicle", "segment", "satimage", "letter")
+    ),
     *(("SVC", "rbf", name, DENSE) for name in ("pendigits", "usps")),
-    *(("SVC", "linear", name, DENSE) for name in ("heart_scale", "german.numer_scale", "vehicle.scale", "segment.scale")),
+    *(
+        ("SVC", "linear", name, DENSE)
+        for name in ("heart_scale", "german.numer_scale", "vehicle.scale", "segment.scale")
+    ),
     ("SVC", "linear", "a1a", SPARSE),
     *(("SVC", "poly", name, DENSE) for name in ("ionosphere_scale", "svmguide3.scale", "satimage.scale")),
     *(("NuSVC", "rbf", name, DENSE) for name in ("diabetes_scale", "vehicle.scale")),
@@ -66,7 +72,15 @@ def fits():
         assert all(found.status == "optimal" for found in ours.predictor_.certificates)
         ratios[len(ours.predictor_.certificates) > 1].append(theirs / own)
         shape = f"{X.shape[0]:,} × {X.shape[1]:,}" + ", sparse" * sparse.issparse(X)
-        return f"`{kind}`, {kernel}", name, shape, len(getattr(ours, "classes_", ())) or "", 1e3 * theirs, 1e3 * own, theirs / own
+        return (
+            f"`{kind}`, {kernel}",
+            name,
+            shape,
+            len(getattr(ours, "classes_", ())) or "",
+            1e3 * theirs,
+            1e3 * own,
+            theirs / own,
+        )
 
     table(["fit", "data", "shape", "classes", "scikit-learn, ms", "svmqp, ms", "ratio"], (row(*fit) for fit in FITS))
     means = map(statistics.geometric_mean, (ratios[False] + ratios[True], ratios[True]))
@@ -128,6 +142,6 @@ def pickles():
 
 
 if __name__ == "__main__":
-    estimators.SVC().fit(*data("vehicle.scale", DENSE))  # enough work for the process to load the compiled batch
+    cross_val_score(estimators.SVC(), *data("vehicle.scale", DENSE))  # enough work to load the compiled batch
     for part in sys.argv[1:] or ("fits", "search", "classes", "predict", "pickles"):
         globals()[part]()

@@ -29,7 +29,8 @@ def compiled_part(*, allocates: bool = False, **options: Any) -> Callable[[Calla
 
     It needs no wrapper for Python, nor, unless it `allocates`, counts of references. Those take most of the compiling.
     """
-    return njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=allocates, **options)
+    options |= {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": allocates}
+    return njit(**options)
 
 
 @cache

@@ -125,6 +125,8 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 def share(work: Callable[[T], None], jobs: Sequence[T]) -> None:
     """Run `work` on every job, on the calling thread and the pool's. Ctrl-C lands between jobs."""
+    if len(jobs) == 1:
+        return work(jobs[0])
     waiting = list(reversed(jobs))
 
     def drain() -> None:

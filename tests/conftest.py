@@ -5,6 +5,10 @@ from hypothesis import HealthCheck, settings
 # The workers inherit this. They already fill the cores, on which BLAS's own threads would only spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+from svmqp.dispatch.startup import startup
+
+startup.skip()  # or a test's route would depend on the tests before it
+
 settings.register_profile("local", deadline=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("seeded", settings.get_profile("local"), derandomize=True, database=None)
 settings.load_profile("seeded" if os.environ.get("CI") else "local")

@@ -11,7 +11,7 @@ from svmqp.rounding import MARGIN, TINY, UNIT
 
 
 def product_error(count: Any, unit: float, terms: Any, mass: float) -> Any:
-    """Of Zw or Zᵀc, whose `count` products have the sizes `terms` in all. Centring rounded Z, and each may underflow."""
+    """Of Zw or Zᵀc, whose `count` products have the sizes `terms` in all. Z rounded once, and each may underflow."""
     return (count + 1) * unit * terms + TINY * (1 + mass)
 
 

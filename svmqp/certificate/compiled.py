@@ -21,7 +21,6 @@ for _formula in vars(allowances).values():
         register_jitable(_formula)
 
 
-
 class SmallPoint(NamedTuple):
     """The `TERM` records of one dual with c and the scores, and room for what is derived for each term."""
 
@@ -92,7 +91,11 @@ def feature_errors(point: SmallPoint, Z: Array, w: Vector, result: Any) -> Squar
     apart = in_square = length = 0.0
     for k in range(d):
         error = allowances.product_error(count, UNIT, sizes[k], mass)
-        apart, in_square, length = apart + error * error, in_square + (2 * abs(w[k]) + error) * error, length + abs(w[k])
+        apart, in_square, length = (
+            apart + error * error,
+            in_square + (2 * abs(w[k]) + error) * error,
+            length + abs(w[k]),
+        )
         sizes[k] = w[k] * w[k]
     result.square, sum_error = summed(sizes)
     result.distance, result.typical_error = math.sqrt(apart + TINY), 0.0

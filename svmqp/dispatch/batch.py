@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Index, Vector, dense, squared_norms
 from svmqp.dispatch.recorded import Batch
+from svmqp.dispatch.startup import startup
 from svmqp.dual.batch import RESULT, DualBatch
 from svmqp.engine.evaluate import is_nearly_constant
 from svmqp.engine.rows import shifted, typical_centre
@@ -22,41 +24,17 @@ from svmqp.resources import memory_budget, share, thread_count
 from svmqp.rounding import TINY
 
 MOST_TERMS = 4096  # of one dual; on more, the general route's float32 and shrinking are the faster
-MOST_ALONE = 1536  # the same for a dual with no others to fill the other cores
+MOST_ALONE_LINEAR = 1536  # the same for a linear kernel, unless other duals fill the other cores
 STIFF = 1e4  # C·‖x‖² from which SMO crawls on a linear kernel, where the general route has Newton steps
 NARROW = 48  # features up to which a column is computed about as fast as it is fetched from a stored matrix
 REUSES = 4  # assumed of a stored matrix, once a second problem comes for it
-LARGEST_PANELS = 2**18  # values; a dual's rows must stay in the cache, since each column reads them all
+LARGEST_PANELS = 2**20  # values; a dual's rows must stay in the cache, since each column reads them all
 LOOSEST_GAP = 1e-8  # that is accepted of an exact point; the general route has finer tools for a larger one
 BUDGET_SHARE = 1 / 8  # for a stored matrix or dense rows, and twice that for the threads' columns
 SPARE = 80  # the most that a column is padded by
 TERM_WORK = 400  # the fixed cost of a term, in entries of the kernel matrix
 SHORTEST_JOB, LONGEST_JOB = 2e5, 5e7  # entries: what waking a thread costs, and a twentieth of a second
-
-# A process starts on NumPy, which spends about as long on this many terms as it takes to load the compiled code.
-TERMS_ON_NUMPY, LARGEST_ON_NUMPY = 2000, 512
-
-
-class Startup:
-    """Whether this process has changed to the compiled batch. It counts terms, not seconds, so that a run repeats."""
-
-    def __init__(self) -> None:
-        self.terms, self.is_loaded = 0, False
-
-    def stays_on_numpy(self, sizes: Index) -> bool:
-        """Take note of duals of these sizes, and say whether they are still too little work to load it for."""
-        stays = self.would_stay_on_numpy(sizes)
-        self.terms += int(sizes.sum())
-        return stays
-
-    def would_stay_on_numpy(self, sizes: Index) -> bool:
-        return not self.is_loaded and self.terms + sizes.sum() <= TERMS_ON_NUMPY and sizes.max() <= LARGEST_ON_NUMPY
-
-    def end(self) -> None:
-        self.is_loaded = True
-
-
-startup = Startup()
+NOTHING = np.empty((0, 0))
 
 
 def suits_batch(kernel: Kernel) -> bool:
@@ -72,18 +50,13 @@ class BatchSolver:
     centred: bool
     _uses: int = 1
 
-    def takes(self, sizes: Index, caps: Vector, time_limit: float | None) -> bool:
-        """Under a time limit it is never loaded, as compiling it cannot be stopped."""
-        if time_limit is not None and not startup.is_loaded:
-            return False
+    def takes(self, sizes: Index, caps: Vector) -> bool:
         kernel, X, largest = self.workspace.kernel, self.workspace.X, int(sizes.max())
-        if largest > (MOST_ALONE if len(sizes) == 1 else MOST_TERMS):
+        if largest > (MOST_ALONE_LINEAR if kernel._is_linear and len(sizes) == 1 else MOST_TERMS):
             return False
-        is_dense = not sparse.issparse(X) or _fits(X.shape[0] * X.shape[1])
-        has_panels = is_dense and (largest + SPARE) * X.shape[1] <= LARGEST_PANELS
-        if not (has_panels or (self._stores() and (is_dense or not kernel._is_linear))):
+        if not (self._stores(largest) or self._has_panels(largest)) or (kernel._is_linear and not self._can_be_dense):
             return False
-        room = largest * (2 * largest + SPARE) + has_panels * (largest + SPARE) * X.shape[1]
+        room = largest * (2 * largest + SPARE) + self._has_panels(largest) * (largest + SPARE) * X.shape[1]
         if kernel._is_linear and (not _fits(len(sizes) * X.shape[1]) or self._is_stiff(caps)):
             return False
         return _fits(min(thread_count(), len(sizes)) * room / 2) and not is_nearly_constant(kernel, X)
@@ -93,22 +66,27 @@ class BatchSolver:
     ) -> Batch:
         """`start` must be feasible. A dual whose turn comes after time has `expired` is left uncertified."""
         from svmqp.dispatch import batch_loop
-        from svmqp.engine.columns import KernelSource
 
-        startup.end()
-        began, kernel, nothing = time.perf_counter(), self.workspace.kernel, np.empty((0, 0))
-        K, diagonal, magnitudes, errors = self._stored if self._stores() else (nothing, *self._row_scales)
-        X = self._rows[0] if kernel._is_linear or not len(K) else nothing
-        source = KernelSource(K, nothing if len(K) else X, *kernel._formula)
-        terms, count, sizes, self._uses = duals.terms, len(duals.spans), duals.sizes, REUSES
+        startup.skip()
+        began, count, sizes, terms = time.perf_counter(), len(duals.spans), duals.sizes, duals.terms
+        kernel, index, largest = self.workspace.kernel, self.workspace.index, int(sizes.max())
+        K, diagonal, magnitudes, errors = self._stored if self._stores(largest) else (NOTHING, *self._row_scales)
+        self._uses = REUSES
         terms["magnitude"], terms["error"] = magnitudes[terms["row"]], errors[terms["row"]]
-        features, may_drop_one = X if kernel._is_linear else nothing, self.centred and kernel._is_radial
-        settings = batch_loop.BatchSettings(
-            source, diagonal, features, bool(may_drop_one), target_offset, min(float(tol), LOOSEST_GAP)
+        features, centre = self._rows if kernel._is_linear else (NOTHING, None)
+        formula: Any = kernel._formula
+        source = batch_loop.KernelSource(K, NOTHING if len(K) else self._rows[0], *formula)
+        may_drop_one, tol = bool(self.centred and kernel._is_radial), min(float(tol), LOOSEST_GAP)
+        settings = batch_loop.BatchSettings(source, diagonal, features, may_drop_one, target_offset, tol)
+        out = batch_loop.BatchOutput(
+            coef=np.zeros(duals.length) if start is None else np.array(start),
+            scores=np.zeros(duals.length),
+            results=np.zeros(count, RESULT),
+            w=np.zeros((count, features.shape[1])),
+            needed=np.zeros(len(diagonal), bool),
         )
-        coef = np.zeros(duals.length) if start is None else np.array(start)
-        results, w, needed = np.zeros(count, RESULT), np.zeros((count, features.shape[1])), np.zeros(len(diagonal), bool)
-        out, idle, largest = batch_loop.BatchOutput(coef, np.zeros(len(coef)), results, w, needed), [], int(sizes.max())
+        width, order = largest + SPARE, min(largest + 1, batch_loop.MOST_FREE)
+        lengths, idle = (width * largest, width * source.X.shape[1], order * order), list[Any]()
 
         def job(chosen: Index) -> None:
             if expired():
@@ -116,27 +94,37 @@ class BatchSolver:
             try:
                 room = idle.pop()
             except IndexError:
-                width, order = largest + SPARE, min(largest + 1, batch_loop.MOST_FREE)
-                room = batch_loop.Scratch(*map(_aligned, (width * largest, width * source.X.shape[1], order * order)))
+                room = batch_loop.Scratch(*map(_aligned, lengths))
             batch_loop.solve_duals(terms, duals.spans, duals.totals, chosen, settings, out, room)
             idle.append(room)
 
         share(job, _jobs(sizes))
-        centre, needed = self._rows[1] if kernel._is_linear else None, needed[self.workspace.index]
+        exponents = None if kernel._is_radial else np.frexp(magnitudes)[1].astype(np.int16)[index]
         seconds = {"build": 0.0, "solve": (time.perf_counter() - began) / count, "postprocess": 0.0}
-        exponents = None if kernel._is_radial else np.frexp(magnitudes)[1].astype(np.int16)[self.workspace.index]
-        return Batch(coef, out.scores, results, w, centre, exponents, needed, seconds)
+        return Batch(out.coef, out.scores, out.results, out.w, centre, exponents, out.needed[index], seconds)
 
     def _is_stiff(self, caps: Vector) -> bool:
         """Rows that outnumber their features lie inside the margin, where a step of SMO is a small part of C."""
         X = self.workspace.X
-        return X.shape[0] > 2 * X.shape[1] and self._row_scales[0].mean() * caps.max(where=caps < np.inf, initial=0) > STIFF
+        return (
+            X.shape[0] > 2 * X.shape[1]
+            and self._row_scales[0].mean() * caps.max(where=caps < np.inf, initial=0) > STIFF
+        )
 
-    def _stores(self) -> bool:
+    @property
+    def _can_be_dense(self) -> bool:
+        X = self.workspace.X
+        return not sparse.issparse(X) or _fits(X.shape[0] * X.shape[1])
+
+    def _has_panels(self, largest: int) -> bool:
+        return self._can_be_dense and (largest + SPARE) * self.workspace.X.shape[1] <= LARGEST_PANELS
+
+    def _stores(self, largest: int) -> bool:
         """Whether all duals read their columns from one matrix. Explicit polynomials have no such evaluator."""
         (n, d), workspace = self.workspace.X.shape, self.workspace
         is_evaluated = workspace.kernel._is_linear or not workspace.is_explicit
-        return d * self._uses > NARROW and is_evaluated and _fits(n * n)
+        is_cheaper = d * self._uses > NARROW and (n <= MOST_TERMS or not self._has_panels(largest))
+        return is_cheaper and is_evaluated and _fits(n * n)
 
     @cached_property
     def _rows(self) -> tuple[Array, Vector | None]:
@@ -154,7 +142,10 @@ class BatchSolver:
         if kernel._is_radial:
             return np.ones(len(X)), *radial_errors(kernel._formula, X, False)
         _, gamma, degree, coef0 = kernel._formula
-        diagonal, (magnitudes, errors) = (gamma * squared_norms(X) + coef0) ** degree, polynomial_errors(kernel._formula, X)
+        diagonal, (magnitudes, errors) = (
+            (gamma * squared_norms(X) + coef0) ** degree,
+            polynomial_errors(kernel._formula, X),
+        )
         return diagonal, np.sqrt(diagonal + (1 + X.shape[1]) * TINY) if kernel._is_linear else magnitudes, errors
 
     @cached_property
@@ -180,9 +171,9 @@ def _aligned(length: int) -> Vector:
 
 def _jobs(sizes: Index) -> list[Index]:
     """Runs of duals of about equal work, several for each thread, so that they end together and Ctrl-C is seen."""
-    if len(sizes) == 1:
-        return [np.zeros(1, np.intp)]
     work = np.cumsum(sizes * (sizes + float(TERM_WORK)))
+    if len(sizes) == 1 or work[-1] <= 4 * SHORTEST_JOB:
+        return [np.arange(len(sizes))]
     count = math.ceil(work[-1] / np.clip(work[-1] / 16 / thread_count(), SHORTEST_JOB, LONGEST_JOB))
-    ends = np.unique(np.searchsorted(work, work[-1] * np.arange(1, count) / count, "right"))
-    return [part for part in np.split(np.arange(len(sizes)), ends) if len(part)]
+    ends = [0, *np.searchsorted(work, work[-1] / count * np.arange(1, count), "right").tolist(), len(sizes)]
+    return [np.arange(first, last) for first, last in pairwise(ends) if last > first]

@@ -11,7 +11,8 @@ from svmqp.dual.batch import TERM
 from svmqp.engine.columns import ColumnSource, KernelSource, add_columns, column_source, column_width
 from svmqp.solvers.active_set import DRIFT, SNAP
 from svmqp.solvers.small_finish import SmallDual, best_intercepts, finish, midpoint, residuals_beyond_rounding
-from svmqp.solvers.smo import MOST_ENTRIES, minimise_within as minimise
+from svmqp.solvers.smo import MOST_ENTRIES
+from svmqp.solvers.smo import minimise_within as minimise
 
 ROUNDS = 4  # of SMO and the finish; one is usual
 FIRST_ACCURACY, NEXT_ACCURACY = 1e-3, 1e-2  # of the first violation for SMO, and the factor on that in each round
@@ -23,7 +24,6 @@ STEP_COST = 40  # of a step of SMO for each variable, in the time of a sixth of 
 SCALE = 1e12  # violations within this factor of 1 are far from SMO's own infinity, and from underflow
 WORST_W_ERROR = 1e-3  # beyond this w may be rounding, which the general route can judge
 NEAR = 8192  # errors; no residual further from 0 is ever taken as 0
-
 
 
 class BatchSettings(NamedTuple):
@@ -62,7 +62,9 @@ def solve_duals(
     for k in chosen:
         point, places = _gathered(table, spans[k], totals[k], out.coef)
         dual, index, shares, group_starts = _merged(point)
-        source, H, slots, diagonal, ridge = _columns(dual, settings.kernel, settings.diagonal, room.columns, room.panels)
+        source, H, slots, diagonal, ridge = _columns(
+            dual, settings.kernel, settings.diagonal, room.columns, room.panels
+        )
         q, result = len(slots), out.results[k]
         scale = _restart(dual, source, H, slots)
         accuracy, steps = FIRST_ACCURACY * scale, STEPS_PER_VARIABLE * q + 100
@@ -72,7 +74,9 @@ def solve_duals(
             for _ in range(2):  # with many free variables, SMO may reach the optimum sooner than a factor is made
                 down, up = _room_to_move(dual)
                 most = min(most, int(MOST_ENTRIES / q))
-                step = minimise((H, slots, diagonal, ridge), source, dual.gradient, down, up, group_starts, wanted, most)[0]
+                step = minimise(
+                    (H, slots, diagonal, ridge), source, dual.gradient, down, up, group_starts, wanted, most
+                )[0]
                 free = _take_step(dual, step, down, up)
                 wanted, most = ROUNDING_ACCURACY * scale, free * free * free // (STEP_COST * q)
                 if most < FEWEST_STEPS * free:
@@ -130,7 +134,12 @@ def _columns(dual: SmallDual, kernel: KernelSource, by_row: Vector, room: Vector
     rows, slots, diagonal, ridge = np.empty(q, np.intp), np.empty(q, np.intp), np.zeros(q), np.zeros(q)
     for j in range(q):
         variable = dual.variables[j]
-        rows[j], slots[j], diagonal[j], ridge[j] = variable.row, -1, by_row[variable.row] + variable.ridge, variable.ridge
+        rows[j], slots[j], diagonal[j], ridge[j] = (
+            variable.row,
+            -1,
+            by_row[variable.row] + variable.ridge,
+            variable.ridge,
+        )
     width = column_width(q)
     return column_source(kernel, rows, panels), room[: q * width].reshape((q, width)), slots, diagonal, ridge
 
@@ -162,7 +171,11 @@ def _merged(point: SmallPoint) -> tuple[SmallDual, Index, Vector, Index]:
     """One variable for each set of duplicates, by group, at a point that meets the totals. Also each term's variable,
     its share of that, and where each group starts."""
     terms, size, q = point.terms, len(point.terms), 0
-    variables, index, group_starts = np.empty(size, TERM), np.empty(size, np.intp), np.empty(len(point.totals) + 1, np.intp)
+    variables, index, group_starts = (
+        np.empty(size, TERM),
+        np.empty(size, np.intp),
+        np.empty(len(point.totals) + 1, np.intp),
+    )
     coef, shares, stakes = np.zeros(size), np.zeros(size), np.zeros(size)
     for g in range(-1, len(point.totals)):
         short = point.totals[g] if g >= 0 else 0.0

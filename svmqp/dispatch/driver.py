@@ -12,11 +12,12 @@ from svmqp.arrays import Vector
 from svmqp.backends.protocol import Backend
 from svmqp.backends.registry import get_backend
 from svmqp.dispatch.attempts import Attempts, Clock, SolveOptions
-from svmqp.dispatch.batch import BatchSolver, startup, suits_batch
+from svmqp.dispatch.batch import BatchSolver, suits_batch
 from svmqp.dispatch.progress import progress_line
 from svmqp.dispatch.recorded import Batch, bare_presolve
 from svmqp.dispatch.routes import routes
 from svmqp.dispatch.separability import require_separable
+from svmqp.dispatch.startup import startup
 from svmqp.dual.batch import DualBatch, fits_batch
 from svmqp.dual.presolve import Presolved
 from svmqp.errors import BackendError, InvalidProblemError
@@ -86,18 +87,20 @@ class Driver:
         with clock.phase("build"):
             presolved, workspace, small = bare_presolve(problem), problem._workspace, self._small
             sizes = np.array([presolved.stated.size])
-            if startup.stays_on_numpy(sizes):
-                return job._replace(options=replace(job.options, on_numpy=True))
+            if not startup.is_due(sizes, job.options.time_limit):
+                return job._replace(options=replace(job.options, on_numpy=startup.is_on_numpy(sizes)))
             if small is None or small.workspace is not workspace or small.centred != presolved.centred:
                 small = self._small = BatchSolver(workspace, presolved.centred)
-            if not (small.takes(sizes, presolved.dual.caps, job.options.time_limit) and fits_batch(presolved)):
+            if not (small.takes(sizes, presolved.dual.caps) and fits_batch(presolved)):
                 return job
             start = None if job.start is None else presolved.by_term(warm_start(problem, presolved, job.start))
             duals = DualBatch.single(presolved, workspace.index[presolved.stated.rows])
         with clock.phase("solve"):
             batch = small.solve(duals, job.options.tol, presolved.target_offset, start, clock.expired)
         # A model stores one sum for each row, and the compiled certificate does not allow for the rounding of that.
-        terms_a_row = 1 if presolved.one_term_a_row else np.bincount(presolved.stated.rows[batch.coef != 0]).max(initial=0)
+        terms_a_row = (
+            1 if presolved.one_term_a_row else np.bincount(presolved.stated.rows[batch.coef != 0]).max(initial=0)
+        )
         if batch.results["certified"][0] and terms_a_row <= 1:
             return BatchAnswer(replace(batch, seconds=clock.seconds), problem, presolved)
         return job._replace(reached=batch.coef)
@@ -126,7 +129,12 @@ def problem_of(target: Any) -> Problem:
 
 def _first_point(problem: Problem, presolved: Presolved, job: SolveJob) -> Vector | None:
     """With a hard term the batch may have run off towards infinity, and its point is then no start."""
-    if job.reached is not None and job.reached.any() and np.isfinite(job.reached).all() and not len(presolved.dual.hard):
+    if (
+        job.reached is not None
+        and job.reached.any()
+        and np.isfinite(job.reached).all()
+        and not len(presolved.dual.hard)
+    ):
         return presolved.dual.make_feasible(job.reached[presolved.used])
     return None if job.start is None else warm_start(problem, presolved, job.start)
 

@@ -10,12 +10,13 @@ from svmqp.certificate.bounds import Bounds
 from svmqp.certificate.objectives import PrimalPoint
 from svmqp.certificate.weights import WeightVector
 from svmqp.dispatch.assembly import assemble, certificate_of, model_of
-from svmqp.dual.presolve import Presolved
+from svmqp.dual.presolve import Presolved, require_valid
 from svmqp.dual.problem import DualPoint
 from svmqp.engine.recorded import BareWorkspace, RecordedGram
 from svmqp.models.model import Model, Plane
 from svmqp.packing import Packs
 from svmqp.problems.base import Problem
+from svmqp.problems.registry import PROBLEMS
 from svmqp.solution import Run, Solution
 from svmqp.status import Status
 
@@ -23,8 +24,11 @@ BACKEND, FORM = "native", "dual"
 
 
 def bare_presolve(problem: Problem) -> Presolved:
-    """The checked terms, on the training rows and with no Gram matrix."""
-    return Presolved(problem.dual(), BareWorkspace(problem.kernel, problem.X), True)
+    """The terms on the training rows, with no Gram matrix. Only a user's own can be malformed."""
+    stated = problem.dual()
+    if problem.kind not in PROBLEMS or type(problem) is not PROBLEMS[problem.kind]:
+        require_valid(stated, problem.X.shape[0])
+    return Presolved(stated, BareWorkspace(problem.kernel, problem.X), True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +44,9 @@ class Batch(Packs):
     needed: Array  # for each training row, whether it is a support row or near a margin
     seconds: Mapping[str, float]  # for each dual, on average
 
-    def solution(self, k: int, problem: Problem, presolved: Presolved, places: Index | slice, rows: Index | slice) -> Solution:
+    def solution(
+        self, k: int, problem: Problem, presolved: Presolved, places: Index | slice, rows: Index | slice
+    ) -> Solution:
         """Of a dual that is certified, whose stated terms are at `places`, and which is on these training `rows`."""
         result, groups, used = self.results[k], len(presolved.dual.totals), presolved.used
         by_row = np.empty(problem.X.shape[0])

@@ -58,7 +58,12 @@ class DualBatch:
     @classmethod
     def single(cls, presolved: Presolved, rows: Index) -> "DualBatch":
         size, has_repeats = presolved.stated.size, rows.max() + 1 < presolved.workspace.X.shape[0]
-        return cls(term_table(presolved, rows, has_repeats), np.array([[[0, size, 0]]]), presolved.dual.totals[None].copy(), size)
+        return cls(
+            term_table(presolved, rows, has_repeats),
+            np.array([[[0, size, 0]]]),
+            presolved.dual.totals[None].copy(),
+            size,
+        )
 
     @property
     def sizes(self) -> Index:

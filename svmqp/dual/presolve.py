@@ -1,4 +1,4 @@
-"""Readies a stated dual for solving: checked, without its empty terms, and about the origin that keeps most digits."""
+"""Readies a stated dual for solving: without its empty terms, and about the origin that keeps most digits."""
 
 import copy
 import sys
@@ -37,7 +37,6 @@ class Presolved:
     """
 
     def __init__(self, stated: DualProblem, workspace: Workspace, centred: bool) -> None:
-        require_valid(stated, workspace.X.shape[0])
         self.stated, self.workspace = stated, workspace
         self.used: Index | slice = slice(None) if stated.caps.all() else np.flatnonzero(stated.caps)
         dual = stated if isinstance(self.used, slice) else stated.part(self.used)

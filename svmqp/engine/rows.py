@@ -11,10 +11,10 @@ SAMPLE = 127  # rows from which a centre is taken
 def distinct_rows(X: Data) -> tuple[Index, Index]:
     """The first row of each set of equal rows, and for every row the number of its set.
 
-    Rows are matched by a random projection and then compared. The few that it confuses are sorted in full.
+    Rows are matched by an arbitrary projection and then compared. The few that it confuses are sorted in full.
     """
     n = X.shape[0]
-    direction = np.random.default_rng(0).uniform(1, 2, X.shape[1])
+    direction = 1 + np.sqrt(np.arange(2, X.shape[1] + 2) * 1e9 * np.pi) % 1  # spread evenly, and with no pattern
     key = X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
     order = np.argsort(key)
     key = key[order]

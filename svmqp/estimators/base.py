@@ -32,7 +32,12 @@ from svmqp.validation import as_weights, is_clean
 T = TypeVar("T")
 
 FINISHED = (Status.OPTIMAL, Status.STATIONARY)
-DERIVED = "solutions_", "support_", "support_vectors_", "dual_coef_"  # when first read, so that a fit holds each row once
+DERIVED = (
+    "solutions_",
+    "support_",
+    "support_vectors_",
+    "dual_coef_",
+)  # when first read, so that a fit holds each row once
 RENAMED = {"intercept": "fit_intercept"}  # the settings of a problem that scikit-learn has another name for
 
 
@@ -60,7 +65,7 @@ class BaseSVM(BaseEstimator):
         settings = {"accept_sparse": False if is_precomputed(self.kernel) else "csr", "dtype": np.float64}
         if is_clean(X) and isinstance(X, np.ndarray) and (self._problem == "one-class" or _are_numbers(y, len(X))):
             self.n_features_in_ = X.shape[1]  # scikit-learn's checks would take as long as a small fit
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         elif self._problem == "one-class":
             X, y = validate_data(self, X, **settings), None
         else:
@@ -75,7 +80,7 @@ class BaseSVM(BaseEstimator):
         class_weight = getattr(self, "class_weight", None)
         predictor, solved = spec.fit(X, y, solver, weights=weights, class_weight=class_weight, starts=starts)
         for name in DERIVED:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         names = getattr(self, "feature_names_in_", None)
         names = None if names is None else tuple(names)
         self.predictor_ = replace(predictor, feature_names=names, break_ties=bool(getattr(self, "break_ties", False)))

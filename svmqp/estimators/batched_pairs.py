@@ -40,12 +40,16 @@ def solve_pairs(
     problem = build(no_rows, np.arange(2 * n) // n, kernel, np.concatenate([penalties, penalties]))
     presolved, workspace = bare_presolve(problem), Workspace(kernel, X)
     batch_solver = BatchSolver(workspace, presolved.centred)
-    if not batch_solver.takes(pair_sizes(labels), presolved.dual.caps, solver.time_limit):
+    if not batch_solver.takes(pair_sizes(labels), presolved.dual.caps):
         return None
     runs = labels.codes[twice] + len(labels.classes) * (problem.y > 0)
     terms = term_table(presolved, workspace.index[twice], workspace.rows.shape[0] < X.shape[0], runs)
     spans = _spans(labels)
-    totals = _nu_totals(problem.nu, labels) if isinstance(problem, NuMargin) else np.zeros((len(spans), problem.intercept + 0))
+    totals = (
+        _nu_totals(problem.nu, labels)
+        if isinstance(problem, NuMargin)
+        else np.zeros((len(spans), problem.intercept + 0))
+    )
     duals = DualBatch(terms, spans, totals, (len(labels.classes) - 1) * n)
     return batch_solver.solve(duals, solver.tol, 0.0, None, expired)
 

@@ -45,6 +45,8 @@ class Labels(Packs):
         return int(first[place]), int(second[place])
 
     def rows(self, pair: Pair) -> Index:
+        if len(self.classes) == 2:
+            return np.flatnonzero(self.codes >= 0)
         return np.sort(self.order[np.concatenate([self._run(code) for code in pair])])
 
     def places(self, pair: Pair) -> Index:

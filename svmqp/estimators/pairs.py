@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Data, Vector, stored
-from svmqp.dispatch.batch import startup
 from svmqp.dispatch.driver import SolveJob, solve_many
 from svmqp.dispatch.recorded import Batch
+from svmqp.dispatch.startup import startup
 from svmqp.engine.evaluate import FUSED_FROM
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError, NotSeparableError, Witness
@@ -46,6 +46,7 @@ class Pairs:
     kernel: Kernel
     solver: Solver
     reached: Vector | None = None  # by a batch, at `labels.places`; empty if none is to be tried
+    on_numpy: bool = False
 
     def solve(self, starts: Sequence[Solution], build_table: Build | None) -> tuple[Batch | None, dict[int, Solution]]:
         """The batch, if `build_table` can state one, and by number the solutions of the pairs that it did not certify.
@@ -60,11 +61,14 @@ class Pairs:
                 f"{UNSOLVED_SECONDS * len(sizes):.0f} s. Raise time_limit."
             )
         solving, is_warm = self, len(starts) == len(sizes)
-        if build_table and self.solver.suits_batch(self.kernel) and not is_warm and not startup.would_stay_on_numpy(sizes):
-            batch = solve_pairs(build_table, self.X, self.labels, self.kernel, self.solver, partial(_is_past, deadline))
-            solving = replace(self, reached=np.empty(0) if batch is None else batch.coef)
-        if batch is not None and not self._keeps(batch):
-            batch = None
+        if build_table and self.solver.suits_batch(self.kernel) and not is_warm:
+            if startup.is_due(sizes, limit):
+                batch = solve_pairs(
+                    build_table, self.X, self.labels, self.kernel, self.solver, partial(_is_past, deadline)
+                )
+            reached = np.empty(0) if batch is None else batch.coef
+            solving = replace(self, reached=reached, on_numpy=startup.is_on_numpy(sizes))
+        batch = batch if batch is not None and self._keeps(batch) else None
         places = range(len(sizes)) if batch is None else np.flatnonzero(~batch.results["certified"]).tolist()
         if not places:
             return batch, {}
@@ -78,8 +82,9 @@ class Pairs:
 
     def _keeps(self, batch: Batch) -> bool:
         """The general route gives a polynomial of few monomials a plane, and either all pairs have one or none."""
-        has_planes = not self.kernel._is_linear and Workspace(self.kernel, self.X).is_explicit
-        return not has_planes or bool(batch.results["certified"].all())
+        if self.kernel._is_linear or batch.results["certified"].all():
+            return True
+        return not Workspace(self.kernel, self.X[:1]).is_explicit
 
     def _round(self, ends: list[Pair], starts: dict[Pair, Solution], deadline: float | None) -> dict[Pair, Solution]:
         workers, quiet = self.solver.workers(len(ends)), replace(self, solver=replace(self.solver, progress=False))
@@ -112,8 +117,13 @@ class Pairs:
         for done, (pair, problem) in enumerate(zip(ends, self._stated(ends, deadline), strict=True)):
             seconds = None if deadline is None else max(deadline - time.time(), 0) / (len(ends) - done)
             threads = 1 if len(ends) > 1 and problem.X.shape[0] <= ONE_THREAD_UP_TO else None
-            job, reached = self.solver.job(problem, starts.get(pair), time_limit=seconds, threads=threads), self.reached
-            yield job._replace(reached=reached[self.labels.places(pair)] if reached is not None and len(reached) else reached)
+            job = self.solver.job(
+                problem, starts.get(pair), time_limit=seconds, threads=threads, on_numpy=self.on_numpy
+            )
+            reached = self.reached
+            yield job._replace(
+                reached=reached[self.labels.places(pair)] if reached is not None and len(reached) else reached
+            )
 
     def _stated(self, ends: list[Pair], deadline: float | None) -> Iterator[Problem]:
         """Where the pairs share stored blocks, a second thread fills those of the next pair during each solve."""

@@ -72,8 +72,8 @@ class Solved(Packs):
     def verdicts(self) -> tuple[Verdict, ...]:
         found: list[Any] = [None] * len(self)
         if self.batch is not None:
-            columns = (self.batch.results[name].tolist() for name in ("objective", "upper", "lower", "gap", "w_error"))
-            found = [Verdict(Status.OPTIMAL, *numbers, BACKEND, FORM) for numbers in zip(*columns, strict=True)]
+            records = self.batch.results[["objective", "upper", "lower", "gap", "w_error"]].tolist()
+            found = [Verdict(Status.OPTIMAL, *record, backend=BACKEND, form=FORM) for record in records]  # type: ignore[misc]
         for k, solution in self.others.items():
             found[k] = Verdict.of(solution)
         return tuple(found)
@@ -97,8 +97,9 @@ class Solved(Packs):
 
     @cached_property
     def _kept(self) -> KeptRows:
-        numbers, rows, places = np.append(self.model.support, self.extra_numbers), self.model.vectors, np.full(self.n_rows, -1)
+        numbers, places = np.append(self.model.support, self.extra_numbers), np.full(self.n_rows, -1)
         places[numbers] = np.arange(len(numbers))
+        rows: Data = self.model.vectors
         if self.extra is not None:
             rows = (sparse.vstack if sparse.issparse(rows) else np.vstack)([rows, self.extra])
         return KeptRows(rows, places)

@@ -23,10 +23,11 @@ from svmqp.kernels.moments import column_moments
 from svmqp.kernels.registry import is_precomputed, make_kernel
 from svmqp.models.model import Model
 from svmqp.models.multiclass import Pair
-from svmqp.models.predictor import Predictor, Verdict
+from svmqp.models.predictor import Predictor
 from svmqp.models.scaling import Scaling
 from svmqp.packing import Packs
 from svmqp.problems import Problem
+from svmqp.problems.base import check_kernel_fits
 from svmqp.problems.registry import CLASSIFIERS, make_problem
 from svmqp.solution import Solution
 from svmqp.validation import as_number, as_rows
@@ -81,7 +82,8 @@ class TrainingSpec:
 
     def build_pair(self, X: Data, labels: Labels, kernel: Kernel, pair: Pair) -> Problem:
         rows = labels.rows(pair)
-        return self._build_on(kernel._take(X, rows, rows) if len(rows) < X.shape[0] else X, labels, kernel, pair, rows)
+        X = kernel._take(X, rows, rows) if len(rows) < X.shape[0] else X
+        return self._build_on(_workspace(X, kernel), labels, kernel, pair, rows)
 
     def _build_on(self, X: Data, labels: Labels, kernel: Kernel, pair: Pair, rows: Index) -> Problem:
         """X has only the pair's rows."""
@@ -107,7 +109,7 @@ class TrainingSpec:
             solved = self._classify(X, labels, kernel, solver, starts)
             weights = np.where(labels.codes < 0, 0.0, labels.weights * labels.factors[labels.codes])
         else:
-            problem = self.build(X, y, kernel, weights)
+            problem = self.build(_workspace(X, kernel), y, kernel, weights)
             model, batch, others = _solve_one(problem, solver, starts)
             state = Restatement(self, None, problem.y, None if weights is None else problem.weights)
             solved = Solved.of(X, model, None, batch, others, state)
@@ -130,7 +132,7 @@ class TrainingSpec:
             except NotSeparableError as error:
                 raise not_separable(labels, (0, 1), error.witness) from None
             model = final(model, 0)
-            if len(labels.order) < X.shape[0]:
+            if labels.codes.min() < 0:
                 model = replace(model, support=labels.rows((0, 1))[model.support], n_features=X.shape[1])
             return Solved.of(X, model, labels, batch, others, state)
         pairs = Pairs(self.problem, self.build_pair, X, labels, kernel, solver)
@@ -154,6 +156,14 @@ class Restatement(Packs):
             return self.spec.build(workspace, self.y, workspace.kernel, self.weights)
         pair = self.labels.pair(place)
         return self.spec._build_on(workspace, self.labels, workspace.kernel, pair, self.labels.rows(pair))
+
+
+def _workspace(X: Data, kernel: Kernel) -> Data | Workspace:
+    """Prepared rows need no second check, and no copy, as the problem does not outlive the fit."""
+    if kernel._is_opaque:
+        return X
+    check_kernel_fits(kernel, X)
+    return Workspace(kernel, X)
 
 
 def _solve_one(

@@ -79,7 +79,9 @@ class OneAgainstOne(Packs):
 
     def predict(self, X: Data, break_ties: bool = False) -> Array:
         """The class with most votes: of several the first, or with `break_ties` the one with the best values."""
-        winners = in_batches(lambda rows: self._tally(rows, break_ties).winners(break_ties), X, self._working_doubles(X))
+        winners = in_batches(
+            lambda rows: self._tally(rows, break_ties).winners(break_ties), X, self._working_doubles(X)
+        )
         return self.classes[winners]
 
     _decide, _predict = decision_function, predict  # as in `Model`, for rows that have been checked

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from svmqp.arrays import Array, Data, Vector, frozen, squared_norms
-from svmqp.dual.presolve import Presolved
+from svmqp.dual.presolve import Presolved, require_valid
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
@@ -170,7 +170,8 @@ class Problem(ABC):
         self._set(**settings | {"weights": as_weights(settings.get("weights"), self.X.shape[0])})
 
     def _presolve(self, *, centred: bool = True) -> Presolved:
-        return Presolved(self.dual(), self._workspace, centred)
+        require_valid(stated := self.dual(), self.X.shape[0])
+        return Presolved(stated, self._workspace, centred)
 
     def _scale_of(self, dual_coef: Vector) -> float | None:
         """The `margin_scale` that a model's coefficients were divided by, or None if they were not."""

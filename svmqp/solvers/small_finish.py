@@ -21,7 +21,6 @@ MOST_ENTRIES = 5e8  # that one call may read: a tenth of a second or two
 ROUND_ENTRIES = 50  # what a round costs for each variable, beside its columns
 
 
-
 class SmallDual(NamedTuple):
     """Variables in the order of their groups, as `TERM` records, and a point with its gradient H·c + p."""
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from svmqp.backends import Control, get_backend
 from svmqp.dispatch import solve
+from svmqp.dispatch.startup import startup
 from svmqp.errors import NotSeparableError, SvmqpError, UnsupportedError
 from svmqp.formulations import Dual, Primal
 from svmqp.kernels import RBF, Linear
@@ -74,6 +75,7 @@ class Runner:
 
     def warm_up(self) -> None:
         linear, intercept = self._shape
+        startup.skip()
         y = np.resize([1, -1], 16)
         X = np.random.default_rng(0).normal(size=(len(y), 2)) + y[:, None] / 2
         with contextlib.suppress(Exception):  # only what the backend does with the real problem is reported
