@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, squared_norms
 from svmqp.engine.evaluate import FUSED_FROM, evaluator, is_nearly_constant, kernel_minus_one
@@ -17,7 +16,7 @@ from svmqp.engine.features import FeatureGram
 from svmqp.engine.gram import ROUNDINGS, Gram, KernelGram
 from svmqp.engine.rows import distinct_rows, row_as_centre, shifted, typical_centre
 from svmqp.errors import UnsupportedError
-from svmqp.kernels.accuracy import anchored_errors, polynomial_errors, radial_errors
+from svmqp.kernels.accuracy import anchored_errors, centred_errors, polynomial_errors, radial_errors
 from svmqp.kernels.base import INNER, SQUARES, Kernel
 from svmqp.kernels.definiteness import Defect, defect_of, require_symmetric, sharpened_bound, symmetric_part
 from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES
@@ -109,6 +108,9 @@ class Workspace:
         source = _stored_if_small(made, memory_budget() / 32 if kernel._is_opaque else 0)
         build = partial(KernelGram, source, origin=(kernel, X))
         pairing, gamma, degree, coef0 = formula = kernel._formula
+        if made.reaches is not None:
+            roundings = ROUNDINGS + 2 * min(made.reaches.max(), EXPANSION_LIMIT)
+            return build(np.ones(X.shape[0]), *centred_errors(formula, X.shape[1], made.reaches), roundings=roundings)
         if kernel._is_radial:
             expands = pairing == SQUARES and (X.shape[1] > FEW_FEATURES if made.expands is None else made.expands)
             reach = gamma * squared_norms(X).max() if expands else 0.0
@@ -206,6 +208,8 @@ def _anchored(kernel: Kernel, X: Data) -> Gram:
 
 def cholesky_features(gram: Gram, rows: Index, least_pivot: float = 0.0) -> Array:
     """L with LLᵀ = K[rows, rows] to the rounding of each row, and as few columns as the numerical rank."""
+    from scipy.linalg import lapack
+
     K, diagonal = gram.block(rows, rows), gram.diagonal[rows]
     roots = np.ldexp(1.0, np.frexp(np.where(diagonal > 0, diagonal, diagonal.max()))[1] // 2)
     K /= roots
