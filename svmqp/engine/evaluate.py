@@ -21,12 +21,18 @@ NEARLY_CONSTANT = 1e-3  # exponents all smaller leave three digits of every kern
 
 
 def evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
-    plain = BlasEvaluator(kernel._matrix, A, B, threads=1 if kernel._is_opaque else None)
     formula = kernel._formula
     if formula.pairing in (INNER, SQUARES) and _are_wide_and_dense(A, B):
         left = dense(A)
         if (by_gemm := GemmEvaluator(formula, left, left if A is B else dense(B))).is_suitable:
             return by_gemm
+    return uncentred_evaluator(kernel, A, B)
+
+
+def uncentred_evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
+    """The compiled loops, or NumPy. On dense rows they take differences, which round less than an expansion does."""
+    plain = BlasEvaluator(kernel._matrix, A, B, threads=1 if kernel._is_opaque else None)
+    formula = kernel._formula
     if formula.pairing is None or A.shape[0] * B.shape[0] < FUSED_FROM or A.shape[1] > _widest_panel():
         return plain
     from svmqp.engine.fused import FusedEvaluator

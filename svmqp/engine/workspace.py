@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, squared_norms
-from svmqp.engine.evaluate import FUSED_FROM, evaluator, is_nearly_constant, kernel_minus_one
+from svmqp.engine.evaluate import FUSED_FROM, evaluator, is_nearly_constant, kernel_minus_one, uncentred_evaluator
 from svmqp.engine.evaluators import TILE_ROWS, BlasEvaluator, KernelEvaluator, StoredEvaluator
 from svmqp.engine.extended import ExtendedKernel, extended_product
 from svmqp.engine.features import FeatureGram
@@ -22,7 +22,7 @@ from svmqp.kernels.definiteness import Defect, defect_of, require_symmetric, sha
 from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES
 from svmqp.kernels.monomials import explicit_features, monomial_count
 from svmqp.resources import memory_budget, over_budget
-from svmqp.rounding import ELEMENTARY, EXTENDED_UNIT, TINY, UNIT, rounding
+from svmqp.rounding import ELEMENTARY, EXTENDED, EXTENDED_UNIT, TINY, UNIT, rounding
 
 MOST_MONOMIALS = 512  # up to here a polynomial is solved as a linear problem, which keeps digits that K loses
 DENSE_ABOVE = 0.5  # share of nonzeros from which a dense copy of sparse rows takes about the same memory
@@ -104,7 +104,10 @@ class Workspace:
             return self.gram(False)
         if kernel._takes_gram or self.is_checked:
             return self._stored_gram()
-        made = evaluator(kernel, X, X)
+        return self._evaluated_gram(evaluator(kernel, X, X))
+
+    def _evaluated_gram(self, made: KernelEvaluator) -> KernelGram:
+        kernel, X = self.kernel, self.rows
         source = _stored_if_small(made, memory_budget() / 32 if kernel._is_opaque else 0)
         build = partial(KernelGram, source, origin=(kernel, X))
         pairing, gamma, degree, coef0 = formula = kernel._formula
@@ -185,7 +188,14 @@ class Workspace:
             values, error = extended_product(gram.block, rows, coef, 1, expired)
             return values, error + UNIT * gram.errors[rows] * (np.abs(coef) @ gram.errors)
         source = ExtendedKernel(kernel._formula, X, minus_one=gram.anchor is not None)
-        values, error = extended_product(source.block, rows, coef, source.width, expired)
+        try:
+            values, error = extended_product(source.block, rows, coef, source.width, expired)
+        except TimeoutError:
+            if gram.evaluator.reaches is None or expired():
+                raise
+            # Differences in float64 still have a bound several times smaller than that of matrix products.
+            values, error, _ = self._evaluated_gram(uncentred_evaluator(kernel, X, X)).matvec_with_bound(coef)
+            return values[rows].astype(EXTENDED), error[rows]
         in_entries = EXTENDED_UNIT * source.roundings * (np.abs(coef) @ gram.magnitudes)
         return values, error + in_entries * gram.magnitudes[rows]
 
