@@ -68,15 +68,15 @@ def solve_duals(
         q, result = len(slots), out.results[k]
         scale = _restart(dual, source, H, slots)
         accuracy, steps = FIRST_ACCURACY * scale, STEPS_PER_VARIABLE * q + 100
-        while result.iterations < ROUNDS and 1 / SCALE < scale < SCALE:
-            result.iterations += 1
+        for _ in range(ROUNDS if 1 / SCALE < scale < SCALE else 0):
+            result.iterations += 1  # the finish counts as one, beside the steps of SMO
             free, wanted, most = 0, accuracy, steps
             for _ in range(2):  # with many free variables, SMO may reach the optimum sooner than a factor is made
                 down, up = _room_to_move(dual)
                 most = min(most, int(MOST_ENTRIES / q))
-                step = minimise(
-                    (H, slots, diagonal, ridge), source, dual.gradient, down, up, group_starts, wanted, most
-                )[0]
+                hessian = H, slots, diagonal, ridge
+                step, count = minimise(hessian, source, dual.gradient, down, up, group_starts, wanted, most)
+                result.iterations += count
                 free = _take_step(dual, step, down, up)
                 wanted, most = ROUNDING_ACCURACY * scale, free * free * free // (STEP_COST * q)
                 if most < FEWEST_STEPS * free:

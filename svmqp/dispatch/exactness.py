@@ -172,7 +172,9 @@ def _positive_product(gram: KernelGram, coef: Vector) -> tuple[Vector, Vector]:
         return np.zeros(gram.size), np.zeros(gram.size)
     scores, sizes = (gram.block_matvec(rows, cols, part) for part in (coef[cols], np.abs(coef[cols])))
     in_entries = UNIT * dot(np.abs(coef), gram.errors) * gram.errors
-    return scores, in_entries + rounding(gram.evaluator.sum_roundings(len(cols))) * (np.abs(sizes) + 2 * in_entries) + TINY
+    return scores, in_entries + rounding(gram.evaluator.sum_roundings(len(cols))) * (
+        np.abs(sizes) + 2 * in_entries
+    ) + TINY
 
 
 class _TightTerms:
@@ -235,7 +237,7 @@ class _TightTerms:
         return np.where(self.inside[basis] > 0, self.inside[basis], TIE * size)
 
     def _enough_curvature(self, chosen: Index, room: float) -> tuple[Index, float, Vector] | None:
-        """The least curvature with which `keeps_classes` passes, if H has it. That takes one factor, not an estimate."""
+        """The least curvature with which `keeps_classes` passes, if H has it. One factor shows that."""
         part = self.dual.part(chosen)
         roots = np.sqrt(part.gram.diagonal[part.rows] + part.ridge)
         too_many = part.gram.features is not None and not part.has_ridge and part.size > part.gram.features.width
@@ -249,7 +251,7 @@ class _TightTerms:
         return (chosen, needed, roots) if curves_by(part, roots, needed + self._entry_error(chosen, roots)) else None
 
     def _independent(self, chosen: Index, room: float) -> tuple[Index, float, Vector] | None:
-        """Terms that span the chosen ones, a bound below the curvature on them, and the unit of each that it is measured in."""
+        """Terms that span the chosen ones, a bound below their curvature, and the unit of each that it is in."""
         dual, gram = self.dual, self.dual.gram
         if not len(chosen):
             return chosen, 1.0, np.ones(0)

@@ -7,7 +7,20 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, exact_sum, frozen, longest_row, squared_norms, stored, sums_by
+from svmqp.arrays import (
+    EPS,
+    Array,
+    Data,
+    Index,
+    Vector,
+    dense,
+    exact_sum,
+    frozen,
+    longest_row,
+    squared_norms,
+    stored,
+    sums_by,
+)
 from svmqp.engine.evaluate import FUSED_FROM, evaluator
 from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.gram import ROUNDINGS, Gram
@@ -67,7 +80,9 @@ class FeatureGram(Gram):
             if 0 < len(kept := np.flatnonzero(used)) <= MOSTLY_EMPTY * self.width:
                 places = np.empty(self.width, Z.indices.dtype)
                 places[kept] = np.arange(len(kept))
-                return FeatureGram(sparse.csr_array((Z.data, places.take(Z.indices), Z.indptr), (Z.shape[0], len(kept))))
+                return FeatureGram(
+                    sparse.csr_array((Z.data, places.take(Z.indices), Z.indptr), (Z.shape[0], len(kept)))
+                )
         return self if rows is None else FeatureGram(Z)
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
