@@ -18,10 +18,11 @@ from svmqp.testing.recipes import ProblemSpec
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from svmqp import BackendError, Dual, Primal, limits
+from svmqp.dispatch.startup import startup
 from tests.judge import examples, judge
 
 BATCH = 500
-HANG_SECONDS = 60  # a solve takes milliseconds; the first also compiles
+HANG_SECONDS = 90  # a solve takes milliseconds; the first also compiles
 OTHERS = [(backend, form) for backend in ("cvxopt", "cvxpy", "scipy") for form in (Primal, Dual)]
 OUTCOMES = ("optimal", "not_separable", "inaccurate", "solver failed", "false verdict", "crash")
 
@@ -31,7 +32,7 @@ def outcome(problem, backend, form):
     try:
         return judge(problem, backend, form)
     except Exception as error:
-        if isinstance(error, BackendError) and backend != "auto":
+        if isinstance(error, BackendError) and form is not None:
             return "solver failed"
         print(f"{backend}, {form and form.__name__}: {error!r}\n    {ProblemSpec.of(problem)}", file=sys.stderr)
         return "false verdict" if isinstance(error, AssertionError) else "crash"
@@ -40,7 +41,8 @@ def outcome(problem, backend, form):
 
 
 def batch(number, size):
-    """Three examples in four go to "auto", and the rest to the other backends in turn."""
+    """Of four examples two go to "auto" with its batch, one to "native", and one to the other backends in turn."""
+    startup.skip()
     counts = Counter()
 
     @seed(number)
@@ -54,7 +56,7 @@ def batch(number, size):
     @given(examples(max_rows=6))
     def run(problem):
         turn, place = divmod(counts.total(), 4)
-        backend, form = ("auto", None) if place else OTHERS[turn % len(OTHERS)]
+        backend, form = ("auto" if place > 1 else "native", None) if place else OTHERS[turn % len(OTHERS)]
         counts[backend, outcome(problem, backend, form)] += 1
 
     with limits(threads=1):

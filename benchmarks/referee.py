@@ -15,12 +15,14 @@ from threadpoolctl import threadpool_limits
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from svmqp import limits
+from svmqp.dispatch.startup import startup
 from tests.referee import refereed
 
 OUTCOMES = ("optimal", "not certified", "not separable", "refused", "solver failed", "false claim", "crash")
 
 
 def outcomes(seed):
+    startup.skip()
     try:
         with limits(threads=1):
             return refereed(seed)

@@ -109,14 +109,15 @@ def refereed(seed):
     """What became of a hostile problem and of a wrong answer to it. Raises AssertionError for a false claim."""
     random = np.random.default_rng(seed)
     spec, outcomes = hostile_problem(random), Counter()
-    backend, form = ROUTES[random.integers(len(ROUTES))] if random.random() < 0.15 else ("auto", None)
+    own = "auto" if seed % 2 else "native"  # only the first tries the compiled batch
+    backend, form = ROUTES[random.integers(len(ROUTES))] if random.random() < 0.15 else (own, None)
     options = {"tol": TOL, "polish": bool(random.random() < 0.8), "time_limit": 2.0}
     with warnings.catch_warnings(action="ignore"):
         try:
             problem = spec.build()
             solution = svmqp.solve(form(problem) if form else problem, backend, **options)
         except svmqp.SvmqpError as error:
-            if isinstance(error, BackendError) and backend == "auto":
+            if isinstance(error, BackendError) and backend == own:
                 raise
             ending = {svmqp.NotSeparableError: "not separable", BackendError: "solver failed"}
             return Counter({("solve", ending.get(type(error), "refused")): 1})

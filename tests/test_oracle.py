@@ -26,16 +26,21 @@ def test_the_oracle_reproduces_the_proven_answers(case):
         np.testing.assert_allclose(found.astype(float), stated, rtol=1e-15)
 
 
-@settings(max_examples=300)
+BOTH_ROUTES = pytest.mark.parametrize("backend", ["auto", "native"], ids=["batch", "general"])
+
+
+@BOTH_ROUTES
+@settings(max_examples=250)
 @given(examples(max_rows=6))
-def test_no_verdict_is_false(problem):
-    assert judge(problem) in ("optimal", "inaccurate", "not_separable")
+def test_no_verdict_is_false(backend, problem):
+    assert judge(problem, backend) in ("optimal", "inaccurate", "not_separable")
 
 
+@BOTH_ROUTES
 @settings(max_examples=100)
 @given(strategies.problems(max_rows=6) | strategies.degenerate(max_rows=6))
-def test_well_scaled_problems_are_certified(problem):
-    assert judge(problem) == "optimal"
+def test_well_scaled_problems_are_certified(backend, problem):
+    assert judge(problem, backend) == "optimal"
 
 
 @pytest.fixture(params=["stored", "fused"])
