@@ -33,6 +33,12 @@ def compiled_part(*, allocates: bool = False, **options: Any) -> Callable[[Calla
     return njit(**options)
 
 
+def is_on_disk(function: Any) -> bool:
+    """Whether a `compiled` function can be loaded, and need not be compiled."""
+    folder = function.stats.cache_path
+    return folder is not None and any(Path(folder).glob(f"*{function.py_func.__qualname__}*.nbc"))
+
+
 @cache
 def _source_digest() -> str:
     digest = hashlib.sha256()

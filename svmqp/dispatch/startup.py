@@ -5,34 +5,45 @@ Work is counted from sizes, not in seconds, so that a run repeats.
 
 from svmqp.arrays import Index
 
-TERMS_ON_NUMPY = 2000  # in all: pivoting on NumPy spends about as long on them as the loading takes
-LARGEST_ON_NUMPY = 512  # of one dual; beyond, its kernel values need compiled code too
-FEW_DUALS = 64  # the general route takes half a second for them, and has far less to compile
+# Terms in all, and duals at once, on which NumPy spends about as long as the loading takes; and as the compiling.
+TERMS_TO_LOAD, DUALS_TO_LOAD = 2000, 64
+TERMS_TO_COMPILE, DUALS_TO_COMPILE = 20000, 1500
+LARGEST_ON_NUMPY = 512  # terms of one dual; beyond, its kernel values need compiled code too
 
 
 class Startup:
     def __init__(self) -> None:
-        self.is_loaded, self._terms = False, 0
+        self._is_loaded, self._has_grown, self._terms = False, False, 0
 
     def is_due(self, sizes: Index, time_limit: float | None) -> bool:
         """Take note of a fit with duals of these sizes, and say whether the batch is to be tried.
 
-        A first fit does not load it for a few duals. Nor does one under a time limit, as compiling cannot be stopped.
+        The first fit that outgrows NumPy does not wait for it to be compiled, as the general route has less than half
+        as much to compile. Nor does a fit under a time limit, as compiling cannot be stopped.
         """
-        if self.is_loaded:
+        if self._is_loaded:
             return True
-        is_first, self._terms = not self._terms, self._terms + int(sizes.sum())
-        if time_limit is not None or (is_first and len(sizes) <= FEW_DUALS):
+        self._terms += int(sizes.sum())
+        if self.is_on_numpy(sizes) and self._terms <= TERMS_TO_LOAD and len(sizes) <= DUALS_TO_LOAD:
             return False
-        return not self.is_on_numpy(sizes) or len(sizes) > FEW_DUALS
+        may_compile = time_limit is None and (self._has_grown or len(sizes) > DUALS_TO_COMPILE)
+        self._has_grown = True
+        return may_compile or _is_batch_on_disk()
 
     def is_on_numpy(self, sizes: Index) -> bool:
-        """Whether the fit that was last noted is to compile nothing at all."""
-        return not self.is_loaded and self._terms <= TERMS_ON_NUMPY and bool(sizes.max() <= LARGEST_ON_NUMPY)
+        """Whether the fit that was last noted, if it does not go to the batch, is to compile nothing at all."""
+        return not self._is_loaded and self._terms <= TERMS_TO_COMPILE and bool(sizes.max() <= LARGEST_ON_NUMPY)
 
     def skip(self) -> None:
-        """Use the batch from the first fit on, so that a result does not depend on the fits before it."""
-        self.is_loaded = True
+        """Use the batch from now on, so that a result does not depend on the fits before it."""
+        self._is_loaded = True
+
+
+def _is_batch_on_disk() -> bool:
+    from svmqp.compiling import is_on_disk
+    from svmqp.dispatch.batch_loop import solve_duals
+
+    return is_on_disk(solve_duals)
 
 
 startup = Startup()

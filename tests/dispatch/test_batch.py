@@ -74,7 +74,7 @@ def test_what_it_cannot_certify_goes_on_by_the_general_route(general):
 
 
 def test_a_point_that_it_leaves_unfinished_is_not_called_optimal(general):
-    X = np.random.default_rng(1).normal(size=(batch_loop.MOST_FREE + 200, 2))
+    X = np.random.default_rng(1).normal(size=(2 * batch_loop.MOST_FREE, 2))
     problem = SoftMargin(X, np.arange(len(X)) % 2, C=1e4, kernel=Laplacian(3.0))
     found = solve(problem)
     assert general == [problem] and found.status == "optimal" and len(found.partition.free) > batch_loop.MOST_FREE

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from svmqp import RBF, Linear, SoftMargin, solve, verify
-from svmqp.dispatch import driver
-from svmqp.dispatch.startup import FEW_DUALS, LARGEST_ON_NUMPY, TERMS_ON_NUMPY, Startup
+from svmqp.compiling import compiled, is_on_disk
+from svmqp.dispatch import batch_loop, driver, startup
+from svmqp.dispatch.startup import DUALS_TO_COMPILE, LARGEST_ON_NUMPY, Startup
 from svmqp.solvers import linear, selection
 from tests.trust.support import moons, python
 
@@ -19,7 +20,7 @@ def test_small_fits_load_no_compiler_until_they_add_up():
         X, y = make_moons(270, noise=0.3, random_state=0)
         SVC().fit(X, y).predict(X), SVC(kernel="linear").fit(*load_iris(return_X_y=True)), SVR().fit(X[:200], y[:200])
         print("numba" in sys.modules)
-        for _ in range(4):
+        for _ in range(5):
             SVC().fit(X, y)
         print("svmqp.dispatch.batch_loop" in sys.modules)
     """)
@@ -36,15 +37,17 @@ def test_a_first_fit_is_certified_by_pivoting_alone(kernel, monkeypatch):
     assert solution.run.certificate.gap < 1e-6 and verify(problem, solution).holds
 
 
-def test_a_first_large_fit_compiles_for_one_route_only():
-    first, large = Startup(), np.array([LARGEST_ON_NUMPY + 1])
-    assert not first.is_due(large, None) and not first.is_on_numpy(large)
-    assert first.is_due(large, None)
-    assert Startup().is_due(np.full(FEW_DUALS + 1, 4), None)
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_neither_a_first_large_fit_nor_a_time_limit_waits_for_the_batch_to_compile(on_disk, monkeypatch):
+    monkeypatch.setattr(startup, "_is_batch_on_disk", lambda: on_disk)
+    process, large = Startup(), np.array([LARGEST_ON_NUMPY + 1])
+    assert not process.is_due(np.array([100]), None)
+    assert process.is_due(large, None) == on_disk and not process.is_on_numpy(large)
+    assert process.is_due(large, 5.0) == on_disk
+    assert process.is_due(large, None)
+    assert Startup().is_due(np.full(DUALS_TO_COMPILE + 1, 4), None)
 
 
-def test_no_fit_under_a_time_limit_waits_for_the_batch():
-    process, many = Startup(), np.full(TERMS_ON_NUMPY, 4)
-    assert not process.is_due(many, 5.0) and not process.is_due(many, 5.0)
-    process.skip()
-    assert process.is_due(many, 5.0)
+def test_what_has_been_compiled_is_found_on_disk():
+    solve(SoftMargin(*moons(30)))
+    assert is_on_disk(batch_loop.solve_duals) and not is_on_disk(compiled()(lambda: 0))

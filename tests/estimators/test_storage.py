@@ -22,6 +22,7 @@ X = RANDOM.normal(size=(120, 12))
 LABELS = {count: np.digitize(X[:, 0] + X[:, 1] / 2, np.linspace(-1, 1, count + 1)[1:-1]) for count in (2, 4)}
 
 
+@pytest.mark.filterwarnings("ignore:nu=0.5 is infeasible")
 @pytest.mark.parametrize("backend", ["auto", "native"])
 @pytest.mark.parametrize(("kind", "count"), [(SVC, 2), (SVC, 4), (NuSVC, 4), (SVR, 4), (OneClassSVM, 2)])
 def test_a_pickle_has_each_row_once_and_every_solution_whole(kind, count, backend):
