@@ -1,63 +1,98 @@
 """Arrays as a pickle holds them. Most of a solution's are one value with exceptions, or a set of row numbers."""
 
+import zlib
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from svmqp.arrays import Array
+from svmqp.arrays import Array, Data
 
 SHORTEST = 64  # values; a shorter array is smaller as it is
+LONGEST = 2**22  # values, which take a second to compress
 
 
 class Packs:
-    """Pickles its vectors packed, with nothing rounded, and leaves out what it has cached."""
+    """Pickles its vectors packed, with nothing rounded, and leaves out what it has cached.
+
+    Dense matrices stay as they are unless `_packs_matrices`, so that one which several objects share is stored once.
+    """
+
+    _packs_matrices: ClassVar[bool] = False
 
     def __getstate__(self) -> dict[str, Any]:
-        cached = (name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property))
-        left_out = set(cached)
-        return {name: _packed(value) for name, value in vars(self).items() if name not in left_out}
+        cached = {name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)}
+        return {name: packed(value, self._packs_matrices) for name, value in vars(self).items() if name not in cached}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in state.items():
-            vars(self)[name] = value.unpacked() if isinstance(value, PackedArray) else value
+        vars(self).update(unpacked(state))
+
+
+def packed(value: Any, matrices: bool = False) -> Any:
+    if type(value) is dict:
+        return {name: packed(entry) for name, entry in value.items()}
+    if type(value) is sparse.csr_array:
+        return PackedRows(value.shape, *map(packed, (value.data, value.indices, value.indptr)))
+    return _packed_array(value) if type(value) is np.ndarray and (value.ndim == 1 or matrices) else value
+
+
+def unpacked(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: unpacked(entry) for name, entry in value.items()}
+    return value.unpacked() if isinstance(value, PackedArray | PackedRows) else value
+
+
+class PackedRows(NamedTuple):
+    shape: tuple[int, int]
+    data: Any
+    indices: Any
+    indptr: Any
+
+    def unpacked(self) -> Data:
+        return sparse.csr_array(tuple(map(unpacked, self[1:])), self.shape)
 
 
 class PackedArray(NamedTuple):
     """`values` stand at the places whose bit in `marks` is set, and `usual` elsewhere.
 
-    With no `values` the array is the numbers of those places, and with no `marks` it is the `values` as int64.
+    With no `values` the array is the numbers of those places.
     """
 
-    length: int
-    marks: Array | None
-    usual: Any
-    values: Array | None
+    shape: tuple[int, ...]
+    marks: bytes
+    usual: Array | None  # of one value, in the array's type
+    values: bytes | None
 
     def unpacked(self) -> Array:
-        if self.marks is None:
-            return np.asarray(self.values, np.int64)
-        marked = np.unpackbits(self.marks, count=self.length).view(bool)
-        if self.values is None:
-            return np.flatnonzero(marked)
-        out = np.full(self.length, self.usual)
-        out[marked] = self.values
+        places = np.flatnonzero(np.unpackbits(_expanded(self.marks, np.dtype(np.uint8))))
+        if self.usual is None or self.values is None:
+            return places
+        out = np.full(self.shape, self.usual)
+        out.ravel()[places] = _expanded(self.values, self.usual.dtype)
         return out
 
 
-def _packed(value: Any) -> Any:
-    if not isinstance(value, np.ndarray) or value.ndim != 1 or len(value) < SHORTEST:
-        return value
-    if value.dtype == np.int64:
-        if value[0] >= 0 and value[-1] < 16 * len(value) and (np.diff(value) > 0).all():
-            marked = np.zeros(value[-1] + 1, bool)
-            marked[value] = True
-            return PackedArray(len(marked), np.packbits(marked), None, None)
-        narrowest = np.min_scalar_type(-max(-int(value.min()), int(value.max())) - 1)
-        return PackedArray(len(value), None, None, value.astype(narrowest))
-    if value.dtype not in (np.float64, np.bool_):
-        return value
-    found, counts = np.unique(value[:: len(value) // SHORTEST], return_counts=True)
-    usual = found[counts.argmax()]
-    marked = value != usual
-    return PackedArray(len(value), np.packbits(marked), usual, value[marked]) if counts.max() > 1 else value
+def _packed_array(array: Array) -> Array | PackedArray:
+    if array.dtype not in (np.float64, np.int64, np.int32, np.int16, np.bool_) or not SHORTEST <= array.size <= LONGEST:
+        return array
+    flat = array.ravel()
+    if array.ndim == 1 and array.dtype == np.int64 and _are_places(flat):
+        return PackedArray(array.shape, _compressed(np.packbits(np.bincount(flat))), None, None)
+    found, counts = np.unique(flat[:: len(flat) // SHORTEST], return_counts=True)
+    usual = found[[counts.argmax()]]
+    marked = flat != usual
+    return PackedArray(array.shape, _compressed(np.packbits(marked)), usual, _compressed(flat[marked]))
+
+
+def _are_places(numbers: Array) -> bool:
+    return bool(numbers[0] >= 0 and numbers[-1] < 16 * len(numbers) and (numbers[1:] > numbers[:-1]).all())
+
+
+def _compressed(values: Array) -> bytes:
+    """The first bytes of all values, then the second bytes, and so on, since those are what they have in common."""
+    return zlib.compress(values.view(np.uint8).reshape(-1, values.itemsize).T.tobytes(), level=1)
+
+
+def _expanded(data: bytes, kind: np.dtype[Any]) -> Array:
+    return np.frombuffer(zlib.decompress(data), np.uint8).reshape(kind.itemsize, -1).T.flatten().view(kind)

@@ -30,6 +30,7 @@ from svmqp.engine.rows import equilibrated, used_columns
 from svmqp.engine.workspace import Workspace
 from svmqp.kernels import Kernel
 from svmqp.models.model import Model
+from svmqp.packing import Packs
 from svmqp.resources import over_budget
 from svmqp.rounding import MARGIN, TINY, UNIT, cholesky_rounding, compensated_sums_by, rounding
 
@@ -39,7 +40,7 @@ MOST_ROUNDS = 4  # of letting go the held variables whose residuals could change
 
 
 @dataclass(frozen=True, eq=False)
-class ClassProof:
+class ClassProof(Packs):
     """What the proof needs of the problem. It can cost more than the solve, so it is made when it is asked for."""
 
     kernel: Kernel

@@ -12,6 +12,7 @@ from svmqp.engine.rows import used_columns
 from svmqp.engine.workspace import Workspace, cholesky_features
 from svmqp.errors import UnsupportedError
 from svmqp.kernels import Kernel
+from svmqp.packing import Packs
 from svmqp.resources import over_budget
 
 DEPENDENT = 1e-10  # a singular value of equilibrated rows; the rows are on the margin to about this accuracy
@@ -20,7 +21,7 @@ MOVES = 1e-6  # of a unit step; HiGHS solves to 1e-7
 
 
 @dataclass(frozen=True, eq=False)
-class TightRows:
+class TightRows(Packs):
     """The variables with a residual of 0. Another optimum differs in these alone, by a step that keeps w and b."""
 
     kernel: Kernel
@@ -35,7 +36,7 @@ class TightRows:
         return cls(workspace.kernel, workspace.kernel._take(workspace.X, rows, rows), dual.equalities(), sides)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, **{"A": state.pop("marks").T} if "marks" in state else {})  # an earlier pickle's Aᵀ
+        super().__setstate__({"A": state.pop("marks").T} | state if "marks" in state else state)  # an earlier pickle's Aᵀ
 
     def __call__(self) -> bool:
         from scipy.optimize import linprog

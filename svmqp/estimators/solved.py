@@ -40,6 +40,8 @@ class Solved(Packs):
     extra: Data
     extra_numbers: Index
 
+    _packs_matrices = True
+
     @classmethod
     def of(
         cls,

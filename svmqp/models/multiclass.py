@@ -51,6 +51,8 @@ class OneAgainstOne(Packs):
     balanced: bool
     planes: tuple[Plane, ...] = ()  # one for each pair, or none
 
+    _packs_matrices = True
+
     def binary(self, pair: Pair) -> Model:
         """The model of one pair of classes, with the second as its positive class. `support` counts all the rows."""
         (i, j), place = pair, pairs(len(self.classes)).index(pair)

@@ -14,7 +14,8 @@ from sklearn import svm
 from svmqp import RBF, Laplacian, Polynomial, Solution
 from svmqp.estimators import SVC, SVR, NuSVC, OneClassSVM
 from svmqp.models import few_rows
-from svmqp.packing import PackedArray, _packed
+from svmqp.models.multiclass import OneAgainstOne
+from svmqp.packing import packed, unpacked
 from tests.releases.observations import observed
 
 RANDOM = np.random.default_rng(0)
@@ -25,7 +26,8 @@ LABELS = {count: np.digitize(X[:, 0] + X[:, 1] / 2, np.linspace(-1, 1, count + 1
 @pytest.mark.filterwarnings("ignore:nu=0.5 is infeasible")
 @pytest.mark.parametrize("backend", ["auto", "native"])
 @pytest.mark.parametrize(("kind", "count"), [(SVC, 2), (SVC, 4), (NuSVC, 4), (SVR, 4), (OneClassSVM, 2)])
-def test_a_pickle_has_each_row_once_and_every_solution_whole(kind, count, backend):
+def test_a_pickle_has_each_row_once_and_every_solution_whole(kind, count, backend, monkeypatch):
+    monkeypatch.setattr(OneAgainstOne, "_packs_matrices", False)  # so that the rows can be found
     model = kind(backend=backend).fit(X, LABELS[count])
     unread = pickle.dumps(model)
     seen = [observed(solution, X[:5]) for solution in model.solutions_], model.support_vectors_, model.dual_coef_
@@ -65,12 +67,14 @@ def test_a_fit_does_not_follow_later_changes_to_its_input():
 @given(
     arrays(np.float64, 200, elements=st.sampled_from([0.0, 1.0, np.inf, np.nan]) | st.floats(), fill=st.just(1.5))
     | arrays(np.int64, 200)
+    | arrays(np.float64, (20, 9)).map(np.transpose)
     | arrays(bool, 200)
     | arrays(np.int64, 200, elements=st.integers(1, 9)).map(np.cumsum)
 )
 def test_packing_loses_nothing(values):
-    packed = _packed(values)
-    np.testing.assert_array_equal(packed.unpacked() if isinstance(packed, PackedArray) else packed, values, strict=True)
+    np.testing.assert_array_equal(unpacked(packed(values, matrices=True)), values, strict=True)
+    rows = sparse.csr_array(np.atleast_2d(values))
+    np.testing.assert_array_equal(unpacked(packed({"rows": rows}))["rows"].toarray(), rows.toarray(), strict=True)
 
 
 @pytest.mark.parametrize("kernel", [RBF(0.1), Laplacian(0.1), Polynomial(5, 0.1, 1.0), RBF(1e-9)], ids=repr)

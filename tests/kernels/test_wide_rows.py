@@ -102,7 +102,7 @@ def test_the_matrix_is_stored_once_a_solver_has_moved_many_columns_and_only_for_
     K, columns = gram.block(every, every), ColumnCache(gram, every[::2], np.float32)
     for cols, is_stored in ((every[:100], False), (every[:100], False), (every[100:200], True)):
         np.testing.assert_allclose(columns.product(cols, np.cos(cols)), K[::2, cols] @ np.cos(cols), atol=1e-5)
-        np.testing.assert_allclose(columns.block(every[::2], np.float32, 3)[:, :-3][:5], K[:10:2, ::2], atol=1e-6)
+        np.testing.assert_allclose(columns.block(every[::4], np.float32, 3)[:, :-3][:5], K[:20:4, ::4], atol=1e-6)
         assert (gram._stored is not None) == is_stored
     assert gram.fresh()._stored is None and workspace.gram(False)._stored is None
     assert len(pickle.dumps(gram)) < K.nbytes
