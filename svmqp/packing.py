@@ -10,7 +10,7 @@ from scipy import sparse
 from svmqp.arrays import Array, Data
 
 SHORTEST = 64  # values; a shorter array is smaller as it is
-LONGEST = 2**22  # values, which take a second to compress
+LONGEST = 2**24  # values, which take a few seconds to compress
 
 
 class Packs:

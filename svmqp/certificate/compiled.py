@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from svmqp.arrays import EPS, Array, Vector
+from svmqp.arrays import EPS, Array, Index, Vector
 from svmqp.certificate import allowances
 from svmqp.compiling import compiled_part
 from svmqp.engine.gram import ROUNDINGS
@@ -31,6 +31,14 @@ class SmallPoint(NamedTuple):
     error: Vector  # of the scores, and then of the residuals
     spacing: Vector
     summands: Vector
+
+
+class FeatureRows(NamedTuple):
+    """The rows Z of a linear kernel, as CSR has them. Dense rows need no `columns`."""
+
+    starts: Index
+    columns: Array
+    values: Vector
 
 
 class SquareErrors(NamedTuple):
@@ -76,35 +84,37 @@ def expansion_errors(point: SmallPoint, roundings: float, may_drop_one: bool, re
 
 
 @compiled_part(allocates=True)
-def feature_errors(point: SmallPoint, Z: Array, w: Vector, result: Any) -> SquareErrors:
-    """Compute w = Zᵀc and its scores, for the rows Z of a linear kernel."""
-    terms, coef, d = point.terms, point.coef, len(w)
+def feature_errors(point: SmallPoint, Z: FeatureRows, w: Vector, result: Any) -> SquareErrors:
+    """Compute w = Zᵀc and its scores."""
+    terms, coef, (starts, columns, values), d = point.terms, point.coef, Z, len(w)
     sizes, count, mass = np.zeros(d), 0, 0.0
     for k in range(d):
         w[k] = 0.0
     for t in range(len(coef)):
         if coef[t] != 0:
-            count, mass, row = count + 1, mass + abs(coef[t]), terms[t].row
-            for k in range(d):
-                w[k] += coef[t] * Z[row, k]
-                sizes[k] += abs(coef[t] * Z[row, k])
-    apart = in_square = length = 0.0
+            count, mass, first = count + 1, mass + abs(coef[t]), starts[terms[t].row]
+            for at in range(first, starts[terms[t].row + 1]):
+                k = columns[at] if len(columns) else at - first
+                w[k] += coef[t] * values[at]
+                sizes[k] += abs(coef[t] * values[at])
+    underflow, length = allowances.product_error(count, UNIT, 0.0, mass), 0.0
+    apart = in_square = d * underflow * underflow  # for the features that have no term
     for k in range(d):
-        error = allowances.product_error(count, UNIT, sizes[k], mass)
-        apart, in_square, length = (
-            apart + error * error,
-            in_square + (2 * abs(w[k]) + error) * error,
-            length + abs(w[k]),
-        )
-        sizes[k] = w[k] * w[k]
+        if sizes[k] != 0:
+            error = allowances.product_error(count, UNIT, sizes[k], mass)
+            apart += error * error
+            in_square += (2 * abs(w[k]) + error) * error
+            length += abs(w[k])
+            sizes[k] = w[k] * w[k]
     result.square, sum_error = summed(sizes)
     result.distance, result.typical_error = math.sqrt(apart + TINY), 0.0
     for t in range(len(coef)):
-        score, size, row = 0.0, 0.0, terms[t].row
-        for k in range(d):
-            score, size = score + Z[row, k] * w[k], size + abs(Z[row, k] * w[k])
+        score, size, first, end = 0.0, 0.0, starts[terms[t].row], starts[terms[t].row + 1]
+        for at in range(first, end):
+            product = values[at] * w[columns[at] if len(columns) else at - first]
+            score, size = score + product, size + abs(product)
         point.scores[t], point.spacing[t] = score, UNIT * size
-        point.error[t] = allowances.product_error(d, UNIT, size, length)
+        point.error[t] = allowances.product_error(end - first, UNIT, size, length)
         result.typical_error = max(result.typical_error, ROUNDINGS * EPS * size / terms[t].magnitude)
     stored = sum_error + UNIT * result.square + TINY
     return SquareErrors(stored, stored + in_square + TINY, 2 * UNIT * result.square)

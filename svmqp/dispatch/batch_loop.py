@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmqp.arrays import Array, Index, Vector
-from svmqp.certificate.compiled import SmallPoint, certify_small, expansion_errors, feature_errors
+from svmqp.certificate.compiled import FeatureRows, SmallPoint, certify_small, expansion_errors, feature_errors
 from svmqp.compiling import compiled, compiled_part
 from svmqp.dual.batch import TERM
 from svmqp.engine.columns import ColumnSource, KernelSource, add_columns, column_source, column_width
@@ -27,11 +27,12 @@ NEAR = 8192  # errors; no residual further from 0 is ever taken as 0
 
 
 class BatchSettings(NamedTuple):
-    """`features` are the rows of a linear kernel, and otherwise empty. A gap above `tol` is not accepted."""
+    """`places` says where `kernel` has each row. Only a linear one has `features`. A gap above `tol` is refused."""
 
     kernel: KernelSource
+    places: Index
     diagonal: Vector
-    features: Array
+    features: FeatureRows
     may_drop_one: bool
     target_offset: float
     tol: float
@@ -62,9 +63,7 @@ def solve_duals(
     for k in chosen:
         point, places = _gathered(table, spans[k], totals[k], out.coef)
         dual, index, shares, group_starts = _merged(point)
-        source, H, slots, diagonal, ridge = _columns(
-            dual, settings.kernel, settings.diagonal, room.columns, room.panels
-        )
+        source, H, slots, diagonal, ridge = _columns(dual, settings, room)
         q, result = len(slots), out.results[k]
         scale = _restart(dual, source, H, slots)
         accuracy, steps = FIRST_ACCURACY * scale, STEPS_PER_VARIABLE * q + 100
@@ -128,20 +127,17 @@ def _scatter(point: SmallPoint, places: Index, result: Any, out: BatchOutput) ->
 
 
 @compiled_part(allocates=True)
-def _columns(dual: SmallDual, kernel: KernelSource, by_row: Vector, room: Vector, panels: Vector) -> tuple[Any, ...]:
+def _columns(dual: SmallDual, settings: BatchSettings, room: Scratch) -> tuple[Any, ...]:
     """An empty store of columns with its source and slots, and the Hessian's diagonal and ridge."""
     q = len(dual.coef)
     rows, slots, diagonal, ridge = np.empty(q, np.intp), np.empty(q, np.intp), np.zeros(q), np.zeros(q)
     for j in range(q):
         variable = dual.variables[j]
-        rows[j], slots[j], diagonal[j], ridge[j] = (
-            variable.row,
-            -1,
-            by_row[variable.row] + variable.ridge,
-            variable.ridge,
-        )
+        rows[j], slots[j] = settings.places[variable.row], -1
+        diagonal[j], ridge[j] = settings.diagonal[variable.row] + variable.ridge, variable.ridge
     width = column_width(q)
-    return column_source(kernel, rows, panels), room[: q * width].reshape((q, width)), slots, diagonal, ridge
+    H = room.columns[: q * width].reshape((q, width))
+    return column_source(settings.kernel, rows, room.panels), H, slots, diagonal, ridge
 
 
 @compiled_part(allocates=True)
@@ -252,7 +248,7 @@ def _is_optimal(
     """Whether the conditions hold on scores that are computed afresh, for the terms as stated. If so it certifies."""
     terms, q = point.terms, len(dual.coef)
     for enlarged in (False, True):
-        if len(settings.features):
+        if len(w):
             squares = feature_errors(point, settings.features, w, result)
         else:
             scores = np.zeros(q)

@@ -44,6 +44,8 @@ class Batch(Packs):
     needed: Array  # for each training row, whether it is a support row or near a margin
     seconds: Mapping[str, float]  # for each dual, on average
 
+    _packs_matrices = True
+
     def solution(
         self, k: int, problem: Problem, presolved: Presolved, places: Index | slice, rows: Index | slice
     ) -> Solution:

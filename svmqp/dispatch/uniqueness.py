@@ -36,7 +36,9 @@ class TightRows(Packs):
         return cls(workspace.kernel, workspace.kernel._take(workspace.X, rows, rows), dual.equalities(), sides)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"A": state.pop("marks").T} | state if "marks" in state else state)  # an earlier pickle's Aᵀ
+        super().__setstate__(
+            {"A": state.pop("marks").T} | state if "marks" in state else state
+        )  # an earlier pickle's Aᵀ
 
     def __call__(self) -> bool:
         from scipy.optimize import linprog

@@ -69,6 +69,10 @@ class DualBatch:
     def sizes(self) -> Index:
         return self.spans[:, :, 1].sum(axis=1)
 
+    def rows(self, k: int) -> list[Index]:
+        """Those of each run of dual k."""
+        return [self.terms["row"][first : first + count].copy() for first, count, _ in self.spans[k]]
+
 
 def fits_batch(presolved: Presolved) -> bool:
     """A batch scores only the rows that have a term, so each needs one."""

@@ -74,7 +74,7 @@ class FeatureGram(Gram):
     def compact(self, rows: Index | None = None) -> "FeatureGram":
         """K or K[rows, rows] for a solver, without the columns of a very sparse Z that these rows leave empty."""
         Z = self.Z if rows is None else self.Z[rows]
-        if self._is_very_sparse and not (self.feature_roundings or self.centre.any()):
+        if self.is_very_sparse and not (self.feature_roundings or self.centre.any()):
             used = np.zeros(self.width, bool)
             used[Z.indices] = True
             if 0 < len(kept := np.flatnonzero(used)) <= MOSTLY_EMPTY * self.width:
@@ -86,7 +86,7 @@ class FeatureGram(Gram):
         return self if rows is None else FeatureGram(Z)
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
-        if self._is_very_sparse and self.size**2 >= FUSED_FROM:
+        if self.is_very_sparse and self.size**2 >= FUSED_FROM:
             return self._inverted.block(rows, cols).astype(dtype, copy=False)
         if sparse.issparse(self.Z):
             return self._evaluator.block(rows, cols, dtype)
@@ -169,7 +169,7 @@ class FeatureGram(Gram):
         return self.Z.T
 
     @property
-    def _is_very_sparse(self) -> bool:
+    def is_very_sparse(self) -> bool:
         return sparse.issparse(self.Z) and self.width >= VERY_WIDE and self.cost < SPARSE_CROSS * self.width
 
     @cached_property

@@ -32,12 +32,8 @@ from svmqp.validation import as_weights, is_clean
 T = TypeVar("T")
 
 FINISHED = (Status.OPTIMAL, Status.STATIONARY)
-DERIVED = (
-    "solutions_",
-    "support_",
-    "support_vectors_",
-    "dual_coef_",
-)  # when first read, so that a fit holds each row once
+# Made when first read, and not pickled, so that a fit holds each row once.
+DERIVED = "solutions_", "support_", "support_vectors_", "dual_coef_"
 RENAMED = {"intercept": "fit_intercept"}  # the settings of a problem that scikit-learn has another name for
 
 

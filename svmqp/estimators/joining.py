@@ -47,22 +47,16 @@ def joined(
 def _from_batch(batch: Batch, labels: Labels, groups: int) -> tuple[Vector, Vector, dict[int, Plane]]:
     """With the first class of each pair as the positive one. A ν-margin is divided by its ρ."""
     intercepts, k = batch.results["intercepts"], len(labels.classes)
-    coef, offsets, scales = (
-        0.0 - batch.coef,
-        -(intercepts[:, 0] + intercepts[:, 1]) / max(groups, 1),
-        np.ones(len(intercepts)),
-    )
+    coef, scales = 0.0 - batch.coef, np.ones(len(intercepts))
+    offsets = -(intercepts[:, 0] + intercepts[:, 1]) / max(groups, 1)
     if groups == 2:
-        (first, second), scales, by_class = (
-            pair_ends(k),
-            (intercepts[:, 1] - intercepts[:, 0]) / 2,
-            np.empty((k - 1, k)),
-        )
+        scales = (intercepts[:, 1] - intercepts[:, 0]) / 2
+        (first, second), by_class = pair_ends(k), np.empty((k - 1, k))
         by_class[second - 1, first] = by_class[first, second] = scales
         coef /= np.repeat(by_class, labels.counts, axis=1).ravel()
     if batch.centre is None:
         return coef, offsets / scales, {}
-    normals: Array = frozen(-batch.w / scales[:, None])
+    normals: Array = frozen(batch.w / -scales[:, None])
     planes = {
         place: Plane(normals[place], batch.centre, offset) for place, offset in enumerate((offsets / scales).tolist())
     }

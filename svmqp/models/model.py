@@ -20,7 +20,7 @@ from svmqp.validation import as_rows, in_column_order
 
 
 @dataclass(frozen=True, eq=False)
-class Plane:
+class Plane(Packs):
     """f = (φ(x) − centre)·w + offset. It keeps the digits that Σ coef·K loses on shifted or large features."""
 
     w: Vector

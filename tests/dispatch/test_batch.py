@@ -6,7 +6,7 @@ from scipy import sparse
 
 import svmqp
 from svmqp import RBF, Laplacian, Linear, Polynomial, SoftMargin, limits, solve, solve_path, verify
-from svmqp.dispatch import batch_loop
+from svmqp.dispatch import batch, batch_loop
 from svmqp.dispatch.batch import BatchSolver
 from svmqp.dispatch.driver import Driver
 from svmqp.estimators import SVC, NuSVC
@@ -111,6 +111,21 @@ def test_each_pair_of_a_batch_is_the_optimum_of_its_own_problem(make, kernel, ge
         problem = kind(X[rows], CLASSES[rows], **given)
         assert_refereed(solution, verify(problem, solution))
         np.testing.assert_allclose(-values, solve(problem, "native").decision_function(X), atol=1e-7)
+
+
+@pytest.mark.parametrize("most_terms", [4096, 150], ids=["one matrix", "a matrix for each"])
+def test_very_sparse_rows_stay_sparse_in_the_batch(most_terms, general, monkeypatch):
+    monkeypatch.setattr(batch, "MOST_TERMS", most_terms)
+    words = sparse.random_array((200, 5000), density=0.004, format="csr", rng=np.random.default_rng(0))
+    rows = sparse.hstack([words, 100 + RANDOM.random((200, 1))], format="csr")[np.r_[:200, :8]]
+    labels = np.arange(208) % 4
+    model = SVC(kernel="linear", C=0.2).fit(rows, labels)
+    assert not general
+    for solution in model.solutions_:
+        own = np.isin(labels, solution.classes)
+        problem = SoftMargin(rows[own], labels[own], C=0.2)
+        assert_refereed(solution, verify(problem, solution))
+        np.testing.assert_allclose(solution.w, solve(problem, "native").w, atol=1e-10)
 
 
 def test_the_pairs_that_it_leaves_join_the_others(general):
