@@ -13,7 +13,7 @@ from sklearn.preprocessing import normalize
 
 from svmqp.estimators import SVC
 
-GAMMAS = 0.6, 2.2, 30.0
+GAMMAS = 0.34, 1.3, 8.0
 
 
 def magic04() -> None:

@@ -28,6 +28,7 @@ MOST_TERMS = 4096  # of one dual; on more, the general route's float32 and shrin
 MOST_ALONE_LINEAR = 1536  # the same for a linear kernel, unless other duals fill the other cores
 STIFF = 1e4  # C·‖x‖² from which SMO crawls on a linear kernel, where the general route has Newton steps
 NARROW = 48  # features up to which a column is computed about as fast as it is fetched from a stored matrix
+LITTLE_WORK = 2e7  # multiply-adds for a whole matrix, in which NumPy would not repay its set-up
 REUSES = 4  # assumed of a stored matrix, once a second problem comes for it
 LARGEST_PANELS = 2**20  # values; a dual's rows must stay in the cache, since each column reads them all
 LOOSEST_GAP = 1e-8  # that is accepted of an exact point; the general route has finer tools for a larger one
@@ -148,7 +149,8 @@ class BatchSolver:
         """Whether all duals read their columns from one matrix. Explicit polynomials have no such evaluator."""
         (n, d), workspace = self.workspace.X.shape, self.workspace
         is_evaluated = workspace.kernel._is_linear or not workspace.is_explicit
-        is_cheaper = d * self._uses > NARROW and (n <= MOST_TERMS or not self._has_panels(largest))
+        is_costly = d * self._uses > NARROW and n * n * d * self._uses > LITTLE_WORK
+        is_cheaper = (is_costly and n <= MOST_TERMS) or not self._has_panels(largest) or self._sparse_gram is not None
         return is_cheaper and is_evaluated and _fits(n * n) and (n <= MOST_TERMS or self._sparse_gram is None)
 
     @cached_property

@@ -37,6 +37,10 @@ class KernelEvaluator(ABC):
         self._each_tile(add, len(rows), len(cols))
         return out
 
+    def symmetric_product(self, rows: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
+        """K[rows, rows] @ coef, if A is B. It is for steering, and `sum_roundings` does not hold for it."""
+        return self.product(rows, rows, coef, dtype)
+
     def sum_roundings(self, count: int) -> float:
         """The most roundings that a term passes through in a float64 `product` with `count` columns."""
         return min(count, TILE_COLS) + count / TILE_COLS + 1

@@ -4,6 +4,8 @@ A panel of columns is unpacked feature by feature, and each row streams past it 
 of a pair of rows is the number of stored values in one of them, for dense and sparse data alike.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,7 @@ EXPONENTIAL = 0  # in place of a degree
 EXP_COST = 16  # in multiply-adds
 SHORTEST_JOB = 8e6  # multiply-adds: a tenth of a millisecond, which is what waking a thread costs
 LONGEST_JOB = 2e9  # a twentieth of a second, so that Ctrl-C is seen
+STRIP = 512  # rows, which make the unpacking of a panel cheap
 SINGLE_RANGE = 1e6  # γ‖x‖² beyond which float32 rows are too coarse to steer by
 
 
@@ -64,22 +67,39 @@ class FusedEvaluator(KernelEvaluator):
             out *= unit
         return out
 
+    def symmetric_product(self, rows: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
+        """Each strip of rows meets the columns before it once, for its own sums and for theirs."""
+        kind, unit = dtype if self._single else np.float64, 2.0 ** np.frexp(np.abs(coef).max())[1]
+        sweep, coef, rows = self._sweeper(kind), (coef / unit).astype(kind), np.array(rows, np.intp)
+        tops, nothing = range(0, len(rows), STRIP), np.empty((0, 0), kind)
+        out, mirrored = np.zeros(len(rows)), np.zeros((len(tops), len(rows)), kind)
+
+        def job(top: int) -> None:
+            own, theirs = slice(top, top + STRIP), mirrored[top // STRIP, :top]
+            sweep(rows[own], rows[own], coef[own], out[own], nothing, coef[:0], coef[:0])
+            sweep(rows[own], rows[:top], coef[:top], out[own], nothing, coef[own], theirs)
+
+        share(job, tops[::-1])
+        return unit * (out + mirrored.sum(axis=0, dtype=float))
+
     def sum_roundings(self, count: int) -> float:
         """One product, a tree over a panel of 32 or 64 lanes, and one addition for each panel."""
         return min(count, 8 + count / 32)
 
-    def _run(self, rows: Index, cols: Index, coef: Array, sums: Vector, block: Array) -> None:
-        kind = coef.dtype.type
+    def _sweeper(self, kind: Any) -> Callable[..., None]:
         if kind not in self._sides:
             self._sides[kind] = tuple(
                 (starts, features, values.astype(kind), terms.astype(kind))
                 for starts, features, values, terms in self._sides[np.float64]
             )
-        left, right = self._sides[kind]
+        return partial(_sweep, *self._sides[kind], self._features, self._recipe)
+
+    def _run(self, rows: Index, cols: Index, coef: Array, sums: Vector, block: Array) -> None:
+        sweep = self._sweeper(coef.dtype.type)
         rows, cols = np.array(rows, np.intp), np.array(cols, np.intp)  # one type, so one compilation
 
         def job(part: slice) -> None:
-            _sweep(left, rows[part], right, cols, self._features, self._recipe, coef, sums[part], block[part])
+            sweep(rows[part], cols, coef, sums[part], block[part], coef[:0], coef[:0])
 
         work = len(rows) * len(cols) * self.cost
         count = max(1, min(thread_count(), int(work / SHORTEST_JOB)), int(work / LONGEST_JOB) * 2)
@@ -112,17 +132,30 @@ def _pack(X: Array, skip_zeros: bool) -> tuple[Array, Array, Array]:
 
 @compiled()
 def _sweep(
-    left: Any, rows: Index, right: Any, cols: Index, d: int, recipe: Any, coef: Array, sums: Vector, block: Array
+    left: Any,
+    right: Any,
+    d: int,
+    recipe: Any,
+    rows: Index,
+    cols: Index,
+    coef: Array,
+    sums: Vector,
+    block: Array,
+    row_coef: Array,
+    col_sums: Array,
 ) -> None:
-    """Add K[rows, cols] @ coef to `sums`, or with no coef write K[rows, cols] to `block`."""
+    """Add K[rows, cols] @ coef to `sums`, or with no coef write K[rows, cols] to `block`.
+
+    With `row_coef`, also write row_coef @ K[rows, cols] to `col_sums`.
+    """
     starts, features, values, terms = left
     col_starts, col_features, col_values, col_terms = right
     pairing, gain, degree = recipe
     width = PANEL_BYTES // values.itemsize
-    room = np.zeros((d + 4) * width, values.dtype)
+    room = np.zeros((d + 5) * width, values.dtype)
     skip = (PANEL_BYTES - np.intp(room.ctypes.data) % PANEL_BYTES) // values.itemsize
-    panel = room[skip:]  # aligned; d lines of features, the columns' terms, their coefficients, and a spare
-    terms_at, coef_at, spare_at = d * width, (d + 1) * width, (d + 2) * width
+    panel = room[skip:]  # aligned; d lines of features, the columns' terms, their coefficients, a spare, and their sums
+    terms_at, coef_at, spare_at, sums_at = d * width, (d + 1) * width, (d + 2) * width, (d + 3) * width
     for first in range(0, len(cols), width):
         count = min(width, len(cols) - first)
         for lane in range(count):
@@ -163,6 +196,8 @@ def _sweep(
                     tile = tile * base
             if len(coef):
                 sums[place] += simd.total(tile * simd.load_panel(panel, coef_at))
+                if len(row_coef):
+                    simd.store(panel, sums_at, simd.fma(tile, row_coef[place], simd.load_panel(panel, sums_at)))
             elif count == width:
                 simd.store(block, place * block.shape[1] + first, tile)
             else:
@@ -173,4 +208,6 @@ def _sweep(
             j = cols[first + lane]
             for k in range(col_starts[j], col_starts[j + 1]):
                 panel[col_features[k] * width + lane] = 0.0
-            panel[terms_at + lane] = panel[coef_at + lane] = 0.0
+            if len(row_coef):
+                col_sums[first + lane] = panel[sums_at + lane]
+            panel[terms_at + lane] = panel[coef_at + lane] = panel[sums_at + lane] = 0.0

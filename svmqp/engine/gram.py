@@ -54,6 +54,10 @@ class Gram(ABC):
         """K @ coef."""
         return self.matvec_with_error(coef)[0]
 
+    def symmetric_matvec(self, rows: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
+        """K[rows, rows] @ coef, perhaps from half of its entries."""
+        return self.block_matvec(rows, rows, coef, dtype)
+
     def expect_steps(self, cols: Index) -> None:  # noqa: B027  most matrices have no use for the hint
         """A solver is about to move the coefficients of these columns."""
 
@@ -141,6 +145,9 @@ class KernelGram(Gram):
 
     def block_matvec(self, rows: Index, cols: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
         return self._source.product(rows, cols, coef, dtype)
+
+    def symmetric_matvec(self, rows: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
+        return self._source.symmetric_product(rows, coef, dtype)
 
     def expect_steps(self, cols: Index) -> None:
         if self._can_store():

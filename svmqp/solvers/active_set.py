@@ -70,6 +70,15 @@ def identify_active_set(dual: DualProblem, coef: Vector, residual: Vector) -> Ve
     return np.where(near, bound, coef)
 
 
+def refined(dual: DualProblem, coef: Vector, limit: WorkLimit) -> Vector:
+    """What conjugate gradients alone make of feasible coefficients, of which many are free."""
+    with np.errstate(all="ignore"), serial_blas:
+        search = ActiveSetSolver(dual, coef, limit)
+        search.cross_over(None)
+        search.refine(None)
+    return search.coef
+
+
 class ActiveSetSolver:
     """Rounds of pivoting on the free variables and their neighbours, checked against all the others."""
 

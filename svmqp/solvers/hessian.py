@@ -44,7 +44,7 @@ class Hessian:
         if self._features is not None:
             return self._features.matvec(vector) + dual.ridge * vector
         if not self._stores:
-            return dual.gram.block_matvec(dual.rows, dual.rows, vector, self.dtype) + dual.ridge * vector
+            return dual.gram.symmetric_matvec(dual.rows, vector, self.dtype) + dual.ridge * vector
         if self._stored is None:
             self._stored = dual.hessian(np.arange(dual.size))
         H, out, step = self._stored, np.empty(dual.size), STRIP // dual.size + 1

@@ -5,7 +5,7 @@ import numpy as np
 from svmqp.arrays import Vector
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.resources import memory_budget
-from svmqp.solvers.active_set import active_set
+from svmqp.solvers.active_set import active_set, refined
 from svmqp.solvers.control import Control, Report
 from svmqp.solvers.decomposition import Decomposition, SubproblemSolver
 from svmqp.solvers.pivoting import WorkLimit
@@ -44,10 +44,13 @@ def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report) -
     def fallback(coef: Vector, work: float) -> DualPoint:
         return _pivoted(dual, coef, _work_limit(work, control, search.rounds))
 
+    def refine(coef: Vector, work: float) -> Vector:
+        return refined(dual, coef, _work_limit(work, control, search.rounds))
+
     fits = int((memory_budget() / 32) ** 0.5)
     inner = SubproblemSolver(smo, max(min(WORKING_SET, fits), 8), min(WHOLE, fits), takes_float32=True)
     search = Decomposition(dual, inner, control, report)
-    return search.solve(coef, fallback if dual.gram.convex else None)
+    return search.solve(coef, fallback, refine) if dual.gram.convex else search.solve(coef)
 
 
 def _work_limit(work: float, control: Control, iterations: int) -> WorkLimit:

@@ -8,8 +8,10 @@ from svmqp import RBF, NuMargin, SoftMargin, solve
 from svmqp.certificate.bounds import compute_bounds
 from svmqp.dispatch import curvature
 from svmqp.dual.problem import DualPoint
+from svmqp.engine.evaluate import evaluator
 from svmqp.engine.features import FeatureGram
 from svmqp.solvers import active_set as finishing
+from svmqp.solvers.decomposition import search
 from svmqp.solvers.pivoting import WorkLimit
 
 RANDOM = np.random.default_rng(0)
@@ -66,3 +68,21 @@ def test_very_sparse_products_are_those_of_the_rows():
     compact = gram.compact(cols)
     assert compact.width < gram.width / 2
     np.testing.assert_allclose(compact.matvec(np.cos(cols)), K[np.ix_(cols, cols)] @ np.cos(cols), atol=1e-12)
+
+
+def test_the_solver_itself_changes_to_conjugate_gradients(monkeypatch):
+    problem = SoftMargin(np.vstack([X, -X[:700]]), np.r_[Y, Y[:700]], C=10, kernel=RBF(8.0))
+    by_rounds = solve(problem, "native", polish=False)
+    monkeypatch.setattr(search, "MANY_FREE", 2000)
+    found = solve(problem, "native", polish=False)
+    assert found.certificate.gap < 1e-9 < by_rounds.certificate.gap
+    assert found.run.iterations < by_rounds.run.iterations
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-12), (np.float32, 1e-4)])
+@pytest.mark.parametrize("size", [1, 512, 1111])
+def test_half_the_entries_give_the_symmetric_product(dtype, tolerance, size):
+    source, rows = evaluator(RBF(0.5), X, X), np.arange(size)[::-1] * 2
+    assert type(source).__name__ == "FusedEvaluator"
+    expected = RBF(0.5)(X[rows], X[rows]) @ np.cos(rows)
+    np.testing.assert_allclose(source.symmetric_product(rows, np.cos(rows), dtype), expected, atol=tolerance)

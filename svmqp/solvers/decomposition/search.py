@@ -19,6 +19,8 @@ SINGLE_RANGE = 1e15  # a diagonal within this factor of 1 has its square within 
 DOUBLE_COST = 3.5  # of a kernel value in float64, relative to float32
 COLD, FIRST_GAP = 0.03, 1e-3  # from a start this far off, a first phase ends here, to correct what it shrank wrongly
 AIM, ACCEPT = 0.8, 0.9  # shares of the gap asked for, which leave the rest to the certificate's rounding allowance
+MANY_FREE = 6000  # variables, on which conjugate gradients gain digits faster than rounds do, from the first gap on
+REFINING = 4  # times the work so far, which they may take
 CRAWL = 30  # the gap should shrink by this factor each time that the work doubles
 STALL = 1e-4  # share of the gap that it must close at the least
 HOPELESS = 30  # times the first work, after which the objective must at least show beside the gap
@@ -28,6 +30,7 @@ ROUND_WORK, ENTRY_WORK, PRODUCT_WORK = 3e-4, 3e-10, 2e-11
 PATIENCE, PASSES = 0.05, 5  # before progress is first judged: work units, and passes over K
 
 Fallback = Callable[[Vector, float], DualPoint]  # from a point, with this much work
+Refine = Callable[[Vector, float], Vector]  # likewise
 
 
 class Decomposition:
@@ -36,9 +39,13 @@ class Decomposition:
         self.rounds, self._work, self._pair_seconds, self._out_of_time = 0, 0.0, 0.0, False
         self._largest = float(np.abs(dual.gram.diagonal).max())
         self._dtype: Any = np.float32 if 1 / SINGLE_RANGE < self._largest < SINGLE_RANGE else np.float64
+        self._refine: Refine | None = None
 
-    def solve(self, coef: Vector, fallback: Fallback | None = None) -> tuple[Vector, str, int]:
+    def solve(
+        self, coef: Vector, fallback: Fallback | None = None, refine: Refine | None = None
+    ) -> tuple[Vector, str, int]:
         """The coefficients, the claim and the rounds. If it crawls, `fallback` gets half the work that it has had."""
+        self._refine = refine if self.control.tol <= FIRST_GAP / 100 else None
         self._restart(coef)
         work = first_work = PATIENCE + PASSES * PRODUCT_WORK * self.dual.size**2 * self.dual.gram.cost
         while True:
@@ -95,8 +102,12 @@ class Decomposition:
             if self._limit() or self._work >= work:
                 return self._limit()
             cold = not self.rounds and self._gap > COLD and self.dual.size > self.inner.whole_up_to
-            before = self._objective
-            useful = self._phase(max(AIM * self.control.tol, FIRST_GAP * cold), work)
+            before, refine = self._objective, self._refine if self._has_many_free() else None
+            if refine and self._gap <= 2 * FIRST_GAP:
+                self._refine, coef = None, refine(self._coef, REFINING * max(self._work, work))
+                self._restart_if_better(self.dual.make_feasible(coef), self._coef, before)
+                continue
+            useful = self._phase(max(AIM * self.control.tol, FIRST_GAP * bool(cold or refine)), work)
             promised = before - self._objective
             self._restart_if_better(self._coef, self._refreshed, before)
             if not useful or before - self._objective < promised / 2 - self._rounding_error * np.abs(self._coef).sum():
@@ -104,6 +115,9 @@ class Decomposition:
                     return self._limit() or "stalled"
                 self._dtype = np.float64
         return "optimal"
+
+    def _has_many_free(self) -> bool:
+        return int(np.count_nonzero((self.dual.low < self._coef) & (self._coef < self.dual.high))) >= MANY_FREE
 
     def _phase(self, target: float, work: float) -> bool:
         """False if this precision could make no headway."""
