@@ -63,7 +63,7 @@ class BatchSolver:
         if kernel._is_linear and (not _fits(len(sizes) * X.shape[1]) or self._is_stiff(caps)):
             return False
         room = largest * (2 * largest + SPARE) + self._has_panels(largest) * (largest + SPARE) * X.shape[1]
-        return _fits(min(thread_count(), len(sizes)) * room / 2) and not is_nearly_constant(kernel, X)
+        return _fits(min(thread_count(), len(sizes)) * room / 2) and not is_nearly_constant(kernel, self.workspace.rows)
 
     def solve(
         self, duals: DualBatch, tol: float, target_offset: float, start: Vector | None, expired: Callable[[], bool]
@@ -149,7 +149,7 @@ class BatchSolver:
         """Whether all duals read their columns from one matrix. Explicit polynomials have no such evaluator."""
         (n, d), workspace = self.workspace.X.shape, self.workspace
         is_evaluated = workspace.kernel._is_linear or not workspace.is_explicit
-        is_costly = d * self._uses > NARROW and n * n * d * self._uses > LITTLE_WORK
+        is_costly = d * self._uses > NARROW and (workspace.kernel._is_linear or n * n * d * self._uses > LITTLE_WORK)
         is_cheaper = (is_costly and n <= MOST_TERMS) or not self._has_panels(largest) or self._sparse_gram is not None
         return is_cheaper and is_evaluated and _fits(n * n) and (n <= MOST_TERMS or self._sparse_gram is None)
 

@@ -7,10 +7,10 @@ import numpy as np
 from svmqp.arrays import Array, Index, Vector
 from svmqp.compiling import compiled_part
 from svmqp.engine import simd
+from svmqp.engine.evaluators import PADDING
 from svmqp.kernels.base import INNER, SQUARES
 
 LANES = simd.PANEL_BYTES // 8
-PADDING = 16  # spare values after a column, so that a register may be loaded from any place in it
 RUN = 32  # columns summed apart, which keeps the rounding that of a blocked sum
 
 

@@ -11,6 +11,7 @@ from svmqp.arrays import Array, Data, Index, Vector, submatrix
 from svmqp.resources import limits, serial_blas, share, thread_count
 
 TILE_ROWS, TILE_COLS = 256, 512  # 1 MiB of float64, a core's L2 cache
+PADDING = 16  # spare values after a stored column, so that a register may be loaded from any place in it
 
 
 class KernelEvaluator(ABC):

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from svmqp.arrays import Data, Index, Vector, dense
 
-SAMPLE = 127  # rows from which a centre is taken
+SAMPLE, LEAST_SAMPLE, SAMPLE_VALUES = 127, 15, 2**15  # rows from which a centre is taken: fewer, if they are long
 
 
 def distinct_rows(X: Data) -> tuple[Index, Index]:
@@ -50,7 +50,8 @@ def typical_centre(X: Data) -> Vector:
     centre = np.zeros(X.shape[1])
     columns = movable_columns(X)
     if len(columns):
-        sample = np.sort(dense(X[:: -(-X.shape[0] // SAMPLE)][:, columns]), axis=0)
+        count = min(SAMPLE, max(LEAST_SAMPLE, SAMPLE_VALUES // len(columns)))
+        sample = np.sort(dense(X[:: -(-X.shape[0] // count)][:, columns]), axis=0)
         median = sample[len(sample) // 2]
         centre[columns] = np.where(np.abs(median) > np.abs(sample - median).mean(axis=0), median, 0)
     return centre
@@ -75,6 +76,15 @@ def shifted(X: Data, centre: Vector) -> Data:
     if sparse.issparse(X):
         return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
     return X - centre
+
+
+def sparse_below(X: Data, share: float) -> Data:
+    """X as CSR, if in a sample of its rows less than this share of the values is not 0."""
+    if sparse.issparse(X) or np.count_nonzero(sample := X[:: -(-len(X) // SAMPLE)]) >= share * sample.size:
+        return X
+    places = np.flatnonzero(X != 0)
+    starts = np.searchsorted(places, np.arange(0, X.size + 1, X.shape[1]))
+    return sparse.csr_array((X.ravel()[places], places % X.shape[1], starts), shape=X.shape)
 
 
 def column_sizes(X: Data) -> Vector:

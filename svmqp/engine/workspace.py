@@ -14,7 +14,7 @@ from svmqp.engine.evaluators import TILE_ROWS, BlasEvaluator, KernelEvaluator, S
 from svmqp.engine.extended import ExtendedKernel, extended_product
 from svmqp.engine.features import FeatureGram
 from svmqp.engine.gram import ROUNDINGS, Gram, KernelGram
-from svmqp.engine.rows import distinct_rows, row_as_centre, shifted, typical_centre
+from svmqp.engine.rows import distinct_rows, row_as_centre, shifted, sparse_below, typical_centre
 from svmqp.errors import UnsupportedError
 from svmqp.kernels.accuracy import anchored_errors, centred_errors, polynomial_errors, radial_errors
 from svmqp.kernels.base import INNER, SQUARES, Kernel
@@ -25,6 +25,7 @@ from svmqp.resources import memory_budget, over_budget
 from svmqp.rounding import ELEMENTARY, EXTENDED, EXTENDED_UNIT, TINY, UNIT, rounding
 
 MOST_MONOMIALS = 512  # up to here a polynomial is solved as a linear problem, which keeps digits that K loses
+SPARSE_BELOW, SPARSE_FROM = 0.1, 2**18  # the share, and the values, with which dense features are faster as sparse
 DENSE_ABOVE = 0.5  # share of nonzeros from which a dense copy of sparse rows takes about the same memory
 
 
@@ -92,7 +93,8 @@ class Workspace:
         return explicit_features(self.kernel, self._distinct[0])
 
     def _feature_gram(self, centre: Vector) -> Gram:
-        return FeatureGram(shifted(self._features, centre), centre, self.kernel)
+        Z = shifted(self._features, centre)
+        return FeatureGram(sparse_below(Z, SPARSE_BELOW) if Z.size >= SPARSE_FROM else Z, centre, self.kernel)
 
     def _build(self, centred: bool) -> Gram:
         kernel, X = self.kernel, self._distinct[0]

@@ -59,7 +59,8 @@ class BaseSVM(BaseEstimator):
 
     def _validated(self, X: Any, y: Any, sample_weight: Any) -> tuple[Data, Any, Vector | None]:
         settings = {"accept_sparse": False if is_precomputed(self.kernel) else "csr", "dtype": np.float64}
-        if is_clean(X) and isinstance(X, np.ndarray) and (self._problem == "one-class" or _are_numbers(y, len(X))):
+        is_taken = is_clean(X) and (isinstance(X, np.ndarray) or settings["accept_sparse"])
+        if is_taken and (self._problem == "one-class" or _are_numbers(y, X.shape[0])):
             self.n_features_in_ = X.shape[1]  # scikit-learn's checks would take as long as a small fit
             self.__dict__.pop("feature_names_in_", None)
         elif self._problem == "one-class":

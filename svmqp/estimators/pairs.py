@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from svmqp.arrays import Data, Vector, stored
 from svmqp.dispatch.driver import SolveJob, solve_many
 from svmqp.dispatch.recorded import Batch
 from svmqp.dispatch.startup import startup
 from svmqp.engine.evaluate import FUSED_FROM
+from svmqp.engine.rows import sparse_below
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError, NotSeparableError, Witness
 from svmqp.estimators.batched_pairs import Build, pair_sizes, solve_pairs
@@ -132,7 +132,7 @@ class Pairs:
             return
         from svmqp.engine.sharing import ClassBlocks
 
-        X = _compact(self.X)
+        X = sparse_below(self.X, SPARSE_BELOW)  # each pair copies its rows
         blocks = ClassBlocks(Workspace(self.kernel, X), self.labels.codes)
 
         def state(pair: Pair) -> Problem:
@@ -178,12 +178,3 @@ def not_separable(labels: Labels, pair: Pair, witness: Witness) -> NotSeparableE
         "Use a soft margin (a finite C).",
         replace(witness, weights=weights),
     )
-
-
-def _compact(X: Data) -> Data:
-    """Each pair copies its rows, and its solution keeps some, so mostly empty rows are made sparse."""
-    if sparse.issparse(X) or np.count_nonzero(filled := X != 0) >= SPARSE_BELOW * X.size:
-        return X
-    places = np.flatnonzero(filled)
-    starts = np.searchsorted(places, np.arange(0, X.size + 1, X.shape[1]))
-    return sparse.csr_array((X.ravel()[places], places % X.shape[1], starts), shape=X.shape)

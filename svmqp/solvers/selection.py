@@ -12,6 +12,7 @@ from svmqp.solvers.pivoting import WorkLimit
 
 FEW_VARIABLES = 64  # variables that pivoting solves in milliseconds, with nothing to compile
 WORKING_SET, WHOLE = 1024, 3072  # variables in a subproblem, and the most that are taken as one
+SMALLEST_SET = 256  # whose kernel values take no longer than the rest of a round
 LAST_RESORT = 60.0  # work units of pivoting once first-order steps have stalled
 
 
@@ -48,7 +49,8 @@ def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report) -
         return refined(dual, coef, _work_limit(work, control, search.rounds))
 
     fits = int((memory_budget() / 32) ** 0.5)
-    inner = SubproblemSolver(smo, max(min(WORKING_SET, fits), 8), min(WHOLE, fits), takes_float32=True)
+    size = max(min(WORKING_SET, fits), 8)
+    inner = SubproblemSolver(smo, size, min(WHOLE, fits), takes_float32=True, smallest=SMALLEST_SET)
     search = Decomposition(dual, inner, control, report)
     return search.solve(coef, fallback, refine) if dual.gram.convex else search.solve(coef)
 

@@ -9,11 +9,10 @@ from svmqp.compiling import compiled, compiled_part
 from svmqp.engine import simd
 from svmqp.engine.columns import fetch
 from svmqp.engine.simd import REGISTER_BYTES
-from svmqp.solvers.decomposition import WorkingSetProblem
+from svmqp.solvers.decomposition.subproblem import STEPS_PER_VARIABLE, WorkingSetProblem
 
 FAR = 1e30  # added to the gradient of a variable that cannot move that way; its square is never formed
 MOST_ENTRIES = 2e8  # that one call may read: a tenth of a second or two
-STEPS_PER_VARIABLE = 50
 
 
 def smo(sub: WorkingSetProblem) -> tuple[Vector, int]:

@@ -40,12 +40,14 @@ class Decomposition:
         self._largest = float(np.abs(dual.gram.diagonal).max())
         self._dtype: Any = np.float32 if 1 / SINGLE_RANGE < self._largest < SINGLE_RANGE else np.float64
         self._refine: Refine | None = None
+        self._stuck_rounds, self._may_cut_short = 0, False
 
     def solve(
         self, coef: Vector, fallback: Fallback | None = None, refine: Refine | None = None
     ) -> tuple[Vector, str, int]:
         """The coefficients, the claim and the rounds. If it crawls, `fallback` gets half the work that it has had."""
         self._refine = refine if self.control.tol <= FIRST_GAP / 100 else None
+        self._may_cut_short = fallback is not None
         self._restart(coef)
         work = first_work = PATIENCE + PASSES * PRODUCT_WORK * self.dual.size**2 * self.dual.gram.cost
         while True:
@@ -54,7 +56,8 @@ class Decomposition:
                 claim = self._phases(work)
             if claim:
                 return self._coef, claim, self.rounds
-            crawls = self._gap > min(gap, 1) / CRAWL
+            crawls = self._gap > min(gap, 1) / CRAWL or self._is_newly_stuck
+            self._may_cut_short &= not self._stuck_rounds
             if fallback and crawls and (end := self._by_fallback(fallback, work / 2, objective)):
                 return end.coef, "optimal", self.rounds
             if self._gap > gap / 2 and self._relative(objective - self._objective) < STALL * min(self._gap, 1):
@@ -63,7 +66,7 @@ class Decomposition:
             hopeless = self._gap > 1 / EPS and work > HOPELESS * first_work
             if hopeless or self._rounding_error > np.abs(self.dual.linear).max() > 0:
                 return self._coef, "stalled", self.rounds
-            work = 2 * self._work
+            work = max(2 * self._work, first_work)
 
     def _by_fallback(self, fallback: Fallback, work: float, earlier: float) -> DualPoint | None:
         """The exact optimum, if `fallback` finds it. Its work doubles for as long as it beats the last rounds."""
@@ -99,7 +102,7 @@ class Decomposition:
     def _phases(self, work: float) -> str | None:
         """Until the gap is met or `work` is spent. The claim, or None if it could go on."""
         while self._gap > ACCEPT * self.control.tol:
-            if self._limit() or self._work >= work:
+            if self._limit() or self._work >= work or self._is_newly_stuck:
                 return self._limit()
             cold = not self.rounds and self._gap > COLD and self.dual.size > self.inner.whole_up_to
             before, refine = self._objective, self._refine if self._has_many_free() else None
@@ -116,6 +119,11 @@ class Decomposition:
                 self._dtype = np.float64
         return "optimal"
 
+    @property
+    def _is_newly_stuck(self) -> bool:
+        """The first time that SMO runs out of steps, the fallback gets its turn at once."""
+        return self._may_cut_short and self._stuck_rounds > 0
+
     def _has_many_free(self) -> bool:
         return int(np.count_nonzero((self.dual.low < self._coef) & (self._coef < self.dual.high))) >= MANY_FREE
 
@@ -123,7 +131,7 @@ class Decomposition:
         """False if this precision could make no headway."""
         shrunk = ShrunkProblem(self.dual, self._coef, self._residual, self.inner, self._dtype)
         first, moved = 0.0, False
-        while not self._limit() and not (moved and self._work >= work):
+        while not self._limit() and not (moved and (self._work >= work or self._is_newly_stuck)):
             violation = shrunk.max_violation()
             first = first or violation
             drift = SINGLE_ERROR * self._largest * shrunk.travel**0.5 if self._dtype is np.float32 else 0.0
@@ -141,6 +149,7 @@ class Decomposition:
 
     def _record(self, done: OuterStep) -> None:
         self.rounds += 1
+        self._stuck_rounds += done.is_stuck
         self._coef[done.variables] = done.coef
         self._objective -= done.descent
         self._work += ROUND_WORK + ENTRY_WORK * done.entries + PRODUCT_WORK * done.pairs * self.dual.gram.cost

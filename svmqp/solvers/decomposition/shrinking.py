@@ -11,11 +11,13 @@ from svmqp.arrays import Array, Index, Vector, sums_by
 from svmqp.dual.losses import duality_gap
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.cache import ColumnCache
-from svmqp.solvers.decomposition.subproblem import PADDING, SubproblemSolver, WorkingSetProblem
+from svmqp.engine.evaluators import PADDING
+from svmqp.solvers.decomposition.subproblem import STEPS_PER_VARIABLE, SubproblemSolver, WorkingSetProblem
 from svmqp.solvers.pivoting import violations
 
 SETTLED = 0.25  # a bound that holds a variable by this share of the worst violation lets it be shrunk
 CUSHION = 256  # variables kept beyond those, at least: small violations can still add up to a large move
+FOR_EACH_MOVED = 8  # variables in the next set: on a kernel of low rank few move, and a full set would be wasted
 SHRINK_FROM = 0.1  # share of the variables that is worth compacting for
 # Shares of the worst violation at which a subproblem is left. A part is soon disturbed by the next part, the rest by
 # what was shrunk, and the whole problem by nothing.
@@ -30,6 +32,7 @@ class OuterStep:
     entries: int  # of H, read by the inner solver
     pairs: int  # kernel values
     seconds: float  # for those
+    is_stuck: bool  # SMO had all the active variables, and ran out of steps
 
 
 class ShrunkProblem:
@@ -42,6 +45,7 @@ class ShrunkProblem:
         self._columns: ColumnCache | None = None
         self._H: Array | None = None
         self._carried: Index = np.empty(0, np.intp)
+        self._set_size = inner.size
         self.travel = 0.0  # the sum of the squared steps, with which the rounding of the residuals grows
 
     def max_violation(self) -> float:
@@ -85,9 +89,13 @@ class ShrunkProblem:
         subproblem = WorkingSetProblem(self._H, gradient / violation, down, up, group_starts, accuracy)
         step, entries = self._inner.solve(subproblem)
         new = np.where(step >= up, high, np.where(step <= down, low, np.clip(coef + violation * step, low, high)))
+        moved = np.flatnonzero(new != coef)
+        self._set_size = min(
+            max(FOR_EACH_MOVED * len(moved), self._inner.smallest or self._inner.size), self._inner.size
+        )
         self._carry(chosen[(low < new) & (new < high)])
 
-        moved, began = np.flatnonzero(new != coef), time.perf_counter()
+        began = time.perf_counter()
         change, variables = (new - coef)[moved], chosen[moved]
         rows, places = np.unique(dual.rows[variables], return_inverse=True)
         net = sums_by(places, change, len(rows))  # the two variables of a row may cancel, which float32 would miss
@@ -97,7 +105,8 @@ class ShrunkProblem:
         self.travel += float((net * net).sum())
         descent = -float((change * (gradient[moved] + self.residual[variables])).sum()) / 2
         pairs, seconds = len(rows) * dual.size + len(chosen) ** 2, seconds + time.perf_counter() - began
-        return OuterStep(self._active[variables], new[moved], descent, entries, pairs, seconds)
+        is_stuck = len(chosen) == dual.size and entries >= 2 * STEPS_PER_VARIABLE * len(chosen) ** 2
+        return OuterStep(self._active[variables], new[moved], descent, entries, pairs, seconds, is_stuck)
 
     def _groups(self) -> list[slice]:
         group_starts = np.searchsorted(self.dual.group, np.arange(len(self.dual.totals) + 1))
@@ -121,7 +130,7 @@ class ShrunkProblem:
             return np.arange(dual.size)
         ungrouped, picks = int(np.searchsorted(dual.group, 0)), [self._carried]
         groups = [slice(0, ungrouped), *self._groups()] if ungrouped else self._groups()
-        count = (inner.size - len(self._carried)) // (2 * len(groups))
+        count = (self._set_size - len(self._carried)) // (2 * len(groups))
         for key in (np.where(rises, self.residual, np.inf), np.where(falls, -self.residual, np.inf)):
             key[self._carried] = np.inf
             for group in (group for group in groups if group.stop > group.start):
@@ -134,4 +143,4 @@ class ShrunkProblem:
         was_carried = np.zeros(self.dual.size, bool)
         was_carried[self._carried] = True
         old = was_carried[free]
-        self._carried = np.concatenate([free[~old], free[old]])[: self._inner.size // 2]
+        self._carried = np.concatenate([free[~old], free[old]])[: self._set_size // 2]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from svmqp.arrays import Array, Index, Vector
 
-PADDING = 16  # spare columns of H, so that a register may be loaded from any place in a row
+STEPS_PER_VARIABLE = 50  # after which SMO gives a subproblem up
 
 
 @dataclass(frozen=True)
@@ -30,3 +30,4 @@ class SubproblemSolver:
     size: int
     whole_up_to: int  # variables that it takes at once, when no more are left and many of them are free
     takes_float32: bool
+    smallest: int | None = None  # the size that a set may fall to while few of its variables move
