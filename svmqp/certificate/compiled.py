@@ -33,7 +33,7 @@ class SmallPoint(NamedTuple):
     summands: Vector
 
 
-class FeatureRows(NamedTuple):
+class CompressedRows(NamedTuple):
     """The rows Z of a linear kernel, as CSR has them. Dense rows need no `columns`."""
 
     starts: Index
@@ -84,7 +84,7 @@ def expansion_errors(point: SmallPoint, roundings: float, may_drop_one: bool, re
 
 
 @compiled_part(allocates=True)
-def feature_errors(point: SmallPoint, Z: FeatureRows, w: Vector, result: Any) -> SquareErrors:
+def feature_errors(point: SmallPoint, Z: CompressedRows, w: Vector, result: Any) -> SquareErrors:
     """Compute w = Zᵀc and its scores."""
     terms, coef, (starts, columns, values), d = point.terms, point.coef, Z, len(w)
     sizes, count, mass = np.zeros(d), 0, 0.0

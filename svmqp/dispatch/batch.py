@@ -79,7 +79,7 @@ class BatchSolver:
         terms["magnitude"], terms["error"] = magnitudes[terms["row"]], errors[terms["row"]]
         formula: Any = kernel._formula
         source = batch_loop.KernelSource(K, NOTHING if len(K) or self._sparse_gram else self._rows[0], *formula)
-        features, centre = batch_loop.FeatureRows(*self._features()), self._rows[1] if kernel._is_linear else None
+        features, centre = batch_loop.CompressedRows(*self._features()), self._rows[1] if kernel._is_linear else None
         may_drop_one, tol = bool(self.centred and kernel._is_radial), min(float(tol), LOOSEST_GAP)
         places = np.arange(len(diagonal))
         settings = batch_loop.BatchSettings(source, places, diagonal, features, may_drop_one, target_offset, tol)
@@ -122,7 +122,7 @@ class BatchSolver:
         return RunBlocks(self._sparse_gram, BUDGET_SHARE * memory_budget())
 
     def _features(self) -> tuple[Index, Array, Vector]:
-        """As `FeatureRows` has them."""
+        """As `CompressedRows` has them."""
         if self._sparse_gram is not None:
             Z = self._sparse_gram.Z
             return Z.indptr.astype(np.intp), Z.indices.astype(np.intp), Z.data.copy()

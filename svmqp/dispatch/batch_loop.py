@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmqp.arrays import Array, Index, Vector
-from svmqp.certificate.compiled import FeatureRows, SmallPoint, certify_small, expansion_errors, feature_errors
+from svmqp.certificate.compiled import CompressedRows, SmallPoint, certify_small, expansion_errors, feature_errors
 from svmqp.compiling import compiled, compiled_part
 from svmqp.dual.batch import TERM
 from svmqp.engine.columns import ColumnSource, KernelSource, add_columns, column_source, column_width
@@ -32,7 +32,7 @@ class BatchSettings(NamedTuple):
     kernel: KernelSource
     places: Index
     diagonal: Vector
-    features: FeatureRows
+    features: CompressedRows
     may_drop_one: bool
     target_offset: float
     tol: float

@@ -43,10 +43,12 @@ def column_width(count: int) -> int:
 def column_source(kernel: KernelSource, rows: Index, panels: Vector) -> ColumnSource:
     X, d = kernel.X, kernel.X.shape[1]
     if not len(kernel.K):
-        for j in range(column_width(len(rows)) - PADDING):
-            at, row = j // LANES * LANES * d + j % LANES, rows[min(j, len(rows) - 1)]
+        for first in range(0, len(rows), LANES):
+            count = min(LANES, len(rows) - first)
             for k in range(d):
-                panels[np.uintp(at + k * LANES)] = X[row, k]
+                for lane in range(LANES):
+                    row = np.uintp(rows[np.uintp(first + lane)] if lane < count else rows[0])
+                    panels[np.uintp(first * d + k * LANES + lane)] = X[row, k]
     return ColumnSource(kernel, rows, panels, np.zeros(1, np.intp))
 
 

@@ -74,8 +74,8 @@ def test_what_it_cannot_certify_goes_on_by_the_general_route(general):
 
 
 def test_a_point_that_it_leaves_unfinished_is_not_called_optimal(general):
-    X = np.random.default_rng(1).normal(size=(2 * batch_loop.MOST_FREE, 2))
-    problem = SoftMargin(X, np.arange(len(X)) % 2, C=1e4, kernel=Laplacian(3.0))
+    rows = np.random.default_rng(1).normal(size=(2 * batch_loop.MOST_FREE, 6))
+    problem = SoftMargin(rows, np.arange(len(rows)) % 2, C=1e5, kernel=RBF(0.2))
     found = solve(problem)
     assert general == [problem] and found.status == "optimal" and len(found.partition.free) > batch_loop.MOST_FREE
 

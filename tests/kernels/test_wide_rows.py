@@ -31,7 +31,7 @@ def with_twins(X):
 
 def one_way():
     """Near rows of nearly equal entries, whose products all round the same way."""
-    return np.where(np.arange(N) % 2, 0.1, -0.1)[:, None] * np.ones(1000) + 1e-17 * np.arange(N)[:, None]
+    return 0.1 * (np.arange(N) % 3 - 1)[:, None] * np.ones(1000) + 1e-17 * np.arange(N)[:, None]
 
 
 CASES = {

@@ -21,6 +21,8 @@ from svmqp import (
 )
 from svmqp.backends import get_backend
 from svmqp.dispatch.solving import solve_quietly
+from svmqp.solvers import smo
+from svmqp.solvers.decomposition import search
 from tests.data import breast_cancer
 from tests.referee import hostile_problem
 
@@ -75,3 +77,21 @@ def test_an_optimum_that_no_run_could_reach_ends_the_search():
     problem = hostile_problem(np.random.default_rng(15696)).build()
     assert problem.loss == "squared_hinge" and problem.weights[0] == 1e40
     assert solve_quietly(problem, time_limit=40).status == "inaccurate"
+
+
+def test_a_working_set_shrinks_while_few_of_its_variables_move(monkeypatch):
+    sizes, inner = [], smo.smo
+    monkeypatch.setattr(smo, "smo", lambda sub: sizes.append(len(sub.gradient)) or inner(sub))
+    rows = np.random.default_rng(0).normal(size=(2000, 2))
+    problem = EpsilonRegression(rows, 9 * rows[:, 1], kernel=RBF(0.1))
+    assert solve(problem, "native", polish=False).status == "optimal"
+    assert sizes[0] == 1024 and sizes[2] < 700
+
+
+def test_pivoting_takes_over_the_first_time_that_smo_runs_out_of_steps(monkeypatch):
+    monkeypatch.setattr(search, "PATIENCE", 100.0)
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(400, 2))
+    problem = SoftMargin(rows, rows[:, 0] > rng.normal(size=400), C=1e5, kernel=RBF(0.5))
+    solution = solve(problem, "native", polish=False)
+    assert solution.status == "optimal" and solution.run.iterations <= 2

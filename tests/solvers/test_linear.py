@@ -188,3 +188,18 @@ def test_multipliers_too_large_to_square_are_no_error():
     X = 1e-80 * np.random.default_rng(0).normal(size=(80, 3))
     problem = svmqp.NuMargin(X, X[:, 0] > 0, weights=np.full(80, 1e40))
     assert svmqp.solve(problem).predict(X).tolist().count(True) == pytest.approx(np.sum(X[:, 0] > 0), abs=10)
+
+
+def test_dense_rows_that_are_mostly_empty_are_solved_as_sparse():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(2000, 150)) * (random.random((2000, 150)) < 0.05)
+    rows[:, 0] = 1.7e9 + random.integers(0, 3, 2000)
+    labels = rows[:, 1:].sum(axis=1) + random.normal(size=2000) > 0
+    problem = svmqp.SoftMargin(rows, labels)
+    assert sparse.issparse(problem._presolve().dual.gram.Z)
+    found, expected = (
+        svmqp.solve(problem),
+        svmqp.solve(svmqp.SoftMargin(rows - np.eye(150)[0] * 1.7e9, labels), "cvxopt"),
+    )
+    assert found.status == "optimal"
+    np.testing.assert_allclose(found.w, expected.w, atol=1e-8)
