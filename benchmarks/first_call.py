@@ -1,4 +1,4 @@
-"""What compiling costs: a solve in a new process with an empty Numba cache, then with a full one, then repeated."""
+"""What compiling costs: fits in a new process with an empty Numba cache, and then in one with the cache they left."""
 
 import os
 import subprocess
@@ -10,27 +10,27 @@ from common import table
 SCRIPT = """
 import time
 import numpy as np
-import svmqp
+from svmqp.estimators import SVC
 
 random = np.random.default_rng(0)
-X = random.standard_normal((3000, 20))
-y = X[:, 0] + random.standard_normal(3000) / 2 > 0
-for _ in range(2):
+X = random.standard_normal(({rows}, 20))
+y = (X[:, :{classes}] + random.standard_normal(({rows}, {classes})) / 2).argmax(axis=1)
+for _ in range(3):
     began = time.perf_counter()
-    svmqp.solve(svmqp.SoftMargin(X, y, kernel=svmqp.{kernel}))
+    SVC(kernel="{kernel}").fit(X, y)
     print(time.perf_counter() - began)
 """
+CASES = [("rbf", 300, 2), ("rbf", 10000, 2), ("linear", 10000, 2), ("rbf", 10000, 15)]
 
 
-def seconds(kernel: str, cache: str) -> list[float]:
-    command = [sys.executable, "-c", SCRIPT.format(kernel=kernel)]
-    return list(map(float, subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}).split()))
-
-
-def row(kernel: str) -> list[object]:
+def row(kernel: str, rows: int, classes: int) -> list[object]:
+    command = [sys.executable, "-c", SCRIPT.format(kernel=kernel, rows=rows, classes=classes)]
     with tempfile.TemporaryDirectory() as cache:
-        return [f"`{kernel}`", seconds(kernel, cache)[0], *seconds(kernel, cache)]
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        cold, warm = (list(map(float, subprocess.check_output(command, env=environment).split())) for _ in range(2))
+    return [f"{kernel}, {rows:,} rows, {classes} classes", cold[0], cold[1], warm[0], warm[2]]
 
 
 if __name__ == "__main__":
-    table(["kernel", "first ever, s", "first in a process, s", "later, s"], map(row, ["RBF(0.05)", "Linear()"]))
+    header = ["`SVC`", "first ever, s", "second ever, s", "first in a later process, s", "warm, s"]
+    table(header, (row(*case) for case in CASES))

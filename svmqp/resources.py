@@ -40,7 +40,7 @@ def limits(*, memory: float | None = None, threads: int | None = None) -> Iterat
     memory : float, optional
         Bytes, beyond the data and the result. At first 4 GiB, or half of a container's limit if that is less.
     threads : int, optional
-        For evaluating kernels. At first OMP_NUM_THREADS or else every core, up to a container's limit.
+        For kernel values and batches. At first OMP_NUM_THREADS or else every core, up to a container's limit.
 
     Yields
     ------

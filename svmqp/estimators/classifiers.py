@@ -131,7 +131,7 @@ class SVC(SingleFit, BaseClassifier):
     break_ties : bool, default False
         Give tied votes to the class with the best decision values, and not to the first. It needs "ovr".
     n_jobs : int, optional
-        How many of joblib's workers solve pairs of classes at once. By default the pairs are solved in turn.
+        How many of joblib's workers share the pairs of classes that are not solved as one batch on all cores.
     random_state : int or RandomState, optional
         Accepted and ignored.
 
@@ -223,7 +223,7 @@ class NuSVC(SingleFit, BaseClassifier):
     break_ties : bool, default False
         Give tied votes to the class with the best decision values, and not to the first. It needs "ovr".
     n_jobs : int, optional
-        How many of joblib's workers solve pairs of classes at once. By default the pairs are solved in turn.
+        How many of joblib's workers share the pairs of classes that are not solved as one batch on all cores.
     random_state : int or RandomState, optional
         Accepted and ignored.
 

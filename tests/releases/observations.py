@@ -82,7 +82,10 @@ def _of_solution(solution, rows):
 def _of_estimator(estimator, rows):
     values = getattr(estimator, "decision_function", estimator.predict)(rows)
     objectives = [solution.objective for solution in estimator.solutions_]
-    return {"f": values, "labels": estimator.predict(rows), "coef": estimator.dual_coef_, "objectives": objectives}
+    uses = {"f": values, "labels": estimator.predict(rows), "coef": estimator.dual_coef_, "objectives": objectives}
+    last = estimator.solutions_[-1]
+    uses |= {"training f": last.decision_values, "slack": last.slack, "vectors": estimator.support_vectors_}
+    return uses | {"free": last.partition.free, "exact": last.partition.exact, "unique": last.alpha_is_unique()}
 
 
 def _of_program(qp):

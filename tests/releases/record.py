@@ -16,6 +16,7 @@ from scipy import sparse
 
 import svmqp
 from svmqp import RBF, Dual, Linear, Primal, SoftMargin, backends, estimators, qp, solve
+from svmqp.dispatch.startup import startup
 from svmqp.io import load_data
 from svmqp.testing import planted
 from tests.releases.observations import laplacian, observed
@@ -60,6 +61,11 @@ def fitted_estimators():
     yield "nusvr", estimators.NuSVR().fit(X, TARGETS), NEW
     yield "oneclasssvm", estimators.OneClassSVM().fit(X), NEW
     yield "svccv", estimators.SVCCV(Cs=2, gammas=2, cv=2, standardize=True).fit(X, LABELS), NEW
+    rows, three = MANY[:150], np.digitize(MANY[:150, 0] + MANY[:150, 1] / 2, [-0.7, 0.7])  # long enough to be packed
+    yield "packed-three", estimators.SVC().fit(rows, three), NEW
+    yield "packed-sparse-linear", estimators.SVC(kernel="linear").fit(sparse.csr_array(rows), three), NEW
+    yield "packed-native", estimators.SVC(backend="native").fit(sparse.csr_array(rows), three), NEW
+    yield "packed-svr", estimators.SVR(kernel="poly").fit(rows, three, np.arange(150) % 3), NEW
 
 
 def others():
@@ -120,4 +126,5 @@ def main(commit):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     pd.set_option("future.infer_string", False)  # columns of text that every supported pandas can unpickle
+    startup.skip()
     main(sys.argv[1])

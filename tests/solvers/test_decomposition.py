@@ -83,9 +83,9 @@ def test_a_working_set_shrinks_while_few_of_its_variables_move(monkeypatch):
     sizes, inner = [], smo.smo
     monkeypatch.setattr(smo, "smo", lambda sub: sizes.append(len(sub.gradient)) or inner(sub))
     rows = np.random.default_rng(0).normal(size=(2000, 2))
-    problem = EpsilonRegression(rows, 9 * rows[:, 1], kernel=RBF(0.1))
+    problem = EpsilonRegression(rows, rows[:, 1] + np.cos(np.arange(2000)), C=100, kernel=RBF(0.1))
     assert solve(problem, "native", polish=False).status == "optimal"
-    assert sizes[0] == 1024 and sizes[2] < 700
+    assert sizes[0] == 1024 and np.median(sizes) < 700, sizes
 
 
 def test_pivoting_takes_over_the_first_time_that_smo_runs_out_of_steps(monkeypatch):
