@@ -1,6 +1,6 @@
 """RBF problems against scikit-learn's SVC and scikit-learn-intelex. Arguments pick parts; the default is all.
 
-fit: six public sets, with the working-set wrapper on a9a. predict: ijcnn1.t. small: heart_scale. tiles: against GEMM.
+fit: six public sets, with the working-set wrapper on a9a. predict: ijcnn1.t. tiles: against GEMM.
 """
 
 import statistics
@@ -88,15 +88,6 @@ def predict() -> None:
     table(["prediction", "SVC s", "svmqp s", "ratio", "equal labels"], [row])
 
 
-def small() -> None:
-    X, y = load("heart_scale")
-    X, many = X.toarray(), {"repeats": 300}
-    solve(SoftMargin(X, y, kernel=RBF(1 / 13)))
-    peer = min(timed(lambda rows=rows: SVC(gamma=1 / 13).fit(rows, y), **many)[0] for rows in both_inputs(X))
-    own = timed(lambda: solve(SoftMargin(X, y, kernel=RBF(1 / 13))), **many)[0]
-    table(["warm fit", "SVC ms", "svmqp ms", "times slower"], [["heart_scale", 1e3 * peer, 1e3 * own, own / peer]])
-
-
 def tile_rates() -> None:
     """A kernel value counts as the 2·d operations of its inner product, with d the stored values in a row."""
     from svmqp.engine.evaluate import evaluator  # here, since against.py loads this file beside earlier versions
@@ -119,6 +110,6 @@ def tile_rates() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"fit": fit, "predict": predict, "small": small, "tiles": tile_rates}
+    parts = {"fit": fit, "predict": predict, "tiles": tile_rates}
     for part in sys.argv[1:] or parts:
         parts[part]()
