@@ -51,15 +51,16 @@ class WeightVector:
         return cls(zeros, zeros, zeros, zeros, 0.0, 0.0, 0.0, 0.0, 0.0, zeros, w)
 
     def times(self, factor: float) -> "WeightVector":
-        scores, square, shift = factor * self.scores, factor * factor * self.square, factor * self.shift
+        """A square is multiplied twice, since factor² alone may underflow and lose its digits."""
+        scores, square, shift = factor * self.scores, factor * (factor * self.square), factor * self.shift
         return WeightVector(
             scores,
             factor * (self.error + self.spacing) + rounding(1, scores) * np.abs(scores),
             factor * self.typical_error,
             factor * self.spacing,
             square,
-            factor * factor * (self.square_error + self.square_spacing) + rounding(2) * abs(square) + TINY,
-            factor * factor * self.square_spacing,
+            factor * (factor * (self.square_error + self.square_spacing)) + rounding(2) * abs(square) + TINY,
+            factor * (factor * self.square_spacing),
             shift,
             factor * self.shift_error + UNIT * abs(float(shift)),
             factor * self.coef,

@@ -6,7 +6,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from svmqp import HardMargin, NotCertifiedWarning, SoftMargin, certify, solve
+from svmqp import HardMargin, NotCertifiedWarning, NuMargin, SoftMargin, certify, solve, verify
+from tests.referee import assert_refereed
 from tests.trust.support import UNCERTIFIED_IS_FINE, optimal, rational
 
 pytestmark = UNCERTIFIED_IS_FINE
@@ -58,3 +59,13 @@ def test_an_exact_model_passes_at_a_large_c():
 def test_the_coefficients_of_a_hard_margin_are_not_rescaled(factor):
     audit = certify(HardMargin([[-1], [1]], [-1, 1]), dual_coef=[-factor / 2, factor / 2], tol=1e-5)
     assert audit.status == "inaccurate" and audit.w == pytest.approx([factor])
+
+
+@pytest.mark.parametrize("size", [1e-79, 3e-80, 1e-80, 3e-81])
+def test_a_given_nu_margin_whose_rho_squared_underflows_keeps_its_bound(size):
+    problem = NuMargin(size * np.array([[-3.0], [-1.1], [1.3], [2.0]]), [0, 0, 1, 1], nu=0.5)
+    solution = solve(problem)
+    audit = certify(problem, w=solution.w * (1 - 1e-9), b=solution.b)
+    assert solution.rho**2 < 1e-308
+    assert_refereed(audit, verify(problem, audit))
+    assert audit.status == "optimal"
