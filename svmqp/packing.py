@@ -11,6 +11,7 @@ from svmqp.arrays import Array, Data
 
 SHORTEST = 64  # values; a shorter array is smaller as it is
 LONGEST = 2**24  # values, which take a few seconds to compress
+MOST_IN_ROWS = 2**20  # nonzeros of a matrix; more are left for joblib to map into memory
 
 
 class Packs:
@@ -32,9 +33,12 @@ class Packs:
 def packed(value: Any, matrices: bool = False) -> Any:
     if type(value) is dict:
         return {name: packed(entry) for name, entry in value.items()}
-    if type(value) is sparse.csr_array:
+    if type(value) is sparse.csr_array and value.nnz <= MOST_IN_ROWS:
         return PackedRows(value.shape, *map(packed, (value.data, value.indices, value.indptr)))
-    return _packed_array(value) if type(value) is np.ndarray and (value.ndim == 1 or matrices) else value
+    if type(value) is not np.ndarray:
+        return value
+    is_worth_it = value.ndim == 1 or (matrices and np.count_nonzero(value) <= max(MOST_IN_ROWS, value.size / 3))
+    return _packed_array(value) if is_worth_it else value
 
 
 def unpacked(value: Any) -> Any:

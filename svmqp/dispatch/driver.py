@@ -20,12 +20,15 @@ from svmqp.dispatch.separability import require_separable
 from svmqp.dispatch.startup import startup
 from svmqp.dual.batch import DualBatch, fits_batch
 from svmqp.dual.presolve import Presolved
+from svmqp.dual.problem import DualProblem
 from svmqp.errors import BackendError, InvalidProblemError
 from svmqp.formulations.base import Formulation
 from svmqp.formulations.dual import Dual
 from svmqp.problems.base import Problem
 from svmqp.resources import limits
 from svmqp.solution import Solution
+
+STEERING = 1e-3  # of the linear terms: scores that round by more cannot have steered a solver
 
 
 class SolveJob(NamedTuple):
@@ -128,15 +131,19 @@ def problem_of(target: Any) -> Problem:
 
 
 def _first_point(problem: Problem, presolved: Presolved, job: SolveJob) -> Vector | None:
-    """With a hard term the batch may have run off towards infinity, and its point is then no start."""
-    if (
-        job.reached is not None
-        and job.reached.any()
-        and np.isfinite(job.reached).all()
-        and not len(presolved.dual.hard)
-    ):
-        return presolved.dual.make_feasible(job.reached[presolved.used])
+    if job.reached is not None and (coef := _usable(presolved.dual, job.reached[presolved.used])) is not None:
+        return coef
     return None if job.start is None else warm_start(problem, presolved, job.start)
+
+
+def _usable(dual: DualProblem, reached: Vector) -> Vector | None:
+    """The batch's point, unless it may have run off: along a hard term, or after gradients that were all rounding."""
+    if len(dual.hard) or not reached.any() or not np.isfinite(reached).all():
+        return None
+    coef = dual.make_feasible(reached)
+    with np.errstate(all="ignore"):
+        rounding_error = dual.gram.matvec_with_error(dual.by_row(coef))[1].max()
+    return coef if not dual.linear.any() or rounding_error < STEERING * np.abs(dual.linear).max() else None
 
 
 def warm_start(problem: Problem, presolved: Presolved, start: Solution) -> Vector:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import make_dataclass, replace
-from functools import cached_property
 from inspect import get_annotations
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
@@ -17,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svmqp.arrays import Array, Data, Index, Vector, dense, frozen
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.estimators.callables import needs_original_input, rows_of
+from svmqp.estimators.derived import Derived
 from svmqp.estimators.solved import Solved
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.training import TrainingSpec
@@ -32,7 +32,6 @@ from svmqp.validation import as_weights, is_clean
 T = TypeVar("T")
 
 FINISHED = (Status.OPTIMAL, Status.STATIONARY)
-# Made when first read, and not pickled, so that a fit holds each row once.
 DERIVED = "solutions_", "support_", "support_vectors_", "dual_coef_"
 RENAMED = {"intercept": "fit_intercept"}  # the settings of a problem that scikit-learn has another name for
 
@@ -91,22 +90,22 @@ class BaseSVM(BaseEstimator):
         self.n_support_ = np.array([len(solved.model.support)], np.int32)
         self.n_iter_: Any = int(solved.iterations()[0])
 
-    @cached_property
+    @Derived
     def solutions_(self) -> list[Solution]:
-        return self._solved.solutions()
+        return list(self._solved.solutions)
 
-    @cached_property
+    @Derived
     def support_(self) -> Array:
         return self._solved.model.support[self._by_class()].astype(np.int32)
 
-    @cached_property
+    @Derived
     def support_vectors_(self) -> Data:
         if isinstance(self._objects, np.ndarray) and self._objects.ndim == 2:
             return self._objects
         vectors = self._solved.model.vectors
         return np.empty((0, 0)) if vectors is None else self._as_input(vectors[self._by_class()])
 
-    @cached_property
+    @Derived
     def dual_coef_(self) -> Data:
         return self._as_input(np.atleast_2d(self._solved.model.coef)[:, self._by_class()])
 
@@ -116,9 +115,16 @@ class BaseSVM(BaseEstimator):
         return np.arange(len(support)) if labels is None else np.argsort(labels.codes[support], kind="stable")
 
     def __getstate__(self) -> dict[str, Any]:
-        """An estimator from an earlier release has nothing to derive them from, so it keeps those attributes."""
-        left_out = DERIVED if "_solved" in vars(self) else ()
-        return {name: value for name, value in super().__getstate__().items() if name not in left_out}
+        state = dict(super().__getstate__())
+        for name in DERIVED:
+            if name in state and getattr(BaseSVM, name).can_be_made_again(self, state[name]):
+                del state[name]
+        return state
+
+    def __delattr__(self, name: str) -> None:
+        if name in DERIVED:
+            getattr(self, name)  # one that was never read is not there to delete
+        super().__delattr__(name)
 
     def _as_input(self, matrix: Data) -> Data:
         """Sparse if the training rows were."""

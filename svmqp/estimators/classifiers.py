@@ -31,14 +31,16 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
                 f'decision_function_shape must be "ovr" or "ovo", not {self.decision_function_shape!r}.'
             )
         X, y, weights = super()._validated(X, y, sample_weight)
-        if y.dtype.kind not in "iuf" or (y % 1).any() or 2 * len(np.unique(y)) > len(y):  # else it has nothing to say
+        are_whole = y.dtype.kind in "iuf" and not (y % 1).any() and np.abs(y).max() < 2**31
+        if not are_whole or 2 * len(np.unique(y)) > len(y):  # else it has nothing to say
             check_classification_targets(y)
         return X, y, weights
 
     def _lay_out(self, solved: Solved) -> None:
         labels = solved.labels
         assert labels is not None
-        self.classes_, self.class_weight_, self.n_iter_ = labels.classes, labels.factors.copy(), solved.iterations()
+        self.classes_, self.class_weight_ = labels.classes.copy(), labels.factors.copy()
+        self.n_iter_ = solved.iterations()
         self.n_support_ = np.bincount(labels.codes[solved.model.support], minlength=len(self.classes_)).astype(np.int32)
 
     def decision_function(self, X: Any) -> Array:

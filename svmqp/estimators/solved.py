@@ -67,6 +67,7 @@ class Solved(Packs):
     def __len__(self) -> int:
         return len(self.others) if self.batch is None else len(self.batch.results)
 
+    @cached_property
     def solutions(self) -> list[Solution]:
         statuses = {k: solution.status for k, solution in self.others.items()}
         return [DeferredSolution(partial(self._solution, k), statuses.get(k, Status.OPTIMAL)) for k in range(len(self))]

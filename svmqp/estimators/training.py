@@ -41,7 +41,7 @@ class TrainingResult(NamedTuple):
 
     @property
     def solutions(self) -> list[Solution]:
-        return self.solved.solutions()
+        return self.solved.solutions
 
 
 @dataclass(frozen=True, eq=False)

@@ -151,3 +151,11 @@ def test_it_keeps_to_the_memory_budget():
     rows = np.random.default_rng(2).normal(size=(3000, 3))
     SVC().fit(rows, rows[:, 0] > 0, np.ones(3000)), SVC(backend="native").fit(rows, rows[:, 0] > 0)  # compiling
     assert peak_bytes(lambda: SVC().fit(rows, rows[:, 0] > 0), 32 * MIB) < 32 * MIB
+
+
+@pytest.mark.filterwarnings("ignore::svmqp.NotCertifiedWarning")
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_a_point_that_it_reached_by_rounding_is_no_start(loss):
+    rows = np.random.default_rng(0).normal(size=(8, 60)) + 1e8
+    problem = SoftMargin(rows, np.arange(8) % 2, kernel=Polynomial(3, 1 / 60), loss=loss)
+    assert solve(problem).objective == solve(problem, "native").objective

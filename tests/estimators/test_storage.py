@@ -93,3 +93,32 @@ def test_a_few_rows_get_the_values_of_the_tiles(kernel, layout, count, shift, mo
 def test_the_short_path_refuses_what_scikit_learn_does(rows):
     with pytest.raises(ValueError, match=r"NaN|features|2D array|0 sample"):
         SVC().fit(X, LABELS[2]).predict(rows)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
+def test_what_the_user_changes_in_a_fitted_attribute_is_kept(layout):
+    model = SVC().fit(layout(X), LABELS[4])
+    model.dual_coef_, model.support_[0] = model.dual_coef_ * 2, 77
+    model.solutions_.pop()
+    for other in (copy.copy(model), pickle.loads(pickle.dumps(model))):
+        assert abs(other.dual_coef_).max() == 2 and other.support_[0] == 77 and len(other.solutions_) == 5
+    del model.support_vectors_
+    with pytest.raises(AttributeError, match="support_"):
+        _ = SVC().support_
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_renaming_the_classes_does_not_turn_a_solution_round(count):
+    model, expected = (SVC().fit(X, LABELS[count]) for _ in range(2))
+    model.classes_[:] = model.classes_[::-1].copy()
+    np.testing.assert_array_equal(model.solutions_[0].predict(X), expected.solutions_[0].predict(X))
+
+
+def test_large_rows_are_left_for_joblib_to_map():
+    rows = np.ones((1100, 1000))
+    assert packed(rows, matrices=True) is rows and sparse.issparse(packed(sparse.csr_array(rows)))
+
+
+def test_labels_too_large_to_be_whole_numbers_are_refused():
+    with pytest.raises(ValueError, match="Unknown label type"), np.errstate(invalid="ignore"):
+        SVC().fit(X, LABELS[2] * 1e30)
