@@ -1,4 +1,4 @@
-"""Holds the fast certificate against `verify`, on hostile problems of all six classes and on wrong answers to them.
+"""Holds the fast certificate against `verify`, on hostile problems of every class and on wrong answers to them.
 
 Usage: python benchmarks/referee.py [PROBLEMS] [FIRST_SEED]. The exit status is 1 after a false claim or a crash.
 """
@@ -16,6 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from svmqp import limits
 from svmqp.dispatch.startup import startup
+from svmqp.testing.recipes import KINDS, RESIDUALS
 from tests.referee import refereed
 
 OUTCOMES = ("optimal", "not certified", "not separable", "refused", "solver failed", "false claim", "crash")
@@ -25,7 +26,7 @@ def outcomes(seed):
     startup.skip()
     try:
         with limits(threads=1):
-            return refereed(seed)
+            return refereed(seed, list(RESIDUALS) if seed % 6 < 2 else KINDS)
     except Exception as error:
         print(f"seed {seed}: {error!r}", file=sys.stderr, flush=True)
         return Counter({("solve", "false claim" if isinstance(error, AssertionError) else "crash"): 1})

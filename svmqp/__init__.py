@@ -20,7 +20,18 @@ if TYPE_CHECKING:
     from svmqp.formulations import Dual, Primal
     from svmqp.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
     from svmqp.models.model import Model
-    from svmqp.problems import EpsilonRegression, HardMargin, NuMargin, NuRegression, OneClass, Problem, SoftMargin
+    from svmqp.problems import (
+        EpsilonRegression,
+        HardMargin,
+        HuberRegression,
+        LeastSquares,
+        NuMargin,
+        NuRegression,
+        OneClass,
+        Problem,
+        QuantileRegression,
+        SoftMargin,
+    )
     from svmqp.problems.base import Interpretation
     from svmqp.resources import limits
     from svmqp.solution import Solution
@@ -38,10 +49,12 @@ __all__ = [
     "DualProblem",
     "EpsilonRegression",
     "HardMargin",
+    "HuberRegression",
     "Interpretation",
     "InvalidProblemError",
     "Kernel",
     "Laplacian",
+    "LeastSquares",
     "Linear",
     "Model",
     "NotCertifiedWarning",
@@ -54,6 +67,7 @@ __all__ = [
     "Primal",
     "Problem",
     "Proof",
+    "QuantileRegression",
     "Sigmoid",
     "SoftMargin",
     "Solution",
@@ -84,7 +98,18 @@ _EXPORTS = {
     "formulations": ("Dual", "Primal"),
     "kernels": ("RBF", "Custom", "Kernel", "Laplacian", "Linear", "Polynomial", "Precomputed", "Sigmoid"),
     "models.model": ("Model",),
-    "problems": ("EpsilonRegression", "HardMargin", "NuMargin", "NuRegression", "OneClass", "Problem", "SoftMargin"),
+    "problems": (
+        "HuberRegression",
+        "LeastSquares",
+        "QuantileRegression",
+        "EpsilonRegression",
+        "HardMargin",
+        "NuMargin",
+        "NuRegression",
+        "OneClass",
+        "Problem",
+        "SoftMargin",
+    ),
     "problems.base": ("Interpretation",),
     "resources": ("limits",),
     "solution": ("Solution",),

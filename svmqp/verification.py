@@ -28,6 +28,7 @@ from svmqp.models.model import Model, Plane
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.problems import EpsilonRegression, NuMargin, NuRegression, OneClass, Problem
 from svmqp.problems.classification import HardMargin, SoftMargin
+from svmqp.problems.residuals import HuberRegression, LeastSquares, QuantileRegression
 from svmqp.resources import over_budget
 from svmqp.solution import Solution
 from svmqp.validation import as_number
@@ -39,6 +40,9 @@ KINDS: dict[Any, str] = {  # by `dual`, since a subclass with its own states ano
     OneClass.dual: "one-class",
     EpsilonRegression.dual: "tube",
     NuRegression.dual: "nu-tube",
+    QuantileRegression.dual: "tube",
+    HuberRegression.dual: "tube",
+    LeastSquares.dual: "tube",
 }
 PAIRINGS: dict[int | None, str] = {INNER: "polynomial", SQUARES: "rbf", ABSOLUTES: "laplacian", None: "sigmoid"}
 SAME_SETTING = 1e-14  # relative: two ways of computing gamma="scale" differ by a few roundings
@@ -97,7 +101,7 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
         raise UnsupportedError('verify needs python-flint: pip install "svmqp[verify]".') from error
     problem, tol = problem_of(problem), as_number(tol, "tol")
     if type(problem).dual not in KINDS:
-        raise UnsupportedError(f"The checker knows the six built-in problems, and not {type(problem).__name__}.")
+        raise UnsupportedError(f"The checker knows the built-in problems, and not {type(problem).__name__}.")
     if reason := over_budget(DOUBLES_A_ROW * problem.X.shape[0] + 4 * problem.X.size):
         raise UnsupportedError(f"The proof is refused: {reason}.")
     model = _model_for(problem, solution)
@@ -222,10 +226,19 @@ def _statement(problem: Problem, X: Data) -> Any:
         y.tolist() + [1.0] * extra,
         problem.weights.tolist() + [0.0] * extra,
         problem.intercept,
-        squared=getattr(problem, "loss", None) == "squared_hinge",
         hint=hint,
         **{name: getattr(problem, name) for name in ("C", "nu", "epsilon") if hasattr(problem, name)},
+        **_shape_of_loss(problem),
     )
+
+
+def _shape_of_loss(problem: Problem) -> dict[str, Any]:
+    if isinstance(problem, QuantileRegression):
+        return {"quantile": problem.quantile}
+    if isinstance(problem, HuberRegression | LeastSquares):
+        return {"stiffness": 1, "reach": problem.delta if isinstance(problem, HuberRegression) else math.inf}
+    is_squared = isinstance(problem, SoftMargin) and problem.loss == "squared_hinge" and math.inf > problem.C
+    return {"stiffness": 2, "reach": math.inf} if is_squared else {}
 
 
 def _values_of(workspace: Workspace) -> Vector:
@@ -247,8 +260,9 @@ def _plane_agrees(problem: Problem, model: Model, plane: Plane, allowed_gap: flo
     size = abs(plane.offset) + np.abs(plane.centre) @ np.abs(plane.w)
     if abs(model.b - (plane.offset - plane.centre @ plane.w)) > AGREEMENT * size:
         return False
+    terms = problem.dual()
     # In a tube, a coefficient is the difference of two multipliers that can be as large as C.
-    cancelled = 64 * EPS * float(problem.dual().caps.sum()) if problem.classes is None else 0.0
+    cancelled = 64 * EPS * float(terms.caps[terms.sides != 0].sum()) if problem.classes is None else 0.0
     if not mass or (model.balanced and abs(coef.sum()) > AGREEMENT * mass + cancelled):
         return not mass
     Z = shifted(explicit_features(model.kernel, model.vectors), plane.centre)
@@ -263,7 +277,7 @@ def _hints(problem: Problem, fitted: Any, coef: Vector, solves: bool) -> Iterato
 
     def by_row(coef: Vector) -> tuple[Vector, Vector]:
         room = np.zeros(n)
-        np.maximum.at(room, terms.rows, np.minimum(np.abs(coef), terms.caps - np.abs(coef)))
+        np.maximum.at(room, terms.rows, np.minimum(coef - terms.low, terms.high - coef))
         return sums_by(terms.rows, coef, n), room
 
     def of(solution: Solution) -> Iterator[tuple[Vector, Vector]]:
@@ -275,7 +289,7 @@ def _hints(problem: Problem, fitted: Any, coef: Vector, solves: bool) -> Iterato
         yield from of(fitted)
     else:
         own = coef[terms.rows] * (problem._scale_of(coef[:n]) or 1.0)
-        yield by_row(np.where(own * terms.sides > 0, own, 0.0))
+        yield by_row(np.where(own * terms.sides >= 0, own, 0.0))
     if solves:
         with suppress(SvmqpError):
             yield from of(solve_quietly(problem, tol=1e-9))

@@ -9,27 +9,32 @@ from scipy import sparse
 
 import svmqp
 from svmqp import RBF, BackendError, Dual, Laplacian, Linear, Model, Polynomial, Precomputed, Primal, verify
-from svmqp.testing.recipes import KINDS, ProblemSpec
+from svmqp.testing.recipes import KINDS, RESIDUALS, ProblemSpec
 
 TOL = 1e-6
 ROUTES = [("cvxopt", Dual), ("cvxopt", Primal), ("cvxpy", Dual), ("cvxpy", Primal), ("scipy", Dual), ("libsvm", Dual)]
 
 
-def hostile_problem(random):
+def hostile_problem(random, kinds=KINDS):
     """Most have a few rows. Some are past the sizes at which SMO, the linear solver and the fused tiles begin."""
     n = int(random.choice([random.integers(3, 25), random.integers(66, 100), 530], p=[0.9, 0.095, 0.005]))
     kind, X = (
-        random.choice(KINDS),
+        random.choice(kinds),
         random.normal(size=(n, random.choice([1, 2, 3, 5, 30], p=[0.2, 0.3, 0.3, 0.15, 0.05]))),
     )
     y = np.where(X[:, 0] + random.choice([0, 0.5, 5]) * random.normal(size=n) > 0, 1.0, -1.0)
     y[:2] = 1, -1
-    if kind.endswith("regression"):
+    if kind.endswith("regression") or kind in RESIDUALS:
         y = (X[:, 0] + random.normal(size=n)) * random.choice([1, 1, 1, 0.01, 1e6]) + random.choice([0, 0, 0, 1.7e9])
     X = _spoiled(random, X.round() if random.random() < 0.2 else X)
     kernel, X = _kernel(random, X)
     C = 10.0 ** random.choice([random.uniform(-1, 2), random.uniform(-12, 12)], p=[0.6, 0.4])
     settings = {"C": C, "nu": random.choice([0.05, 0.3, 0.5, 1.0]), "epsilon": random.choice([0, 0.1, 3.0])}
+    if kind in RESIDUALS:
+        settings |= {
+            "quantile": random.choice([0.5, 0.1, 0.7, 1 - 1e-9]),
+            "delta": random.choice([1.0, 0.3, 1e-6, 1e6]),
+        }
     return ProblemSpec(kind, X, y, kernel, _weights(random, n), random.random() < 0.8, **settings).feasible()
 
 
@@ -105,10 +110,10 @@ def assert_refereed(solution, proof):
     assert proof.holds or solution.status != "optimal", f"`optimal` is refuted by {proof}"
 
 
-def refereed(seed):
+def refereed(seed, kinds=KINDS):
     """What became of a hostile problem and of a wrong answer to it. Raises AssertionError for a false claim."""
     random = np.random.default_rng(seed)
-    spec, outcomes = hostile_problem(random), Counter()
+    spec, outcomes = hostile_problem(random, kinds), Counter()
     own = "auto" if seed % 2 else "native"  # only the first tries the compiled batch
     backend, form = ROUTES[random.integers(len(ROUTES))] if random.random() < 0.15 else (own, None)
     options = {"tol": TOL, "polish": bool(random.random() < 0.8), "time_limit": 2.0}

@@ -80,7 +80,7 @@ class Libsvm(Backend):
 def _recognise(dual: DualProblem) -> Task | str:
     """The task, or why there is none."""
     if dual.has_ridge:
-        return "it has no squared hinge"
+        return "it has no squared hinge, nor any other squared loss"
     if not dual.all_grouped:
         return "it cannot leave out the intercept"
     up, width = dual.high > 0, dual.high - dual.low

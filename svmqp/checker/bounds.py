@@ -1,7 +1,8 @@
 """The objective of a model, and the dual objective of multipliers that are first made exactly feasible.
 
 Row i has a multiplier c in [low_i, high_i], a target t_i and a margin m. Its loss is the largest c·(t_i − f_i) + m·|c|
-over that interval. m is 1 for a margin, ρ for a ν-margin, 0 for one class and −ε for a tube.
+over that interval, less c²/(2·stiffness·C_i) if it has a stiffness. m is 1 for a margin, ρ for a ν-margin, 0 for one
+class and −ε for a tube. A quantile, Huber's loss and least squares are tubes of no width.
 """
 
 import math
@@ -40,7 +41,9 @@ class Statement:
     C: float = 1.0
     nu: float = 0.0
     epsilon: float = 0.0
-    squared: bool = False
+    stiffness: int = 0  # 2 for the squared hinge, and 1 for Huber's loss and least squares
+    reach: float = 1.0  # the largest |c| over C_i
+    quantile: float | None = None  # which gives each side a reach of its own
     hint: tuple[Any, Any] | None = None
 
     @property
@@ -51,6 +54,14 @@ class Statement:
     def penalties(self) -> list[Any]:
         """C·weight for each row; None for a hard margin."""
         return [(None if math.inf == self.C else exact(self.C) * exact(v)) if v else fmpq() for v in self.weights]
+
+    def cap(self, C: Any, side: float) -> Any:
+        """The largest |c| of that sign for a row with this penalty, or None if there is none."""
+        if C is None or math.inf == self.reach:
+            return None if C is None or C else fmpq()
+        if self.quantile is None:
+            return C * exact(self.reach)
+        return C * (exact(self.quantile) if side > 0 else 1 - exact(self.quantile))
 
     @cached_property
     def total(self) -> fmpq:
@@ -176,7 +187,7 @@ def _objective(problem: Statement, model: Function) -> arb:
         {side: side * (y * problem.is_tube - scale * value) + margin for side in ((1, -1) if problem.is_tube else (y,))}
         for y, value in zip(problem.y, f, strict=True)
     ]
-    losses = [_loss(problem, C, list(slope.values())) for C, slope in zip(problem.penalties, slopes, strict=True)]
+    losses = [_loss(problem, C, slope) for C, slope in zip(problem.penalties, slopes, strict=True)]
     if any(loss > 0 and not loss.is_finite() for loss in losses):
         return arb.pos_inf()
     objective = scale * scale * square / 2 + level + sum(losses, arb())
@@ -186,11 +197,20 @@ def _objective(problem: Statement, model: Function) -> arb:
     return objective + _defect_charge(problem, multipliers, slopes, losses, objective)
 
 
-def _loss(problem: Statement, C: Any, slopes: list[arb]) -> arb:
-    if C is None:
-        return arb() if slopes[0] <= 0 else arb.pos_inf() if slopes[0] > 0 else UNDECIDED
-    shortfall = slopes[0].max(slopes[-1]).max(arb())
-    return C * shortfall * shortfall if problem.squared else C * shortfall
+def _loss(problem: Statement, C: Any, slopes: dict[float, arb]) -> arb:
+    loss = arb()
+    for side, slope in slopes.items():
+        if C is None:
+            return arb() if slope <= 0 else arb.pos_inf() if slope > 0 else UNDECIDED
+        shortfall, cap, k = slope.max(arb()), problem.cap(C, side), problem.stiffness * C
+        if not k:
+            loss = loss.max(cap * shortfall)
+        elif cap is None:
+            loss = loss.max(k * shortfall * shortfall / 2)
+        else:
+            c = (k * shortfall).min(arb(cap))
+            loss = loss.max(c * (shortfall - c / (2 * k)))
+    return loss
 
 
 def _best_epsilon(problem: Statement, rows: list[tuple[Any, float, arb]]) -> arb:
@@ -204,22 +224,23 @@ def _best_epsilon(problem: Statement, rows: list[tuple[Any, float, arb]]) -> arb
 
 def _defect_charge(problem: Statement, coef: list[arb], slopes: list[Any], losses: list[arb], objective: arb) -> arb:
     """As K + diag(δ) is semidefinite, the dual at any feasible c′ is at most the objective with ½δ(c′ − c)² added to
-    each row's gain. That gain is convex in c′, or with a squared hinge concave still, using (c′ − c)² ≤ 2c′² + 2c².
+    each row's gain. That gain is convex in c′, or with a stiffness concave still, using (c′ − c)² ≤ 2c′² + 2c².
 
     A margin's c′ can be held to Σ|c′| ≤ S if the result is below S/2: were a larger c′ the best, it would have
     c′ᵀKc′ ≤ Σ|c′|, and scaled down to the sum S it would have a value above S/2.
     """
     rows = list(zip(problem.penalties, problem.defect or [], coef, slopes, losses, strict=True))
-    if problem.squared and math.inf > problem.C:
-        if not all(4 * C * delta < 1 for C, delta, *_ in rows):
+    if k := 2 * problem.stiffness:
+        if not all(k * C * delta < 1 for C, delta, *_ in rows):
             return arb.pos_inf()
-        return sum((loss * (1 / (1 - 4 * C * delta) - 1) + delta * c * c for C, delta, c, _, loss in rows), arb())
+        return sum((loss * (1 / (1 - k * C * delta) - 1) + delta * c * c for C, delta, c, _, loss in rows), arb())
 
     def excesses(size_of: Callable[[Any], Any]) -> list[arb]:
         found = []
         for C, delta, c, slope, loss in rows:
-            size, most = size_of(C) if C is None or C else 0, loss.max(delta * c * c / 2)
+            most = loss.max(delta * c * c / 2)
             for side, gain in slope.items():
+                size = size_of(problem.cap(C, side)) if C is None or C else 0
                 most = most.max(size * gain + delta * (side * arb(size) - c) * (side * arb(size) - c) / 2)
             found.append((most - loss).upper())
         return found
@@ -239,11 +260,12 @@ def _feasible(problem: Statement, multipliers: Multipliers) -> list[fmpq]:
     C·weight may have been rounded up. Shrinking them all by one rounding disturbs w less than clipping those few.
     """
     values, coef, ends = list(map(exact, multipliers.values)), [], []
-    if not problem.squared and any(C and abs(c) > C for c, C in zip(values, problem.penalties, strict=True)):
+    caps = [problem.cap(C, 1 if c > 0 else -1) for c, C in zip(values, problem.penalties, strict=True)]
+    if any(cap and abs(c) > cap for c, cap in zip(values, caps, strict=True)):
         values = [c * (1 - exact(2.0**-53)) for c in values]
     for c, C, y in zip(values, problem.penalties, problem.y, strict=True):
-        far = 3 * abs(c) + 1 if C is None or (problem.squared and C) else C
-        ends.append((-far, far) if problem.is_tube else (fmpq(), far) if y > 0 else (-far, fmpq()))
+        down, up = (3 * abs(c) + 1 if (cap := problem.cap(C, side)) is None else cap for side in (-1, 1))
+        ends.append((-down, up) if problem.is_tube else (fmpq(), up) if y > 0 else (-down, fmpq()))
         coef.append(min(max(c, ends[-1][0]), ends[-1][1]))
     rows = sorted(range(len(coef)), key=multipliers.room.__getitem__, reverse=True)
     groups = [(rows, problem.total if problem.kind == "one-class" else fmpq())] if problem.intercept else []
@@ -266,8 +288,8 @@ def _dual_objective(problem: Statement, multipliers: list[fmpq]) -> arb:
     value, defect = -problem.points.square(coef) / 2, problem.defect or []
     for i, c in coef.items():
         value += c * problem.y[i] * problem.is_tube + margin * abs(c) - defect[i] * c * c / 2
-        if problem.squared and math.inf > problem.C:
-            value -= c * c / (4 * problem.penalties[i])
+        if problem.stiffness:
+            value -= c * c / (2 * problem.stiffness * problem.penalties[i])
     return value
 
 

@@ -41,7 +41,7 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A file from --save, or a
 Scheduler = Annotated[str | None, _flag("--scheduler", "ADDRESS", "Run on this Dask cluster.")]
 Gamma = Annotated[str | None, _flag("--gamma", "NUMBER", "A number such as 1/13, scale or auto.  [default: scale]")]
 Loss = Annotated[LossKind | None, _flag("--loss", "NAME", "hinge or squared_hinge, in c-svc.  [default: hinge]")]
-NoIntercept = Annotated[bool, _flag("--no-intercept", None, "Fix b = 0, in c-svc and epsilon-svr.")]
+NoIntercept = Annotated[bool, _flag("--no-intercept", None, "Fix b = 0, in a problem that has no nu.")]
 Tol = Annotated[float, _flag("--tol", "GAP", "The relative duality gap that counts as optimal.")]
 Memory = Annotated[
     float | None, _flag("--memory", "GIB", "The budget for working memory.  [default: 4, or half of a container]")
@@ -72,6 +72,8 @@ class SettingFlags:
     hard: Annotated[bool, _flag("--hard", None, "A hard margin: no slack.")] = False
     nu: Annotated[float | None, _flag("--nu", "NUMBER", "In nu-svc, nu-svr and one-class.  [default: 0.5]")] = None
     epsilon: Annotated[float | None, _flag("--epsilon", "NUMBER", "The tube of epsilon-svr.  [default: 0.1]")] = None
+    quantile: Annotated[float | None, _flag("--quantile", "NUMBER", "In quantile.  [default: 0.5]")] = None
+    delta: Annotated[float | None, _flag("--delta", "NUMBER", "Where huber turns linear.  [default: 1]")] = None
     loss: Loss = None
     no_intercept: NoIntercept = False
 

@@ -26,6 +26,8 @@ def problem_settings(kind: str, flags: SettingFlags, recorded: dict[str, Any]) -
         "-C": ("C", math.inf if flags.hard else flags.C),
         "--nu": ("nu", flags.nu),
         "--epsilon": ("epsilon", flags.epsilon),
+        "--quantile": ("quantile", flags.quantile),
+        "--delta": ("delta", flags.delta),
         "--loss": ("loss", flags.loss),
         "--no-intercept": ("intercept", False if flags.no_intercept else None),
     }

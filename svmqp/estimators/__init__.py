@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from svmqp.estimators.classifiers import SVC, NuSVC
     from svmqp.estimators.novelty import OneClassSVM
-    from svmqp.estimators.regressors import SVR, NuSVR
+    from svmqp.estimators.regressors import SVR, NuSVR, QuantileSVR
     from svmqp.estimators.tuning import SVCCV
 
-__all__ = ["SVC", "SVCCV", "SVR", "NuSVC", "NuSVR", "OneClassSVM"]
+__all__ = ["SVC", "SVCCV", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "QuantileSVR"]
 
 _HOMES = {
     "SVC": "classifiers",
     "NuSVC": "classifiers",
     "SVR": "regressors",
     "NuSVR": "regressors",
+    "QuantileSVR": "regressors",
     "OneClassSVM": "novelty",
     "SVCCV": "tuning",
 }

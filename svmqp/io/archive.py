@@ -19,7 +19,7 @@ from svmqp.models.model import Model, Plane
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.models.predictor import Predictor, Verdict
 from svmqp.models.scaling import Scaling
-from svmqp.problems.registry import CLASSIFIERS, PROBLEMS, REGRESSIONS
+from svmqp.problems.registry import CLASSIFIERS, LIBSVM_PROBLEMS, PROBLEMS, REGRESSIONS
 from svmqp.resources import over_budget
 from svmqp.status import Status
 
@@ -53,7 +53,7 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
     arrays = _arrays(predictor)
     header = {
         "format": FORMAT,
-        "version": 2 if breaks_ties else 1,
+        "version": 2 if breaks_ties or predictor.problem not in LIBSVM_PROBLEMS else 1,
         "problem": predictor.problem,
         "settings": None if predictor.settings is None else dict(predictor.settings),
         "break_ties": breaks_ties,

@@ -16,11 +16,11 @@ from svmqp.models.model import Model
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.models.predictor import Predictor
 from svmqp.problems import OneClass
-from svmqp.problems.registry import CLASSIFIERS, PROBLEMS, REGRESSIONS
+from svmqp.problems.registry import CLASSIFIERS, LIBSVM_PROBLEMS, REGRESSIONS
 from svmqp.validation import MOST_FEATURES
 
 SIGNATURE = b"svm_type"
-TYPES = {problem.replace("-", "_"): problem for problem in PROBLEMS}
+TYPES = {problem.replace("-", "_"): problem for problem in LIBSVM_PROBLEMS}
 KERNELS: dict[str, tuple[type[Kernel], tuple[str, ...]]] = {
     "linear": (Linear, ()),
     "polynomial": (Polynomial, ("degree", "gamma", "coef0")),
@@ -57,7 +57,8 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
         raise _unwritable("it gives tied votes to the first class, and this model has break_ties")
     _check_plain_sum(model)
     name, order = KERNEL_NAMES[type(model.kernel)], np.arange(len(model.support))
-    header: dict[str, Any] = {"svm_type": predictor.problem.replace("-", "_"), "kernel_type": name}
+    problem = predictor.problem if predictor.problem in LIBSVM_PROBLEMS else "epsilon-svr"  # which predicts the same
+    header: dict[str, Any] = {"svm_type": problem.replace("-", "_"), "kernel_type": name}
     header |= {key: getattr(model.kernel, key) for key in KERNELS[name][1]}
     header |= {"nr_class": len(np.atleast_2d(model.coef)) + 1, "total_sv": len(order), "rho": -model.b}
     if isinstance(model, OneAgainstOne):

@@ -72,7 +72,7 @@ class Predictor:
     model : Model or OneAgainstOne
         f, on the scaled rows. The second kind is for three or more classes.
     problem : str
-        "c-svc", "nu-svc", "one-class", "epsilon-svr" or "nu-svr".
+        "c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr", "quantile", "huber" or "least-squares".
     scaling : Scaling or None
         The standardisation of the features.
     feature_names : tuple of str or None

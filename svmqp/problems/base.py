@@ -75,7 +75,7 @@ class Problem(ABC):
     --------
     Least squares, min ½‖w‖² + ½C·Σ(f(x_i) − y_i)², has one unbounded term for each row:
 
-    >>> class LeastSquares(Problem):
+    >>> class Squares(Problem):
     ...     def __init__(self, X, y, C, kernel):
     ...         super().__init__(X, kernel, y=np.asarray(y), C=C)
     ...
@@ -143,7 +143,7 @@ class Problem(ABC):
         Parameters
         ----------
         **changes
-            Any of C, nu, epsilon, loss and weights that the problem has.
+            Any of C, nu, epsilon, quantile, delta, loss and weights that the problem has.
 
         Returns
         -------

@@ -9,9 +9,12 @@ from svmqp.problems.base import Problem
 from svmqp.problems.classification import Classifier, NuMargin, SoftMargin
 from svmqp.problems.novelty import OneClass
 from svmqp.problems.regression import EpsilonRegression, NuRegression
+from svmqp.problems.residuals import HuberRegression, LeastSquares, QuantileRegression
 
-_CLASSES = (SoftMargin, NuMargin, EpsilonRegression, NuRegression, OneClass)
+_OF_LIBSVM = (SoftMargin, NuMargin, EpsilonRegression, NuRegression, OneClass)
+_CLASSES = (*_OF_LIBSVM, QuantileRegression, HuberRegression, LeastSquares)
 PROBLEMS: dict[str, type[Problem]] = {str(problem.kind): problem for problem in _CLASSES}
+LIBSVM_PROBLEMS = tuple(str(problem.kind) for problem in _OF_LIBSVM)
 CLASSIFIERS = tuple(kind for kind, problem in PROBLEMS.items() if issubclass(problem, Classifier))
 REGRESSIONS = tuple(kind for kind, problem in PROBLEMS.items() if problem.classes is None and kind not in CLASSIFIERS)
 

@@ -29,7 +29,7 @@ _COLUMNS = {
     "peak_memory": _COUNT,
     **dict.fromkeys(("family", "kind", "kernel", "loss"), _TEXT),
     **dict.fromkeys(("n", "d"), _COUNT),
-    **dict.fromkeys(("C", "nu", "epsilon", "gamma", "tol", "time_limit"), _NUMBER),
+    **dict.fromkeys(("C", "nu", "epsilon", "quantile", "delta", "gamma", "tol", "time_limit"), _NUMBER),
     **dict.fromkeys(("polish", "rescale"), _FLAG),
     **dict.fromkeys(("repeats", "memory", "threads", "seed"), _COUNT),
     **dict.fromkeys(("host", "worker", "processor", "system", "blas", "versions"), _TEXT),

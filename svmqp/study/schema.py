@@ -125,6 +125,8 @@ _PROBLEM: dict[str, Check] = {
     "C": _several(_penalty),
     "nu": _several(positive),
     "epsilon": _several(partial(_number, least=0)),
+    "quantile": _several(positive),
+    "delta": _several(positive),
     "loss": _several(partial(choice, choices=LOSSES)),
     "intercept": _several(flag),
     "gamma": _several(_gamma),

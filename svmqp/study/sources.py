@@ -34,7 +34,7 @@ def find_file(name: str, folders: list[Path]) -> Path:
 
 
 class Source:
-    """One entry of a suite's `data`. Problems that differ only in C, nu, epsilon or loss share their rows."""
+    """One entry of a suite's `data`. Problems that differ only in settings such as C share their rows."""
 
     def __init__(self, entry: Table, folders: list[Path], seed: int) -> None:
         self._planted, self._seed = entry.get("planted"), seed

@@ -55,7 +55,7 @@ class Trial:
 
 def problem_columns(problem: Problem) -> Row:
     """None for a setting that the problem lacks, or that a user's class holds in another form, such as an array."""
-    found = {name: getattr(problem, name, None) for name in ("C", "nu", "epsilon", "loss")}
+    found = {name: getattr(problem, name, None) for name in ("C", "nu", "epsilon", "quantile", "delta", "loss")}
     found["gamma"] = getattr(problem.kernel, "gamma", None)
     return found | {name: None for name, value in found.items() if name != "loss" and not isinstance(value, Real)}
 

@@ -14,11 +14,12 @@ from svmqp.engine.evaluate import expansion
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 from svmqp.testing.answers import ROUNDING, Answer, require, require_same
-from svmqp.testing.recipes import MARGINS, ProblemSpec
+from svmqp.testing.recipes import MARGINS, RESIDUALS, ProblemSpec
 
 # A row whose α two exact solutions put this close together, as a share of the largest, lies on the edge of two
 # classes. Half the digits is what a linear solve on the free rows keeps when it is badly conditioned.
 EDGE = math.sqrt(EPS)
+SQUARES = "huber_regression", "least_squares"
 
 
 def assert_kkt(problem: Problem, solution: Solution, *, tol: float = 1e-6) -> None:
@@ -64,7 +65,7 @@ def assert_dual_feasible(problem: Problem, solution: Solution) -> None:
         If the problem is a subclass with its own `dual` or `interpret`.
     """
     spec = ProblemSpec.of(problem)
-    alpha, upper = solution.alpha, _upper(spec)
+    alpha, upper = solution.alpha, _upper(spec, solution.dual_coef)
     require(-alpha, 0.0, "α is negative")
     require(alpha - upper, FEASIBLE * alpha, "α is above its bound")
     total = spec.nu * upper.sum() if spec.kind in ("nu_margin", "nu_regression", "one_class") else alpha.sum()
@@ -127,12 +128,16 @@ def assert_stationary(problem: Problem, solution: Solution, *, tol: float = 1e-6
     distance = math.sqrt(2 * answer.max_gap) + ROUNDING * float(solution.alpha @ answer.norms)
     residual = np.abs(answer.scores - _expand(problem, _sides(spec, solution) * solution.alpha))
     require(residual, distance * answer.norms + answer.noise, "w is not Σ α y φ(x)")
-    upper = _upper(spec)
+    upper = _upper(spec, solution.dual_coef)
+    if spec.kind in SQUARES:
+        penalties = spec.C * spec.weights
+        excess = np.abs(solution.dual_coef - np.clip(penalties * (spec.y - answer.scores - answer.b), -upper, upper))
+        require(excess, np.sqrt(2 * penalties * answer.max_gap) + penalties * _noise(spec, answer), "c is not C r")
     if spec.kind == "squared_hinge":
         penalties = spec.C * spec.weights
         excess = np.abs(solution.alpha - 2 * penalties * solution.slack)
         require(excess, 2 * np.sqrt(penalties * answer.max_gap) + 2 * penalties * answer.noise, "α is not 2 C ξ")
-    elif spec.kind != "hard_margin":
+    elif spec.kind not in ("hard_margin", "least_squares"):
         require(np.abs(solution.alpha + solution.beta - upper), ROUNDING * upper, "α + β is not C")
 
 
@@ -156,10 +161,13 @@ def assert_complementary(problem: Problem, solution: Solution, *, tol: float = 1
         If the problem is a subclass with its own `dual` or `interpret`.
     """
     spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, tol)
-    alpha, upper, noise = solution.alpha, _upper(spec), _noise(spec, answer)
+    alpha, upper, noise = solution.alpha, _upper(spec, solution.dual_coef), _noise(spec, answer)
     surplus = _surplus(spec, solution, answer, _sides(spec, solution))
     require(alpha * (surplus - noise), answer.max_gap, "α is positive off the margin")
-    room = np.where(np.isfinite(upper), upper - alpha, 0.0)
+    room = np.where(np.isfinite(upper) & (spec.kind not in SQUARES), upper - alpha, 0.0)
+    if spec.kind == "quantile_regression":  # up to the bound on the side that the residual has
+        sides = np.sign(spec.y - answer.scores - answer.b)
+        room = _upper(spec, sides) - sides * solution.dual_coef
     slack = answer.scale * solution.slack
     require(room * (slack - noise), answer.max_gap, "α is below its bound although the slack is positive")
     if spec.kind == "nu_regression":
@@ -189,7 +197,7 @@ def assert_agree(problem: Problem, first: Solution, second: Solution, *, tol: fl
     """
     one, other = Answer.of(problem, first, tol), Answer.of(problem, second, tol)
     require_same(one, other)
-    if ProblemSpec.of(problem).kind in (*MARGINS, "epsilon_regression"):
+    if ProblemSpec.of(problem).kind in (*MARGINS, "epsilon_regression", *RESIDUALS):
         # The ends of the interval are quantiles of the scores, so they move no further than the scores do.
         (low, high), (other_low, other_high) = first.b_interval, second.b_interval
         allowed = float((one.reach + other.reach)[problem.weights > 0].max())
@@ -201,9 +209,14 @@ def assert_agree(problem: Problem, first: Solution, second: Solution, *, tol: fl
         require(moved * np.abs(first.alpha - second.alpha), EDGE * first.alpha.max(), "α is in different classes")
 
 
-def _upper(spec: ProblemSpec) -> Vector:
-    if spec.kind in ("hard_margin", "squared_hinge"):
+def _upper(spec: ProblemSpec, signed: Vector) -> Vector:
+    """The bound on each α, which for a quantile depends on the side that it is on."""
+    if spec.kind in ("hard_margin", "squared_hinge", "least_squares"):
         return np.where(spec.weights > 0, np.inf, 0.0)
+    if spec.kind == "quantile_regression":
+        return spec.C * spec.weights * np.where(signed < 0, 1 - spec.quantile, spec.quantile)
+    if spec.kind == "huber_regression":
+        return spec.C * spec.weights * spec.delta
     return spec.weights * (1.0 if spec.kind in ("nu_margin", "one_class") else spec.C)
 
 

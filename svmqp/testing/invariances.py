@@ -19,10 +19,10 @@ from svmqp.kernels.base import INNER, SQUARES
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 from svmqp.testing.answers import Answer, require, require_same
-from svmqp.testing.recipes import MARGINS, ProblemSpec
+from svmqp.testing.recipes import MARGINS, RESIDUALS, ProblemSpec
 
 Solver: TypeAlias = Callable[[Any], Solution]
-WITH_C = ("soft_margin", "squared_hinge", "epsilon_regression", "nu_regression")
+WITH_C = ("soft_margin", "squared_hinge", "epsilon_regression", "nu_regression", *RESIDUALS)
 
 
 class NotApplicableError(InvalidProblemError):
@@ -76,7 +76,7 @@ def label_swap(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -
     """
     spec = ProblemSpec.of(problem)
     _needs(spec.kind != "one_class", "labels")
-    swapped = _answer(spec.replace(y=-spec.y).build(), solver, tol)
+    swapped = _answer(spec.replace(y=-spec.y, quantile=1 - spec.quantile).build(), solver, tol)
     require_same(_answer(problem, solver, tol), replace(swapped, scores=-swapped.scores))
 
 
@@ -223,7 +223,9 @@ def removing_zero_rows(problem: Problem, solver: Solver = solve, *, tol: float =
         If the problem is a subclass with its own `dual` or `interpret`.
     """
     spec = ProblemSpec.of(problem)
-    _needs(spec.kind in (*MARGINS, "epsilon_regression"), "no ν, whose meaning changes with the number of rows")
+    _needs(
+        spec.kind in (*MARGINS, "epsilon_regression", *RESIDUALS), "no ν, whose meaning changes with the number of rows"
+    )
     answer = _answer(problem, solver, tol)
     heaviest = [np.argmax(spec.weights * (sign * spec.y >= 0)) for sign in (-1, 1)]  # so that both classes stay
     kept = np.union1d(np.flatnonzero(answer.alpha), heaviest)

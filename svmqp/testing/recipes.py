@@ -14,14 +14,17 @@ from svmqp.problems import HardMargin, Problem
 from svmqp.problems.registry import PROBLEMS, REGRESSIONS
 
 MARGINS = ("hard_margin", "soft_margin", "squared_hinge")  # the variants of c-svc
+RESIDUALS = {"quantile_regression": "quantile", "huber_regression": "huber", "least_squares": "least-squares"}
+SETTINGS = "C", "nu", "epsilon", "quantile", "delta"
 PROBLEM_NAMES = {
     **dict.fromkeys(MARGINS, "c-svc"),
     "nu_margin": "nu-svc",
     "epsilon_regression": "epsilon-svr",
     "nu_regression": "nu-svr",
     "one_class": "one-class",
+    **RESIDUALS,
 }
-KINDS = tuple(PROBLEM_NAMES)
+KINDS = tuple(kind for kind in PROBLEM_NAMES if kind not in RESIDUALS)  # those that are drawn unless one is named
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,8 @@ class ProblemSpec:
     C: float = 1.0
     nu: float = 0.5
     epsilon: float = 0.0
+    quantile: float = 0.5
+    delta: float = 1.0
 
     @classmethod
     def of(cls, problem: Problem) -> "ProblemSpec":
@@ -44,7 +49,7 @@ class ProblemSpec:
         given = type(problem)
         if built_in is None or (given.dual, given.interpret) != (built_in.dual, built_in.interpret):
             raise UnsupportedError(f"svmqp.testing knows the built-in problems, not {given.__name__}. Use certify.")
-        settings = {name: getattr(problem, name) for name in ("C", "nu", "epsilon") if hasattr(problem, name)}
+        settings = {name: getattr(problem, name) for name in SETTINGS if hasattr(problem, name)}
         if settings.get("C") == math.inf:
             kind = "hard_margin"
         elif problem.kind == "c-svc":
@@ -79,7 +84,9 @@ class ProblemSpec:
         """The class, its data and its keywords, less those that would only repeat a default."""
         hard = self.kind == "hard_margin"
         maker = HardMargin if hard and self.weights.all() else PROBLEMS[PROBLEM_NAMES[self.kind]]
-        keywords: dict[str, Any] = {"C": math.inf if hard else self.C, "nu": self.nu, "epsilon": self.epsilon}
+        keywords: dict[str, Any] = {name: getattr(self, name) for name in SETTINGS} | {
+            "C": math.inf if hard else self.C
+        }
         if self.kind == "squared_hinge":
             keywords["loss"] = "squared_hinge"
         if not self.kernel._is_linear:

@@ -1,6 +1,7 @@
 """Hypothesis strategies for small problems. They shrink toward two rows of small integers, C = 1 and a linear kernel.
 
-`kind` is one of KINDS, or None for any. `kernel` is a kernel, a strategy for kernels, or None for `kernels()`.
+`kind` is one of KINDS, or None for any of them; or it names a regression with no tube.
+`kernel` is a kernel, a strategy for kernels, or None for `kernels()`.
 """
 
 from dataclasses import replace
@@ -19,7 +20,7 @@ from svmqp.arrays import Array
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import RBF, Kernel, Laplacian, Linear, Polynomial
 from svmqp.problems import Problem
-from svmqp.testing.recipes import KINDS, ProblemSpec
+from svmqp.testing.recipes import KINDS, PROBLEM_NAMES, RESIDUALS, ProblemSpec
 
 __all__ = ["KINDS", "badly_scaled", "degenerate", "kernels", "overlapping", "problems", "separable"]
 
@@ -50,7 +51,7 @@ def problems(kind: str | None = None, kernel: Kernels = None, *, max_rows: int =
     ----------
     kind : str, optional
         "hard_margin", "soft_margin", "squared_hinge", "nu_margin", "epsilon_regression", "nu_regression" or
-        "one_class". By default it is drawn.
+        "one_class", of which one is drawn by default; or "quantile_regression", "huber_regression" or "least_squares".
     kernel : Kernel or a strategy for kernels, optional
         By default `kernels()`.
     max_rows : int, default 8
@@ -120,7 +121,7 @@ def degenerate(
     ----------
     kind : str, optional
         "hard_margin", "soft_margin", "squared_hinge", "nu_margin", "epsilon_regression", "nu_regression" or
-        "one_class". By default it is drawn.
+        "one_class", of which one is drawn by default; or "quantile_regression", "huber_regression" or "least_squares".
     kernel : Kernel or a strategy for kernels, optional
         By default `kernels()`.
     max_rows : int, default 8
@@ -151,7 +152,7 @@ def badly_scaled(
     ----------
     kind : str, optional
         "hard_margin", "soft_margin", "squared_hinge", "nu_margin", "epsilon_regression", "nu_regression" or
-        "one_class". By default it is drawn.
+        "one_class", of which one is drawn by default; or "quantile_regression", "huber_regression" or "least_squares".
     kernel : Kernel or a strategy for kernels, optional
         By default `kernels()`.
     max_rows : int, default 8
@@ -178,8 +179,8 @@ def _built(spec: ProblemSpec) -> Problems:
 
 
 def _specs(kind: str | None, kernel: Kernels, max_rows: int, max_features: int) -> "st.SearchStrategy[ProblemSpec]":
-    if kind is not None and kind not in KINDS:
-        raise InvalidProblemError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
+    if kind is not None and kind not in PROBLEM_NAMES:
+        raise InvalidProblemError(f"kind must be one of {', '.join(PROBLEM_NAMES)}, not {kind!r}.")
     kinds = st.sampled_from(KINDS) if kind is None else st.just(kind)
     if not isinstance(kernel, st.SearchStrategy):
         kernel = kernels() if kernel is None else st.just(kernel)
@@ -197,7 +198,7 @@ def _spec(draw: st.DrawFn, kinds: Any, kernels: Any, max_rows: int, max_features
     row = st.tuples(st.integers(1, 3), COORDINATES, *[COORDINATES] * d)
     table = np.array(draw(st.lists(row, min_size=2, max_size=max_rows)), dtype=float)
     weights, y, X = table[:, 0], table[:, 1], table[:, 2:]
-    if not kind.endswith("regression"):
+    if not (kind.endswith("regression") or kind in RESIDUALS):
         y = np.where(y % 2, 1.0, -1.0)
         y[1] = -y[0]
     intercept = not draw(st.booleans())
@@ -205,7 +206,8 @@ def _spec(draw: st.DrawFn, kinds: Any, kernels: Any, max_rows: int, max_features
         X = _separated(draw, X, y, kernel, intercept)
     if not draw(st.booleans()):
         weights = np.ones(len(y))
-    return ProblemSpec(kind, X, y, kernel, weights, intercept, draw(PENALTIES), draw(SHARES), draw(SHARES) - 0.125)
+    spec = ProblemSpec(kind, X, y, kernel, weights, intercept, draw(PENALTIES), draw(SHARES), draw(SHARES) - 0.125)
+    return spec.replace(quantile=min(spec.nu, 0.875), delta=2 * spec.nu)
 
 
 def _separated(draw: st.DrawFn, X: Array, y: Array, kernel: Kernel, intercept: bool) -> Array:

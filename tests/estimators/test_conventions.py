@@ -17,11 +17,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmqp import estimators
-from svmqp.estimators import SVC, SVCCV, SVR, NuSVC, NuSVR, OneClassSVM
+from svmqp.estimators import SVC, SVCCV, SVR, NuSVC, NuSVR, OneClassSVM, QuantileSVR
 from tests.data import breast_cancer
 
 
-@parametrize_with_checks([SVC(), NuSVC(), SVR(), NuSVR(), OneClassSVM(), SVCCV(Cs=[10], gammas=1, cv=2)])
+@parametrize_with_checks([SVC(), NuSVC(), SVR(), NuSVR(), QuantileSVR(), OneClassSVM(), SVCCV(Cs=[10], gammas=1, cv=2)])
 @pytest.mark.filterwarnings("ignore:nu=0.5 is infeasible")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
