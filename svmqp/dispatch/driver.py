@@ -131,14 +131,16 @@ def problem_of(target: Any) -> Problem:
 
 
 def _first_point(problem: Problem, presolved: Presolved, job: SolveJob) -> Vector | None:
-    if job.reached is not None and (coef := _usable(presolved.dual, job.reached[presolved.used])) is not None:
-        return coef
+    if job.reached is not None and job.reached.any():
+        coef = _usable(presolved.dual, job.reached[presolved.used])
+        if coef is not None:
+            return coef
     return None if job.start is None else warm_start(problem, presolved, job.start)
 
 
 def _usable(dual: DualProblem, reached: Vector) -> Vector | None:
     """The batch's point, unless it may have run off: along a hard term, or after gradients that were all rounding."""
-    if len(dual.hard) or not reached.any() or not np.isfinite(reached).all():
+    if len(dual.hard) or not np.isfinite(reached).all():
         return None
     coef = dual.make_feasible(reached)
     with np.errstate(all="ignore"):

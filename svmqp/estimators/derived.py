@@ -17,10 +17,13 @@ class Derived(cached_property[T]):
 
     def can_be_made_again(self, estimator: Any, value: Any) -> bool:
         """Not once the user has changed it, nor in an estimator from a release that stored it."""
-        if "_solved" not in vars(estimator) or type(value) is not type(made := self.func(estimator)):
+        if "_solved" not in vars(estimator):
+            return False
+        made: Any = self.func(estimator)
+        if type(value) is not type(made):
             return False
         if isinstance(value, list):
             return value == made
         if sparse.issparse(value):
-            return value.shape == np.shape(made) and not (value != made).nnz
-        return np.array_equal(value, made)  # type: ignore[arg-type]
+            return value.shape == made.shape and not (value != made).nnz
+        return np.array_equal(value, made)
