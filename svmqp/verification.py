@@ -20,7 +20,7 @@ from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError, SvmqpError, UnsupportedError
 from svmqp.io.predictor import as_predictor
 from svmqp.kernels import Kernel
-from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES
+from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES, Combination
 from svmqp.kernels.definiteness import tightest_factor
 from svmqp.kernels.monomials import explicit_features
 from svmqp.kernels.registry import DEFAULTS
@@ -202,11 +202,10 @@ def _statement(problem: Problem, X: Data) -> Any:
     from svmqp.checker.bounds import Statement
 
     kernel, extra = problem.kernel, X.shape[0] - problem.X.shape[0]
-    name = "matrix" if kernel._is_opaque else "linear" if kernel._is_linear else PAIRINGS[kernel._formula.pairing]
-    settings = {key: getattr(kernel, key) for key in DEFAULTS if hasattr(kernel, key) and name != "matrix"}
     if not kernel.convex and kernel._is_opaque:
-        raise UnsupportedError("verify cannot take a kernel of your own that is not semidefinite.")
-    points = Points(name, None if name == "matrix" else sparse.csr_array(X), **settings)
+        raise UnsupportedError("verify cannot take a kernel that is known only by its values, and is not semidefinite.")
+    points = Points("matrix", None) if kernel._is_opaque else _by_formula(kernel, sparse.csr_array(X))
+    name = points.kernel
     hint = None
     if not points.is_semidefinite and name != "sigmoid":
         workspace = problem._workspace
@@ -230,6 +229,16 @@ def _statement(problem: Problem, X: Data) -> Any:
         **{name: getattr(problem, name) for name in ("C", "nu", "epsilon") if hasattr(problem, name)},
         **_shape_of_loss(problem),
     )
+
+
+def _by_formula(kernel: Kernel, X: Data) -> Any:
+    from svmqp.checker.balls import Points
+
+    if isinstance(kernel, Combination):
+        parts = tuple(_by_formula(part, X) for part in kernel.parts)
+        return Points(kernel.operation, X, kernel.left if len(parts) == 1 else 1.0, parts=parts)
+    name = "linear" if kernel._is_linear else PAIRINGS[kernel._formula.pairing]
+    return Points(name, X, **{key: getattr(kernel, key) for key in DEFAULTS if hasattr(kernel, key)})
 
 
 def _shape_of_loss(problem: Problem) -> dict[str, Any]:

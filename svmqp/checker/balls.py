@@ -17,6 +17,8 @@ BLOCK = 256  # rows and columns at a time: about 10 MB of balls
 class Points:
     """The rows of the CSR array X under a kernel: linear, rbf, laplacian, polynomial, sigmoid or matrix.
 
+    Or it is "+" or "*" of its `parts`, times `gamma`.
+
     A matrix from the user stands for its symmetric part. `places` gives each point's row in it; for a polynomial with
     a negative coef0 it gives the first equal point.
     """
@@ -28,10 +30,13 @@ class Points:
     coef0: float = 0.0
     matrix: Any = None
     places: Any = None
+    parts: tuple["Points", ...] = ()
 
     @property
     def is_semidefinite(self) -> bool:
         """By a theorem."""
+        if self.parts:
+            return all(part.is_semidefinite for part in self.parts)
         return self.kernel in ("linear", "rbf", "laplacian") or (self.kernel == "polynomial" and self.coef0 >= 0)
 
     def row(self, i: int) -> dict[int, float]:
@@ -77,6 +82,10 @@ class Points:
         return total
 
     def block(self, rows: Any, cols: Any) -> arb_mat:
+        if self.parts:
+            sides = zip(*(part.block(rows, cols).entries() for part in self.parts), strict=True)
+            combine: Any = sum if self.kernel == "+" else math.prod
+            return arb_mat(len(rows), len(cols), [self.gamma * combine(values) for values in sides])
         if self.kernel == "matrix":
             down, across = self.places[rows], self.places[cols]
             return (balls(self.matrix[np.ix_(down, across)]) + balls(self.matrix.T[np.ix_(down, across)])) / 2

@@ -40,7 +40,7 @@ NOTHING = np.empty((0, 0))
 
 
 def suits_batch(kernel: Kernel) -> bool:
-    """The compiled certificate allows for no defect, so the kernel must be semidefinite by a theorem."""
+    """The compiled certificate allows for no defect, so the kernel must be one formula that is semidefinite."""
     return kernel._is_radial or kernel._has_monomials
 
 

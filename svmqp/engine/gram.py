@@ -130,6 +130,11 @@ class KernelGram(Gram):
     def stored(cls, K: Array) -> "KernelGram":
         return cls(StoredEvaluator(K), np.diagonal(K).copy())
 
+    @property
+    def roundings(self) -> float:
+        """Those of a typical entry."""
+        return self._unit / EPS
+
     def fresh(self) -> Self:
         other = copy.copy(self)
         other._last = None
@@ -138,7 +143,7 @@ class KernelGram(Gram):
     def part(self, rows: Index, evaluator: KernelEvaluator) -> "KernelGram":
         """K[rows, rows] of an uncentred matrix, read from `evaluator` that hold this matrix's own values."""
         scales = self.diagonal[rows], self.magnitudes[rows], self.errors[rows]
-        return KernelGram(evaluator, *scales, roundings=self._unit / EPS, convex=self.convex)
+        return KernelGram(evaluator, *scales, roundings=self.roundings, convex=self.convex)
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
         return self._source.block(rows, cols, dtype)

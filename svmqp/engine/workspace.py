@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, squared_norms
+from svmqp.engine.combined import combined_gram
 from svmqp.engine.evaluate import FUSED_FROM, evaluator, is_nearly_constant, kernel_minus_one, uncentred_evaluator
 from svmqp.engine.evaluators import TILE_ROWS, BlasEvaluator, KernelEvaluator, StoredEvaluator
 from svmqp.engine.extended import ExtendedKernel, extended_product
@@ -17,7 +18,7 @@ from svmqp.engine.gram import ROUNDINGS, Gram, KernelGram
 from svmqp.engine.rows import distinct_rows, row_as_centre, shifted, sparse_below, typical_centre
 from svmqp.errors import UnsupportedError
 from svmqp.kernels.accuracy import anchored_errors, centred_errors, polynomial_errors, radial_errors
-from svmqp.kernels.base import INNER, SQUARES, Kernel
+from svmqp.kernels.base import Combination, INNER, SQUARES, Kernel
 from svmqp.kernels.definiteness import Defect, defect_of, require_symmetric, sharpened_bound, symmetric_part
 from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES
 from svmqp.kernels.monomials import explicit_features, monomial_count
@@ -37,7 +38,7 @@ class Workspace:
 
     def __init__(self, kernel: Kernel, X: Data, check: bool | None = None) -> None:
         self.kernel, self.X = kernel, X
-        in_doubt = kernel.convex and not (kernel._is_radial or kernel._has_monomials)
+        in_doubt = kernel.convex and not kernel._is_semidefinite
         self.is_checked = in_doubt and (not kernel.assume_psd if check is None else check)
         self.is_promised = in_doubt and not self.is_checked
         self._grams: dict[tuple[bool, float], Gram] = {}
@@ -106,6 +107,15 @@ class Workspace:
             return self.gram(False)
         if kernel._takes_gram or self.is_checked:
             return self._stored_gram()
+        return self._gram_of_values()
+
+    def _gram_of_values(self) -> KernelGram:
+        kernel, X = self.kernel, self.rows
+        if isinstance(kernel, Combination) and not kernel._is_opaque:
+            parts = [Workspace(part, X) for part in kernel.parts]
+            for part in parts:
+                part._distinct = X, np.arange(X.shape[0])
+            return combined_gram(kernel, [part._gram_of_values() for part in parts])
         return self._evaluated_gram(evaluator(kernel, X, X))
 
     def _evaluated_gram(self, made: KernelEvaluator) -> KernelGram:

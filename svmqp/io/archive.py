@@ -13,6 +13,7 @@ from scipy import sparse
 from svmqp.arrays import Array, Data
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
+from svmqp.kernels.base import Combination
 from svmqp.kernels.monomials import monomial_count
 from svmqp.kernels.registry import KERNELS, name_of
 from svmqp.models.model import Model, Plane
@@ -30,7 +31,7 @@ NO_CODE = (
     "precomputed kernel, or use pickle."
 )
 HEADER = "header.json"
-CLASSES = {kind.__name__: kind for kind in KERNELS.values()}
+CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*KERNELS.values(), Combination)}
 # What zipfile, zlib, json and NumPy raise for bytes that are not what they should be.
 DAMAGE = (
     zipfile.BadZipFile,
@@ -47,17 +48,17 @@ DAMAGE = (
 
 def write(predictor: Predictor, stream: IO[bytes]) -> None:
     model = predictor.model
-    if name_of(model.kernel) is None:
-        raise InvalidProblemError(NO_CODE)
+    kernel = _described(model.kernel)
     breaks_ties = predictor.break_ties and isinstance(model, OneAgainstOne)
+    is_new = breaks_ties or predictor.problem not in LIBSVM_PROBLEMS or isinstance(model.kernel, Combination)
     arrays = _arrays(predictor)
     header = {
         "format": FORMAT,
-        "version": 2 if breaks_ties or predictor.problem not in LIBSVM_PROBLEMS else 1,
+        "version": 2 if is_new else 1,
         "problem": predictor.problem,
         "settings": None if predictor.settings is None else dict(predictor.settings),
         "break_ties": breaks_ties,
-        "kernel": {"name": type(model.kernel).__name__, **vars(model.kernel)},
+        "kernel": kernel,
         "n_features": int(model.n_features),
         "balanced": bool(model.balanced),
         "feature_names": predictor.feature_names,
@@ -72,6 +73,18 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+
+
+def _described(kernel: Kernel) -> dict[str, Any]:
+    if name_of(kernel) is None and type(kernel) is not Combination:
+        raise InvalidProblemError(NO_CODE)
+    fields = {name: _described(value) if isinstance(value, Kernel) else value for name, value in vars(kernel).items()}
+    return {"name": type(kernel).__name__, **fields}
+
+
+def _kernel(described: dict[str, Any]) -> Kernel:
+    fields = {name: _kernel(value) if isinstance(value, dict) else value for name, value in dict(described).items()}
+    return CLASSES[fields.pop("name")](**fields)
 
 
 def _arrays(predictor: Predictor) -> dict[str, Any]:
@@ -173,8 +186,7 @@ def _predictor(header: dict[str, Any], members: _Members) -> Predictor:
 
 
 def _model(header: dict[str, Any], members: _Members) -> Model | OneAgainstOne:
-    parameters = dict(header["kernel"])
-    kernel, d = CLASSES[parameters.pop("name")](**parameters), int(header["n_features"])
+    kernel, d = _kernel(header["kernel"]), int(header["n_features"])
     support = members.take("support", None, kinds="i")
     classes = members.take("classes", None, kinds="biufUSMm") if "classes" in members.names else None
     n, k = len(support), 2 if classes is None else len(classes)

@@ -4,12 +4,14 @@ Each function gives two vectors: magnitudes m with |K_ij| ≤ m_i·m_j, and erro
 TINY in a square covers underflow, which errs by u·TINY.
 """
 
+from typing import Any
+
 import numpy as np
 
 from svmqp.arrays import Data, Vector, longest_row, squared_norms
 from svmqp.kernels.base import Formula
 from svmqp.kernels.functions import EXPANSION_LIMIT
-from svmqp.rounding import ELEMENTARY, TINY
+from svmqp.rounding import ELEMENTARY, TINY, UNIT
 
 
 def radial_errors(formula: Formula, X: Data, expands: bool) -> tuple[Vector, Vector]:
@@ -58,6 +60,21 @@ def polynomial_errors(formula: Formula, X: Data) -> tuple[Vector, Vector]:
     bases = formula.gamma * (squared_norms(X) + TINY) + abs(formula.coef0)
     magnitudes = np.sqrt(bases**formula.degree + TINY)
     return magnitudes, magnitudes * np.sqrt(formula.degree * (longest_row(X) + 3) + ELEMENTARY)
+
+
+def combined_errors(operation: str, left: tuple[Any, Any], right: tuple[Vector, Vector]) -> tuple[Vector, Vector]:
+    """Of a sum or a product, from the (m, e) of its sides. A factor c has m = √c and e = 0.
+
+    The error is a sum of terms a_i·a_j, which by Cauchy–Schwarz is at most the product of the lengths of (a, …) at i and
+    at j. A sum has the errors of both sides, and a product each side's times the other's size. Either rounds once more.
+    """
+    (m, e), (other_m, other_e), least = left, right, np.sqrt(TINY)
+    if operation == "+":
+        magnitudes, inherited = np.hypot(m, other_m), np.hypot(e, other_e)
+    else:
+        magnitudes = np.hypot(m * other_m, least)
+        inherited = np.hypot(e * np.hypot(other_m, np.sqrt(UNIT) * other_e), m * other_e)
+    return magnitudes, np.hypot(inherited, magnitudes)
 
 
 def _differences(formula: Formula, X: Data) -> float:

@@ -1,5 +1,8 @@
 """What a kernel is, and what the rest of svmqp may ask of one."""
 
+import math
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -27,7 +30,8 @@ class Formula(NamedTuple):
 class Kernel:
     """K(x, x′) = φ(x)·φ(x′). A kernel of your own is a subclass that defines `matrix`.
 
-    Its matrix on the training rows is checked for symmetry and semidefiniteness.
+    Its matrix on the training rows is checked for symmetry and semidefiniteness. `k1 + k2`, `k1 * k2` and `2.0 * k`
+    are kernels too, which need no check if their parts need none.
 
     Attributes
     ----------
@@ -42,6 +46,7 @@ class Kernel:
     # The rest of svmqp asks these in place of the class. Only built-in kernels change them: see `as_kernel`.
     _is_linear: ClassVar[bool] = False  # φ(x) = x
     _takes_gram: ClassVar[bool] = False  # X holds kernel values, with a column for each training row
+    __array_ufunc__ = None  # so that a NumPy number times a kernel comes to `__rmul__`
 
     def matrix(self, A: Data, B: Data) -> Array:
         """K(a_i, b_j) for every pair of rows.
@@ -75,6 +80,15 @@ class Kernel:
     def __call__(self, A: Any, B: Any) -> Array:
         """`matrix`, for rows in any form that NumPy or SciPy can convert."""
         return self._matrix(_rows(A), _rows(B))
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        return Combination("+", self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        return Combination("*", self, other) if isinstance(other, Kernel) else self.__rmul__(other)
+
+    def __rmul__(self, factor: float) -> "Kernel":
+        return Combination("*", factor, self) if isinstance(factor, Real) else NotImplemented
 
     def _matrix(self, A: Data, B: Data) -> Array:
         """`matrix`, as a new array whose shape and values have been checked."""
@@ -110,9 +124,67 @@ class Kernel:
         formula = self._formula
         return formula.pairing == INNER and formula.coef0 >= 0
 
+    @property
+    def _is_semidefinite(self) -> bool:
+        """By a theorem."""
+        return self._is_radial or self._has_monomials
+
     def _take(self, X: Data, rows: Index, training_rows: Index) -> Data:
         """Some rows of X, for a problem or model on only these training rows."""
         return X[np.ix_(rows, training_rows)] if self._takes_gram else X[rows]
+
+
+@dataclass(frozen=True, repr=False)
+class Combination(Kernel):
+    """The sum or the product of two kernels, or a positive number times one.
+
+    Where a theorem covers every part it covers the whole (Schur, for a product). Any other is known by its values.
+    """
+
+    operation: str
+    left: Any
+    right: Kernel
+
+    def __post_init__(self) -> None:
+        if self.operation not in ("+", "*") or not isinstance(self.right, Kernel):
+            raise InvalidProblemError("Kernels combine by + and * only.")
+        if not isinstance(self.left, Kernel):
+            if self.operation != "*" or not 0 < self.left < math.inf:
+                raise InvalidProblemError(f"A kernel's factor must be a finite, positive number, not {self.left!r}.")
+            object.__setattr__(self, "left", float(self.left))
+        if any(part._takes_gram for part in self.parts):
+            raise InvalidProblemError("A Precomputed kernel cannot be combined: combine the matrices, and pass that.")
+
+    @property
+    def parts(self) -> tuple[Kernel, ...]:
+        return (self.left, self.right) if isinstance(self.left, Kernel) else (self.right,)
+
+    @property
+    def convex(self) -> bool:  # type: ignore[override]
+        return all(part.convex for part in self.parts)
+
+    @property
+    def assume_psd(self) -> bool:  # type: ignore[override]
+        return all(part._is_semidefinite or part.assume_psd for part in self.parts)
+
+    def matrix(self, A: Data, B: Data) -> Array:
+        return self.combined(self.left(A, B) if isinstance(self.left, Kernel) else self.left, self.right(A, B))
+
+    def combined(self, left: Any, right: Array) -> Array:
+        """From the values of its two sides."""
+        return left + right if self.operation == "+" else left * right
+
+    @property
+    def _is_semidefinite(self) -> bool:
+        return all(part._is_semidefinite for part in self.parts)
+
+    @property
+    def _is_opaque(self) -> bool:
+        return not self._is_semidefinite
+
+    def __repr__(self) -> str:
+        left, right = (f"({side!r})" if isinstance(side, Combination) else repr(side) for side in (self.left, self.right))
+        return f"{left} {self.operation} {right}"
 
 
 def _rows(X: Any) -> Data:

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data, dense, squared_norms
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES, Formula, Kernel
+from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES, Combination, Formula, Kernel
 from svmqp.kernels.distances import dense_distances
 
 # ‖x − x'‖² = ‖x‖² + ‖x'‖² − 2 x·x' puts an error of about 4εγ‖x‖² in the exponent. Up to this γ‖x‖² that costs
@@ -217,6 +217,9 @@ class Custom(Kernel):
 
 def as_kernel(kernel: Any) -> Kernel:
     """A subclass that changes a built-in kernel's values is a function: nothing that is known of its base holds."""
+    if type(kernel) is Combination:
+        left = as_kernel(kernel.left) if isinstance(kernel.left, Kernel) else kernel.left
+        return Combination(kernel.operation, left, as_kernel(kernel.right))
     if isinstance(kernel, Kernel) and not _overrides_evaluation(type(kernel)):  # type: ignore[arg-type]
         return kernel
     if callable(kernel) and not isinstance(kernel, type):

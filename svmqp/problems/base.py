@@ -15,7 +15,7 @@ from svmqp.dual.presolve import Presolved, require_valid
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels.base import INNER, Kernel
+from svmqp.kernels.base import INNER, Combination, Kernel
 from svmqp.kernels.functions import as_kernel
 from svmqp.legacy import Dropped
 from svmqp.validation import LARGEST, as_rows, as_weights, column_names
@@ -222,6 +222,12 @@ class Problem(ABC):
 def check_kernel_fits(kernel: Kernel, X: Data) -> None:
     if kernel._takes_gram and X.shape[0] != X.shape[1]:
         raise InvalidProblemError(f"With a Precomputed kernel X must be the square Gram matrix, not {X.shape}.")
+    if isinstance(kernel, Combination):
+        for part in kernel.parts:
+            check_kernel_fits(part, X)
+        with np.errstate(over="ignore"):
+            if not kernel._is_opaque and not kernel.diagonal(X).max() <= LARGEST**2:
+                raise InvalidProblemError("The combined kernel overflows. Scale X, or lower its factors.")
     pairing, gamma, degree, coef0 = kernel._formula
     if pairing == INNER and not kernel._is_linear:
         base = gamma * squared_norms(X) + abs(coef0)

@@ -34,6 +34,7 @@ KERNELS = {
     "polynomial": svmqp.Polynomial(2, 0.5, 1.0),
     "sigmoid": svmqp.Sigmoid(0.1),
     "custom": svmqp.Custom(laplacian),
+    "combination": 2 * RBF(0.5) + Linear() * Linear(),
     "precomputed": svmqp.Precomputed(),
 }
 
@@ -48,6 +49,9 @@ def problems():
     yield "nu", svmqp.NuMargin(X, LABELS, nu=0.4, kernel=RBF(0.5)), NEW
     yield "one-class", svmqp.OneClass(X, nu=0.4, kernel=RBF(0.5)), NEW
     yield "epsilon-regression", svmqp.EpsilonRegression(X, TARGETS, kernel=RBF(0.5)), NEW
+    yield "quantile", svmqp.QuantileRegression(X, TARGETS, quantile=0.7, kernel=RBF(0.5)), NEW
+    yield "huber", svmqp.HuberRegression(X, TARGETS + THREE, delta=0.5), NEW
+    yield "least-squares", svmqp.LeastSquares(X, TARGETS, kernel=RBF(0.5)), NEW
     yield "nu-regression", svmqp.NuRegression(X, TARGETS + THREE), NEW
 
 
@@ -58,6 +62,7 @@ def fitted_estimators():
     yield "svc-callable", estimators.SVC(kernel=laplacian).fit(X, LABELS), NEW
     yield "nusvc", estimators.NuSVC().fit(X, THREE), NEW
     yield "svr", estimators.SVR().fit(X, TARGETS), NEW
+    yield "quantilesvr", estimators.QuantileSVR().fit(X, TARGETS), NEW
     yield "nusvr", estimators.NuSVR().fit(X, TARGETS), NEW
     yield "oneclasssvm", estimators.OneClassSVM().fit(X), NEW
     yield "svccv", estimators.SVCCV(Cs=2, gammas=2, cv=2, standardize=True).fit(X, LABELS), NEW
