@@ -27,6 +27,7 @@ class CombinedEvaluator(KernelEvaluator):
 
 def combined_gram(kernel: Combination, parts: list[KernelGram]) -> KernelGram:
     right = parts[-1]
+    scales: tuple[Any, Any]
     if len(parts) == 2:
         diagonal, scales = parts[0].diagonal, (parts[0].magnitudes, parts[0].errors)
     else:

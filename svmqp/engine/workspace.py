@@ -18,7 +18,7 @@ from svmqp.engine.gram import ROUNDINGS, Gram, KernelGram
 from svmqp.engine.rows import distinct_rows, row_as_centre, shifted, sparse_below, typical_centre
 from svmqp.errors import UnsupportedError
 from svmqp.kernels.accuracy import anchored_errors, centred_errors, polynomial_errors, radial_errors
-from svmqp.kernels.base import Combination, INNER, SQUARES, Kernel
+from svmqp.kernels.base import INNER, SQUARES, Combination, Kernel
 from svmqp.kernels.definiteness import Defect, defect_of, require_symmetric, sharpened_bound, symmetric_part
 from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES
 from svmqp.kernels.monomials import explicit_features, monomial_count

@@ -83,8 +83,9 @@ def _described(kernel: Kernel) -> dict[str, Any]:
 
 
 def _kernel(described: dict[str, Any]) -> Kernel:
-    fields = {name: _kernel(value) if isinstance(value, dict) else value for name, value in dict(described).items()}
-    return CLASSES[fields.pop("name")](**fields)
+    fields = dict(described)
+    kind = CLASSES[fields.pop("name")]
+    return kind(**{name: _kernel(value) if isinstance(value, dict) else value for name, value in fields.items()})
 
 
 def _arrays(predictor: Predictor) -> dict[str, Any]:

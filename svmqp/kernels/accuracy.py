@@ -65,8 +65,8 @@ def polynomial_errors(formula: Formula, X: Data) -> tuple[Vector, Vector]:
 def combined_errors(operation: str, left: tuple[Any, Any], right: tuple[Vector, Vector]) -> tuple[Vector, Vector]:
     """Of a sum or a product, from the (m, e) of its sides. A factor c has m = √c and e = 0.
 
-    The error is a sum of terms a_i·a_j, which by Cauchy–Schwarz is at most the product of the lengths of (a, …) at i and
-    at j. A sum has the errors of both sides, and a product each side's times the other's size. Either rounds once more.
+    A sum has the errors of both sides, and a product each side's times the other's size. Either rounds once more. So
+    the error is a sum of terms a_i·a_j, and by Cauchy–Schwarz e may be the length of the vector of those a.
     """
     (m, e), (other_m, other_e), least = left, right, np.sqrt(TINY)
     if operation == "+":

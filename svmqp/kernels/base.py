@@ -183,7 +183,9 @@ class Combination(Kernel):
         return not self._is_semidefinite
 
     def __repr__(self) -> str:
-        left, right = (f"({side!r})" if isinstance(side, Combination) else repr(side) for side in (self.left, self.right))
+        left, right = (
+            f"({side!r})" if isinstance(side, Combination) else repr(side) for side in (self.left, self.right)
+        )
         return f"{left} {self.operation} {right}"
 
 

@@ -75,7 +75,7 @@ class Problem(ABC):
     --------
     Least squares, min ½‖w‖² + ½C·Σ(f(x_i) − y_i)², has one unbounded term for each row:
 
-    >>> class Squares(Problem):
+    >>> class LeastSquares(Problem):
     ...     def __init__(self, X, y, C, kernel):
     ...         super().__init__(X, kernel, y=np.asarray(y), C=C)
     ...

@@ -14,7 +14,7 @@ from svmqp.dual.losses import duality_gap
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.engine.features import FeatureGram
 from svmqp.resources import memory_budget, over_budget, serial_blas, thread_count
-from svmqp.solvers.conjugate import FACTOR_UP_TO, MOST_HELD, ConjugateGradients
+from svmqp.solvers.conjugate import MOST_HELD, ConjugateGradients
 from svmqp.solvers.factors import CholeskyFactor, KKTFactor, QRFactor
 from svmqp.solvers.pivoting import Pivoting, WorkLimit, residuals, violations
 from svmqp.solvers.ridge import ridge_newton
@@ -22,7 +22,7 @@ from svmqp.solvers.ridge import ridge_newton
 MOST_FEATURES = 2000  # beyond this a QR of the features costs more than its digits are worth
 MOST_FREE = 8192  # with a Gram matrix; a block of its factor then takes under a second
 # Free variables; fewer are factored in less time than conjugate gradients take. Sparse features multiply far faster.
-ITERATIVE_FROM, SPARSE_ITERATIVE_FROM = FACTOR_UP_TO, 300
+ITERATIVE_FROM, SPARSE_ITERATIVE_FROM = 3000, 1000
 ITERATIVE_DOUBLES = 1024  # of memory for each variable: its row of the preconditioner, and as much again
 MOST_REFINEMENTS = 8  # by conjugate gradients: three gain all the digits, and the others are for new working sets
 REFINED = 0.1  # of the worst violation; a refinement that leaves more has met the rounding of its products

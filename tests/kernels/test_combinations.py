@@ -21,7 +21,10 @@ X, Y = moons(90)
 KERNELS = {
     "sum": (RBF(2.0) + Linear(), lambda dots, squares, _: np.exp(-2 * squares) + dots),
     "product": (Polynomial(2, 1.0, 1.0) * Laplacian(0.5), lambda dots, _, steps: (dots + 1) ** 2 * np.exp(-steps / 2)),
-    "nested": (np.float64(3) * (RBF(2.0) * 0.5 + Linear() * Linear()), lambda dots, squares, _: 3 * (np.exp(-2 * squares) / 2 + dots**2)),
+    "nested": (
+        np.float64(3) * (RBF(2.0) * 0.5 + Linear() * Linear()),
+        lambda dots, squares, _: 3 * (np.exp(-2 * squares) / 2 + dots**2),
+    ),
 }
 EACH = pytest.mark.parametrize("name", KERNELS)
 
@@ -113,7 +116,10 @@ def test_an_estimator_with_one_is_saved_and_pickled(tmp_path):
     model = SVC(kernel=kernel).fit(X, three)
     save_model(model, tmp_path / "m.svmqp")
     loaded = load_model(tmp_path / "m.svmqp")
-    assert loaded.kernel == kernel == eval(repr(kernel)) and verify(SoftMargin(X[three < 2], three[three < 2], kernel=kernel), loaded).holds
+    assert (
+        loaded.kernel == kernel == eval(repr(kernel))
+        and verify(SoftMargin(X[three < 2], three[three < 2], kernel=kernel), loaded).holds
+    )
     for other in (loaded, pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(other.predict(-X), model.predict(-X))
     with pytest.raises(svmqp.InvalidProblemError, match="holds no code"):

@@ -25,6 +25,12 @@ PROBLEMS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def fewer_are_many(monkeypatch):
+    monkeypatch.setattr(finishing, "ITERATIVE_FROM", 1500)
+    monkeypatch.setattr(finishing, "SPARSE_ITERATIVE_FROM", 300)
+
+
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_conjugate_gradients_finish_with_no_factor(name, monkeypatch):
     problem = PROBLEMS[name]()
