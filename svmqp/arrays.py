@@ -65,6 +65,13 @@ def scaled_rows(X: Data, rows: Index, gains: Vector) -> Data:
     return out
 
 
+def stacked(blocks: list[Data]) -> Data:
+    """One above the other, and sparse if the first is."""
+    if sparse.issparse(blocks[0]):
+        return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return np.vstack([dense(block) for block in blocks])
+
+
 def submatrix(M: Array, rows: Index, cols: Index) -> Array:
     """M[rows, cols], as a new array. Copying whole rows first is faster, unless few of their entries are wanted."""
     return M[np.ix_(rows, cols)] if 8 * len(cols) < M.shape[1] else M.take(rows, 0).take(cols, 1)

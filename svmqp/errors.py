@@ -39,7 +39,32 @@ class Witness:
     distance: float
 
 
-class NotSeparableError(SvmqpError):
+class InfeasibleError(SvmqpError):
+    """The constraints are proven to contradict each other.
+
+    The evidence is a multiplier for each row of each constraint: positive for its lower bound, and negative for its
+    upper one. Weighted so, the rows cancel for every model, while their bounds add up to more than 0. That holds
+    exactly for the multipliers before they were rounded to float64.
+
+    Parameters
+    ----------
+    message : str
+        What to tell the user, which names the constraints.
+    multipliers : tuple of array, default ()
+        One for each constraint, kept as the attribute `multipliers`.
+    loss_multipliers : array, optional
+        The same for the terms of the loss, of which only hard ones take part. It is kept under that name.
+    """
+
+    def __init__(self, message: str, multipliers: tuple[Any, ...] = (), loss_multipliers: Any = None) -> None:
+        super().__init__(message)
+        self.multipliers, self.loss_multipliers = multipliers, loss_multipliers
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.multipliers, self.loss_multipliers)
+
+
+class NotSeparableError(InfeasibleError):
     """A hard margin does not exist.
 
     Parameters

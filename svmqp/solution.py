@@ -169,6 +169,9 @@ class Run:
 class Solution(Packs):
     """An answer and our verdict on it. Arrays are in the caller's row order.
 
+    For `RegularizedRisk` and `Ranking`, `alpha`, `beta`, `slack`, `support` and `partition` are about the terms of the
+    loss, and not about the rows.
+
     Attributes
     ----------
     status : Status
@@ -194,7 +197,8 @@ class Solution(Packs):
     slack : array of shape (n,)
         ξ.
     dual_coef : array of shape (n,)
-        The signed coefficients: f = K·dual_coef + b, plus any term of `model.diagonal`.
+        The signed coefficients: f = K·dual_coef + b, plus any term of `model.diagonal`. The L1 penalty, and
+        constraints on w or at other points, add terms that only `model` has.
     decision_values : array of shape (n,)
         f of the training rows.
     support : array of int
@@ -211,6 +215,12 @@ class Solution(Packs):
         The level of the margin, for `NuMargin` and `OneClass`.
     epsilon : float or None
         For a regression, half the width of the tube.
+    multipliers : tuple of array
+        For each of the problem's constraints, one for each of its rows: positive where the lower bound binds, and
+        negative where the upper one does. It is the rate at which the optimum rises with that bound.
+    pairs : array of shape (m, 2) or None
+        For `Ranking`, the rows (i, j) with y_i > y_j that `alpha` is about. If there are too many to list, these are
+        the pairs near the margin; the others have α = C if f_i − f_j < 1, and α = 0 if not.
     """
 
     status: Status
@@ -229,6 +239,8 @@ class Solution(Packs):
     position: Position | None
     rho: float | None
     epsilon: float | None
+    multipliers: tuple[Vector, ...] = field(default=(), kw_only=True)
+    pairs: Array | None = field(default=None, kw_only=True)
     _title: str = field(kw_only=True)
     _is_unique: Callable[[], bool] = field(kw_only=True)
     _coefficients: Vector = field(kw_only=True)  # s_j a_j of every dual variable, to start another solve from

@@ -39,17 +39,17 @@ def _is_arrow(X: Any) -> bool:
     return hasattr(type(X), "column_names") and hasattr(type(X), "schema")
 
 
-def as_rows(X: Any, *, copy: bool) -> Data:
+def as_rows(X: Any, *, copy: bool, name: str = "X") -> Data:
     """A finite 2-D float64 array, or a CSR array without duplicate entries."""
     names = column_names(X)
-    rows: Data = X if sparse.issparse(X) else _numbers(X, "X", names, copy)
+    rows: Data = X if sparse.issparse(X) else _numbers(X, name, names, copy)
     if rows.ndim != 2:
         hint = " For a single feature use X.reshape(-1, 1)." if rows.size else " It has no rows."
-        raise InvalidProblemError(f"X must be 2-D, rows × features, but its shape is {rows.shape}.{hint}")
+        raise InvalidProblemError(f"{name} must be 2-D, rows × features, but its shape is {rows.shape}.{hint}")
     if rows.shape[1] > MOST_FEATURES:
-        raise InvalidProblemError(f"X has {rows.shape[1]:,} features, and the limit is {MOST_FEATURES:,}.")
+        raise InvalidProblemError(f"{name} has {rows.shape[1]:,} features, and the limit is {MOST_FEATURES:,}.")
     if sparse.issparse(rows):
-        _refuse_complex(rows, "X")
+        _refuse_complex(rows, name)
         rows = sparse.csr_array(rows, dtype=np.float64, copy=True)
         rows.sum_duplicates()
     values = stored(rows)
@@ -59,7 +59,7 @@ def as_rows(X: Any, *, copy: bool) -> Data:
             row, column = int(np.searchsorted(rows.indptr, at, "right")) - 1, int(rows.indices[at])
         else:
             row, column = divmod(at, rows.shape[1])
-        raise InvalidProblemError(f"X has {_describe(values.flat[at])} at {_place(row, column, names)}.")
+        raise InvalidProblemError(f"{name} has {_describe(values.flat[at])} at {_place(row, column, names)}.")
     return rows if sparse.issparse(rows) else frozen(rows)
 
 
@@ -78,6 +78,54 @@ def as_values(values: Any, name: str, n: int, *, per: str = "rows") -> Vector:
         row = int(np.argmin(fine))
         raise InvalidProblemError(f"{name} has {_describe(vector[row])} at row {row}.")
     return frozen(vector)
+
+
+def as_numbers(values: Any, name: str, *, finite: bool) -> Array:
+    """One number or a vector, with no NaN."""
+    array = _numbers(values, name, None, True)
+    if array.ndim > 1:
+        raise InvalidProblemError(f"{name} must be a number or 1-D, but its shape is {array.shape}.")
+    if not (fine := (np.abs(array) < LARGEST) | (np.isinf(array) & (not finite))).all():
+        at = int(np.argmin(fine))
+        raise InvalidProblemError(f"{name} has {_describe(array.flat[at])}{f' at row {at}' * array.ndim}.")
+    return frozen(array)
+
+
+def as_range(low: Any, high: Any, names: tuple[str, str], n: int) -> tuple[Vector, Vector]:
+    """The ends of n intervals, each of which holds a finite number."""
+    ends = [as_numbers(end, name, finite=False) for end, name in zip((low, high), names, strict=True)]
+    for end, name in zip(ends, names, strict=True):
+        if end.shape not in ((), (n,)):
+            raise InvalidProblemError(f"{name} has length {len(end)}, but it must be a number or have length {n}.")
+    low, high = (np.broadcast_to(end, n) for end in ends)
+    if (empty := (low > high) | (low == np.inf) | (high == -np.inf)).any():
+        at = int(np.argmax(empty))
+        raise InvalidProblemError(
+            f"{names[0]} must be at most {names[1]}, with a finite number between them, but row {at} has "
+            f"{low[at]:g} and {high[at]:g}."
+        )
+    return low, high
+
+
+def as_matrix(A: Any, name: str, columns: int | None = None, per: str = "") -> Data:
+    """A finite CSR array with no stored zeros. A vector is one row."""
+    rows: Data = A if sparse.issparse(A) else _numbers(A, name, None, False)
+    rows = as_rows(rows.reshape(1, -1) if rows.ndim == 1 else rows, copy=False, name=name)
+    if columns not in (None, rows.shape[1]):
+        raise InvalidProblemError(f"{name} has {rows.shape[1]} columns, but there are {columns} {per}.")
+    rows = sparse.csr_array(rows)
+    rows.eliminate_zeros()
+    return rows
+
+
+def as_groups(groups: Any, n: int) -> tuple[Array, Array]:
+    """The labels, and for each row the number of its label."""
+    labels = _one_each(np.array(groups), "groups", n, "rows")
+    _refuse_missing(labels, "groups")
+    try:
+        return frozen(labels), np.unique(labels, return_inverse=True)[1]
+    except TypeError as error:
+        raise InvalidProblemError(f"groups mixes labels that cannot be sorted: {error}.") from None
 
 
 def as_weights(weights: Any, n: int) -> Vector:
@@ -141,7 +189,7 @@ def _refuse_complex(values: Any, name: str) -> None:
         raise InvalidProblemError(f"{name} must hold real numbers, not {values.dtype}.")
 
 
-def _refuse_missing(labels: Array) -> None:
+def _refuse_missing(labels: Array, name: str = "y") -> None:
     if labels.dtype.kind == "f":
         missing = ~np.isfinite(labels)
     elif labels.dtype.kind == "O":
@@ -150,7 +198,7 @@ def _refuse_missing(labels: Array) -> None:
         return
     if missing.any():
         row = int(np.argmax(missing))
-        raise InvalidProblemError(f"y has a missing, NaN or infinite label ({labels[row]}) at row {row}.")
+        raise InvalidProblemError(f"{name} has a missing, NaN or infinite label ({labels[row]}) at row {row}.")
 
 
 def _one_each(values: Array, name: str, n: int, per: str) -> Array:

@@ -8,9 +8,11 @@ import numpy as np
 
 from svmqp.arrays import EPS, Vector
 from svmqp.certificate.allowances import inside_shift, relative_gap, relative_w_error
+from svmqp.certificate.constraints import Feasible, within_constraints
+from svmqp.certificate.coordinates import on_kinks
 from svmqp.certificate.floor import gap_floor, is_negligible
 from svmqp.certificate.objectives import PrimalPoint, lower_bound
-from svmqp.certificate.weights import Extended, WeightVector, of_coefficients, of_features
+from svmqp.certificate.weights import Extended, WeightVector, of_coefficients, of_features, of_rows
 from svmqp.dual.intercepts import midpoints, optimal_intercepts
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
@@ -26,6 +28,7 @@ class SuppliedModel:
     b: float | None
     coef: Vector
     scale: float | None = None  # what it is multiplied by to be in the dual's unit; for a ν-margin that is ρ
+    on_rows: Vector | None = None  # the coefficient of each row of the workspace, if the terms' are not known
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,7 @@ class Bounds:
     dual_objective: float  # with no allowance
     floor: float
     degenerate: bool = False  # the model is w = 0, in place of rounding
+    feasible: Feasible | None = None  # under constraints, the model that the upper bound rests on
 
     @property
     def gap(self) -> float:
@@ -66,21 +70,29 @@ def compute_bounds(
             normal = _supplied(presolved, point, given, extended)
         elif point.w is not None and (point.coef.any() or not point.exact):  # at an exact c = 0, any w is rounding
             normal = of_features(presolved, point.w, point.coef, extended)
+        if given is None:
+            normal = on_kinks(presolved, normal, point.coef)
         primal = _primal_point(presolved, normal, given, defect)
         if degenerate := given is None and is_negligible(primal, implied):
             primal = _primal_point(presolved, WeightVector.zero(presolved), None, defect)
-        primal = restore_feasibility(primal, point.coef, given is not None)
+        if presolved.has_constraints:
+            primal, feasible = within_constraints(primal, given is not None)
+        else:
+            primal, feasible = restore_feasibility(primal, point.coef, given is not None), None
         lower, dual_objective = lower_bound(presolved, point.coef, implied, defect)
         if not repair or _breaks_promise(presolved, implied):
             lower = -math.inf
         floor = gap_floor(primal, point.coef) if lower <= 0 <= primal.upper else 0.0
-        return Bounds(point, primal, implied, lower, dual_objective, floor, degenerate or (floor > 0 and given is None))
+        degenerate = degenerate or (floor > 0 and given is None)
+        return Bounds(point, primal, implied, lower, dual_objective, floor, degenerate, feasible)
 
 
 def sharpened(bounds: Bounds, tol: float, expired: Callable[[], bool], given: SuppliedModel | None = None) -> Bounds:
     """Graded again in extended precision, if the allowances may be all that keeps the gap above `tol`."""
     primal, presolved = bounds.primal, bounds.primal.presolved
     if bounds.gap <= tol or not presolved.dual.gram.convex or bounds.lower == -math.inf:
+        return bounds
+    if presolved.has_constraints or presolved.stated._functionals is not None or primal.normal.on_rows is not None:
         return bounds
     if primal.upper == math.inf and given is None and not bounds.point.exact:
         return bounds
@@ -108,6 +120,8 @@ def _supplied(presolved: Presolved, point: DualPoint, given: SuppliedModel, exte
         normal = WeightVector.zero(presolved)  # the multipliers cancel only to rounding, so the model keeps none
     elif point.w is not None:
         normal = of_features(presolved, point.w, given.coef, extended)
+    elif given.on_rows is not None:
+        normal = of_rows(presolved, given.on_rows, given.coef)
     else:
         normal = of_coefficients(presolved, given.coef, extended, literal=True)[1]
     if given.b is not None:
@@ -123,7 +137,9 @@ def _primal_point(
     intervals = optimal_intercepts(dual, normal.scores + dual.linear)
     if given is None or given.b is None:
         intercepts = midpoints(intervals)
-        if len(intercepts) == 1 and not dual.low.any():  # as for one class: rows on the margin then count as inside
+        if (
+            len(intercepts) == 1 and not dual.low.any() and not presolved.has_constraints
+        ):  # as for one class: rows on the margin then count as inside
             error = normal.error.max() if len(dual.hard) else min(normal.error.max(), 8 * normal.typical_error.max())
             intercepts += inside_shift(error, float(np.abs(normal.scores).max()))
         if targets:  # so that b is stored without a further rounding

@@ -20,6 +20,10 @@ def infeasibility(dual: DualProblem, coef: Vector) -> tuple[float, float]:
 def kkt_residuals(bounds: Bounds, coef: Vector) -> dict[str, float]:
     """A term that can take either sign is read on the side where its c is, or where its residual draws it."""
     dual, residual = bounds.primal.presolved.dual, bounds.primal.residual.astype(float, copy=False)
+    equalities, beyond = infeasibility(dual, coef)
+    if dual.has_offsets:
+        dual, offsets = dual.about_zero()
+        coef, residual = coef - offsets, residual + dual.ridge * offsets
     signs, caps = dual.sides, dual.caps
     if not signs.all():
         signs = np.where(signs, signs, np.where(np.where(coef, coef, -residual) < 0, -1, 1))
@@ -28,7 +32,6 @@ def kkt_residuals(bounds: Bounds, coef: Vector) -> dict[str, float]:
     slack = np.maximum(-margin, 0)
     slack[dual.hard[np.isinf(caps[dual.hard])]] = 0
     excess, objective = margin + slack, max(abs(bounds.primal.objective), bounds.floor)
-    equalities, beyond = infeasibility(dual, coef)
     spare = np.where(np.isfinite(caps) & (dual.ridge == 0), caps - alpha, 0)
     off_ridge = np.abs(dual.ridge * alpha - np.fmin(slack, dual.ridge * caps)).max() if dual.has_ridge else 0.0
     return {
@@ -48,6 +51,8 @@ def _stationarity(bounds: Bounds) -> float:
     terms = dot(np.abs(implied.coef), bounds.primal.presolved.dual.magnitudes)
     if dual.gram.features is not None and model.w is not None and implied.w is not None:
         square = float(np.sum((model.w - implied.w) ** 2))
+    elif model.on_rows is not None:
+        square = model.square - 2 * dot(implied.coef, model.scores) + implied.square
     else:
         square = 0.0 if model is implied else dot(model.coef - implied.coef, model.scores - implied.scores)
     return _ratio(math.sqrt(abs(square)), max(float(terms), math.sqrt(abs(model.square))))

@@ -24,6 +24,9 @@ class PrimalPoint:
     intercepts: Array
     intervals: Array  # for each group, the interval of b that is best for this w
     defect: Vector | None = None
+    feasible_upper: float | None = (
+        None  # that of a model which meets the constraints; this one then counts as if it did
+    )
 
     @cached_property
     def offset(self) -> float:
@@ -41,6 +44,8 @@ class PrimalPoint:
         normal, presolved = self.normal, self.presolved
         sizes = np.abs(normal.scores) + np.abs(self._levels) + np.abs(presolved.dual.linear)
         unit, shift_error = rounding(1, normal.scores), presolved.linear_error + self._offset_error()
+        if presolved.rounded is not None:
+            shift_error = shift_error + presolved.rounded * np.abs(self._levels)
         error = allowances.residual_error(normal.error, sizes, unit, shift_error, normal.spacing, self._is_divided)
         return error.astype(float, copy=False)
 
@@ -48,8 +53,7 @@ class PrimalPoint:
     def objective(self) -> float:
         """Constraints count as met."""
         dual = self.presolved.dual
-        loss = losses(dual, self.residual)
-        loss[dual.hard[np.isinf(loss[dual.hard])]] = 0
+        loss = losses(dual.softened() if len(dual.hard) else dual, self.residual)
         return self.normal.square / 2 + float(loss.sum()) + float(dual.totals @ self.intercepts)
 
     @cached_property
@@ -61,6 +65,7 @@ class PrimalPoint:
         loss, loss_error = summed(worst)
         levels = dual.totals * self.intercepts
         value = square / 2 + loss + float(levels.sum())
+        loss = float(np.abs(worst).sum()) if dual.has_offsets else loss
         if self.defect is not None and math.isfinite(value):
             loss += (charge := self._defect_charge(self.defect, worst, value))
             value += charge
@@ -68,7 +73,9 @@ class PrimalPoint:
         has_level = dual.totals.any() and self.intercepts.any()
         if square or has_level or self.defect is not None or self._may_have_loss():
             value += TINY * dual.size  # a product may have underflowed
-        return math.inf if math.isnan(value) else float(value)
+        if math.isnan(value):
+            return math.inf
+        return float(value) if self.feasible_upper is None else max(float(value), self.feasible_upper)
 
     def enlarged(self, factor: float) -> "PrimalPoint":
         intercepts, intervals = factor * self.intercepts, factor * self.intervals
@@ -76,14 +83,15 @@ class PrimalPoint:
 
     def _worst_losses(self) -> Array:
         """A loss is convex, so it is largest at an end of the range that its residual lies in."""
-        dual = self.presolved.dual
+        dual = self.presolved.dual if self.feasible_upper is None else self.presolved.dual.softened()
         if dual.sides.all():
             return losses(dual, self.residual - dual.sides * self.error)
         return np.maximum(losses(dual, self.residual - self.error), losses(dual, self.residual + self.error))
 
     def _may_have_loss(self) -> bool:
-        sides = self.presolved.dual.sides
-        return bool((np.where(sides, sides * self.residual, -np.abs(self.residual)) < self.error).any())
+        dual = self.presolved.dual
+        may_cost = np.where(dual.sides, dual.sides * self.residual, -np.abs(self.residual)) < self.error
+        return bool(np.delete(may_cost, [] if self.feasible_upper is None or dual.has_offsets else dual.hard).any())
 
     @cached_property
     def _levels(self) -> Any:
@@ -122,6 +130,8 @@ class PrimalPoint:
         value above S/2. Then no bound passes S, and the summands together gain no more than one does from all of S.
         """
         dual, coef = self.presolved.dual, self.normal.coef
+        if self.normal.on_rows is not None or (dual.has_offsets and dual.has_ridge):
+            return math.inf
 
         def excess(other: Vector | float) -> Array:
             """Of each summand over its loss, at this c′."""
@@ -158,8 +168,11 @@ def lower_bound(
         allowance += dot(np.abs(coef), presolved.linear_error)
     if defect is not None:
         allowance += MARGIN * float(defect @ coef**2) / 2
+    if presolved.rounded is not None:
+        allowance += _rounded_bounds_cost(presolved, coef, implied, defect)
     value = float(estimate - allowance)
-    known = max(dual.known_lower_bound, -math.inf if dual.totals.any() else 0.0)  # without totals, c = 0 is feasible
+    allows_zero = not (dual.totals.any() or dual.has_offsets)
+    known = max(dual.known_lower_bound, 0.0 if allows_zero else -math.inf)
     known = known if dual.gram.convex else -math.inf
     return (value if value > known else known), max(estimate, known)
 
@@ -172,8 +185,12 @@ def _repair_cost(presolved: Presolved, coef: Vector, implied: WeightVector, defe
     """
     dual = presolved.dual
     steps = allowances.repair_step(dual.equality_residual(coef), dual.totals)
+    if presolved.rounded is not None:  # for the move into the exact bounds, and for each term's share of b
+        steps = steps + 2 * dual.equalities() @ (presolved.rounded * np.abs(coef))
     if not steps.any():
         return 0.0
+    if dual.has_offsets and not _can_make_up(presolved, coef, steps):
+        return math.inf
     inside, takers = np.minimum(coef - dual.low, dual.high - coef), list[int]()
     for members, step in zip(dual.members, steps, strict=True):
         terms = np.arange(dual.size)[members]
@@ -183,3 +200,22 @@ def _repair_cost(presolved: Presolved, coef: Vector, implied: WeightVector, defe
     own = dual.ridge[chosen] + (0.0 if defect is None else defect[chosen])
     gradient = np.abs(implied.scores[chosen] + dual.linear[chosen]) + implied.error[chosen] + own * np.abs(coef[chosen])
     return float(allowances.repair_cost(step, gradient.max(), np.sqrt(dual.magnitudes[chosen] ** 2 + own).max()))
+
+
+def _can_make_up(presolved: Presolved, coef: Vector, steps: Vector) -> bool:
+    """Where c = 0 is not feasible, rounding can be all that makes any c so. The room is to be well above the step."""
+    dual = presolved.dual
+    is_exact = presolved.rounded is None and not dual.totals.any()  # then `require_valid` has shown that some c is
+    rooms = dual.high - coef, coef - dual.low
+    return is_exact or all(
+        room[part].sum() > 2 * step for part, step in zip(dual.members, steps, strict=True) for room in rooms
+    )
+
+
+def _rounded_bounds_cost(presolved: Presolved, coef: Vector, implied: WeightVector, defect: Vector | None) -> float:
+    """A bound that was multiplied by a gain has rounded, so a c may have to move by as much to lie within it."""
+    dual, moves = presolved.dual, presolved.rounded * np.abs(coef)
+    own = dual.ridge + (0.0 if defect is None else defect)
+    gradient = np.abs(implied.scores + dual.linear) + implied.error + own * np.abs(coef)
+    length = dot(moves, np.sqrt(dual.magnitudes**2 + own))
+    return MARGIN * (dot(moves, gradient) + length * length)

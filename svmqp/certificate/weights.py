@@ -11,6 +11,7 @@ from svmqp.arrays import Array, Index, Vector, dot, exact_sum
 from svmqp.certificate.allowances import expansion_spacing, product_error
 from svmqp.dual.presolve import Presolved
 from svmqp.engine.extended import ExtendedFeatures
+from svmqp.engine.functionals import FunctionalSpace
 from svmqp.engine.gram import KernelGram
 from svmqp.rounding import EXTENDED, TINY, UNIT, compensated_sums_by, rounding, summed
 
@@ -43,6 +44,7 @@ class WeightVector:
     coef: Vector  # for each term; they give w if there are no explicit features
     w: Vector | None
     distance: float = 0.0  # from `w` to the vector itself, at most
+    on_rows: Vector | None = None  # coefficients for the workspace's rows, which then give w in place of `coef`
 
     @classmethod
     def zero(cls, presolved: Presolved) -> "WeightVector":
@@ -83,7 +85,7 @@ def of_features(presolved: Presolved, w: Vector, coef: Vector, extended: Extende
     sizes = np.abs(w)
     off_centre = float(np.abs(gram.centre) @ sizes)
     error = product_error(features.row_length + features.feature_roundings, rounding(1, scores), terms, sizes.sum())
-    error += rounding(features.feature_roundings, scores) * off_centre
+    error += rounding(features.feature_roundings, scores) * off_centre + gram.score_errors(w)
     square, square_error = summed(w * w)
     shift = gram.centre.astype(scores.dtype, copy=False) @ w
     shift_error = rounding(np.count_nonzero(gram.centre), scores) * off_centre
@@ -109,7 +111,7 @@ def of_coefficients(
     w, terms, roundings = features.combination(merged)
     mass, centre = float(np.abs(merged).sum()), np.abs(gram.centre)
     w_error = product_error(roundings + features.feature_roundings, rounding(1, w), terms, mass)
-    w_error += rounding(features.feature_roundings, w) * mass * centre
+    w_error += rounding(features.feature_roundings, w) * mass * centre + gram.combination_errors(merged)
     if merge_error is not None:
         w_error += gram.absolute_combination(merge_error)
     if literal:
@@ -130,6 +132,12 @@ def of_coefficients(
     return stored, true
 
 
+def of_rows(presolved: Presolved, on_rows: Vector, coef: Vector) -> WeightVector:
+    """A model from elsewhere with a coefficient for each row of an uncentred workspace, however the terms share it."""
+    merged, merge_error = _merged_rows(presolved, presolved.workspace.index, on_rows, on_rows)
+    return replace(_expansion(presolved, coef, merged, merge_error, None), on_rows=on_rows)
+
+
 def _features(presolved: Presolved, extended: Extended | None) -> Any:
     gram, workspace = presolved.dual.gram.features, presolved.workspace
     return gram if extended is None else ExtendedFeatures(workspace.kernel, workspace.rows, gram.centre)
@@ -140,10 +148,19 @@ def _merged(presolved: Presolved, coef: Vector) -> tuple[Vector, Vector | None]:
     dual = presolved.dual
     if presolved.one_term_a_row and presolved.stated.size == dual.gram.size:
         return dual.by_row(coef), None
-    merged, error = compensated_sums_by(dual.rows, coef, dual.gram.size)
+    merged, error = _merged_rows(presolved, dual.rows, coef, None)
     if not presolved.one_term_a_row:  # a model stores the sum over the terms of each training row, rounded
-        stored_error = compensated_sums_by(presolved.rows, coef, presolved.workspace.X.shape[0])[1]
+        stored_error = compensated_sums_by(presolved.rows, coef, presolved.workspace.size)[1]
         error += np.bincount(presolved.workspace.index, stored_error, dual.gram.size)
+    return merged, error
+
+
+def _merged_rows(presolved: Presolved, rows: Index, coef: Vector, on_rows: Vector | None) -> tuple[Vector, Vector]:
+    """A model without explicit features stores combinations as coefficients of their points."""
+    merged, error = compensated_sums_by(rows, coef, presolved.dual.gram.size)
+    workspace = presolved.workspace
+    if isinstance(workspace, FunctionalSpace) and not workspace.is_explicit:
+        error += workspace.storing_error(presolved.by_row(coef) if on_rows is None else on_rows)
     return merged, error
 
 

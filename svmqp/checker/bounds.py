@@ -104,7 +104,7 @@ class Multipliers:
 
 def upper_bound(problem: Statement, model: Function) -> float:
     """At least the model's objective, and at least the dual objective of any feasible multipliers."""
-    return _rounded_up(lambda: _objective(problem, model))
+    return rounded_up(lambda: _objective(problem, model))
 
 
 def lower_bound(problem: Statement, multipliers: Multipliers) -> float:
@@ -112,7 +112,7 @@ def lower_bound(problem: Statement, multipliers: Multipliers) -> float:
     if problem.defect is None:
         return -math.inf
     coef = _feasible(problem, multipliers)
-    value = -_rounded_up(lambda: -_dual_objective(problem, coef))
+    value = -rounded_up(lambda: -_dual_objective(problem, coef))
     return value if problem.kind in ("nu-margin", "one-class") else max(value, 0.0) + 0.0  # c = 0 is feasible too
 
 
@@ -135,7 +135,7 @@ def gap_floor(problem: Statement, model: Function, multipliers: Multipliers) -> 
         return max(FLOOR_SHARE * float(length * length), 1.5e-154)
 
 
-def _rounded_up(compute: Callable[[], arb]) -> float:
+def rounded_up(compute: Callable[[], arb]) -> float:
     """The float above a ball, at the first precision that makes the ball narrower than a float's rounding."""
     for bits in PRECISIONS:
         with ctx.workprec(bits):

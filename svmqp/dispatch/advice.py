@@ -4,6 +4,7 @@ import math
 import warnings
 
 from svmqp.errors import DegenerateWarning, NotCertifiedWarning
+from svmqp.problems.registry import LIBSVM_PROBLEMS
 from svmqp.solution import Solution
 from svmqp.status import Status
 
@@ -49,7 +50,9 @@ def _about_answer(solution: Solution) -> str:
     if certificate.dual == -math.inf:
         fault = "Its multipliers break the dual's constraints, so they bound nothing"
     elif certificate.primal == math.inf:
-        fault = "Its model leaves a row inside the hard margin"
+        fault = (
+            "Its model leaves a row inside the hard margin" if _is_margin(solution) else "Its model breaks a constraint"
+        )
     else:
         fault = f"Its objective is {solution.objective:.10g}, and the optimum may be as low as {certificate.dual:.10g}"
     return f"{fault}. solve(problem, start=this_solution) goes on from it."
@@ -59,8 +62,11 @@ def _about_solve(solution: Solution) -> str:
     limit = {Status.TIME_LIMIT: "time_limit", Status.ITERATION_LIMIT: "max_iter"}.get(solution.status)
     if limit:
         return f"Raise {limit}, or pass this solution as start to go on."
-    if solution.certificate.primal == math.inf and solution.position is None and solution.model.kind is None:
-        return "No model was proven to meet the hard terms. Give them finite bounds, or a ridge."
+    if solution.certificate.primal == math.inf and not _is_margin(solution):
+        return (
+            "No model was proven to meet the hard terms, and they were not proven to contradict each other. Drop "
+            "equalities that others imply, state two opposite inequalities as one equality, or leave them some room."
+        )
     if solution.certificate.primal == math.inf and solution._largest == math.inf and solution.rho is None:
         return (
             "Whether the classes are separable is undecided: no separating model was found, and no proof that there is "
@@ -76,6 +82,11 @@ def _about_solve(solution: Solution) -> str:
     if solution._polished:
         return "float64 cannot resolve a smaller gap here: standardise the features, lower C, or raise tol."
     return "Try solve(problem, start=this_solution) with polishing on, or standardise the features."
+
+
+def _is_margin(solution: Solution) -> bool:
+    """Whether any hard terms are those of a margin."""
+    return not solution.multipliers and (solution.position is not None or solution.model.kind in LIBSVM_PROBLEMS)
 
 
 def warn_about(solution: Solution) -> Solution:

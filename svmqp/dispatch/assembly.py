@@ -1,13 +1,14 @@
 """A `Solution` from a point and its bounds: the model, the classes of α and the positions."""
 
 import math
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Index, Vector, frozen, sums_by
+from svmqp.arrays import EPS, Index, Vector, frozen, stacked, sums_by
 from svmqp.certificate.bounds import ROUNDING_LEVEL, Bounds
 from svmqp.certificate.kkt import kkt_residuals
+from svmqp.dispatch.classes import entries, term_slack
 from svmqp.dispatch.exactness import ClassProof
 from svmqp.dispatch.uniqueness import TightRows, always_unique
 from svmqp.dual.presolve import Presolved
@@ -26,12 +27,18 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
     scale = as_number(meaning.margin_scale, "margin_scale", most=math.inf)
     shift = presolved.target_offset - float(primal.normal.shift)
     centred_b = float(intercepts.mean()) if len(intercepts) else 0.0
-    dual_coef, plane, b = presolved.by_row(primal.normal.coef), None, primal.offset
+    on_rows = presolved.by_row(primal.normal.coef) if primal.normal.on_rows is None else primal.normal.on_rows
+    dual_coef, plane, b = presolved.workspace.at_points(on_rows), None, primal.offset
     if primal.normal.w is not None:
         plane, b = Plane(primal.normal.w, dual.gram.features.centre, primal.offset), centred_b + shift
-    model = model_of(problem, meaning, dual_coef, b, plane, presolved.centred)
-    values = _decision_values(bounds, centred_b) / scale
-    slack = _slack(presolved, values, presolved.stated.by_variable(intercepts) - centred_b, scale)
+    model = model_of(problem, meaning, dual_coef, b, plane, presolved)
+    if (rest := presolved.workspace.from_forms(on_rows)) is not None:
+        model = _with_vector(model, rest, len(dual_coef))
+    values, n, stated = _decision_values(bounds, on_rows, centred_b) / scale, problem.X.shape[0], presolved.stated
+    levels = stated.by_variable(intercepts) - centred_b
+    if presolved.target_offset and not dual.all_grouped:
+        levels = levels - presolved.target_offset * (stated.group < 0)
+    slack, values = term_slack(presolved, values, levels, scale), values[:n]
     if meaning.diagonal:
         values = values + meaning.diagonal * problem.kernel.diagonal(problem.X)
     interval = primal.intervals.mean(axis=0) if len(primal.intervals) else np.zeros(2)
@@ -44,32 +51,35 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
     tight_rows = None if dual.ridge.all() else TightRows.of(presolved, movable, snapped)
     shared = tight_rows.X if tight_rows and not dual.has_ridge else None
     exact = bounds.point.exact and ClassProof.of(bounds, tight, shared, model)
-    alpha, signed = np.abs(presolved.by_row(coef)), presolved.by_row(snapped)
-    caps = _caps(presolved, signed)
+    alpha, beta, slack, (zero, free, bound, ignored) = entries(presolved, n, coef, snapped, slack)
+    sources, coefficients = stated._sources, presolved.by_term(coef)
     margin = position = None
     if meaning.signs is not None:
         margin = 2 * scale / math.sqrt(primal.normal.square) if primal.normal.square > 0 else math.inf
-        position = _position(bounds, meaning.signs * values, caps == 0, tight, float(tolerance.max()) / scale)
+        own = tight if sources is None else tight[np.arange(stated.size)[presolved.used][tight] < sources.losses]
+        position = _position(bounds, meaning, values, ignored, own, float(tolerance.max()) / scale)
     return Solution(
         status=status,
         objective=primal.objective,
         certificate=certificate,
         run=run,
         model=model,
-        alpha=frozen(alpha),
-        beta=frozen(np.where(dual.has_ridge & np.isinf(caps), 0.0, caps - alpha)),
-        slack=frozen(slack),
-        dual_coef=frozen(dual_coef / scale),
+        alpha=alpha,
+        beta=beta,
+        slack=slack,
+        dual_coef=frozen(dual_coef[:n] / scale),
         decision_values=frozen(values),
         b_interval=Interval(*(float((end + shift) / scale) for end in interval)),
-        partition=_partition(np.abs(signed), caps, exact),
+        partition=Partition(zero, free, bound, ignored, exact),
         margin=0.0 if margin and bounds.degenerate else margin,
         position=position,
         rho=meaning.rho,
         epsilon=meaning.epsilon,
+        multipliers=() if sources is None else sources.multipliers(coefficients / sources.gains),
+        pairs=meaning._pairs,
         _title=repr(problem),
         _is_unique=tight_rows or always_unique,
-        _coefficients=presolved.by_term(coef),
+        _coefficients=coefficients,
         _degenerate=bounds.degenerate and dual.is_homogeneous,
         _largest=problem._C,
         _polished=bounds.point.exact,
@@ -78,19 +88,19 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
 
 
 def model_of(
-    problem: Problem, meaning: Interpretation, dual_coef: Vector, b: float, plane: Plane | None, balanced: bool
+    problem: Problem, meaning: Interpretation, dual_coef: Vector, b: float, plane: Plane | None, presolved: Presolved
 ) -> Model:
     """From values in the dual's own unit."""
-    scale, support = meaning.margin_scale, np.flatnonzero(dual_coef)
+    scale, support, points = meaning.margin_scale, np.flatnonzero(dual_coef), presolved.workspace.X
     return Model(
         kernel=problem.kernel,
         n_features=problem.X.shape[1],
         support=support,
-        vectors=None if problem.kernel._takes_gram else problem.X[support],
+        vectors=None if problem.kernel._takes_gram else points[support],
         coef=dual_coef[support] / scale,
         b=b / scale,
         classes=None if problem.classes is None else np.asarray(problem.classes),
-        balanced=balanced,
+        balanced=presolved.centred,
         plane=plane and Plane(frozen(plane.w / scale), plane.centre, plane.offset / scale),
         feature_names=problem.feature_names,
         diagonal=meaning.diagonal,
@@ -98,34 +108,23 @@ def model_of(
     )
 
 
-def _decision_values(bounds: Bounds, centred_b: float) -> Vector:
-    """For every training row, those of weight 0 too."""
+def _with_vector(model: Model, vector: Vector, number: int) -> Model:
+    """The L1 penalty and constraints on w add a part that is no training row's. It is one more support vector."""
+    support, coef, vectors = np.append(model.support, number), np.append(model.coef, 1.0), [model.vectors, vector[None]]
+    return replace(model, support=support, vectors=stacked(vectors), coef=coef, balanced=False)
+
+
+def _decision_values(bounds: Bounds, on_rows: Vector, centred_b: float) -> Vector:
+    """For every row of the workspace, those of weight 0 too."""
     presolved, normal = bounds.primal.presolved, bounds.primal.normal
     gram = presolved.dual.gram
     if normal.w is not None:
         scores = gram.features.scores_and_terms(normal.w)[0]
+    elif normal.on_rows is not None:
+        scores = gram.matvec(sums_by(presolved.workspace.index, on_rows, gram.size))
     else:
         scores = gram.matvec(presolved.dual.by_row(normal.coef))
     return scores[presolved.workspace.index] + (centred_b + presolved.target_offset)
-
-
-def _slack(presolved: Presolved, values: Vector, levels: Vector | float, scale: float) -> Vector:
-    """For every training row, those of weight 0 too. `levels` are the terms' intercepts less b."""
-    stated, dual = presolved.stated, presolved.dual
-    if len(dual.hard) == dual.size and dual.sides.all():
-        return np.zeros(len(values))
-    residual = values[stated.rows] + (levels - stated.targets) / scale + stated.linear / scale
-    signs = stated.sides if stated.slack_signs is None else np.where(stated.caps > 0, stated.sides, stated.slack_signs)
-    slack = np.where(signs, np.maximum(-signs * residual, 0), np.abs(residual) * (stated.caps > 0))
-    hard = stated.hard
-    slack[hard[np.isinf(np.where(residual[hard] < 0, stated.high[hard], stated.low[hard]))]] = 0
-    return sums_by(stated.rows, slack, len(values))
-
-
-def _caps(presolved: Presolved, signed: Vector) -> Vector:
-    """C_i: the most that each row's α can be, on the side where its coefficient is."""
-    above, below = presolved.by_row(presolved.dual.high), -presolved.by_row(presolved.dual.low)
-    return np.where((above == 0) | ((signed < 0) & (below > 0)), below, above) + 0.0
 
 
 def _zero_tolerance(bounds: Bounds, residual: Vector, snapped: Vector) -> Vector:
@@ -138,20 +137,17 @@ def _zero_tolerance(bounds: Bounds, residual: Vector, snapped: Vector) -> Vector
     return np.maximum(rounding + rounding[np.abs(residual).argmin()], left)
 
 
-def _partition(alpha: Vector, caps: Vector, exact: Any) -> Partition:
-    used = caps > 0
-    kinds = used & (alpha == 0), used & (alpha > 0) & (alpha < caps), used & (alpha >= caps), ~used
-    zero, free, bound, ignored = (frozen(np.flatnonzero(kind)) for kind in kinds)
-    return Partition(zero, free, bound, ignored, exact)
-
-
-def _position(bounds: Bounds, margins: Vector, ignored: Array, tight: Index, tolerance: float) -> Position:
-    presolved, on = bounds.primal.presolved, np.abs(margins - 1) <= tolerance
+def _position(
+    bounds: Bounds, meaning: Interpretation, values: Vector, ignored: Index, tight: Index, tolerance: float
+) -> Position:
+    presolved, margins = bounds.primal.presolved, np.asarray(meaning.signs) * values
+    needed = 1.0 if meaning._margins is None else meaning._margins
+    on = np.abs(margins - needed) <= tolerance
     if bounds.point.exact and not presolved.dual.has_ridge and not bounds.degenerate:
-        on &= ignored
+        on &= np.bincount(ignored, minlength=len(on)) > 0
         on[presolved.rows[tight]] = True
-    wrong = margins < -min(tolerance, 0.5)
-    places = ~on & (margins > 1), on, ~on & ~wrong & (margins < 1), ~on & wrong
+    wrong, beyond = margins < -min(tolerance, 0.5), margins > needed
+    places = ~on & beyond, on, ~on & ~beyond & ~wrong, ~on & ~beyond & wrong
     return Position(*(frozen(np.flatnonzero(place)) for place in places))
 
 

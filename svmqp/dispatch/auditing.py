@@ -13,11 +13,13 @@ from svmqp.dispatch.advice import warn_about
 from svmqp.dispatch.assembly import assemble, certificate_of
 from svmqp.dispatch.attempts import Clock
 from svmqp.dispatch.driver import problem_of
+from svmqp.dispatch.feasibility import require_feasible
 from svmqp.dispatch.separability import require_separable
 from svmqp.dispatch.solving import solve_quietly
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError
+from svmqp.kernels.monomials import explicit_features
 from svmqp.problems import Problem
 from svmqp.solution import Run, Solution
 from svmqp.status import Status
@@ -36,7 +38,7 @@ def certify(
     problem : Problem
         What the answer is for.
     alpha : array of shape (n,), optional
-        The multipliers, none negative. Not for a regression.
+        The multipliers, none negative. Only for a classifier without `l1` or constraints.
     dual_coef : array of shape (n,), optional
         In place of `alpha`: the signed coefficient of each row in f, which is then the model that is graded.
     w : array of shape (d,), optional
@@ -55,8 +57,8 @@ def certify(
     ------
     InvalidProblemError
         If there is no `alpha`, `dual_coef` or `w`, or one has the wrong shape or is not finite.
-    NotSeparableError
-        If a hard margin is proven not to exist.
+    InfeasibleError
+        If the constraints are proven to contradict each other. For a hard margin it is a `NotSeparableError`.
 
     Warns
     -----
@@ -67,14 +69,24 @@ def certify(
     with clock.phase("build"):
         presolved = problem._presolve()
         normal, intercept = _plane(presolved, w, b)
-        signed = _signed(presolved, alpha, dual_coef)
+        signed, on_rows = _signed(presolved, problem.X.shape[0], alpha, dual_coef), None
         if signed is None and normal is None:
             raise InvalidProblemError("certify needs alpha, dual_coef or w.")
+        if presolved.stated._sources is not None:  # a coefficient for each row is then a model, and no multipliers
+            signed, (normal, on_rows) = None, _model_alone(presolved, signed, normal)
+            presolved = presolved if on_rows is None else problem._presolve(centred=False)
+        require_feasible(presolved, clock.left())
         require_separable(presolved, clock.expired)
     with clock.phase("solve"):
         reference = solve_quietly(problem, tol=tol) if signed is None else None
     with clock.phase("postprocess"):
-        bounds, given, coef = _graded(problem, presolved, signed, reference, normal, intercept, dual_coef is not None)
+        if reference and presolved.stated._sources is not None:
+            coef = reference._coefficients[presolved.used]
+            given: SuppliedModel | None = SuppliedModel(intercept, coef, on_rows=on_rows)
+            bounds = compute_bounds(presolved, DualPoint(coef, normal), given)
+        else:
+            is_model = dual_coef is not None
+            bounds, given, coef = _graded(problem, presolved, signed, reference, normal, intercept, is_model)
         bounds = sharpened(bounds, tol, clock.expired, given)
         certificate = certificate_of(bounds, coef)
         status = Status.OPTIMAL if certificate.gap <= tol else Status.INACCURATE
@@ -121,6 +133,16 @@ def _graded(
     return compute_bounds(presolved, DualPoint(coef, w), given, repair=feasible), given, coef
 
 
+def _model_alone(presolved: Presolved, signed: Any, w: Vector | None) -> tuple[Vector | None, Vector | None]:
+    """w if the features are explicit, and otherwise a coefficient for each row of the workspace."""
+    workspace = presolved.workspace
+    if w is not None:
+        return w, None
+    if workspace.is_explicit:
+        return signed @ explicit_features(workspace.kernel, workspace.X[: len(signed)]), None
+    return None, np.pad(signed, (0, workspace.size - len(signed)))
+
+
 def _plane(presolved: Presolved, w: Any, b: Any) -> tuple[Vector | None, float | None]:
     if w is not None:
         if not presolved.workspace.kernel._is_linear:
@@ -134,12 +156,14 @@ def _plane(presolved: Presolved, w: Any, b: Any) -> tuple[Vector | None, float |
     return w, b
 
 
-def _signed(presolved: Presolved, alpha: Any, dual_coef: Any) -> Vector | None:
-    n, stated = presolved.workspace.X.shape[0], presolved.stated
+def _signed(presolved: Presolved, n: int, alpha: Any, dual_coef: Any) -> Vector | None:
+    stated = presolved.stated
     if alpha is not None and dual_coef is not None:
         raise InvalidProblemError("Give alpha or dual_coef, not both.")
     if alpha is None:
         return None if dual_coef is None else as_values(np.ravel(dense(dual_coef)), "dual_coef", n)
+    if stated._sources is not None:
+        raise InvalidProblemError("alpha does not give the model of this problem: give w or dual_coef, with b.")
     if not presolved.one_term_a_row or not presolved.dual.sides.all():
         raise InvalidProblemError("alpha has no sign, which regression needs: give dual_coef.")
     return as_values(np.ravel(alpha), "alpha", n) * np.where(stated.low < 0, -1.0, 1.0)

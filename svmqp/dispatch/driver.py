@@ -13,7 +13,9 @@ from svmqp.backends.protocol import Backend
 from svmqp.backends.registry import get_backend
 from svmqp.dispatch.attempts import Attempts, Clock, SolveOptions
 from svmqp.dispatch.batch import BatchSolver, suits_batch
+from svmqp.dispatch.feasibility import require_feasible
 from svmqp.dispatch.progress import progress_line
+from svmqp.dispatch.ranking import solve_near_margin
 from svmqp.dispatch.recorded import Batch, bare_presolve
 from svmqp.dispatch.routes import routes
 from svmqp.dispatch.separability import require_separable
@@ -25,6 +27,7 @@ from svmqp.errors import BackendError, InvalidProblemError
 from svmqp.formulations.base import Formulation
 from svmqp.formulations.dual import Dual
 from svmqp.problems.base import Problem
+from svmqp.problems.ranking import Ranking
 from svmqp.resources import limits
 from svmqp.solution import Solution
 
@@ -77,13 +80,21 @@ class Driver:
     def answer(self, job: SolveJob) -> Solution | BatchAnswer:
         problem, clock = problem_of(job.target), Clock(job.options.time_limit)
         with limits(threads=job.options.threads):
-            is_plain = self._backend is None and job.target is problem and job.reached is None
+            if isinstance(problem, Ranking) and problem._is_too_long and job.target is problem:
+                return self._near_margin(problem, job, clock)
+            is_plain = self._backend is None and job.target is problem and job.reached is None and problem._is_plain
             if is_plain and job.options.suit_batch and suits_batch(problem.kernel):
                 found = self._by_batch(problem, job, clock)
                 if isinstance(found, BatchAnswer):
                     return found
                 job = found
             return self._by_general_route(problem, job, clock)
+
+    def _near_margin(self, problem: Ranking, job: SolveJob, clock: Clock) -> Solution:
+        def solve(part: Ranking, options: SolveOptions) -> Solution:
+            return self._by_general_route(part, SolveJob(part, options), clock)
+
+        return solve_near_margin(problem, job.options, job.start, clock, solve)
 
     def _by_batch(self, problem: Problem, job: SolveJob, clock: Clock) -> BatchAnswer | SolveJob:
         """The answer, or else the job for the general route."""
@@ -117,6 +128,7 @@ class Driver:
                     presolved = presolved.on(previous.dual.gram)
                 self._previous, coef = presolved, _first_point(problem, presolved, job)
                 *preferred, last = routes(job.target, self._backend, presolved, options.rescale)
+                require_feasible(presolved, clock.left())
                 require_separable(presolved, clock.expired)
             for route in preferred:  # only "auto" has more than one, and the run names whichever answered
                 with suppress(BackendError):
@@ -153,9 +165,10 @@ def warm_start(problem: Problem, presolved: Presolved, start: Solution) -> Vecto
     stated, dual, n = presolved.stated, presolved.dual, problem.X.shape[0]
     if not isinstance(start, Solution):
         raise InvalidProblemError(f"start must be a Solution, not {type(start).__name__}.")
-    if len(start.alpha) != n:
-        raise InvalidProblemError(f"start is a solution on {len(start.alpha)} rows, but the problem has {n}.")
-    coef = start._coefficients if len(start._coefficients) == stated.size else start.dual_coef[stated.rows]
+    if len(start.dual_coef) != n:
+        raise InvalidProblemError(f"start is a solution on {len(start.dual_coef)} rows, but the problem has {n}.")
+    by_row = np.pad(start.dual_coef, (0, presolved.workspace.size - n))
+    coef = start._coefficients if len(start._coefficients) == stated.size else by_row[stated.rows]
     coef, ratio = coef[presolved.used], problem._C / start._largest
     if 0 < ratio < math.inf and (len(start.partition.bound) or dual.totals.any()):
         bound = np.where(coef < 0, dual.low, dual.high)

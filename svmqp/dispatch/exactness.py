@@ -20,11 +20,13 @@ from scipy.linalg import lapack
 
 from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, dot, exact_sum
 from svmqp.certificate.bounds import Bounds
+from svmqp.certificate.eigenvalue import least_eigenvalue
 from svmqp.dispatch.curvature import curves_by
 from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.extended import ExtendedFeatures
+from svmqp.engine.functionals import FunctionalSpace
 from svmqp.engine.gram import KernelGram
 from svmqp.engine.rows import equilibrated, used_columns
 from svmqp.engine.workspace import Workspace
@@ -32,10 +34,11 @@ from svmqp.kernels import Kernel
 from svmqp.models.model import Model
 from svmqp.packing import Packs
 from svmqp.resources import over_budget
-from svmqp.rounding import MARGIN, TINY, UNIT, cholesky_rounding, compensated_sums_by, rounding
+from svmqp.rounding import MARGIN, TINY, UNIT, compensated_sums_by, rounding
 
 TIE = math.sqrt(EPS)  # relative; half the digits are what a badly conditioned solve on the free rows keeps
 DEPENDENT = 1024 * EPS  # of a feature's size, or of a diagonal entry: a smaller pivot is rounding
+MOST_AT_ONCE = 4096  # tight terms, for a proof that cannot wait until it is asked for
 MOST_ROUNDS = 4  # of letting go the held variables whose residuals could change sign
 
 
@@ -52,10 +55,11 @@ class ClassProof(Packs):
     values: Vector  # their coefficients
     equality_residual: Vector  # at most this much is missing from each total
     room: float  # w can move this far before the residual of any other term could change sign
+    rounded: float = 0.0  # the error in the p and the intercept of a tight term that was divided by a gain
 
     @classmethod
     def of(cls, bounds: Bounds, tight: Index, tight_rows: Data | None, model: Model) -> "ClassProof | bool":
-        """It shares the rows that the solution keeps anyway. A precomputed matrix is not kept, so it is used now."""
+        """It shares the rows that the solution keeps anyway. A precomputed matrix and functionals are used now."""
         presolved, coef = bounds.primal.presolved, bounds.point.coef
         workspace, dual = presolved.workspace, presolved.dual
         defect = workspace.defect
@@ -67,8 +71,16 @@ class ClassProof(Packs):
         if not presolved.one_term_a_row:
             terms["low"], terms["high"] = (ends[tight] for ends in _keeping_row_classes(presolved, coef))
         equality_residual = np.abs(dual.equality_residual(coef)) + rounding(3) * np.abs(dual.totals)
-        parts = presolved.centred, terms, coef[tight], equality_residual, _room(bounds, tight)
-        if workspace.kernel._takes_gram:
+        rounded = 0.0
+        if presolved.rounded is not None:
+            equality_residual += 2 * presolved.rounded @ np.abs(coef)
+            levels = np.abs(bounds.primal.intercepts).max(initial=0)
+            rounded = (presolved.linear_error + presolved.rounded * levels)[tight].max(initial=0)
+        parts = presolved.centred, terms, coef[tight], equality_residual, _room(bounds, tight), rounded
+        has_functionals = presolved.stated._functionals is not None
+        if has_functionals and len(tight) > MOST_AT_ONCE:
+            return False
+        if workspace.kernel._takes_gram or has_functionals:
             return cls(workspace.kernel, None, None, by_row, *parts)._holds(workspace, presolved.rows[tight], by_row)
         vectors = model.vectors if np.array_equal(used, model.support) else workspace.X[used]
         if tight_rows is None:
@@ -100,6 +112,7 @@ class ClassProof(Packs):
                     scores, error = _scores(workspace, dual, coef, extended)
                 except TimeoutError:
                     return False
+                error = error + self.rounded
                 if _TightTerms(workspace, dual, values, self.equality_residual, scores, error).keeps_classes(self.room):
                     return True
         return False
@@ -145,21 +158,23 @@ def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: boo
         if extended:
             rows, places = np.unique(dual.rows, return_inverse=True)
             scores, error = (part[places] for part in workspace.extended_scores(gram, rows, merged, lambda: False))
-        elif workspace.kernel._is_radial and gram.anchor is None:
+        elif workspace.kernel._is_radial and gram.anchor is None and gram.origin is not None:
             scores, error = (part[dual.rows] for part in _positive_product(gram, merged))
         else:
             scores, error = (part[dual.rows] for part in gram.matvec_with_bound(merged)[:2])
         leftover = 0.0 if gram.anchor is None else abs(exact_sum(coef))
         moved = float(merge_error @ gram.magnitudes) + leftover * gram.magnitudes[0]
         return scores, error + moved * gram.magnitudes[dual.rows]
+    if extended and isinstance(workspace, FunctionalSpace):
+        raise TimeoutError
     features = ExtendedFeatures(workspace.kernel, workspace.rows, gram.centre) if extended else gram
     w, terms, roundings = features.combination(merged)
     off_centre, in_entries = features.feature_roundings * np.abs(gram.centre), 1 + features.feature_roundings
     w_error = rounding(1, w) * ((roundings + in_entries) * terms + off_centre * np.abs(merged).sum())
-    w_error += gram.absolute_combination(merge_error)
+    w_error += gram.absolute_combination(merge_error) + gram.combination_errors(merged)
     scores, terms = features.scores_and_terms(w)
     error = rounding(1, w) * ((features.row_length + in_entries) * terms + float(off_centre @ np.abs(w)))
-    return scores[dual.rows], (error + gram.absolute_scores(w_error))[dual.rows]
+    return scores[dual.rows], (error + gram.absolute_scores(w_error) + gram.score_errors(w))[dual.rows]
 
 
 def _positive_product(gram: KernelGram, coef: Vector) -> tuple[Vector, Vector]:
@@ -269,7 +284,7 @@ class _TightTerms:
         if over_budget(3 * len(chosen) ** 2):
             return None
         M, roots = self._hessian(chosen)
-        if (curvature := _least_eigenvalue(M, self._entry_error(chosen, roots))) > 0:
+        if (curvature := least_eigenvalue(M, self._entry_error(chosen, roots))) > 0:
             return chosen, curvature, roots
         if gram.features is not None or dual.has_ridge:
             return None
@@ -279,7 +294,7 @@ class _TightTerms:
         is_stored = self.workspace.kernel._is_opaque
         if not is_stored and not self._are_repeats(np.setdiff1d(chosen, chosen[kept]), chosen[kept]):
             return None
-        curvature = _least_eigenvalue(M[np.ix_(kept, kept)], self._entry_error(chosen[kept], roots[kept]))
+        curvature = least_eigenvalue(M[np.ix_(kept, kept)], self._entry_error(chosen[kept], roots[kept]))
         return (chosen[kept], curvature, roots[kept]) if curvature > 0 else None
 
     def _are_repeats(self, some: Index, others: Index) -> bool:
@@ -301,13 +316,16 @@ class _TightTerms:
     def _entry_error(self, chosen: Index, roots: Vector) -> float:
         """A bound on the norm of the error in the Hessian, once it is divided by the roots."""
         gram: Any = self.dual.gram
-        rows = self.dual.rows[chosen]
+        rows, in_rows = self.dual.rows[chosen], 0.0
         if gram.features is None:
             errors = gram.errors[rows]
         else:
             off_centre = 2 * gram.feature_roundings * np.linalg.norm(gram.centre)
             errors = np.sqrt((gram.row_length + 2 + 2 * gram.feature_roundings) * roots**2 + off_centre * roots)
-        return UNIT * float(np.sum((errors / roots) ** 2) + 2 * len(chosen))
+            if isinstance(self.workspace, FunctionalSpace):  # rows that err by d change H by 2‖d‖·‖Z‖ + ‖d‖² at most
+                moved = float(np.linalg.norm(gram.feature_errors(rows) / roots))
+                in_rows = MARGIN * moved * (2 * math.sqrt(len(chosen)) + moved)
+        return UNIT * float(np.sum((errors / roots) ** 2) + 2 * len(chosen)) + in_rows
 
 
 def _end(members: Index, sides: Vector, scores: Array, p: Vector) -> int:
@@ -322,21 +340,3 @@ def _spanning_rows(M: Array) -> Index:
         return np.empty(0, np.intp)
     R, order = linalg.qr(M.T, mode="r", pivoting=True, check_finite=False)
     return np.sort(order[: np.count_nonzero(np.abs(np.diagonal(R)) > DEPENDENT * abs(R[0, 0]))])
-
-
-def _least_eigenvalue(M: Array, error: float) -> float:
-    """A lower bound, or 0: inverse iteration estimates it, and a shifted Cholesky factor proves part of that."""
-    if not len(M):
-        return 1.0
-    factor, failed = lapack.dpotrf(M, clean=False)
-    if failed:
-        return 0.0
-    vector, estimate = np.random.default_rng(0).normal(size=len(M)), 0.0
-    for _ in range(12):
-        vector = lapack.dpotrs(factor, vector / np.linalg.norm(vector))[0]
-        estimate = 1 / float(np.linalg.norm(vector))
-    factor[:] = M
-    np.fill_diagonal(factor, np.diagonal(M) - estimate / 2)
-    if lapack.dpotrf(factor, overwrite_a=True, clean=False)[1]:
-        return 0.0
-    return max(estimate / 2 - cholesky_rounding(len(M)) - error, 0.0)

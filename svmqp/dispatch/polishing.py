@@ -24,7 +24,8 @@ def polished(raw: Bounds, tol: float, expired: Callable[[], bool]) -> Bounds:
     limit = WorkLimit(WORK_IF_CERTIFIED if raw.gap <= tol else WORK_IF_UNCERTIFIED, expired)
     best = _better(raw, _finished(presolved, raw.point, limit, tol), tol)
     workspace = presolved.workspace
-    if best.gap > tol * 1e-3 and workspace.is_explicit and presolved.dual.is_balanced and limit.allows(0):
+    can_move = workspace.is_explicit and presolved.dual.is_balanced and presolved.stated._functionals is None
+    if best.gap > tol * 1e-3 and can_move and limit.allows(0):
         # Where the margin is far thinner than the data is wide, the digits are found about a support row.
         nearby = presolved.on(workspace.gram_around(presolved.rows[np.abs(best.point.coef).argmax()]))
         second = _finished(nearby, best.point, limit, tol)

@@ -75,4 +75,4 @@ class Batch(Packs):
         plane, dual_coef = None, presolved.by_row(self.coef[presolved.used])
         if self.centre is not None:
             plane, b = Plane(self.w[0], self.centre, offset), offset - float(self.centre @ self.w[0])
-        return model_of(problem, meaning, dual_coef, b, plane, presolved.centred)
+        return model_of(problem, meaning, dual_coef, b, plane, presolved)

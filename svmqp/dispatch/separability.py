@@ -35,7 +35,7 @@ MOST_SEARCHES = 24  # in a stored matrix the sign of cᵀKc is a toss of a coin,
 def require_separable(presolved: Presolved, expired: Callable[[], bool]) -> None:
     """Raise `NotSeparableError` if the margin is hard and the classes' convex hulls are proven to meet."""
     dual, kernel = presolved.dual, presolved.workspace.kernel
-    if len(dual.hard) < dual.size or not (dual.sides * dual.linear < 0).all():
+    if len(dual.hard) < dual.size or presolved.has_constraints or not (dual.sides * dual.linear < 0).all():
         return
     if len(dual.totals) and not (dual.is_balanced and len(dual.totals) == 1):
         return

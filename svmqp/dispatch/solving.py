@@ -58,8 +58,8 @@ def solve(
     ------
     InvalidProblemError
         If an argument is wrong.
-    NotSeparableError
-        If a hard margin is proven not to exist.
+    InfeasibleError
+        If the constraints are proven to contradict each other. For a hard margin it is a `NotSeparableError`.
     UnsupportedError
         If the backend cannot take the problem, or it would pass the memory budget.
     BackendError

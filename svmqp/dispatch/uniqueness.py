@@ -11,7 +11,7 @@ from svmqp.dual.presolve import Presolved
 from svmqp.engine.rows import used_columns
 from svmqp.engine.workspace import Workspace, cholesky_features
 from svmqp.errors import UnsupportedError
-from svmqp.kernels import Kernel
+from svmqp.kernels import Kernel, Linear, Precomputed
 from svmqp.packing import Packs
 from svmqp.resources import over_budget
 
@@ -33,6 +33,11 @@ class TightRows(Packs):
     def of(cls, presolved: Presolved, tight: Index, coef: Vector) -> "TightRows":
         workspace, dual, rows = presolved.workspace, presolved.dual.part(tight), presolved.rows[tight]
         sides = (coef[tight] <= dual.low).astype(float) - (coef[tight] >= dual.high)
+        if presolved.stated._functionals is not None and dual.gram.features is not None:
+            return cls(Linear(), dual.gram.features.Z[dual.rows], dual.equalities(), sides)
+        if presolved.stated._functionals is not None:
+            K = None if over_budget(COPIES * dual.size**2) else dual.gram.block(dual.rows, dual.rows)
+            return cls(Precomputed(), K, dual.equalities(), sides)
         return cls(workspace.kernel, workspace.kernel._take(workspace.X, rows, rows), dual.equalities(), sides)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -59,6 +64,8 @@ class TightRows(Packs):
 
     def _equations(self) -> tuple[Array, Vector]:
         """A step must be in the null space of these rows; and the sides of the variables that can take part in one."""
+        if self.X is None:
+            raise UnsupportedError(f"Whether α is unique cannot be decided for {len(self.sides):,} terms on a kink.")
         workspace = Workspace(self.kernel, self.X, check=False)
         index, movable = workspace.index, np.ones(len(self.sides), bool)
         if self.kernel._is_radial:  # distinct rows are independent, so only equal ones can trade their α

@@ -78,7 +78,7 @@ def fits_batch(presolved: Presolved) -> bool:
     """A batch scores only the rows that have a term, so each needs one."""
     stated, n = presolved.stated, presolved.workspace.X.shape[0]
     is_covered = presolved.one_term_a_row or bool(np.bincount(stated.rows, minlength=n).all())
-    return is_covered and len(stated.totals) <= MOST_GROUPS
+    return is_covered and len(stated.totals) <= MOST_GROUPS and not (presolved.has_constraints or stated.has_offsets)
 
 
 def term_table(presolved: Presolved, rows: Index, has_repeats: bool, runs: Index | None = None) -> Array:

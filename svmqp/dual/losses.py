@@ -34,6 +34,7 @@ def duality_gap(dual: DualProblem, coef: Vector, residual: Vector) -> float:
     if len(dual.hard):
         broken = np.isinf(losses(dual, residual))
         repair = np.abs(residual[broken]).max() * (np.abs(coef).sum() or np.inf) if broken.any() else 0.0
-        low, high = (np.where(np.isinf(bound) & (dual.ridge == 0), 0.0, bound) for bound in (low, high))
+        softened = dual.softened()
+        low, high = softened.low, softened.high
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return float(gap_terms(coef, residual, low, high, dual.ridge).sum() + repair)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import EPS, Index, Vector, exact_sum, power_of_two, sums_by
+from svmqp.arrays import EPS, Array, Index, Vector, exact_sum, power_of_two, sums_by
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.gram import Gram
 from svmqp.engine.workspace import Workspace
@@ -40,19 +40,40 @@ class Presolved:
         self.stated, self.workspace = stated, workspace
         self.used: Index | slice = slice(None) if stated.caps.all() else np.flatnonzero(stated.caps)
         dual = stated if isinstance(self.used, slice) else stated.part(self.used)
-        self.rows, self.centred, self.target_offset = dual.rows, centred and dual.is_balanced, 0.0
+        self.has_constraints = _has_constraints(stated)
+        self.rows, self.centred, self.target_offset = dual.rows, centred and self._allows_centring(dual), 0.0
         linear = dual.linear
         self.linear_error: Vector | float = 0.0
         if np.count_nonzero(stated.targets):
             targets = np.broadcast_to(stated.targets, stated.size)[self.used]
-            self.target_offset = float(np.quantile(targets, 0.5, method="lower")) if self.centred else 0.0
-            linear = linear - (targets - self.target_offset)
+            if self.centred:
+                self.target_offset = float(np.quantile(targets[dual.group >= 0], 0.5, method="lower"))
+            linear = linear - (targets - self.target_offset * (dual.group >= 0))
             # That rounds twice, and the inner difference is at most |p| + |linear|.
             self.linear_error = UNIT * (2 * np.abs(linear) + np.abs(dual.linear))
+        self.rounded: Vector | None = None  # for each term, the relative error that dividing by its gain has left
+        if stated._sources is not None and len(stated._sources.is_rounded):
+            self.rounded = sums_by(
+                stated._sources.is_rounded, np.full(len(stated._sources.is_rounded), UNIT), stated.size
+            )[self.used]
+            self.linear_error += self.rounded * (np.abs(linear) + 2 * abs(self.target_offset))
+        dropped: dict[str, Any] = {"targets": 0.0, "slack_signs": None, "_functionals": None, "_sources": None}
         gram = workspace.gram(self.centred)
-        self.dual = replace(
-            dual, rows=workspace.index[self.rows], linear=linear, targets=0.0, slack_signs=None, gram=gram
-        )
+        self.dual = replace(dual, rows=workspace.index[self.rows], linear=linear, gram=gram, **dropped)
+
+    def _allows_centring(self, dual: DualProblem) -> bool:
+        """Only explicit features keep a shift apart from terms that have no b, and from the repair of constraints."""
+        if self.stated._functionals is None and not self.has_constraints:
+            return dual.is_balanced
+        has_b = (dual.group >= 0) | (dual.rows >= self.workspace.X.shape[0])
+        return self.workspace.is_explicit and dual.totals.tolist() == [0] and bool(has_b.all())
+
+    @property
+    def identities(self) -> Array:
+        """Numbers for each term, which two on the same row and in the same group share only if p is exactly equal."""
+        stated, sources = self.stated, self.stated._sources
+        columns = [stated.linear, np.broadcast_to(stated.targets, stated.size)]
+        return np.column_stack(columns + ([] if sources is None else [sources.targets, sources.gains]))[self.used]
 
     def on(self, gram: Gram) -> "Presolved":
         """The same, on another Gram matrix of the workspace."""
@@ -63,7 +84,7 @@ class Presolved:
     @cached_property
     def one_term_a_row(self) -> bool:
         """Whether term j is that of training row j."""
-        return np.array_equal(self.stated.rows, np.arange(self.workspace.X.shape[0]))
+        return self.stated._functionals is None and np.array_equal(self.stated.rows, np.arange(self.workspace.size))
 
     def defect(self, sharp: bool) -> Vector | None:
         """δ for each term such that adding diag(δ) makes the dual concave, or None if it is so already.
@@ -74,8 +95,12 @@ class Presolved:
         return None if bound is None else (bound * np.bincount(rows, minlength=len(bound)))[rows]
 
     def by_row(self, values: Vector) -> Vector:
-        """The sum over the terms of each training row."""
-        return sums_by(self.rows, values, self.workspace.X.shape[0])
+        """The sum over the terms of each training row, and of each further row of the workspace."""
+        return sums_by(self.rows, values, self.workspace.size)
+
+    def at_points(self, coef: Vector) -> Vector:
+        """The coefficient in f of each training row, and then of each point of a constraint."""
+        return self.workspace.at_points(self.by_row(coef))
 
     def by_term(self, values: Vector) -> Vector:
         """One value for each of the stated terms, with 0 for those left out."""
@@ -99,6 +124,16 @@ class Presolved:
         return replace(dual, **{name: getattr(dual, name) / unit for name in ("linear", "low", "high", "totals")})
 
 
+def _has_constraints(stated: DualProblem) -> bool:
+    """Whether there are hard terms that scaling the model up may not meet, as it does margins."""
+    hard = stated.hard
+    if not len(hard):
+        return False
+    if stated._sources is not None and (stated._functionals is not None or len(hard) < np.count_nonzero(stated.caps)):
+        return True
+    return not ((stated.sides * (stated.targets - stated.linear))[hard] > 0).all()
+
+
 def require_valid(dual: Any, n_rows: int) -> None:
     """The bounds of the certificate hold only for such a dual."""
     if not isinstance(dual, DualProblem) or dual.gram is not None:
@@ -109,16 +144,25 @@ def require_valid(dual: Any, n_rows: int) -> None:
         if (shape := np.shape(getattr(dual, name))) not in ((), dual.rows.shape):
             raise InvalidProblemError(f"The dual's {name} has the shape {shape}, and there are {dual.size} terms.")
     most = sys.float_info.max
-    ranges = {"rows": (0, n_rows - 1), "group": (-1, len(dual.totals) - 1), "low": (-np.inf, 0), "high": (0, np.inf)}
+    ranges: dict[str, tuple[float, float]] = {"low": (-np.inf, most), "high": (-most, np.inf)}
+    ranges |= {"rows": (0, n_rows - 1 if dual._functionals is None else np.inf), "group": (-1, len(dual.totals) - 1)}
     ranges |= {"ridge": (0, most), "linear": (-most, most), "targets": (-most, most), "totals": (-most, most)}
     for name, (first, last) in ranges.items():
         values = np.ravel(getattr(dual, name))
         if len(values) and not first <= values.min() <= values.max() <= last:
             at = np.argmin((first <= values) & (values <= last))
             raise InvalidProblemError(f"The dual's {name}[{at}] is {values[at]}, outside [{first:.6g}, {last:.6g}].")
+    if (crossed := dual.low > dual.high).any():
+        raise InvalidProblemError(f"The dual's low[{crossed.argmax()}] is above its high[{crossed.argmax()}].")
     for g, (total, members) in enumerate(zip(dual.totals, dual.members, strict=True)):
-        reach = exact_sum((dual.high if total > 0 else -dual.low)[members]) if total else 0.0
-        if abs(total) > reach * (1 + 4 * EPS):  # a total may have been rounded up
-            raise InvalidProblemError(f"There is no minimum in b: the c of group {g} cannot add up to {total:g}.")
+        if not total and not dual.has_offsets:
+            continue
+        spare = 4 * EPS * abs(total)  # a total may have been rounded up
+        if total > exact_sum(dual.high[members]) + spare or total < exact_sum(dual.low[members]) - spare:
+            way = "falls" if total > exact_sum(dual.high[members]) else "grows"
+            raise InvalidProblemError(
+                f"There is no minimum in b: the objective falls without end as b {way}, since the c of group {g} "
+                f"cannot add up to {total:g}."
+            )
     if not all(dual.caps[members].any() for members in dual.members or [slice(None)]):
         raise InvalidProblemError("The dual, and each of its groups, needs a term whose bounds differ.")

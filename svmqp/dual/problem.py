@@ -39,8 +39,7 @@ class DualProblem:
     soft margin is ``DualProblem(rows, -y, low=np.minimum(C * y, 0), high=np.maximum(C * y, 0), totals=[0])``.
 
     A term with low = high = 0 takes no part. One with an infinite bound and no ridge is hard: on that side its
-    residual is a constraint. Hard terms are certified if each asks for a positive margin, as y·f ≥ 1 does, since
-    scaling the model up then meets them. With other constraints that bind, the status is usually `inaccurate`.
+    residual is a constraint.
 
     The parameters are also attributes. The other members are for svmqp's own use, and may change.
 
@@ -49,7 +48,7 @@ class DualProblem:
     rows : array of int, of shape (m,)
         The training row of each term. A row may have any number of terms.
     linear, low, high : float or array of shape (m,)
-        With low ≤ 0 ≤ high. A bound may be infinite.
+        With low ≤ high. A bound may be infinite.
     ridge : float or array of shape (m,), default 0
         Not negative.
     group : int or array of int of shape (m,), optional
@@ -83,6 +82,8 @@ class DualProblem:
     gap_floor: float | None = None
     known_lower_bound: float = -math.inf
     gram: Gram = None  # type: ignore[assignment]
+    _functionals: Any = None  # the `Functionals` that `rows` number after the training rows
+    _sources: Any = None  # the `Sources` of the terms
 
     def __post_init__(self) -> None:
         """From here on the fields up to `totals` are arrays."""
@@ -129,8 +130,37 @@ class DualProblem:
 
     @cached_property
     def sides(self) -> Vector:
-        """+1 for a term with c ≥ 0, −1 for one with c ≤ 0, and 0 for one that can take either sign."""
-        return (self.high > 0).astype(float) - (self.low < 0)
+        """+1 where c runs from 0 up, −1 where it runs up to 0, and 0 where it can take either sign or cannot be 0."""
+        return ((self.high > 0) & (self.low == 0)).astype(float) - ((self.low < 0) & (self.high == 0))
+
+    @cached_property
+    def has_offsets(self) -> bool:
+        """Whether some c cannot be 0. Its loss then has a linear part, and can be negative."""
+        return bool(self.low.max(initial=0) > 0 or self.high.min(initial=0) < 0)
+
+    @property
+    def excludes_zero(self) -> Array:
+        """For each term, whether it is a constraint that f = 0 breaks."""
+        residual = self.linear - self.targets
+        return (self.ridge == 0) & np.where(residual < 0, np.isinf(self.high), np.isinf(self.low) & (residual > 0))
+
+    def about_zero(self) -> tuple["DualProblem", Vector]:
+        """The terms in c − offsets, for the offsets that are nearest 0 within the bounds; and those.
+
+        The primal has −offsets·r for each term besides, and a constant.
+        """
+        offsets = np.clip(0.0, self.low, self.high)
+        if not self.has_offsets:
+            return self, offsets
+        moved = {"low": self.low - offsets, "high": self.high - offsets, "linear": self.linear + self.ridge * offsets}
+        return replace(self, **moved), offsets
+
+    def softened(self) -> "DualProblem":
+        """With the losses that hard terms have where they are met: each infinite bound gives way to the other, or 0."""
+        low, high, hard = self.low.copy(), self.high.copy(), self.hard
+        finite = np.where(np.isfinite(low[hard]), low[hard], np.where(np.isfinite(high[hard]), high[hard], 0.0))
+        low[hard] = high[hard] = finite
+        return replace(self, low=low, high=high)
 
     @cached_property
     def magnitudes(self) -> Vector:

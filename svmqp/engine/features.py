@@ -117,6 +117,19 @@ class FeatureGram(Gram):
             last = self._projected = w.copy(), (frozen(self.Z @ w), frozen(self.absolute_scores(np.abs(w))))
         return last[1]
 
+    def score_errors(self, w: Vector) -> Vector | float:
+        """Of Zw, from entries of Z that are sums. Those of a kernel's own features are not."""
+        return 0.0
+
+    def combination_errors(self, coef: Vector) -> Vector | float:
+        """The same of Zᵀc."""
+        return 0.0
+
+    def feature_errors(self, rows: Index) -> Vector:
+        """How far each of these rows may be from its exact features."""
+        in_features = self.feature_roundings * (self.magnitudes[rows] + np.linalg.norm(self.centre))
+        return UNIT * (self.magnitudes[rows] + in_features)
+
     def weight_vector(self, coef: Vector) -> tuple[Vector, Vector]:
         """w = Zᵀc, and an estimate of the error of each entry."""
         w, terms, _ = self.combination(coef)

@@ -47,6 +47,11 @@ class Workspace:
         return type(self), (self.kernel, self.X), {"defect": self.defect} if "defect" in vars(self) else None
 
     @property
+    def size(self) -> int:
+        """The rows that a term can lie on."""
+        return int(self.X.shape[0])
+
+    @property
     def index(self) -> Index:
         return self._distinct[1]
 
@@ -54,6 +59,14 @@ class Workspace:
     def rows(self) -> Data:
         """The distinct rows, in the order of the Gram matrix."""
         return self._distinct[0]
+
+    def at_points(self, coef: Vector) -> Vector:
+        """From a coefficient for each of its rows to one for each row of X."""
+        return coef
+
+    def from_forms(self, coef: Vector) -> Vector | None:
+        """The part of w that those leave out, if there is one."""
+        return None
 
     def gram(self, centred: bool) -> Gram:
         """Centring moves the origin of feature space, which changes only b where the coefficients sum to 0."""

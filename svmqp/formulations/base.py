@@ -69,7 +69,7 @@ class Formulation(ABC):
             If an array has the wrong length or is not finite.
         """
         point, presolved = self._point(result), self._presolved
-        dual_coef, gram, w = presolved.by_row(point.coef), presolved.dual.gram, None
+        dual_coef, gram, w = presolved.at_points(point.coef)[: self.problem.X.shape[0]], presolved.dual.gram, None
         if self.problem.kernel._is_linear and gram.features is not None:
             w = gram.features.weight_vector(presolved.dual.by_row(point.coef))[0] if point.w is None else point.w
         intercepts = self._multipliers(result) if len(presolved.dual.totals) else [0.0]

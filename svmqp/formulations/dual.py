@@ -33,7 +33,7 @@ class Dual(Formulation):
             signs * dual.linear / scales.value,
             A=np.where(dual.equalities(), signs, 0.0),
             b=dual.totals / scales.coef,
-            lb=np.where(signs > 0, dual.low, 0.0) / scales.coef,
+            lb=np.where(signs > 0, dual.low, -dual.high) / scales.coef + 0.0,
             ub=np.where(signs > 0, dual.high, -dual.low) / scales.coef,
         )
 

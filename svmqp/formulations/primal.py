@@ -39,7 +39,7 @@ class Primal(Formulation):
     name = "primal"
 
     def _build(self) -> QuadraticProgram:
-        dual, scales, (terms, signs) = self._presolved.dual, self._scales, self._sides
+        (dual, offsets), scales, (terms, signs) = self._presolved.dual.about_zero(), self._scales, self._sides
         ridge, caps = dual.ridge[terms], np.where(signs > 0, dual.high[terms], -dual.low[terms])
         squared, priced = np.flatnonzero(ridge), np.flatnonzero(np.isfinite(caps))  # the rows with each kind of ξ
         slack = np.concatenate([squared, priced])
@@ -52,6 +52,9 @@ class Primal(Formulation):
         d, groups, zeros = margins.features.shape[1], len(dual.totals), np.zeros
         curvature = [np.ones(d), zeros(groups), 1 / (scales.kernel_scale * ridge[squared]), zeros(len(priced))]
         price = [zeros(d), dual.totals / scales.coef, zeros(len(squared)), caps[priced] / scales.coef]
+        if offsets.any():
+            price[0] = -(signs * offsets[terms] / scales.coef)[: dual.size] @ margins.features[: dual.size]
+            price[1] = price[1] - dual.equalities() @ offsets / scales.coef
         lb = np.concatenate([np.full(d + groups + len(squared), -np.inf), zeros(len(priced))])
         h = signs * dual.linear[terms] / scales.value
         return QuadraticProgram(Diagonal(np.concatenate(curvature)), np.concatenate(price), G, h, lb=lb)
@@ -59,8 +62,8 @@ class Primal(Formulation):
     @cached_property
     def _sides(self) -> tuple[Index, Vector]:
         """The term and the sign of each row of G. A term that can take either sign has a second row, at the end."""
-        dual = self._presolved.dual
-        both = np.flatnonzero(dual.sides == 0)
+        dual = self._presolved.dual.about_zero()[0]
+        both = np.flatnonzero((dual.low < 0) & (dual.high > 0))
         signs = np.concatenate([np.where(dual.high > 0, 1.0, -1.0), -np.ones(len(both))])
         return np.concatenate([np.arange(dual.size), both]), signs
 
@@ -91,7 +94,8 @@ class Primal(Formulation):
         alpha = checked(result.z, "z (the multipliers of Gx ≤ h, which a primal answer needs)", len(self.qp.h))
         w = x[: self._width] * (scales.value * math.sqrt(scales.kernel_scale))
         explicit = self._presolved.dual.gram.features is not None
-        return DualPoint(sums_by(terms, alpha * signs * scales.coef), w if explicit else None)
+        offsets = self._presolved.dual.about_zero()[1]
+        return DualPoint(offsets + sums_by(terms, alpha * signs * scales.coef), w if explicit else None)
 
     def _multipliers(self, result: QPResult) -> Vector:
         return np.ravel(result.x)[self._width :][: len(self._presolved.dual.totals)]
@@ -99,8 +103,9 @@ class Primal(Formulation):
     def _start(self, coef: Vector) -> Vector:
         qp, dual, scales, (terms, signs) = self.qp, self._presolved.dual, self._scales, self._sides
         d, groups, x = self._width, len(dual.totals), np.zeros(len(self.qp.q))
-        x[:d] = -(qp.G.T @ (np.maximum(signs * coef[terms], 0) / scales.coef))[:d]
-        values = (signs * (qp.h - qp.G @ x))[: dual.size] * scales.value
+        offsets = dual.about_zero()[1]
+        x[:d] = -(qp.G.T @ (np.maximum(signs * (coef - offsets)[terms], 0) / scales.coef))[:d] - qp.q[:d]
+        values = (signs * (qp.h - qp.G @ x))[: dual.size] * scales.value - dual.ridge * offsets
         x[d : d + groups] = midpoints(optimal_intercepts(dual, values)) / scales.value
         slack = -(qp.G.T @ np.maximum(qp.G @ x - qp.h, 0))  # each ξ covers the whole of what its row lacks
         return np.concatenate([x[: d + groups], slack[d + groups :]])

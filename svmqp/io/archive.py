@@ -20,7 +20,7 @@ from svmqp.models.model import Model, Plane
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.models.predictor import Predictor, Verdict
 from svmqp.models.scaling import Scaling
-from svmqp.problems.registry import CLASSIFIERS, LIBSVM_PROBLEMS, PROBLEMS, REGRESSIONS
+from svmqp.problems.registry import CLASSIFIERS, LIBSVM_PROBLEMS, RECORDED, REGRESSIONS
 from svmqp.resources import over_budget
 from svmqp.status import Status
 
@@ -51,6 +51,7 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
     kernel = _described(model.kernel)
     breaks_ties = predictor.break_ties and isinstance(model, OneAgainstOne)
     is_new = breaks_ties or predictor.problem not in LIBSVM_PROBLEMS or isinstance(model.kernel, Combination)
+    is_new |= not {"l1", "unrecorded"}.isdisjoint(predictor.settings or ())
     arrays = _arrays(predictor)
     header = {
         "format": FORMAT,
@@ -162,7 +163,7 @@ def _predictor(header: dict[str, Any], members: _Members) -> Predictor:
     model, names, problem = _model(header, members), header["feature_names"], header["problem"]
     d, n_classes = model.n_features, 0 if model.classes is None else len(model.classes)
     if (
-        problem not in PROBLEMS
+        problem not in RECORDED
         or (problem in REGRESSIONS) != (n_classes == 0)
         or (n_classes > 2 and problem not in CLASSIFIERS)
     ):

@@ -6,7 +6,7 @@ from typing import Any
 from svmqp.errors import InvalidProblemError
 from svmqp.models.model import Model
 from svmqp.models.predictor import Predictor, Verdict
-from svmqp.problems.registry import PROBLEMS
+from svmqp.problems.registry import RECORDED
 from svmqp.solution import Solution
 
 
@@ -17,7 +17,7 @@ def as_predictor(fitted: Any) -> Predictor:
         return replace(predictor, problem=problem, certificates=(Verdict.of(fitted),))
     if isinstance(fitted, Model):
         model, names = replace(fitted, feature_names=None), fitted.feature_names
-        if fitted.kind not in PROBLEMS:
+        if fitted.kind not in RECORDED:
             return Predictor(model, _kind_shown_by(fitted), feature_names=names)
         return Predictor(model, fitted.kind, feature_names=names, settings=fitted.settings)
     if isinstance(fitted, Predictor):

@@ -46,7 +46,8 @@ class Model(Packs):
     n_features : int
         The columns that X must have. For a precomputed kernel, the number of training rows.
     support : array of int
-        The numbers of the vectors among the training rows.
+        The numbers of the vectors among the training rows. Higher numbers are the points of constraints, and then one
+        vector for what the L1 penalty and constraints on w add.
     vectors : array, sparse array or None
         The support vectors. None for a precomputed kernel.
     coef : array

@@ -5,7 +5,7 @@ import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import FrozenInstanceError, dataclass
+from dataclasses import FrozenInstanceError, dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from svmqp.arrays import Array, Data, Vector, frozen, squared_norms
 from svmqp.dual.presolve import Presolved, require_valid
 from svmqp.dual.problem import DualProblem
+from svmqp.engine.functionals import FunctionalSpace
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.base import INNER, Combination, Kernel
@@ -42,6 +43,8 @@ class Interpretation:
     rho: float | None = None
     epsilon: float | None = None
     signs: Vector | None = None
+    _pairs: Array | None = field(default=None, kw_only=True)  # of a ranking
+    _margins: Vector | None = field(default=None, kw_only=True)  # of a classifier, where they are not 1
 
 
 class Problem(ABC):
@@ -143,7 +146,7 @@ class Problem(ABC):
         Parameters
         ----------
         **changes
-            Any of C, nu, epsilon, quantile, delta, loss and weights that the problem has.
+            Any argument of the problem but its data, kernel and intercept: C, nu, weights, l1, constraints and so on.
 
         Returns
         -------
@@ -171,7 +174,18 @@ class Problem(ABC):
 
     def _presolve(self, *, centred: bool = True) -> Presolved:
         require_valid(stated := self.dual(), self.X.shape[0])
-        return Presolved(stated, self._workspace, centred)
+        if stated._functionals is None:
+            return Presolved(stated, self._workspace, centred)
+        return Presolved(stated, FunctionalSpace(self._workspace, stated._functionals), centred)
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether every term is on a training row and is reported with it, which can be told without stating them."""
+        return True
+
+    def _remarks(self) -> list[str]:
+        """For `repr`, after the settings."""
+        return ["weighted"] * bool((self.weights != 1).any()) + ["intercept=False"] * (not self.intercept)
 
     def _scale_of(self, dual_coef: Vector) -> float | None:
         """The `margin_scale` that a model's coefficients were divided by, or None if they were not."""
@@ -215,8 +229,7 @@ class Problem(ABC):
     def __repr__(self) -> str:
         shown = [f"{self.X.shape[0]} × {self.X.shape[1]}"]
         shown += [f"{name}={value!r}" for name, value in (self._scalar_settings() | {"kernel": self.kernel}).items()]
-        shown += ["weighted"] * bool((self.weights != 1).any()) + ["intercept=False"] * (not self.intercept)
-        return f"{type(self).__name__}({', '.join(shown)})"
+        return f"{type(self).__name__}({', '.join(shown + self._remarks())})"
 
 
 def check_kernel_fits(kernel: Kernel, X: Data) -> None:

@@ -1,6 +1,7 @@
 """Problems with two classes."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from svmqp.dual.problem import DualProblem
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Linear
 from svmqp.problems.base import Interpretation, Problem
-from svmqp.validation import as_labels, as_number
+from svmqp.problems.constraints import Constrained
+from svmqp.problems.terms import zero_floor
+from svmqp.validation import as_labels, as_number, as_values
 
 LINEAR = Linear()
 LOSSES = ("hinge", "squared_hinge")
@@ -77,7 +80,7 @@ class HardMargin(Classifier):
         return {"kind": self.kind, "settings": settings}
 
 
-class SoftMargin(Classifier):
+class SoftMargin(Classifier, Constrained):
     """A margin that rows may enter at a price: min ½‖w‖² + Σ C_i ξ_i with y_i f(x_i) ≥ 1 − ξ_i and ξ ≥ 0.
 
     Parameters
@@ -96,6 +99,12 @@ class SoftMargin(Classifier):
         False fixes b = 0.
     loss : {"hinge", "squared_hinge"}, default "hinge"
         The second has ξ_i² in place of ξ_i.
+    margins : array of shape (n,), optional
+        A number for each row, in place of the 1 in y_i f(x_i) ≥ 1 − ξ_i.
+    l1 : float, default 0.0
+        Adds l1·‖w‖₁ to the objective, for the linear kernel.
+    constraints : list, default ()
+        Of `scipy.optimize.Bounds` and `LinearConstraint` on w, for the linear kernel, and of `ValueConstraint`.
 
     Raises
     ------
@@ -105,6 +114,7 @@ class SoftMargin(Classifier):
 
     C: float
     loss: str
+    margins: Vector | None = None
     kind = "c-svc"
 
     def __init__(
@@ -117,19 +127,39 @@ class SoftMargin(Classifier):
         weights: Any = None,
         intercept: bool = True,
         loss: str = "hinge",
+        margins: Any = None,
+        l1: float = 0.0,
+        constraints: Any = (),
     ) -> None:
-        super().__init__(X, y, kernel, intercept, C=C, loss=loss, weights=weights)
+        more = {"margins": margins, "l1": l1, "constraints": constraints}
+        super().__init__(X, y, kernel, intercept, C=C, loss=loss, weights=weights, **more)
 
     def dual(self) -> DualProblem:
         used, totals = self.weights > 0, [0] if self.intercept else []
         penalties = self.C * np.where(used, self.weights, 1.0)
-        if self.loss == "hinge":
-            return self._terms(-self.signs, np.where(used, penalties, 0.0), totals=totals)
-        return self._terms(-self.signs, np.where(used, np.inf, 0.0), ridge=0.5 / penalties, totals=totals)
+        linear = -self.signs if self.margins is None else -self.signs * self.margins
+        caps, ridge = (penalties, 0.0) if self.loss == "hinge" else (np.inf, 0.5 / penalties)
+        dual = self._terms(linear, np.where(used, caps, 0.0), ridge=ridge, totals=totals)
+        return self._constrained(dual if self.margins is None else replace(dual, gap_floor=zero_floor(dual)))
+
+    def interpret(self, intercepts: Vector, w_squared: float) -> Interpretation:
+        return Interpretation(signs=self.signs, _margins=self.margins)
+
+    def _record(self, meaning: Interpretation) -> dict[str, Any]:
+        record = super()._record(meaning)
+        if self.margins is not None:
+            record["settings"]["unrecorded"] = "margins"
+        return record
+
+    def _remarks(self) -> list[str]:
+        return ["margins"] * (self.margins is not None) + super()._remarks()
 
     def _configure(self, **settings: Any) -> None:
         if settings["loss"] not in LOSSES:
             raise InvalidProblemError(f"loss must be one of {', '.join(LOSSES)}, not {settings['loss']!r}.")
+        if (margins := settings.get("margins")) is not None:
+            n = self.X.shape[0]
+            settings["margins"] = as_values(np.full(n, margins) if np.isscalar(margins) else margins, "margins", n)
         super()._configure(**settings | {"C": as_number(settings["C"], "C", most=math.inf)})
 
 

@@ -5,30 +5,37 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from svmqp.errors import InvalidProblemError
 from svmqp.problems.base import Problem
 from svmqp.problems.classification import Classifier, NuMargin, SoftMargin
 from svmqp.problems.novelty import OneClass
+from svmqp.problems.ranking import Ranking
 from svmqp.problems.regression import EpsilonRegression, NuRegression
 from svmqp.problems.residuals import HuberRegression, LeastSquares, QuantileRegression
+from svmqp.problems.risk import RegularizedRisk
 
 _OF_LIBSVM = (SoftMargin, NuMargin, EpsilonRegression, NuRegression, OneClass)
-_CLASSES = (*_OF_LIBSVM, QuantileRegression, HuberRegression, LeastSquares)
+_CLASSES = (*_OF_LIBSVM, QuantileRegression, HuberRegression, LeastSquares, Ranking)
 PROBLEMS: dict[str, type[Problem]] = {str(problem.kind): problem for problem in _CLASSES}
 LIBSVM_PROBLEMS = tuple(str(problem.kind) for problem in _OF_LIBSVM)
 CLASSIFIERS = tuple(kind for kind, problem in PROBLEMS.items() if issubclass(problem, Classifier))
-REGRESSIONS = tuple(kind for kind, problem in PROBLEMS.items() if problem.classes is None and kind not in CLASSIFIERS)
+RECORDED = (*PROBLEMS, str(RegularizedRisk.kind))  # in model files; the last takes more than numbers to state
+REGRESSIONS = tuple(kind for kind in RECORDED if kind not in (*CLASSIFIERS, OneClass.kind))  # they predict f
+PYTHON_ONLY = ("X", "y", "kernel", "weights", "groups", "margins", "l1", "constraints")  # not among the parameters
 
 
 def problem_parameters(kind: str) -> dict[str, Any]:
     """The settings that the problem of this name takes, with their defaults; `intercept` comes last."""
     parameters = _signature(kind)
-    names = sorted((name for name in parameters if name not in ("X", "y", "kernel", "weights")), key="intercept".__eq__)
+    names = sorted((name for name in parameters if name not in PYTHON_ONLY), key="intercept".__eq__)
     return {name: parameters[name].default for name in names}
 
 
 def make_problem(kind: str, X: Any, y: Any, **arguments: Any) -> Problem:
     """y is ignored by a problem that has none."""
     make: Any = PROBLEMS[kind]
+    if "weights" not in _signature(kind) and arguments.pop("weights", None) is not None:
+        raise InvalidProblemError(f"The problem {kind} takes no weights.")
     return make(X, y, **arguments) if "y" in _signature(kind) else make(X, **arguments)
 
 

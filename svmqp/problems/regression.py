@@ -9,6 +9,7 @@ from svmqp.arrays import Index, Vector, exact_sum
 from svmqp.dual.problem import FLOOR_SHARE, DualProblem
 from svmqp.problems.base import Interpretation, Problem
 from svmqp.problems.classification import LINEAR
+from svmqp.problems.constraints import Constrained
 from svmqp.validation import as_number, as_values
 
 
@@ -40,7 +41,7 @@ class Regression(Problem):
         return FLOOR_SHARE * float((self.C * self.weights).sum()) * float(spread)
 
 
-class EpsilonRegression(Regression):
+class EpsilonRegression(Regression, Constrained):
     """Regression that ignores errors up to ε: min ½‖w‖² + Σ C_i max(0, |y_i − f(x_i)| − ε).
 
     Parameters
@@ -59,6 +60,10 @@ class EpsilonRegression(Regression):
         Not negative. A weight k equals k copies of the row.
     intercept : bool, default True
         False fixes b = 0.
+    l1 : float, default 0.0
+        Adds l1·‖w‖₁ to the objective, for the linear kernel.
+    constraints : list, default ()
+        Of `scipy.optimize.Bounds` and `LinearConstraint` on w, for the linear kernel, and of `ValueConstraint`.
 
     Raises
     ------
@@ -79,11 +84,13 @@ class EpsilonRegression(Regression):
         kernel: Any = LINEAR,
         weights: Any = None,
         intercept: bool = True,
+        l1: float = 0.0,
+        constraints: Any = (),
     ) -> None:
-        super().__init__(X, y, kernel, intercept, C=C, epsilon=epsilon, weights=weights)
+        super().__init__(X, y, kernel, intercept, C=C, epsilon=epsilon, weights=weights, l1=l1, constraints=constraints)
 
     def dual(self) -> DualProblem:
-        return self._tube(self.epsilon, [0.0] if self.intercept else [])
+        return self._constrained(self._tube(self.epsilon, [0.0] if self.intercept else []))
 
     def interpret(self, intercepts: Vector, w_squared: float) -> Interpretation:
         return Interpretation(epsilon=self.epsilon)

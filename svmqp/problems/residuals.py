@@ -10,15 +10,16 @@ from svmqp.arrays import Vector
 from svmqp.dual.problem import DualProblem
 from svmqp.errors import InvalidProblemError
 from svmqp.problems.classification import LINEAR
+from svmqp.problems.constraints import Constrained
 from svmqp.problems.regression import Regression
 from svmqp.validation import as_number
 
 
-class ResidualRegression(Regression):
+class ResidualRegression(Regression, Constrained):
     def _terms(self, low: Vector, high: Vector, ridge: Any = 0.0) -> DualProblem:
         known: dict[str, Any] = {"gap_floor": self._gap_floor(0.0), "known_lower_bound": 0.0}
         rows, totals = np.arange(len(self.y)), [0.0] if self.intercept else []
-        return DualProblem(rows, 0.0, low, high, ridge, totals=totals, targets=self.y, **known)
+        return self._constrained(DualProblem(rows, 0.0, low, high, ridge, totals=totals, targets=self.y, **known))
 
     def _caps(self, share: Fraction) -> Vector:
         """share·C_i. The certificate allows for a bound that was rounded up once, so only one product may do that."""
@@ -53,6 +54,10 @@ class QuantileRegression(ResidualRegression):
         Not negative. A weight k equals k copies of the row.
     intercept : bool, default True
         False fixes b = 0.
+    l1 : float, default 0.0
+        Adds l1·‖w‖₁ to the objective, for the linear kernel.
+    constraints : list, default ()
+        Of `scipy.optimize.Bounds` and `LinearConstraint` on w, for the linear kernel, and of `ValueConstraint`.
 
     Raises
     ------
@@ -73,8 +78,12 @@ class QuantileRegression(ResidualRegression):
         kernel: Any = LINEAR,
         weights: Any = None,
         intercept: bool = True,
+        l1: float = 0.0,
+        constraints: Any = (),
     ) -> None:
-        super().__init__(X, y, kernel, intercept, C=C, quantile=quantile, weights=weights)
+        super().__init__(
+            X, y, kernel, intercept, C=C, quantile=quantile, weights=weights, l1=l1, constraints=constraints
+        )
 
     def dual(self) -> DualProblem:
         share = Fraction(self.quantile)
@@ -107,6 +116,10 @@ class HuberRegression(ResidualRegression):
         Not negative. A weight k equals k copies of the row.
     intercept : bool, default True
         False fixes b = 0.
+    l1 : float, default 0.0
+        Adds l1·‖w‖₁ to the objective, for the linear kernel.
+    constraints : list, default ()
+        Of `scipy.optimize.Bounds` and `LinearConstraint` on w, for the linear kernel, and of `ValueConstraint`.
 
     Raises
     ------
@@ -127,8 +140,10 @@ class HuberRegression(ResidualRegression):
         kernel: Any = LINEAR,
         weights: Any = None,
         intercept: bool = True,
+        l1: float = 0.0,
+        constraints: Any = (),
     ) -> None:
-        super().__init__(X, y, kernel, intercept, C=C, delta=delta, weights=weights)
+        super().__init__(X, y, kernel, intercept, C=C, delta=delta, weights=weights, l1=l1, constraints=constraints)
 
     def dual(self) -> DualProblem:
         caps = self._caps(Fraction(self.delta))
@@ -155,6 +170,10 @@ class LeastSquares(ResidualRegression):
         Not negative. A weight k equals k copies of the row.
     intercept : bool, default True
         False fixes b = 0.
+    l1 : float, default 0.0
+        Adds l1·‖w‖₁ to the objective, for the linear kernel.
+    constraints : list, default ()
+        Of `scipy.optimize.Bounds` and `LinearConstraint` on w, for the linear kernel, and of `ValueConstraint`.
 
     Raises
     ------
@@ -165,9 +184,18 @@ class LeastSquares(ResidualRegression):
     kind = "least-squares"
 
     def __init__(
-        self, X: Any, y: Any, *, C: float = 1.0, kernel: Any = LINEAR, weights: Any = None, intercept: bool = True
+        self,
+        X: Any,
+        y: Any,
+        *,
+        C: float = 1.0,
+        kernel: Any = LINEAR,
+        weights: Any = None,
+        intercept: bool = True,
+        l1: float = 0.0,
+        constraints: Any = (),
     ) -> None:
-        super().__init__(X, y, kernel, intercept, C=C, weights=weights)
+        super().__init__(X, y, kernel, intercept, C=C, weights=weights, l1=l1, constraints=constraints)
 
     def dual(self) -> DualProblem:
         caps = np.where(self.weights > 0, np.inf, 0.0)

@@ -1,50 +1,29 @@
 """`verify`: states a problem and a model to the checker, and gathers the hints that it will check."""
 
 import math
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
-from svmqp.arrays import EPS, Data, Index, Vector, dense, sums_by
+from svmqp.arrays import EPS, Data, Index, sums_by
 from svmqp.certificate.allowances import relative_gap
-from svmqp.certificate.floor import without_dust
-from svmqp.dispatch import solve_quietly
 from svmqp.dispatch.driver import problem_of
 from svmqp.engine.evaluate import is_nearly_constant
 from svmqp.engine.rows import distinct_rows, shifted
-from svmqp.engine.workspace import Workspace
-from svmqp.errors import InvalidProblemError, SvmqpError, UnsupportedError
+from svmqp.errors import InvalidProblemError, UnsupportedError
 from svmqp.io.predictor import as_predictor
 from svmqp.kernels import Kernel
-from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES, Combination
-from svmqp.kernels.definiteness import tightest_factor
 from svmqp.kernels.monomials import explicit_features
 from svmqp.kernels.registry import DEFAULTS
 from svmqp.models.model import Model, Plane
 from svmqp.models.multiclass import OneAgainstOne
-from svmqp.problems import EpsilonRegression, NuMargin, NuRegression, OneClass, Problem
-from svmqp.problems.classification import HardMargin, SoftMargin
-from svmqp.problems.residuals import HuberRegression, LeastSquares, QuantileRegression
+from svmqp.problems import Problem, Ranking, RegularizedRisk
+from svmqp.problems.classification import SoftMargin
 from svmqp.resources import over_budget
-from svmqp.solution import Solution
 from svmqp.validation import as_number
 
-KINDS: dict[Any, str] = {  # by `dual`, since a subclass with its own states another problem
-    HardMargin.dual: "margin",
-    SoftMargin.dual: "margin",
-    NuMargin.dual: "nu-margin",
-    OneClass.dual: "one-class",
-    EpsilonRegression.dual: "tube",
-    NuRegression.dual: "nu-tube",
-    QuantileRegression.dual: "tube",
-    HuberRegression.dual: "tube",
-    LeastSquares.dual: "tube",
-}
-PAIRINGS: dict[int | None, str] = {INNER: "polynomial", SQUARES: "rbf", ABSOLUTES: "laplacian", None: "sigmoid"}
 SAME_SETTING = 1e-14  # relative: two ways of computing gamma="scale" differ by a few roundings
 AGREEMENT = 1e-9  # relative: far more than the rounding between a model's plane and its coefficients
 DOUBLES_A_ROW = 100  # the balls and rationals that are kept for each row
@@ -58,7 +37,7 @@ class Proof:
     ----------
     lower, upper : float
         Rounded outwards. `lower` is −∞ where the kernel is not shown to be semidefinite, even to rounding. `upper` is
-        ∞ for a model that breaks a hard margin.
+        ∞ for a model that breaks a hard margin, or a constraint by more than rounding.
     gap : float
         Relative, and defined as `certificate.gap` is.
     holds : bool
@@ -96,45 +75,43 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
         would pass the memory budget.
     """
     try:
-        from svmqp.checker import bounds
+        from svmqp.checker.bounds import Function
+        from svmqp.verification.points import checked_points
+        from svmqp.verification.rows import KINDS, RowsProof
+        from svmqp.verification.terms import TermsProof, all_points
     except ModuleNotFoundError as error:
         raise UnsupportedError('verify needs python-flint: pip install "svmqp[verify]".') from error
     problem, tol = problem_of(problem), as_number(tol, "tol")
-    if type(problem).dual not in KINDS:
+    if type(problem).dual not in (*KINDS, RegularizedRisk.dual, Ranking.dual):
         raise UnsupportedError(f"The checker knows the built-in problems, and not {type(problem).__name__}.")
     if reason := over_budget(DOUBLES_A_ROW * problem.X.shape[0] + 4 * problem.X.size):
         raise UnsupportedError(f"The proof is refused: {reason}.")
+    by_terms = not problem._is_plain or (isinstance(problem, SoftMargin) and problem.margins is not None)
     model = _model_for(problem, solution)
-    X, places = _points(problem, model)
-    statement, count = _statement(problem, X), X.shape[0]
+    X, places = _points(all_points(problem) if by_terms else problem.X, model)
+    points, hint = checked_points(problem, X)
+    proof: RowsProof | TermsProof
+    if by_terms:
+        proof = TermsProof(problem, solution, points, X.shape[0], hint)
+    else:
+        proof = RowsProof(problem, solution, points, sums_by(places, model.coef, X.shape[0]), hint)
     has_vectors = model.vectors is not None and len(places) > 0
     flat = model.balanced and has_vectors and is_nearly_constant(model.kernel, model.vectors)
-    terms = list(zip(places.tolist(), model.coef.tolist(), strict=True))
-    level = _level(problem, solution)
-    function = expansion = bounds.Function(terms, model.b, minus_one=flat, level=level)
+    function = expansion = Function(
+        list(zip(places.tolist(), model.coef.tolist(), strict=True)), model.b, minus_one=flat
+    )
     if (plane := model.plane) is not None:
-        function = bounds.Function([], plane.offset, (plane.w.tolist(), plane.centre.tolist()), level=level)
-    upper = bounds.upper_bound(statement, function)
-
-    lower, floor = -math.inf, 0.0
-    for hint in _hints(problem, solution, sums_by(places, model.coef, count), solves=upper < math.inf):
-        multipliers = bounds.Multipliers(*(np.pad(part, (0, count - len(part))).tolist() for part in hint))
-        lower = max(lower, bounds.lower_bound(statement, multipliers))
-        floor = floor or bounds.gap_floor(statement, function, multipliers)
-        if relative_gap(lower, upper, floor) <= tol or statement.defect is None:
+        function = Function([], plane.offset, (plane.w.tolist(), plane.centre.tolist()))
+    upper, lower, floor = proof.upper(function), -math.inf, 0.0
+    for found, its_floor in proof.lower_bounds(function, solves=upper < math.inf):
+        lower, floor = max(lower, found), floor or its_floor
+        if relative_gap(lower, upper, floor) <= tol:
             break
     holds = relative_gap(lower, upper, floor) <= tol
     if plane is not None and holds and not _plane_agrees(problem, model, plane, tol * abs(upper)):
-        upper, floor = max(upper, bounds.upper_bound(statement, expansion)), 0.0
+        upper, floor = max(upper, proof.upper(expansion)), 0.0
     gap = relative_gap(lower, upper, floor)
     return Proof(lower, upper, gap, gap <= tol)
-
-
-def _level(problem: Problem, fitted: Any) -> float | None:
-    """A solution's own ρ or ε."""
-    if not isinstance(fitted, Solution):
-        return None
-    return fitted.rho if isinstance(problem, NuMargin) else fitted.epsilon
 
 
 def _model_for(problem: Problem, fitted: Any) -> Model:
@@ -161,7 +138,7 @@ def _model_for(problem: Problem, fitted: Any) -> Model:
         raise InvalidProblemError("The model has a term in K(x, x), and the problem has none.")
     if not all(np.isfinite(part).all() for part in numbers):
         raise InvalidProblemError("The model holds NaN or infinity.")
-    if predictor.scaling is not None and len(model.support) and _points(problem, model)[0].shape[0] > n:
+    if predictor.scaling is not None and problem._is_plain and _points(problem.X, model)[0].shape[0] > n:
         raise InvalidProblemError(
             "The model standardises its rows, and its support vectors are not among the problem's. State the problem "
             "on predictor.scaling.transform(X)."
@@ -178,9 +155,9 @@ def _same_kernel(first: Kernel, second: Kernel) -> bool:
     return all(name in close or np.array_equal(value, theirs.get(name, ())) for name, value in ours.items())
 
 
-def _points(problem: Problem, model: Model) -> tuple[Data, Index]:
+def _points(X: Data, model: Model) -> tuple[Data, Index]:
     """The problem's rows followed by any support vectors that are not among them, and the place of each vector."""
-    X, (n, d), support = problem.X, problem.X.shape, model.support
+    (n, d), support = X.shape, model.support
     in_range = not len(support) or 0 <= support.min() <= support.max() < n
     if model.vectors is None:
         return X, support
@@ -197,69 +174,6 @@ def _points(problem: Problem, model: Model) -> tuple[Data, Index]:
     return (both if sparse.issparse(X) else both.toarray()), places
 
 
-def _statement(problem: Problem, X: Data) -> Any:
-    from svmqp.checker.balls import Points
-    from svmqp.checker.bounds import Statement
-
-    kernel, extra = problem.kernel, X.shape[0] - problem.X.shape[0]
-    if not kernel.convex and kernel._is_opaque:
-        raise UnsupportedError("verify cannot take a kernel that is known only by its values, and is not semidefinite.")
-    points = Points("matrix", None) if kernel._is_opaque else _by_formula(kernel, sparse.csr_array(X))
-    name = points.kernel
-    hint = None
-    if not points.is_semidefinite and name != "sigmoid":
-        workspace = problem._workspace
-        if extra or not workspace.is_checked:
-            workspace = Workspace(kernel, X, check=True)
-        if reason := over_budget(3 * workspace.rows.shape[0] ** 2):
-            raise UnsupportedError(f"The proof of semidefiniteness is refused: {reason}.")
-        points = replace(points, places=workspace.index, matrix=_values_of(workspace) if name == "matrix" else None)
-        with suppress(InvalidProblemError):  # plainly indefinite, so there is no lower bound
-            assert workspace.defect is not None
-            factor, sizes, _ = tightest_factor(workspace.matrix, workspace.defect)
-            hint = factor * (sizes * workspace.matrix.any(axis=0)), sizes
-    y = np.ones(problem.X.shape[0]) if problem.y is None else getattr(problem, "signs", problem.y)
-    return Statement(
-        KINDS[type(problem).dual],
-        points,
-        y.tolist() + [1.0] * extra,
-        problem.weights.tolist() + [0.0] * extra,
-        problem.intercept,
-        hint=hint,
-        **{name: getattr(problem, name) for name in ("C", "nu", "epsilon") if hasattr(problem, name)},
-        **_shape_of_loss(problem),
-    )
-
-
-def _by_formula(kernel: Kernel, X: Data) -> Any:
-    from svmqp.checker.balls import Points
-
-    if isinstance(kernel, Combination):
-        parts = tuple(_by_formula(part, X) for part in kernel.parts)
-        return Points(kernel.operation, X, kernel.left if len(parts) == 1 else 1.0, parts=parts)
-    name = "linear" if kernel._is_linear else PAIRINGS[kernel._formula.pairing]
-    return Points(name, X, **{key: getattr(kernel, key) for key in DEFAULTS if hasattr(kernel, key)})
-
-
-def _shape_of_loss(problem: Problem) -> dict[str, Any]:
-    if isinstance(problem, QuantileRegression):
-        return {"quantile": problem.quantile}
-    if isinstance(problem, HuberRegression | LeastSquares):
-        return {"stiffness": 1, "reach": problem.delta if isinstance(problem, HuberRegression) else math.inf}
-    is_squared = isinstance(problem, SoftMargin) and problem.loss == "squared_hinge" and math.inf > problem.C
-    return {"stiffness": 2, "reach": math.inf} if is_squared else {}
-
-
-def _values_of(workspace: Workspace) -> Vector:
-    """A user's matrix as it came, or what a function gives on the distinct rows."""
-    if workspace.kernel._takes_gram:
-        return workspace.rows
-    try:
-        return workspace.matrix
-    except InvalidProblemError:  # not symmetric, which leaves no lower bound
-        return dense(workspace.kernel(workspace.rows, workspace.rows))
-
-
 def _plane_agrees(problem: Problem, model: Model, plane: Plane, allowed_gap: float) -> bool:
     """A model with a plane states f twice. If `b` or `coef` says otherwise, that function is graded too.
 
@@ -269,36 +183,14 @@ def _plane_agrees(problem: Problem, model: Model, plane: Plane, allowed_gap: flo
     size = abs(plane.offset) + np.abs(plane.centre) @ np.abs(plane.w)
     if abs(model.b - (plane.offset - plane.centre @ plane.w)) > AGREEMENT * size:
         return False
-    terms = problem.dual()
-    # In a tube, a coefficient is the difference of two multipliers that can be as large as C.
-    cancelled = 64 * EPS * float(terms.caps[terms.sides != 0].sum()) if problem.classes is None else 0.0
+    cancelled = 0.0
+    if problem.classes is None and model.balanced:  # a coefficient may be the difference of multipliers as large as C
+        terms = problem.dual()
+        cancelled = 64 * EPS * float(terms.caps[terms.sides != 0].sum())
     if not mass or (model.balanced and abs(coef.sum()) > AGREEMENT * mass + cancelled):
         return not mass
-    Z = shifted(explicit_features(model.kernel, model.vectors), plane.centre)
+    Z = explicit_features(model.kernel, model.vectors)
+    Z = shifted(Z, plane.centre) if model.balanced else Z
     unit = problem._scale_of(coef) or 1.0
     difference = np.maximum(np.abs(coef @ Z - plane.w) - AGREEMENT * (np.abs(coef) @ abs(Z)), 0)
     return bool(unit * linalg.norm(difference) <= math.sqrt(2 * allowed_gap))  # unit² may overflow
-
-
-def _hints(problem: Problem, fitted: Any, coef: Vector, solves: bool) -> Iterator[tuple[Vector, Vector]]:
-    """Multipliers for the lower bound, and their room, for each row: the model's own, and then those of a solve."""
-    n, terms = problem.X.shape[0], problem.dual()
-
-    def by_row(coef: Vector) -> tuple[Vector, Vector]:
-        room = np.zeros(n)
-        np.maximum.at(room, terms.rows, np.minimum(coef - terms.low, terms.high - coef))
-        return sums_by(terms.rows, coef, n), room
-
-    def of(solution: Solution) -> Iterator[tuple[Vector, Vector]]:
-        yield by_row(solution._coefficients)
-        if not np.array_equal(clean := without_dust(solution._coefficients), solution._coefficients):
-            yield by_row(clean)
-
-    if isinstance(fitted, Solution) and len(fitted._coefficients) == len(terms.rows):
-        yield from of(fitted)
-    else:
-        own = coef[terms.rows] * (problem._scale_of(coef[:n]) or 1.0)
-        yield by_row(np.where(own * terms.sides >= 0, own, 0.0))
-    if solves:
-        with suppress(SvmqpError):
-            yield from of(solve_quietly(problem, tol=1e-9))

@@ -1,0 +1,28 @@
+"""Where the terms of a dual came from, for a problem that is stated with losses and constraints."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from svmqp.arrays import Index, Vector, frozen, sums_by
+
+
+class ConstraintTerms(NamedTuple):
+    length: int  # the rows of the constraint
+    terms: Index
+    places: Index  # the row of each of those terms
+
+
+@dataclass(frozen=True, eq=False)
+class Sources:
+    """The terms of the losses come first. A term was stated with a variable a and a target, and c = gain·a."""
+
+    gains: Vector
+    targets: Vector
+    is_rounded: Index  # the terms whose bounds, p and share of b have each rounded once in dividing by the gain
+    losses: int
+    by_term: bool  # whether a solution has an α for each term of the losses, or one for each training row
+    constraints: tuple[ConstraintTerms, ...]
+
+    def multipliers(self, stated: Vector) -> tuple[Vector, ...]:
+        """For each constraint, from the a of every term."""
+        return tuple(frozen(sums_by(one.places, stated[one.terms], one.length)) for one in self.constraints)

@@ -1,0 +1,100 @@
+"""The pairs of a ranking, which can be counted and summed over without being listed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from svmqp.arrays import Array, Index, Vector, sums_by
+from svmqp.rounding import EXTENDED, EXTENDED_UNIT, UNIT
+
+
+class Runs(NamedTuple):
+    """Upper entry e is paired with the rows lower[first[e]:end[e]]."""
+
+    upper: Index
+    lower: Index
+    first: Index
+    end: Index
+
+    @property
+    def size(self) -> int:
+        return int((self.end - self.first).sum())
+
+    def listed(self) -> Array:
+        """The pairs (i, j), in order."""
+        lengths = self.end - self.first
+        places = np.arange(self.size) + np.repeat(self.first - (np.cumsum(lengths) - lengths), lengths)
+        above, below = np.repeat(self.upper, lengths), self.lower[places]
+        order = np.lexsort((below, above))
+        return np.column_stack([above[order], below[order]])
+
+    def differences(self, n: int) -> Vector:
+        """Σ (e_i − e_j) over the pairs, which is exact."""
+        size = len(self.lower) + 1
+        covered = np.cumsum(np.bincount(self.first, minlength=size) - np.bincount(self.end, minlength=size))[:-1]
+        return sums_by(self.upper, (self.end - self.first).astype(float), n) - sums_by(self.lower, covered * 1.0, n)
+
+
+class Pairs:
+    """Those of one group with y_i > y_j.
+
+    Number the grades. Two of them first differ in one bit, so each pair lies in one cell: a group, a bit, and the bits
+    above it. A cell pairs all its upper rows with all its lower ones, and a row is in as many cells as there are bits.
+    """
+
+    def __init__(self, y: Vector, groups: Index) -> None:
+        self._size, grades = len(y), np.unique(y, return_inverse=True)[1]
+        rows, cells, is_upper, count = [], [], [], 0
+        for bit in range(max(int(grades.max()).bit_length(), 1)):
+            names, cell = np.unique(groups * len(y) + (grades >> (bit + 1)), return_inverse=True)
+            rows.append(np.arange(len(y)))
+            cells.append(count + cell)
+            is_upper.append((grades >> bit) & 1 == 1)
+            count += len(names)
+        row, cell, upper = (np.concatenate(parts) for parts in (rows, cells, is_upper))
+        self._upper, self._upper_cells = row[upper], cell[upper]
+        self._lower, self._lower_cells = row[~upper], cell[~upper]
+
+    def everything(self) -> Runs:
+        return self.sorted_by(np.zeros(self._size)).between(-np.inf, np.inf)
+
+    def sorted_by(self, scores: Vector, upper_scores: Vector | None = None) -> "SortedPairs":
+        keys = self._lower_cells + 1j * scores[self._lower]  # complex numbers sort by their real part first
+        order = np.argsort(keys)
+        above = (scores if upper_scores is None else upper_scores)[self._upper]
+        return SortedPairs(self._upper, self._upper_cells, above, self._lower[order], keys[order])
+
+    def most_loss(self, scores: Vector, error: Vector) -> float:
+        """At least Σ max(0, 1 − f_i + f_j) for any f within `error` of the scores.
+
+        Each 1 − f_i rounds. The widening keeps that from losing a pair, and a pair too many is negative by one rounding
+        at most. Partial sums of n values err by at most n roundings of their absolute sum.
+        """
+        error = error + 4 * UNIT * (np.abs(scores) + error + 1)
+        ordered = self.sorted_by(scores + error, scores - error)
+        runs, below = ordered.between(-np.inf, 1.0), ordered.keys.imag
+        sums, counts = np.append(0, np.cumsum(below, dtype=EXTENDED)), runs.end - runs.first
+        parts = sums[runs.end] - sums[runs.first], counts * (1 - ordered.above.astype(EXTENDED))
+        sizes = 2 * np.count_nonzero(counts) * float(np.abs(below).sum()) + float(np.abs(parts[1]).sum())
+        loss = float((parts[0] + parts[1]).sum())
+        at_the_edge = 2 * UNIT * (abs(loss) + float(counts @ (np.abs(ordered.above) + 1)))
+        return loss + at_the_edge + (len(below) + len(counts) + 4) * EXTENDED_UNIT * sizes
+
+
+class SortedPairs(NamedTuple):
+    """The lower rows of each cell by their score. `keys` have the cell as real part, and the score as imaginary."""
+
+    upper: Index
+    cells: Index
+    above: Vector  # the scores of the upper entries
+    lower: Index
+    keys: Array
+
+    def between(self, least: float, most: float) -> Runs:
+        """The pairs with least ≤ f_i − f_j < most."""
+        return Runs(self.upper, self.lower, self._past(most), self._past(least))
+
+    def _past(self, difference: float) -> Index:
+        wanted = np.empty(len(self.upper), complex)
+        wanted.real, wanted.imag = self.cells, self.above - difference
+        return np.searchsorted(self.keys, wanted, side="right")
