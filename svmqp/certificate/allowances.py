@@ -9,6 +9,8 @@ from typing import Any
 from svmqp.arrays import EPS
 from svmqp.rounding import MARGIN, TINY, UNIT
 
+ROUNDING_LEVEL = 64  # times the typical rounding of a score: what a solver may leave on a row of the margin
+
 
 def product_error(count: Any, unit: float, terms: Any, mass: float) -> Any:
     """Of Zw or Zᵀc, whose `count` products have the sizes `terms` in all. Z rounded once, and each may underflow."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmqp.arrays import EPS, Vector
-from svmqp.certificate.allowances import inside_shift, relative_gap, relative_w_error
+from svmqp.certificate.allowances import ROUNDING_LEVEL, inside_shift, relative_gap, relative_w_error
 from svmqp.certificate.constraints import Feasible, within_constraints
 from svmqp.certificate.coordinates import on_kinks
 from svmqp.certificate.floor import gap_floor, is_negligible
@@ -17,7 +17,6 @@ from svmqp.dual.intercepts import midpoints, optimal_intercepts
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
 
-ROUNDING_LEVEL = 64  # times the typical rounding of a score: what a solver may leave on a row of the margin
 WORTH_ENLARGING = 1e-11  # share of the objective; a smaller allowance is not worth moving the model off its α
 
 
@@ -76,7 +75,7 @@ def compute_bounds(
         if degenerate := given is None and is_negligible(primal, implied):
             primal = _primal_point(presolved, WeightVector.zero(presolved), None, defect)
         if presolved.has_constraints:
-            primal, feasible = within_constraints(primal, given is not None)
+            primal, feasible = within_constraints(primal, given is not None, extended)
         else:
             primal, feasible = restore_feasibility(primal, point.coef, given is not None), None
         lower, dual_objective = lower_bound(presolved, point.coef, implied, defect)
@@ -92,7 +91,7 @@ def sharpened(bounds: Bounds, tol: float, expired: Callable[[], bool], given: Su
     primal, presolved = bounds.primal, bounds.primal.presolved
     if bounds.gap <= tol or not presolved.dual.gram.convex or bounds.lower == -math.inf:
         return bounds
-    if presolved.has_constraints or presolved.stated._functionals is not None or primal.normal.on_rows is not None:
+    if presolved.stated._functionals is not None and presolved.workspace.is_explicit:
         return bounds
     if primal.upper == math.inf and given is None and not bounds.point.exact:
         return bounds
@@ -121,11 +120,11 @@ def _supplied(presolved: Presolved, point: DualPoint, given: SuppliedModel, exte
     elif point.w is not None:
         normal = of_features(presolved, point.w, given.coef, extended)
     elif given.on_rows is not None:
-        normal = of_rows(presolved, given.on_rows, given.coef)
+        normal = of_rows(presolved, given.on_rows, given.coef, extended)
     else:
         normal = of_coefficients(presolved, given.coef, extended, literal=True)[1]
     if given.b is not None:
-        normal = replace(normal, error=normal.error + normal.shift_error)
+        normal = replace(normal, error=normal.error + normal.shift_error * (presolved.dual.group >= 0))
     is_zero = not normal.square and not normal.square_error
     return normal if given.scale is None or is_zero else normal.times(given.scale)
 
@@ -149,7 +148,7 @@ def _primal_point(
     b = kind(given.b) * (given.scale or 1.0)
     mean = (b - targets) + normal.shift
     lost = np.finfo(kind).eps * float(abs(b - targets) + abs(mean) + (abs(b) + abs(normal.shift)) * bool(given.scale))
-    normal = replace(normal, error=normal.error + float(lost))
+    normal = replace(normal, error=normal.error + float(lost) * (dual.group >= 0))
     if len(intervals) == 2:
         rho = given.scale if dual.is_homogeneous else None
         half = -rho if rho else _best_half_difference(dual, normal.scores + dual.linear + mean)

@@ -7,16 +7,19 @@ feasible model. Coordinates that lie on a kink are held there if they can be, si
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Index, Vector, dense
+from svmqp.certificate.allowances import ROUNDING_LEVEL
 from svmqp.certificate.coordinates import coordinate_terms
 from svmqp.certificate.eigenvalue import least_eigenvalue
 from svmqp.certificate.objectives import PrimalPoint
-from svmqp.certificate.weights import WeightVector, of_coefficients, of_features, of_rows
+from svmqp.certificate.weights import Extended, WeightVector, of_coefficients, of_features, of_rows
+from svmqp.dual.exact import dependencies, exact_functional, exact_target
 from svmqp.engine.gram import KernelGram
 from svmqp.engine.rows import used_columns
 from svmqp.engine.workspace import cholesky_features
@@ -24,10 +27,10 @@ from svmqp.resources import over_budget
 from svmqp.rounding import MARGIN, TINY, UNIT, rounding
 
 ROUNDS = 5
-ROUNDING_LEVEL = 256 * EPS  # of ‖u‖·‖w‖ + |p|: how far a model may miss a constraint, beside the error of its residual
 NEAR = 1e3  # times the worst violation: a constraint with more room takes no part in a step
 SPARE = 1e-4  # of the worst violation, added to each inequality for the error of the step itself
 MOST_TERMS = 4096  # in one step, which takes their cube in time
+TIGHT = 1e-6  # of ‖u‖·‖w‖ + |p|: a constraint with more room is not looked at for dependencies
 COPIES = 8
 
 
@@ -36,18 +39,50 @@ class Feasible(NamedTuple):
 
     primal: PrimalPoint
     held: Index  # coordinates of w
+    pinned: Index  # terms that are met as equalities
     upper: float
 
 
-def within_constraints(primal: PrimalPoint, supplied: bool) -> tuple[PrimalPoint, Feasible | None]:
+def within_constraints(
+    primal: PrimalPoint, supplied: bool, extended: Extended | None
+) -> tuple[PrimalPoint, Feasible | None]:
     """A model that misses by rounding alone is kept. Any other is replaced, unless it was supplied."""
     is_near = _meets_to_rounding(primal)
     if (supplied and not is_near) or not np.isfinite(primal.residual).all():
         return replace(primal, feasible_upper=math.inf), None
-    for held in _choices_of_held(primal):
-        if (found := _Repair(primal, held).feasible()) is not None:
+    for repair in _repairs(primal):
+        if (found := repair.feasible(extended)) is not None:
             return replace(primal if is_near else found.primal, feasible_upper=found.upper), found
     return replace(primal, feasible_upper=math.inf), None
+
+
+def _repairs(primal: PrimalPoint) -> Iterator["_Repair"]:
+    choices, nothing = _choices_of_held(primal), np.zeros(len(primal.presolved.dual.hard), bool)
+    yield from (_Repair(primal, held, nothing, nothing) for held in choices)
+    pinned, implied = _exact_dependencies(primal)
+    if implied.any():
+        terms, places = coordinate_terms(primal.presolved)
+        fixed = places[np.isin(terms, primal.presolved.dual.hard[pinned])]
+        yield from (_Repair(primal, np.union1d(held, fixed), pinned, implied) for held in choices)
+
+
+def _exact_dependencies(primal: PrimalPoint) -> tuple[Array, Array]:
+    """Of the hard terms, those to meet as equalities; and those of them that the others then imply exactly.
+
+    A repeated equality has no least singular value, and two opposite inequalities leave no room between them.
+    """
+    presolved, dual = primal.presolved, primal.presolved.dual
+    sizes = dual.magnitudes * math.sqrt(abs(primal.normal.square)) + np.abs(dual.linear)
+    tight = np.flatnonzero(violations(primal) >= -TIGHT * sizes[dual.hard])
+    stated = np.arange(presolved.stated.size)[presolved.used][dual.hard]
+    equations = {
+        int(k): exact_functional(presolved, stated[k]) | {"target": exact_target(presolved, stated[k])}
+        for k in tight[:MOST_TERMS]
+    }
+    pinned, implied = np.zeros((2, len(stated)), bool)
+    for last, combination in dependencies(equations):
+        implied[last] = pinned[list(combination)] = True
+    return pinned, implied
 
 
 def violations(primal: PrimalPoint) -> Vector:
@@ -59,9 +94,11 @@ def violations(primal: PrimalPoint) -> Vector:
 
 
 def _meets_to_rounding(primal: PrimalPoint) -> bool:
-    dual, normal = primal.presolved.dual, primal.normal
-    sizes = dual.magnitudes * math.sqrt(abs(normal.square)) + np.abs(dual.linear)
-    return bool((violations(primal) <= (2 * primal.error + ROUNDING_LEVEL * sizes)[dual.hard]).all())
+    """A bound on w must be met exactly."""
+    dual = primal.presolved.dual
+    allowed = 2 * primal.error + ROUNDING_LEVEL * (primal.normal.typical_error + EPS * np.abs(dual.linear))
+    allowed[coordinate_terms(primal.presolved)[0]] = 0
+    return bool((violations(primal) <= allowed[dual.hard]).all())
 
 
 def _choices_of_held(primal: PrimalPoint) -> list[Index]:
@@ -75,25 +112,25 @@ def _choices_of_held(primal: PrimalPoint) -> list[Index]:
 class _Repair:
     """Arrays are over the hard terms. A step is measured by ‖Δw‖² + (Δb/γ)², so b adds a feature γ to its terms."""
 
-    def __init__(self, primal: PrimalPoint, held: Index) -> None:
+    def __init__(self, primal: PrimalPoint, held: Index, pinned: Array, implied: Array) -> None:
         self._primal, self._held, self._presolved = primal, held, primal.presolved
         whole = primal.presolved.dual
         self._terms, self._dual = whole.hard, whole.part(whole.hard)
         dual, (terms, places) = self._dual, coordinate_terms(primal.presolved)
         self._is_coordinate = np.isin(self._terms, terms)
         self._is_held = np.isin(self._terms, terms[np.isin(places, held)])
-        self._is_equality = np.isinf(dual.low) & np.isinf(dual.high)
+        self._is_equality = pinned | (np.isinf(dual.low) & np.isinf(dual.high))
+        self._is_implied = implied
         self._gamma = math.sqrt(float(np.mean(np.abs(whole.gram.diagonal[whole.rows])))) or 1.0
         self._all_lengths = MARGIN * np.hypot(whole.magnitudes, self._gamma * (whole.group >= 0))
         self._lengths = self._all_lengths[self._terms]
-        equalities = np.flatnonzero(self._is_equality & ~self._is_held)
-        traits = np.column_stack([dual.rows, dual.group, dual.linear, primal.presolved.identities[self._terms]])
-        self._equalities = equalities[np.unique(traits[equalities], axis=0, return_index=True)[1]]
+        self._equalities = np.flatnonzero(self._is_equality & ~self._is_held & ~implied)
 
-    def feasible(self) -> Feasible | None:
+    def feasible(self, extended: Extended | None) -> Feasible | None:
         primal, singular_value = self._primal, None
         for attempt in range(ROUNDS):
-            missed, error = violations(primal), self._errors(primal)
+            missed = np.where(self._is_equality, np.abs(primal.residual[self._terms]), violations(primal))
+            error = self._errors(primal)
             is_exact = not (missed + error)[self._equalities].any()
             if not is_exact or attempt or (missed + error > 0).any():
                 singular_value = self._singular_value() if singular_value is None else singular_value
@@ -102,10 +139,10 @@ class _Repair:
             distance = self._distance(missed + error, singular_value or 1.0)
             clear = missed + error + distance * self._lengths * ~self._is_held <= 0
             if (clear | (self._is_equality & ~self._is_held)).all() and _meets_to_rounding(primal):
-                return Feasible(primal, self._held, self._upper(primal, distance))
+                return Feasible(primal, self._held, self._terms[self._is_equality], self._upper(primal, distance))
             error = primal.error[self._terms]
-            margins = 4**attempt * 3 * (error + self._distance(error, singular_value or 1.0) * self._lengths)
-            moved = self._moved(primal, missed, margins)
+            margins = 4**attempt * 2 * (error + self._distance(error, singular_value or 1.0) * self._lengths)
+            moved = self._moved(primal, missed, margins, extended)
             if moved is None:
                 return None
             primal = moved
@@ -161,11 +198,13 @@ class _Repair:
         Z = self._features(chosen)
         return dense(Z @ Z.T) + A.T @ A
 
-    def _moved(self, primal: PrimalPoint, missed: Vector, margins: Vector) -> PrimalPoint | None:
+    def _moved(
+        self, primal: PrimalPoint, missed: Vector, margins: Vector, extended: Extended | None
+    ) -> PrimalPoint | None:
         """The least step that meets inequalities comes from non-negative least squares (Lawson and Hanson, 1974)."""
         from scipy.optimize import nnls
 
-        dual, movable = self._dual, ~self._is_held
+        dual, movable = self._dual, ~self._is_held & ~self._is_implied
         wanted = np.where(self._is_equality, missed, missed + margins) / self._lengths
         if not 0 < (worst := float(wanted[movable].max(initial=0))) < math.inf:
             return None
@@ -187,7 +226,7 @@ class _Repair:
         change = np.zeros(self._presolved.dual.size)
         change[self._terms[chosen]] = weights * signs / self._lengths[chosen] * (worst / left)
         intercepts = primal.intercepts + self._gamma**2 * (dual.equalities() @ change[self._terms])
-        return replace(primal, normal=self._stepped(primal.normal, change), intercepts=intercepts)
+        return replace(primal, normal=self._stepped(primal.normal, change, extended), intercepts=intercepts)
 
     def _factor(self, chosen: Index) -> Array:
         """Rows with the inner products of these terms' functionals."""
@@ -197,12 +236,12 @@ class _Repair:
             return np.hstack([dense(Z), self._gamma * self._dual.equalities()[:, chosen].T])
         return cholesky_features(KernelGram.stored(self._gram(chosen)), np.arange(len(chosen)))
 
-    def _stepped(self, normal: WeightVector, change: Vector) -> WeightVector:
+    def _stepped(self, normal: WeightVector, change: Vector, extended: Extended | None) -> WeightVector:
         presolved, dual = self._presolved, self._presolved.dual
         if normal.w is not None:
             step = dual.by_row(change) @ dual.gram.features.Z
             step[self._held] = 0
-            return of_features(presolved, normal.w + step, normal.coef, None)
+            return of_features(presolved, normal.w + step, normal.coef, extended)
         if normal.on_rows is not None:
-            return of_rows(presolved, normal.on_rows + presolved.by_row(change), normal.coef)
-        return of_coefficients(presolved, normal.coef + change, None)[0]
+            return of_rows(presolved, normal.on_rows + presolved.by_row(change), normal.coef, extended)
+        return of_coefficients(presolved, normal.coef + change, extended)[0]

@@ -43,7 +43,8 @@ class PrimalPoint:
         """Of the residuals, against those of the model as it is stored."""
         normal, presolved = self.normal, self.presolved
         sizes = np.abs(normal.scores) + np.abs(self._levels) + np.abs(presolved.dual.linear)
-        unit, shift_error = rounding(1, normal.scores), presolved.linear_error + self._offset_error()
+        has_b = 1.0 if presolved.dual.all_grouped else presolved.dual.group >= 0
+        unit, shift_error = rounding(1, normal.scores), presolved.linear_error + has_b * self._offset_error()
         if presolved.rounded is not None:
             shift_error = shift_error + presolved.rounded * np.abs(self._levels)
         error = allowances.residual_error(normal.error, sizes, unit, shift_error, normal.spacing, self._is_divided)

@@ -1,19 +1,20 @@
 """A vector w of feature space as the certificate sees it: its scores and its length, each with a bound on its error."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
-from svmqp.arrays import Array, Index, Vector, dot, exact_sum
+from svmqp.arrays import Array, Index, Vector, dot, exact_sum, sums_by
 from svmqp.certificate.allowances import expansion_spacing, product_error
 from svmqp.dual.presolve import Presolved
 from svmqp.engine.extended import ExtendedFeatures
-from svmqp.engine.functionals import FunctionalSpace
+from svmqp.engine.functionals import FunctionalSpace, absolute
 from svmqp.engine.gram import KernelGram
-from svmqp.rounding import EXTENDED, TINY, UNIT, compensated_sums_by, rounding, summed
+from svmqp.rounding import EXTENDED, EXTENDED_UNIT, MARGIN, TINY, UNIT, compensated_sums_by, rounding, summed
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,10 @@ def of_coefficients(
     gram = presolved.dual.gram.features
     if not coef.any():
         return (zero := WeightVector.zero(presolved)), zero
+    if gram is None and isinstance(presolved.workspace, FunctionalSpace):
+        counts = np.bincount(presolved.rows, coef != 0, presolved.workspace.size)
+        row_error = rounding(np.maximum(counts - 1, 0)) * presolved.by_row(np.abs(coef))
+        return (expansion := _at_points(presolved, coef, presolved.by_row(coef), row_error, extended)), expansion
     merged, merge_error = _merged(presolved, coef)
     if gram is None:
         return (expansion := _expansion(presolved, coef, merged, merge_error, extended)), expansion
@@ -132,10 +137,55 @@ def of_coefficients(
     return stored, true
 
 
-def of_rows(presolved: Presolved, on_rows: Vector, coef: Vector) -> WeightVector:
-    """A model from elsewhere with a coefficient for each row of an uncentred workspace, however the terms share it."""
-    merged, merge_error = _merged_rows(presolved, presolved.workspace.index, on_rows, on_rows)
-    return replace(_expansion(presolved, coef, merged, merge_error, None), on_rows=on_rows)
+def of_rows(presolved: Presolved, on_rows: Vector, coef: Vector, extended: Extended | None) -> WeightVector:
+    """From a coefficient for each row of an uncentred workspace without explicit features, however terms share it."""
+    return replace(_at_points(presolved, coef, on_rows, np.zeros(len(on_rows)), extended), on_rows=on_rows)
+
+
+def _at_points(
+    presolved: Presolved, coef: Vector, on_rows: Vector, row_error: Vector, extended: Extended | None
+) -> WeightVector:
+    """A model stores combinations as coefficients of their points, where much cancels. So it is bounded there."""
+    workspace, dual, count = presolved.workspace, presolved.dual, presolved.workspace.X.shape[0]
+    if isinstance(workspace, FunctionalSpace):
+        M, base, gram = workspace.on_distinct, workspace.base, workspace.base.gram(False)
+        stored_error = MARGIN * workspace.storing_error(on_rows) + workspace.reach_of(row_error)
+    else:
+        M, base, gram, stored_error = sparse.csr_array((0, dual.gram.size)), workspace, dual.gram, row_error
+    assert isinstance(gram, KernelGram)
+    merged, merge_error = compensated_sums_by(workspace.index[:count], workspace.at_points(on_rows), gram.size)
+    merge_error += sums_by(workspace.index[:count], stored_error, gram.size)
+    scores, error, typical_error = gram.matvec_with_bound(merged)
+    if extended is not None:
+        finer, error = base.extended_scores(gram, np.arange(gram.size), merged, extended.expired)
+        scores = finer.astype(float)
+        error += UNIT * np.abs(scores)
+    square, square_error, error = _square(gram, merged, merge_error, scores, error)
+    sizes, lengths = absolute(M), np.diff(M.indptr)
+    in_sums = (rounding(2) + EXTENDED_UNIT * lengths) * (sizes @ np.abs(scores))  # the weight, and back to float64
+    scores = np.append(scores, (M @ scores.astype(EXTENDED)).astype(float))[dual.rows]
+    error = np.append(error, MARGIN * (sizes @ error) + in_sums)[dual.rows] + TINY
+    typical_error = np.append(typical_error, sizes @ typical_error)[dual.rows]
+    moved = rounding(3) * dot(np.abs(coef), dual.magnitudes)  # if each c rounds, and the model is stored anew
+    square_spacing = moved * (2 * math.sqrt(abs(square) + square_error) + moved)
+    spacing = moved * dual.magnitudes
+    return WeightVector(
+        scores, error, typical_error, spacing, square, square_error, square_spacing, 0.0, 0.0, coef, None
+    )
+
+
+def _square(
+    gram: KernelGram, merged: Vector, merge_error: Vector | None, scores: Array, error: Vector
+) -> tuple[float, float, Vector]:
+    """cᵀKc and its error, and the error of the scores with that of the coefficients added."""
+    heights = np.abs(scores).astype(float, copy=False)
+    square, square_error = summed(merged * scores)
+    square_error += dot(np.abs(merged), error + rounding(1, scores) * heights) + TINY
+    if merge_error is not None:
+        moved = dot(merge_error, gram.magnitudes)
+        square_error += 2 * dot(merge_error, heights + error) + moved * moved
+        error = error + moved * gram.magnitudes
+    return square, square_error, error
 
 
 def _features(presolved: Presolved, extended: Extended | None) -> Any:
@@ -148,19 +198,10 @@ def _merged(presolved: Presolved, coef: Vector) -> tuple[Vector, Vector | None]:
     dual = presolved.dual
     if presolved.one_term_a_row and presolved.stated.size == dual.gram.size:
         return dual.by_row(coef), None
-    merged, error = _merged_rows(presolved, dual.rows, coef, None)
+    merged, error = compensated_sums_by(dual.rows, coef, dual.gram.size)
     if not presolved.one_term_a_row:  # a model stores the sum over the terms of each training row, rounded
         stored_error = compensated_sums_by(presolved.rows, coef, presolved.workspace.size)[1]
         error += np.bincount(presolved.workspace.index, stored_error, dual.gram.size)
-    return merged, error
-
-
-def _merged_rows(presolved: Presolved, rows: Index, coef: Vector, on_rows: Vector | None) -> tuple[Vector, Vector]:
-    """A model without explicit features stores combinations as coefficients of their points."""
-    merged, error = compensated_sums_by(rows, coef, presolved.dual.gram.size)
-    workspace = presolved.workspace
-    if isinstance(workspace, FunctionalSpace) and not workspace.is_explicit:
-        error += workspace.storing_error(presolved.by_row(coef) if on_rows is None else on_rows)
     return merged, error
 
 
@@ -186,13 +227,8 @@ def _expansion(
             finer_error += shift_error + leftover * m[0] ** 2 + rounding(1, finer) * np.abs(finer).astype(float)
         scores = scores.astype(EXTENDED)
         scores[chosen], error[chosen] = finer, finer_error
+    square, square_error, error = _square(gram, merged, merge_error, scores, error)
     heights = np.abs(scores).astype(float, copy=False)
-    square, square_error = summed(merged * scores)
-    square_error += dot(sizes, error + rounding(1, scores) * heights) + TINY
-    if merge_error is not None:
-        moved = dot(merge_error, m)
-        square_error += 2 * dot(merge_error, heights + error) + moved * moved
-        error = error + moved * m
     stored = np.abs(coef)
     moved = UNIT * dot(stored, presolved.dual.magnitudes)
     square_spacing = expansion_spacing(dot(stored, (heights + error)[rows]), moved)

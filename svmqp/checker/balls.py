@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-from flint import arb, arb_mat
+from flint import arb, arb_mat, fmpq
 
 BLOCK = 256  # rows and columns at a time: about 10 MB of balls
 
@@ -55,6 +55,15 @@ class Points:
             ways = math.factorial(self.degree) // math.prod(map(math.factorial, Counter(factors).values()))
             features[k] = math.prod((base[factor] for factor in factors), start=arb(ways).sqrt())
         return features
+
+    def monomials(self, i: int) -> dict[int, Any]:
+        """Those features as rationals, without their weights."""
+        row = {k: fmpq(*x.as_integer_ratio()) for k, x in self.row(i).items()}
+        if self.kernel == "linear":
+            return row
+        base = [row.get(k, fmpq()) for k in range(self.X.shape[1])] + [fmpq(1)] * bool(self.coef0)
+        choices = combinations_with_replacement(base, self.degree)
+        return {k: math.prod(factors, start=fmpq(1)) for k, factors in enumerate(choices)}
 
     def scores(self, rows: Sequence[int], coef: dict[int, arb]) -> list[arb]:
         """Σ_j coef_j·K(x_i, x_j) for each of the rows."""

@@ -8,18 +8,19 @@ as a hint. It is corrected to meet the equalities exactly, shown to meet the ine
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
-from flint import arb, arb_mat, ctx, fmpq
+from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
 from svmqp.checker.balls import Points
 from svmqp.checker.bounds import PRECISIONS, Function, exact, rounded_up
 
 ZERO_SUM = 2.0**-50  # for each entry of a row, and of their absolute sum: with a smaller sum it does not touch b
 ROUNDING = 2.0**-36  # of the sizes that make up a constraint's residual: a model may miss it by so much
+UNDERFLOW = 2.0**-990
 Sparse = dict[int, Any]
 
 
@@ -96,20 +97,29 @@ class Terms:
             return None if self.hint is None else self.points.defect(*self.hint)
 
 
-def upper_bound(problem: Terms, model: Function, nearby: Iterator[tuple[Function, set[int]]]) -> float:
-    """At least the model's objective, and the optimum. `nearby` has hints, with the coordinates of w to leave alone."""
-    with ctx.workprec(PRECISIONS[0]):
-        if not _Model.of(problem, model).meets_to_rounding():
-            return math.inf
+class Nearby(NamedTuple):
+    """A hint: a model that is nearly feasible, the coordinates of w to leave alone, and terms to meet as equalities."""
+
+    model: Function
+    held: set[int]
+    pinned: set[int]
+
+
+def upper_bound(problem: Terms, model: Function, nearby: Iterator[Nearby]) -> float:
+    """At least the model's objective, and the optimum."""
+    if not _is_shown(lambda: _Model.of(problem, model).meets_to_rounding()):
+        return math.inf
     own = rounded_up(lambda: _Model.of(problem, model).objective())
-    with ctx.workprec(PRECISIONS[-1] if model.plane else PRECISIONS[1]):
-        if not any(one.is_hard for one in problem.terms) or _Model.of(problem, model).is_feasible(set()):
-            return own
-    for hint, held in nearby:
-        with ctx.workprec(PRECISIONS[1]):
-            feasible = _Model.of(problem, hint).corrected(held)
-            if feasible is not None:
-                return max(own, rounded_up(feasible.objective))
+    if _is_shown(lambda: _Model.of(problem, model).is_feasible(set()), PRECISIONS[:2]):
+        return own
+    for hint in nearby:
+        for bits in PRECISIONS:
+            with ctx.workprec(bits):
+                feasible = _Model.of(problem, hint.model).corrected(hint)
+                if feasible is not None and (
+                    (bound := feasible.objective()).rel_accuracy_bits() > 60 or bits == PRECISIONS[-1]
+                ):
+                    return max(own, rounded_up(partial(arb, bound)))
     return math.inf
 
 
@@ -143,6 +153,14 @@ def has_zero_optimum(problem: Terms) -> bool:
             least += [one.target / one.level] * (wants_more if one.level > 0 else wants_less)
             most += [one.target / one.level] * (wants_less if one.level > 0 else wants_more)
     return not (least and most) or max(least) <= min(most)
+
+
+def _is_shown(claim: Callable[[], bool], precisions: tuple[int, ...] = PRECISIONS) -> bool:
+    for bits in precisions:
+        with ctx.workprec(bits):
+            if claim():
+                return True
+    return False
 
 
 def _total(parts: Iterable[tuple[Any, Sparse]]) -> Sparse:
@@ -220,32 +238,36 @@ class _Model:
         return value + sum((delta * step * step for delta, step in zip(defect, steps, strict=True)), arb()) / 2
 
     def meets_to_rounding(self) -> bool:
+        """Beside the terms of each residual: those of w·φ feature by feature, or those of Σ c·K."""
         points, hard = self.problem.points, [one for one in self.problem.terms if one.is_hard]
-        used = {i for one in hard for i in one.weights} | set(() if self.is_explicit or not hard else self.vector)
-        lengths = {i: abs(points.scores([i], {i: arb(1)})[0]).upper().sqrt() for i in used}
+        used = {i for one in hard for i in one.weights}
         if self.is_explicit:
-            size = abs(self.square).upper().sqrt()
+            absolute = replace(self, vector={k: abs(value) for k, value in self.vector.items()})
+            sizes = {i: absolute._inner({k: abs(z) for k, z in points.features(i).items()}) for i in used}
         else:
-            size = sum((abs(c) * lengths.get(i, 0) for i, c in self.vector.items()), arb())
+            lengths = {
+                i: abs(points.scores([i], {i: arb(1)})[0]).upper().sqrt() for i in used and used | set(self.vector)
+            }
+            mass = sum((abs(c) * lengths.get(i, 0) for i, c in self.vector.items()), arb())
+            sizes = {i: lengths[i] * mass for i in used}
         for one in hard:
-            length = sum((abs(v) * lengths[i] for i, v in one.weights.items()), arb(sum(map(abs, one.form.values()))))
-            if not self._holds(one, ROUNDING * (length * size + abs(one.level * self.b) + abs(one.target))):
+            size = sum((abs(v * self.vector.get(k, 0)) for k, v in one.form.items()), abs(one.level * self.b))
+            size += sum((abs(v) * sizes[i] for i, v in one.weights.items()), arb(abs(one.target)))
+            if not self._holds(one, ROUNDING * size + UNDERFLOW):
                 return False
         return True
 
     def is_feasible(self, but: set[Term]) -> bool:
         return all(self._holds(one, arb()) for one in self.problem.terms if one.is_hard and one not in but)
 
-    def corrected(self, held: set[int]) -> "_Model | None":
+    def corrected(self, hint: Nearby) -> "_Model | None":
         """An enclosure of a model that meets every constraint, by the least step that meets the equalities."""
-        equalities = [one for one in self.problem.terms if one.is_hard and one.low is None and one.high is None]
-        steps = {one: self._functional(one, held) for one in equalities}
-        moved = [one for one in equalities if steps[one] or one.level]
-        distinct = list(
-            {(frozenset(o.weights.items()), frozenset(o.form.items()), o.level, o.target): o for o in moved}.values()
-        )
-        model = self
-        if distinct:
+        terms, model = self.problem.terms, self
+        equalities = [
+            one for j, one in enumerate(terms) if one.is_hard and (j in hint.pinned or one.low is one.high is None)
+        ]
+        if distinct := self._spanning(equalities, hint):
+            steps = {one: self._functional(one, hint.held) for one in distinct}
             units = [replace(self, vector=steps[one], b=arb(one.level)) for one in distinct]
             H = arb_mat([[unit._value(one) for unit in units] for one in distinct])
             try:
@@ -256,7 +278,22 @@ class _Model:
             model = replace(
                 self, vector=vector, b=sum((size * unit.b for size, unit in zip(sizes, units, strict=True)), self.b)
             )
-        return model if model.is_feasible(set(moved)) else None
+        return model if model.is_feasible(set(equalities)) else None
+
+    def _spanning(self, equalities: list[Term], hint: Nearby) -> list[Term]:
+        """Some that imply them all, with the held coordinates as they are. This is decided in rationals."""
+        columns = []
+        for one in equalities:
+            column = dict(one.weights)
+            if self.is_explicit:
+                monomials = ((weight, self.problem.points.monomials(i)) for i, weight in one.weights.items())
+                column = _total([(1, one.form), *monomials])
+            known = (column.pop(k) * exact(hint.model.plane[0][k]) for k in hint.held & column.keys())  # type: ignore[index]
+            rest = one.target - sum(known, fmpq())
+            columns.append({**column, -1: one.level, -2: rest})
+        keys = sorted({key for column in columns for key in column})
+        reduced, rank = fmpq_mat(len(keys), len(columns), [c.get(key, 0) for key in keys for c in columns]).rref()
+        return [equalities[next(j for j in range(len(columns)) if reduced[i, j])] for i in range(rank)]
 
     def _value(self, one: Term) -> arb:
         """t, without the scores of all the points."""

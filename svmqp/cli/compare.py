@@ -44,7 +44,7 @@ def compare(
     if spec.problem in CLASSIFIERS and (classes := len(np.unique(np.asarray(data.y)))) > 2:
         raise InvalidProblemError(f"{source} has {classes} classes, and compare takes two classes. fit takes more.")
     X, resolved, _ = spec.prepare(data.X)
-    stated = spec.build(X, data.y, resolved)
+    stated = spec.build(X, data.y, resolved, **inputs.grouping(data, spec.problem))
     frame = study.compare(
         {source: stated},
         options.items(backend) or None,

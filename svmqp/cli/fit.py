@@ -9,7 +9,7 @@ import typer
 
 from svmqp.cli import options
 from svmqp.cli.output import NOT_CERTIFIED, note, on_terminal, print_json, say
-from svmqp.errors import NotSeparableError
+from svmqp.errors import InvalidProblemError, NotSeparableError
 from svmqp.resources import limits
 from svmqp.text import for_matplotlib
 
@@ -43,11 +43,13 @@ def fit(
     spec = settings.spec(problem, kernel, gamma)
     how = Solver(**vars(solver), max_iter=max_iter, progress=on_terminal())
     files.check_paths(source, save, plot)
+    if plot is not None and spec.problem == "ranking":
+        raise InvalidProblemError("--plot draws the α of each row, and a ranking has one for each pair.")
     data = inputs.read_training(source, table, problem.problem)
     files.check_format(save, spec, data)
     try:
         with limits(memory=settings.memory_bytes(memory)):
-            result = spec.fit(data.X, data.y, how)
+            result = spec.fit(data.X, data.y, how, **inputs.grouping(data, spec.problem))
     except NotSeparableError as error:
         if as_json:
             print_json({"status": "not_separable", "message": str(error), "witness": asdict(error.witness)})

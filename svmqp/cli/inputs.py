@@ -29,6 +29,8 @@ def _read(source: str, table: TableFlags, **options: Any) -> Dataset:
 
 
 def read_training(source: str, table: TableFlags, problem: str) -> Dataset:
+    if table.group is not None and problem != "ranking":
+        raise InvalidProblemError("--group goes with --problem ranking. To leave a column out, use --drop.")
     data = _read(source, table, labelled=problem != "one-class")
     if data.y is not None and problem != "one-class":
         labels = f"{source}: the labels" + (f" in column {data.label!r}" if data.label else "")
@@ -41,6 +43,15 @@ def read_for_model(source: str, table: TableFlags, predictor: Predictor) -> tupl
     trained = Trained(**{field.name: getattr(predictor, field.name) for field in fields(Trained)})
     data = _read(source, table, trained=trained)
     return data, replace(predictor, any_width=predictor.any_width or sparse.issparse(data.X))
+
+
+def grouping(data: Dataset, problem: str) -> dict[str, Any]:
+    """The argument of a ranking that comes with the data."""
+    if problem != "ranking" or data.groups is None:
+        return {}
+    if (lacking := data.groups == "").any():
+        raise InvalidProblemError(f"row {lacking.argmax() + 1} has no qid, and others do. Give every row one, or none.")
+    return {"groups": data.groups}
 
 
 def describe(source: str, data: Dataset) -> str:

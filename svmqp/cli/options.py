@@ -59,6 +59,7 @@ class TableFlags:
     header: Annotated[bool | None, _flag("--header/--no-header", None, "Whether the first row holds names.")] = None
     decimal: Annotated[str | None, _flag("--decimal", "MARK", "The decimal mark, where it is ambiguous.")] = None
     first_index: Annotated[int | None, _flag("--first-index", "0|1", "Where LIBSVM text's indices start.")] = None
+    group: Annotated[str | None, _flag("--group", "COLUMN", "For ranking: pair only rows that share it.")] = None
 
 
 @dataclass(frozen=True)

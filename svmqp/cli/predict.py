@@ -8,6 +8,7 @@ from typer import Option
 from svmqp.arrays import Array
 from svmqp.cli import options
 from svmqp.cli.output import note, print_json, working
+from svmqp.problems.pairs import RankedPairs
 from svmqp.status import Status
 from svmqp.text import label_text
 
@@ -39,7 +40,7 @@ def predict(
         decisions = predictor.decision_function(data.X) if values else None
     if not as_json:
         _print_lines(predictions, decisions)
-    scores = {} if data.y is None else _scores(predictor, predictions, data.y)
+    scores = {} if data.y is None else _scores(predictor, predictions, data.y, data.groups)
     if as_json:
         print_json({"predictions": predictions, **({"values": decisions} if values else {}), **scores})
 
@@ -52,7 +53,12 @@ def _print_lines(predictions: Array, decisions: Array | None) -> None:
     print("\n".join(lines), flush=True)
 
 
-def _scores(predictor: "Predictor", predictions: Array, y: Array) -> dict[str, Any]:
+def _scores(predictor: "Predictor", predictions: Array, y: Array, groups: Array | None) -> dict[str, Any]:
+    if predictor.classes is None and y.dtype.kind == "U":
+        note("warning: the labels are not all numbers, so there is no score")
+        return {}
+    if predictor.problem == "ranking":
+        return _ranking_scores(predictions, y, groups)
     if predictor.classes is None:
         return _regression_scores(predictions, y)
     truth, guesses = (np.array(list(map(label_text, labels.tolist()))) for labels in (y, predictions))
@@ -69,10 +75,19 @@ def _scores(predictor: "Predictor", predictions: Array, y: Array) -> dict[str, A
     return {"accuracy": correct / len(y), "correct": correct, "rows": len(y)}
 
 
-def _regression_scores(predictions: Array, y: Array) -> dict[str, Any]:
-    if y.dtype.kind == "U":
-        note("warning: the labels are not all numbers, so there is no score")
+def _ranking_scores(predictions: Array, y: Array, groups: Array | None) -> dict[str, Any]:
+    """A tie is not in order."""
+    numbers = np.zeros(len(y), np.intp) if groups is None else np.unique(groups, return_inverse=True)[1]
+    ordered = RankedPairs(y, numbers).sorted_by(-predictions)
+    pairs, correct = ordered.between(-np.inf, np.inf).size, ordered.between(-np.inf, 0.0).size
+    if not pairs:
+        note("note: there is no score, since no two rows of a group differ in their labels")
         return {}
+    note(f"Pairs in order = {100 * correct / pairs:g}% ({correct}/{pairs})")
+    return {"pair_accuracy": correct / pairs, "correct": correct, "pairs": pairs, "rows": len(y)}
+
+
+def _regression_scores(predictions: Array, y: Array) -> dict[str, Any]:
     error = float(np.mean((predictions - y) ** 2))
     r2 = 1 - error / float(y.var()) if y.var() > 0 else float("nan")
     note(f"Mean squared error = {error:g}, R2 = {r2:g} ({len(y)} rows)")

@@ -63,7 +63,13 @@ def _parameters(predictor: "Predictor", given: options.SettingFlags) -> dict[str
             "The model was fitted with weights, which its file does not hold. State the problem with them in Python, "
             "and call svmqp.verify."
         )
+    if "unrecorded" in recorded:
+        raise InvalidProblemError(
+            f"The model was fitted with {recorded['unrecorded']}, which its file does not hold. State the problem in "
+            "Python, and call svmqp.verify."
+        )
     parameters = settings.problem_settings(predictor.problem, given, recorded)
+    parameters |= {"l1": recorded["l1"]} if "l1" in recorded else {}
     if not recorded:
         shown = ", ".join(f"{name}={value}" for name, value in parameters.items())
         note(f"note: the model file does not record its settings, so the problem is {predictor.problem} with {shown}")
@@ -71,6 +77,7 @@ def _parameters(predictor: "Predictor", given: options.SettingFlags) -> dict[str
 
 
 def _problems(predictor: "Predictor", parameters: dict[str, Any], data: "Dataset", source: str) -> list[Problem]:
+    from svmqp.cli import inputs
     from svmqp.estimators.labels import Labels
     from svmqp.estimators.training import TrainingSpec
     from svmqp.models.multiclass import pairs
@@ -83,7 +90,10 @@ def _problems(predictor: "Predictor", parameters: dict[str, Any], data: "Dataset
             raise InvalidProblemError(f"{source} has {X.shape[1]} features, and the model {predictor.n_features}.")
         X = predictor.scaling.transform(X)
     if predictor.problem not in CLASSIFIERS:
-        return [spec.build(X, data.y, kernel)]
+        grouping = inputs.grouping(data, predictor.problem)
+        if (predictor.settings or {}).get("grouped") and not grouping:
+            raise InvalidProblemError("The model was fitted with groups. Name their column with --group.")
+        return [spec.build(X, data.y, kernel, **grouping)]
     labels = Labels.of(_as_classes(data.y, predictor.classes, source))
     if kernel._takes_gram and len(labels.classes) > 2:
         raise InvalidProblemError("A precomputed kernel with more than two classes cannot be verified from a file.")

@@ -25,6 +25,8 @@ def concern(solution: Solution) -> Warning | None:
                 f" The bounds allow for a kernel matrix that rounding has left with an eigenvalue of up to "
                 f"{-certificate.defect:.1e}: compute it in float64, and keep all its digits."
             )
+            if solution.multipliers:
+                advice += " Constraints can allow for none, so if the kernel is semidefinite, give it assume_psd=True."
         return NotCertifiedWarning(
             f"Not certified ({solution.status}): the gap is {certificate.gap:.1e} {whose}. {advice}"
         )

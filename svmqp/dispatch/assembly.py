@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp.arrays import EPS, Index, Vector, frozen, stacked, sums_by
-from svmqp.certificate.bounds import ROUNDING_LEVEL, Bounds
+from svmqp.certificate.allowances import ROUNDING_LEVEL
+from svmqp.certificate.bounds import Bounds
 from svmqp.certificate.kkt import kkt_residuals
 from svmqp.dispatch.classes import entries, term_slack
 from svmqp.dispatch.exactness import ClassProof

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmqp.arrays import Index, Vector, sums_by
+from svmqp.arrays import Array, Index, Vector, sums_by
 from svmqp.dual.problem import DualProblem
 
 
@@ -20,8 +20,7 @@ class MergedDuplicates:
         if kept.all():
             return
         self._index = (np.cumsum(kept) - 1)[first]
-        width = whole.caps
-        stake = 1 / whole.ridge if whole.has_ridge else width if np.isfinite(width).all() else np.ones(whole.size)
+        stake = 1 / whole.ridge if whole.has_ridge else np.where(np.isfinite(whole.caps), whole.caps, 1.0)
         stakes = self.merge(stake)
         self._share = stake / np.where(stakes > 0, stakes, 1)[self._index]
         ridge = 1 / stakes if whole.has_ridge else np.zeros(len(stakes))
@@ -41,10 +40,10 @@ class MergedDuplicates:
 
 def first_duplicates(dual: DualProblem) -> Index | None:
     """For each variable, the first with the same row, side, group and linear term. None if none can be merged."""
-    if np.bincount(dual.rows).max() == 1 or not _are_alike(dual):
+    if np.bincount(dual.rows).max() == 1 or not (alike := _alike(dual)).any():
         return None
     everything = np.arange(dual.size)
-    key = 2 * dual.rows + (dual.high > 0)
+    key = np.where(alike, 2 * dual.rows + (dual.high > 0), 2 * (dual.rows.max() + 1) + everything)
     first = np.full(key.max() + 1, dual.size)
     np.minimum.at(first, key, everything)
     first = first[key]
@@ -56,9 +55,9 @@ def first_duplicates(dual: DualProblem) -> Index | None:
     return first
 
 
-def _are_alike(dual: DualProblem) -> bool:
-    """Whether the losses differ by a factor alone: all are hinges, all constraints, or all squared hinges."""
-    unbounded = np.isinf(dual.caps)
-    if not dual.sides.all():
-        return False
-    return bool(dual.ridge.all() and unbounded.all() if dual.has_ridge else unbounded.all() or not unbounded.any())
+def _alike(dual: DualProblem) -> Array:
+    """Terms whose losses differ by a factor alone: all squared hinges, all constraints, or else the hinges."""
+    one_sided, unbounded = dual.sides != 0, np.isinf(dual.caps)
+    if dual.has_ridge:
+        return np.full(dual.size, one_sided.all() and dual.ridge.all() and unbounded.all())
+    return one_sided & (unbounded.all() | ~unbounded)

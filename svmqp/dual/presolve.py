@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Index, Vector, exact_sum, power_of_two, sums_by
+from svmqp.arrays import EPS, Index, Vector, exact_sum, power_of_two, sums_by
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.gram import Gram
 from svmqp.engine.workspace import Workspace
@@ -67,13 +67,6 @@ class Presolved:
             return dual.is_balanced
         has_b = (dual.group >= 0) | (dual.rows >= self.workspace.X.shape[0])
         return self.workspace.is_explicit and dual.totals.tolist() == [0] and bool(has_b.all())
-
-    @property
-    def identities(self) -> Array:
-        """Numbers for each term, which two on the same row and in the same group share only if p is exactly equal."""
-        stated, sources = self.stated, self.stated._sources
-        columns = [stated.linear, np.broadcast_to(stated.targets, stated.size)]
-        return np.column_stack(columns + ([] if sources is None else [sources.targets, sources.gains]))[self.used]
 
     def on(self, gram: Gram) -> "Presolved":
         """The same, on another Gram matrix of the workspace."""

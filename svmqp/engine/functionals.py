@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Array, Data, Index, Vector, dense, mean_row_length, stacked, sums_by
+from svmqp.arrays import Array, Data, Index, Vector, dense, mean_row_length, stacked
 from svmqp.engine.combinations import combinations_gram
 from svmqp.engine.features import FeatureGram
 from svmqp.engine.gram import Gram, KernelGram
@@ -19,7 +19,7 @@ from svmqp.engine.workspace import Workspace
 from svmqp.errors import UnsupportedError
 from svmqp.kernels import Kernel
 from svmqp.resources import over_budget
-from svmqp.rounding import MARGIN, TINY, UNIT, rounding
+from svmqp.rounding import EXTENDED, EXTENDED_UNIT, MARGIN, TINY, UNIT, rounding
 
 COPIES = 4  # of the functionals' features: as computed, stacked, as absolute values, and a solver's part of them
 
@@ -73,7 +73,7 @@ class FunctionalSpace(Workspace):
         """By Cauchy and Schwarz, (Σ_j M_ji·c_j)² ≤ Σ_j |M_ji| · Σ_j |M_ji|·c_j² at each point i."""
         if (bound := self.base.defect_bound(sharp)) is None:
             return None
-        sizes = _absolute(self._on_distinct)
+        sizes = absolute(self.on_distinct)
         shared = MARGIN * bound * (1 + np.ones(sizes.shape[0]) @ sizes)
         return np.append(shared, sizes @ shared)
 
@@ -93,21 +93,27 @@ class FunctionalSpace(Workspace):
 
     def at_points(self, coef: Vector) -> Vector:
         count = self.X.shape[0]
-        return coef[:count] + coef[count : self._first_form] @ self._combinations
+        return (coef[:count] + coef[count : self._first_form].astype(EXTENDED) @ self._combinations).astype(float)
 
     def storing_error(self, coef: Vector) -> Vector:
-        """Of `at_points`, for each row of the Gram matrix. A weight has rounded once, and so has its product."""
+        """Of `at_points`. Its sums are in `longdouble`, and a weight that was divided has rounded once."""
         count, M = self.X.shape[0], self._combinations
-        terms = np.abs(coef[:count]) + np.abs(coef[count : self._first_form]) @ _absolute(M)
-        shares = np.bincount(M.indices, minlength=count)
-        return sums_by(self.base.index, rounding(shares + 2) * terms * (shares > 0), self.index.max() + 1)
+        sizes, is_divided = np.abs(coef[count : self._first_form]), self.functionals.divisors != 1
+        terms, shares = np.abs(coef[:count]) + sizes @ absolute(M), np.bincount(M.indices, minlength=count)
+        in_weights = (sizes * is_divided) @ absolute(M)
+        return EXTENDED_UNIT * (shares + 1) * terms + UNIT * (np.abs(self.at_points(coef)) + in_weights)
+
+    def reach_of(self, errors: Vector) -> Vector:
+        """What these errors in the rows' coefficients can do to those of the points."""
+        count = self.X.shape[0]
+        return MARGIN * (errors[:count] + errors[count : self._first_form] @ absolute(self._combinations))
 
     def from_forms(self, coef: Vector) -> Vector | None:
         own = coef[self._first_form :]
         return own @ self.functionals.forms if own.any() else None
 
     @cached_property
-    def _on_distinct(self) -> Data:
+    def on_distinct(self) -> Data:
         """The combinations with a column for each distinct point. Equal points keep an entry each."""
         M = self._combinations
         shape = M.shape[0], self.base.rows.shape[0]
@@ -116,8 +122,8 @@ class FunctionalSpace(Workspace):
     def _build(self, centred: bool) -> Gram:
         base = self.base.gram(centred and self.is_explicit)
         if isinstance(base, KernelGram):
-            return combinations_gram(base, self._on_distinct) if self._on_distinct.shape[0] else base
-        return FunctionalFeatures(base.features, self._on_distinct, self.functionals, self.kernel)
+            return combinations_gram(base, self.on_distinct) if self.on_distinct.shape[0] else base
+        return FunctionalFeatures(base.features, self.on_distinct, self.functionals, self.kernel)
 
 
 class FunctionalFeatures(FeatureGram):
@@ -141,7 +147,7 @@ class FunctionalFeatures(FeatureGram):
         parts = [sparse.csr_array(part) if is_sparse else dense(part) for part in blocks]
         super().__init__(stacked(parts), base.centre, kernel)
         self._base, self._combined_rows = base, slice(base.size, base.size + M.shape[0])
-        self._sizes, self._units = _absolute(M), rounding(lengths + 3 + base.feature_roundings)
+        self._sizes, self._units = absolute(M), rounding(lengths + 3 + base.feature_roundings)
         sums = self._sizes @ np.ones(base.size)
         self._of_centre = UNIT * (base.feature_roundings * sums + 3 * np.abs(functionals.leftovers))
 
@@ -173,6 +179,6 @@ class FunctionalFeatures(FeatureGram):
         return errors
 
 
-def _absolute(M: Data) -> Data:
+def absolute(M: Data) -> Data:
     """Entry by entry. SciPy's own would first add up the entries of equal points."""
     return sparse.csr_array((np.abs(M.data), M.indices.copy(), M.indptr.copy()), shape=M.shape)

@@ -102,6 +102,7 @@ class TrainingSpec:
         weights: Vector | None = None,
         class_weight: Any = None,
         starts: Sequence[Solution] = (),
+        **grouping: Any,
     ) -> TrainingResult:
         solver, (X, kernel, scaling) = solver or Solver(), self.prepare(X, weights)
         if self.problem in CLASSIFIERS:
@@ -109,13 +110,14 @@ class TrainingSpec:
             solved = self._classify(X, labels, kernel, solver, starts)
             weights = np.where(labels.codes < 0, 0.0, labels.weights * labels.factors[labels.codes])
         else:
-            problem = self.build(_workspace(X, kernel), y, kernel, weights)
+            problem = self.build(_workspace(X, kernel), y, kernel, weights, **grouping)
             model, batch, others = _solve_one(problem, solver, starts)
             state = Restatement(self, None, problem.y, None if weights is None else problem.weights)
             solved = Solved.of(X, model, None, batch, others, state)
         warn_once(solved.others.values(), len(solved), solver.warning)
         settings = {name: _plain(value) for name, value in self.parameters.items()}
         settings["weighted"] = weights is not None and bool((weights != 1).any())
+        settings |= {"grouped": bool(grouping)} if self.problem == "ranking" else {}
         predictor = Predictor(solved.model, self.problem, scaling, certificates=solved.verdicts(), settings=settings)
         return TrainingResult(predictor, solved)
 
@@ -172,7 +174,7 @@ def _solve_one(
     answer = Driver(solver.backend).answer(solver.job(problem, starts[0] if len(starts) == 1 else None))
     if isinstance(answer, BatchAnswer):
         return answer.batch.model(problem, answer.presolved), answer.batch, {}
-    return answer.model, None, {0: without_rows(answer)}
+    return answer.model, None, {0: without_rows(answer) if problem._is_plain else answer}
 
 
 def _plain(setting: Any) -> Any:

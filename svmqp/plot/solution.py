@@ -114,14 +114,16 @@ def _training_rows(solution: Solution, X: Any) -> Array:
             "boundary draws two features (or one, for a regression) under a kernel that it can evaluate, but the model "
             f"has {solution.model.n_features} columns and {solution.model.kernel}. Use multipliers."
         )
-    rows, shape = as_rows(X, copy=False), (len(solution.alpha), solution.model.n_features)
+    rows, shape = as_rows(X, copy=False), (len(solution.decision_values), solution.model.n_features)
     if rows.shape != shape:
         raise InvalidProblemError(f"X must be the training rows, of shape {shape}, not {rows.shape}.")
     return dense(rows)
 
 
 def _signs_or_targets(solution: Solution, y: Any) -> Vector:
-    n = len(solution.alpha)
+    n = len(solution.decision_values)
+    if solution.pairs is not None or len(solution.alpha) != n:
+        raise InvalidProblemError("The picture needs an α for each row, and this solution has one for each term.")
     if solution.position is None and solution.classes is not None:
         return np.ones(n)
     if y is None:

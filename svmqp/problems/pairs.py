@@ -35,7 +35,7 @@ class Runs(NamedTuple):
         return sums_by(self.upper, (self.end - self.first).astype(float), n) - sums_by(self.lower, covered * 1.0, n)
 
 
-class Pairs:
+class RankedPairs:
     """Those of one group with y_i > y_j.
 
     Number the grades. Two of them first differ in one bit, so each pair lies in one cell: a group, a bit, and the bits

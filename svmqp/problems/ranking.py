@@ -11,7 +11,7 @@ from svmqp.dual.problem import DualProblem
 from svmqp.errors import InvalidProblemError, UnsupportedError
 from svmqp.problems.base import Interpretation, Problem
 from svmqp.problems.classification import LINEAR
-from svmqp.problems.pairs import Pairs, Runs
+from svmqp.problems.pairs import RankedPairs, Runs
 from svmqp.problems.terms import TermBuilder
 from svmqp.resources import memory_budget, over_budget
 from svmqp.validation import as_groups, as_number, as_values
@@ -50,7 +50,7 @@ class Ranking(Problem):
     C: float
     groups: Array | None
     kind = "ranking"
-    _pairs: Pairs
+    _pairs: RankedPairs
     _count: int
     _window: tuple[Runs, Runs] | None = None
 
@@ -59,7 +59,7 @@ class Ranking(Problem):
         n = self.X.shape[0]
         labels, numbers = (None, np.zeros(n, np.intp)) if groups is None else as_groups(groups, n)
         self._set(y=as_values(y, "y", n), groups=labels)
-        self._set(_pairs=Pairs(self.y, numbers))
+        self._set(_pairs=RankedPairs(self.y, numbers))
         self._set(_count=self._pairs.everything().size)
         if not self._count:
             where = "y has only one value" if groups is None else "no group has two values of y"

@@ -14,7 +14,7 @@ import numpy as np
 from svmqp.backends import Control, get_backend
 from svmqp.dispatch import solve
 from svmqp.dispatch.startup import startup
-from svmqp.errors import NotSeparableError, SvmqpError, UnsupportedError
+from svmqp.errors import InfeasibleError, NotSeparableError, SvmqpError, UnsupportedError
 from svmqp.formulations import Dual, Primal
 from svmqp.kernels import RBF, Linear
 from svmqp.problems import Problem, SoftMargin
@@ -179,6 +179,8 @@ def _error_row(error: Exception) -> Row:
         return {"status": "unsupported", "message": text}
     if isinstance(error, NotSeparableError):
         return {"status": "not_separable", "message": text}
+    if isinstance(error, InfeasibleError):
+        return {"status": "infeasible", "message": text}
     if isinstance(error, MemoryError) or isinstance(error.__cause__, MemoryError):
         return failed("memory", f"out of memory: {text}")
     return failed("error", text)

@@ -102,6 +102,7 @@ _PLANTED: dict[str, Check] = {
 }
 READING: dict[str, Check] = {  # the arguments of load_data
     "label": _name_or_number,
+    "group": _name_or_number,
     "drop": _several(_name_or_number),
     "encoding": _text,
     "header": flag,

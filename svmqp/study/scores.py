@@ -17,7 +17,7 @@ def contested(runs: pd.DataFrame) -> pd.DataFrame:
     every problem.
     """
     runs = runs[runs["failure"] != "executor"]
-    runs = runs[~runs["problem"].isin(runs.loc[runs["status"] == "not_separable", "problem"])]
+    runs = runs[~runs["problem"].isin(runs.loc[runs["status"].isin(["not_separable", "infeasible"]), "problem"])]
     tried = (runs["status"] != "unsupported").groupby([runs[column] for column in SOLVER]).transform("any")
     return runs[tried.astype(bool)].assign(certified=lambda kept: kept["status"] == "optimal")
 

@@ -40,34 +40,42 @@ class Source:
         self._planted, self._seed = entry.get("planted"), seed
         self._built: dict[tuple[Any, ...], Problem] = {}
         if self._planted is None:
-            self._X, self._y = _load(entry, folders)
+            self._X, self._y, self._groups = _load(entry, folders)
 
     def problem(self, kind: str, point: Table) -> Problem:
         """The problem at one point of a grid: a value for each parameter of the problem, the kernel and the data."""
         change = point.get("scale", 1.0), point.get("shift", 0.0)
         if self._planted is not None:
             base = self._plant(self._planted, point)
-            return _problem(kind, _transformed(base.X, *change), base.y, base.kernel, base.weights, point)
+            return _problem(
+                kind,
+                _transformed(base.X, *change),
+                base.y,
+                base.kernel,
+                None if kind == "ranking" else base.weights,
+                point,
+            )
         hard = point.get("C") == math.inf
         settings = {name: point[name] for name in problem_parameters(kind) if name != "intercept" and not hard}
         variant = (kind, *(item for item in point.items() if item[0] not in settings))
         if variant not in self._built:
             if kind in CLASSIFIERS and (count := len(np.unique(self._y))) > 2:
                 raise InvalidProblemError(f"the data has {count} classes. Give it positive, the labels that become +1.")
-            X, y = self._sample(point.get("size"), gram=is_precomputed(point["kernel"]))
+            X, rows = self._sample(point.get("size"), gram=is_precomputed(point["kernel"]))
+            more = {"groups": self._groups[rows]} if kind == "ranking" and self._groups is not None else {}
             X = _transformed(X, *change)
-            self._built[variant] = _problem(kind, X, y, make_kernel(X=X, **point), None, point)
+            self._built[variant] = _problem(kind, X, self._y[rows], make_kernel(X=X, **point), None, point, **more)
         return self._built[variant].replace(**settings)
 
-    def _sample(self, size: int | None, *, gram: bool) -> tuple[Data, Array]:
+    def _sample(self, size: int | None, *, gram: bool) -> tuple[Data, Array | slice]:
         """Random rows, so that a file sorted by class is sampled fairly. A smaller sample is part of a larger."""
         if size is None:
-            return self._X, self._y
+            return self._X, slice(None)
         if size > len(self._y):
             raise InvalidProblemError(f"size is {size}, and the data has {len(self._y)} rows.")
         rows = np.sort(np.random.default_rng(self._seed).permutation(len(self._y))[:size])
         square = gram and self._X.shape[1] == len(self._y)  # any other shape is refused with the problem
-        return (self._X[rows][:, rows] if square else self._X[rows]), self._y[rows]
+        return (self._X[rows][:, rows] if square else self._X[rows]), rows
 
     def _plant(self, entry: Table, point: Table) -> Problem:
         n, d, C = point.get("size") or entry["n"], entry["d"], point.get("C", 1.0)
@@ -86,7 +94,7 @@ class Source:
         ).problem
 
 
-def _load(entry: Table, folders: list[Path]) -> tuple[Data, Array]:
+def _load(entry: Table, folders: list[Path]) -> tuple[Data, Array, Array | None]:
     source = entry["bundled"] if "bundled" in entry else find_file(entry["file"], folders)
     data = load_data(source, **{key: entry[key] for key in READING if key in entry})
     X, y = data.X, data.y
@@ -102,7 +110,7 @@ def _load(entry: Table, folders: list[Path]) -> tuple[Data, Array]:
 
         _check_fits(X.shape, "Standardised data is dense, and")
         X = StandardScaler().fit_transform(dense(X))
-    return X, y
+    return X, y, data.groups
 
 
 def _transformed(X: Data, scale: float, shift: float) -> Data:
@@ -117,8 +125,8 @@ def _check_fits(shape: tuple[int, int], subject: str) -> None:
         raise InvalidProblemError(f"{subject} does not fit: {reason}.")
 
 
-def _problem(kind: str, X: Data, y: Array, kernel: Kernel, weights: Array | None, point: Table) -> Problem:
+def _problem(kind: str, X: Data, y: Array, kernel: Kernel, weights: Array | None, point: Table, **more: Any) -> Problem:
     parameters = {name: point[name] for name in problem_parameters(kind)}
     if kind == "c-svc" and point["C"] == math.inf:
         return HardMargin(X, y, kernel=kernel, intercept=point["intercept"])
-    return make_problem(kind, X, y, kernel=kernel, weights=weights, **parameters)
+    return make_problem(kind, X, y, kernel=kernel, weights=weights, **parameters, **more)

@@ -12,9 +12,11 @@ from svmqp.testing.assertions import (
 from svmqp.testing.conformance import check_backend
 from svmqp.testing.invariances import check_invariances
 from svmqp.testing.planting import Planted, planted
+from svmqp.testing.risks import PlantedRisk, planted_risk
 
 __all__ = [
     "Planted",
+    "PlantedRisk",
     "assert_agree",
     "assert_complementary",
     "assert_dual_feasible",
@@ -25,4 +27,5 @@ __all__ = [
     "check_invariances",
     "invariances",
     "planted",
+    "planted_risk",
 ]

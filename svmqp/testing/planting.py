@@ -98,7 +98,7 @@ def planted(
         the memory budget.
     """
     kernel, C = as_kernel(kernel), as_number(C, "C", most=math.inf)
-    _check_counts(n=n, d=d, free=free, bound=bound, touching=touching, duplicates=duplicates, seed=seed)
+    check_counts(n=n, d=d, free=free, bound=bound, touching=touching, duplicates=duplicates, seed=seed)
     outside, condition = n - free - bound - touching, as_number(condition, "condition")
     options = PlantingOptions(d, free - duplicates, bound, touching, outside, C, condition, shift)
     _check_options(options, kernel, n)
@@ -121,7 +121,7 @@ def planted(
     )
 
 
-def _check_counts(**counts: int) -> None:
+def check_counts(**counts: int) -> None:
     for name, count in counts.items():
         least = {"n": 2, "d": 1}.get(name, 0)
         if not isinstance(count, Integral) or count < least:

@@ -10,7 +10,7 @@ import numpy as np
 from svmqp.arrays import Array, Data, Index, Vector, dense
 from svmqp.errors import UnsupportedError
 from svmqp.kernels import Kernel
-from svmqp.problems import HardMargin, Problem
+from svmqp.problems import HardMargin, Problem, SoftMargin
 from svmqp.problems.registry import PROBLEMS, REGRESSIONS
 
 MARGINS = ("hard_margin", "soft_margin", "squared_hinge")  # the variants of c-svc
@@ -45,6 +45,10 @@ class ProblemSpec:
 
     @classmethod
     def of(cls, problem: Problem) -> "ProblemSpec":
+        if not problem._is_plain or (isinstance(problem, SoftMargin) and problem.margins is not None):
+            raise UnsupportedError(
+                f"svmqp.testing restates problems with one loss on each row, and not {problem!r}. Use svmqp.verify."
+            )
         built_in = HardMargin if isinstance(problem, HardMargin) else PROBLEMS.get(str(problem.kind))
         given = type(problem)
         if built_in is None or (given.dual, given.interpret) != (built_in.dual, built_in.interpret):

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.optimize import Bounds, LinearConstraint
 
 try:
     from hypothesis import strategies as st
@@ -19,10 +20,20 @@ except ModuleNotFoundError as error:
 from svmqp.arrays import Array
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import RBF, Kernel, Laplacian, Linear, Polynomial
-from svmqp.problems import Problem
+from svmqp.problems import Loss, Problem, Ranking, RegularizedRisk, ValueConstraint
 from svmqp.testing.recipes import KINDS, PROBLEM_NAMES, RESIDUALS, ProblemSpec
 
-__all__ = ["KINDS", "badly_scaled", "degenerate", "kernels", "overlapping", "problems", "separable"]
+__all__ = [
+    "KINDS",
+    "badly_scaled",
+    "degenerate",
+    "kernels",
+    "overlapping",
+    "problems",
+    "rankings",
+    "risks",
+    "separable",
+]
 
 Problems: TypeAlias = "st.SearchStrategy[Problem]"
 Kernels: TypeAlias = "Kernel | st.SearchStrategy[Kernel] | None"
@@ -170,6 +181,73 @@ def badly_scaled(
         If `kind` is unknown.
     """
     return _specs(kind, kernel, max_rows, max_features).flatmap(_distort).flatmap(_built)
+
+
+def risks(kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3) -> Problems:
+    """`RegularizedRisk` with up to three losses, and often `l1` and constraints. Each has a solution.
+
+    Parameters
+    ----------
+    kernel : Kernel or a strategy for kernels, optional
+        By default `kernels()`.
+    max_rows : int, default 8
+        The most rows.
+    max_features : int, default 3
+        The most features.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy of Problem
+    """
+    return _specs("least_squares", kernel, max_rows, max_features).flatmap(_risk)
+
+
+def rankings(kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3) -> Problems:
+    """`Ranking` with at least one pair, in one group or two.
+
+    Parameters
+    ----------
+    kernel : Kernel or a strategy for kernels, optional
+        By default `kernels()`.
+    max_rows : int, default 8
+        The most rows.
+    max_features : int, default 3
+        The most features.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy of Problem
+    """
+
+    def built(spec: ProblemSpec) -> Problems:
+        y, groups = [spec.y[1] + 1, *spec.y[1:]], [1, 1, *spec.weights[2:] % 2]
+        data, settings = (spec.X.tolist(), list(map(int, y))), {"C": spec.C, "kernel": spec.kernel}
+        settings["groups"] = list(map(int, groups))
+        return st.builds(Ranking, *map(st.just, data), **{name: st.just(value) for name, value in settings.items()})
+
+    return _specs("least_squares", kernel, max_rows, max_features).flatmap(built)
+
+
+@st.composite
+def _risk(draw: st.DrawFn, spec: ProblemSpec) -> Problem:
+    """f = 0 meets every constraint."""
+    (n, d), is_linear = spec.X.shape, spec.kernel._is_linear
+    losses, constraints = list[Loss](), list[Any]()
+    for _ in range(draw(st.integers(1, 3))):
+        ridge = draw(st.sampled_from([0.0, 1.0, 0.25]))
+        prices = st.sampled_from([spec.C, 0.5, *[np.inf] * bool(ridge)])
+        rows = [np.eye(n), np.diag(spec.weights - 2.5), np.eye(n) - np.roll(np.eye(n), 1, axis=1)]
+        low, of = -draw(st.just(0.0) | prices), rows[draw(st.integers(0, 2))]
+        losses.append(Loss(np.roll(spec.y, len(losses)), low=low, high=draw(prices), ridge=ridge, of=of))
+    lb, ub = st.sampled_from([0.0, -1.0, -np.inf]), st.sampled_from([np.inf, 0.5, 0.0])
+    if draw(st.booleans()):
+        constraints.append(ValueConstraint(_vector(draw, COORDINATES, d)[None], draw(lb), draw(ub)))
+    if is_linear and draw(st.booleans()):
+        constraints.append(Bounds(draw(lb), draw(ub)))
+    if is_linear and draw(st.booleans()):
+        constraints.append(LinearConstraint(_vector(draw, COORDINATES, d), draw(lb), draw(ub)))
+    l1 = draw(st.sampled_from([0.0, 0.5, 4.0])) if is_linear else 0.0
+    return RegularizedRisk(spec.X, losses, kernel=spec.kernel, intercept=spec.intercept, l1=l1, constraints=constraints)
 
 
 def _built(spec: ProblemSpec) -> Problems:

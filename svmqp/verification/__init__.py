@@ -92,7 +92,7 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
     points, hint = checked_points(problem, X)
     proof: RowsProof | TermsProof
     if by_terms:
-        proof = TermsProof(problem, solution, points, X.shape[0], hint)
+        proof = TermsProof(problem, solution, points, X.shape[0], hint, tol)
     else:
         proof = RowsProof(problem, solution, points, sums_by(places, model.coef, X.shape[0]), hint)
     has_vectors = model.vectors is not None and len(places) > 0

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Data, Vector, stacked
-from svmqp.certificate.bounds import compute_bounds
+from svmqp.certificate.bounds import compute_bounds, sharpened
 from svmqp.checker import terms as checker
 from svmqp.checker.bounds import Function, exact
 from svmqp.dispatch import solve_quietly
@@ -30,8 +30,8 @@ def all_points(problem: Any) -> Data:
 class TermsProof:
     """The bounds on one problem. The hints come from the solution if there is one, and then from a solve."""
 
-    def __init__(self, problem: Any, fitted: Any, points: Any, count: int, hint: Any) -> None:
-        self._problem, self._fitted = problem, fitted
+    def __init__(self, problem: Any, fitted: Any, points: Any, count: int, hint: Any, tol: float) -> None:
+        self._problem, self._fitted, self._tol = problem, fitted, tol
         terms = problem._count if isinstance(problem, Ranking) else problem.dual().size
         if reason := over_budget(DOUBLES_A_TERM * terms):
             raise UnsupportedError(f"The proof on {terms:,} terms is refused: {reason}.")
@@ -77,19 +77,21 @@ class TermsProof:
         coef[np.searchsorted(above * n + below, solution.pairs @ [n, 1]) % len(coef)] = solution.alpha
         return coef
 
-    def _feasible(self, solution: Solution) -> tuple[Function, set[int]]:
+    def _feasible(self, solution: Solution) -> checker.Nearby:
         presolved, plane = self._presolved, solution.model.plane
         has_w = plane is not None and presolved.workspace.is_explicit and len(plane.w) == presolved.dual.gram.width
         point = DualPoint(solution._coefficients[presolved.used], np.array(plane.w) if plane and has_w else None)
-        bounds = compute_bounds(presolved, point)
-        primal, held = (
-            (bounds.primal, []) if bounds.feasible is None else (bounds.feasible.primal, bounds.feasible.held)
-        )
+        bounds = sharpened(compute_bounds(presolved, point), self._tol, lambda: False)
+        primal, held, pinned = bounds.primal, set[int](), set[int]()
+        if (feasible := bounds.feasible) is not None:
+            primal, held = feasible.primal, set(feasible.held.tolist())
+            pinned = set(np.arange(presolved.stated.size)[presolved.used][feasible.pinned].tolist())
         if primal.normal.w is not None:
-            stored = primal.normal.w.tolist(), presolved.dual.gram.centre.tolist()
-            return Function([], primal.offset, stored), set(np.asarray(held).tolist())
-        coef = presolved.at_points(primal.normal.coef)
-        return Function([(int(i), float(coef[i])) for i in np.flatnonzero(coef)], primal.offset), set()
+            model = Function([], primal.offset, (primal.normal.w.tolist(), presolved.dual.gram.centre.tolist()))
+        else:
+            coef = presolved.at_points(primal.normal.coef)
+            model = Function([(int(i), float(coef[i])) for i in np.flatnonzero(coef)], primal.offset)
+        return checker.Nearby(model, held, pinned)
 
 
 def _rows(A: Data | None, count: int, first: int = 0) -> list[dict[int, float]]:

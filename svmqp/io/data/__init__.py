@@ -34,6 +34,7 @@ def load_data(
     skip_missing: bool = False,
     trained: Trained | None = None,
     first_index: int | None = None,
+    group: str | int | None = None,
 ) -> Dataset:
     """Read a table or LIBSVM text, told apart by content, or a set that scikit-learn bundles.
 
@@ -60,6 +61,8 @@ def load_data(
         A model's columns, to which those of the file are matched.
     first_index : {0, 1}, optional
         Where the indices of LIBSVM text start. By default as in `trained`, or else 0 only if that index occurs.
+    group : str or int, optional
+        A table's column of groups for ranking, given as `label` is. It is not a feature.
 
     Returns
     -------
@@ -75,8 +78,8 @@ def load_data(
     if first_index not in (None, 0, 1):
         raise InvalidProblemError(f"the first index must be 0 or 1, not {first_index!r}.")
     columns = tuple(map(str, [drop] if isinstance(drop, str | int) else drop))
-    label = None if label is None else str(label)
-    request = ColumnOptions(label, columns, labelled, header, decimal, skip_missing, trained, first_index)
+    label, group = (None if column is None else str(column) for column in (label, group))
+    request = ColumnOptions(label, columns, labelled, header, decimal, skip_missing, trained, first_index, group)
     path = Path(source)
     try:
         if str(source) in BUNDLED and not path.is_file():

@@ -13,6 +13,8 @@ def read_bundled(name: str, request: ColumnOptions) -> Dataset:
 
     if request.label not in (None, "target"):
         raise InvalidProblemError("the label of a bundled set is its 'target'; leave out --label.")
+    if request.group is not None:
+        raise InvalidProblemError("a bundled set has no groups; leave out --group.")
     bunch = getattr(datasets, f"load_{name}")()
     columns = Columns(tuple(map(str, bunch.feature_names)), len(bunch.feature_names))
     kept = without(columns, request.drop)

@@ -94,10 +94,10 @@ def is_text(cells: Sequence[str]) -> bool:
 
 
 def choose(columns: Columns, sample: Sample, request: ColumnOptions) -> Choice:
-    kept = without(columns, request.drop)
+    kept = without(columns, (*request.drop, *([] if request.group is None else [request.group])))
     label = None if request.label is None else position(columns, request.label)
     if label is not None and label not in kept:
-        raise InvalidProblemError(f"column {quoted(str(request.label))} is both the label and dropped.")
+        raise InvalidProblemError(f"column {quoted(str(request.label))} is both the label and dropped, or the group.")
     if request.trained is None:
         return _for_training(columns, sample, kept, label, request.labelled)
     if columns.names and request.trained.feature_names:

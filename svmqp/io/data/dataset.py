@@ -27,6 +27,8 @@ class Dataset:
         The index that LIBSVM text gives to the first column of X.
     notes : tuple of str
         What the reader inferred or left out.
+    groups : array of str of shape (n,), or None
+        For ranking: each row's `qid` in LIBSVM text, or its cell in a table's group column.
     """
 
     X: Data
@@ -35,6 +37,7 @@ class Dataset:
     label: str | None = None
     first_index: int = 1
     notes: tuple[str, ...] = ()
+    groups: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,7 @@ class ColumnOptions:
     skip_missing: bool
     trained: Trained | None
     first_index: int | None = None
+    group: str | None = None
 
 
 def quoted(text: str) -> str:

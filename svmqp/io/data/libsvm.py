@@ -17,7 +17,7 @@ SNIFFED = 2**20  # characters; rows with no stored feature are short, so a pair 
 # The first token has no field separator, which tells `1 3:0.5` from a table's `0.5,2024-01-01 12:30`.
 ROW = re.compile(r"^[ \t]*[^\s#;,]+(?:[ \t]+qid:\d+)?(?:[ \t]+-?\d+:[^\s:;,]+)+[ \t]*(?:#.*)?$", re.MULTILINE)
 CONTENT = re.compile(r"^[ \t]*[^\s#]+[ \t]+[^\s#]", re.MULTILINE)
-LINE = re.compile(rb"\s*(?P<label>[^\s#]+)\s*(?:qid[^\s:#]*:[^\s#]*\s*)?(?P<pairs>[^#]*)")  # up to any comment
+LINE = re.compile(rb"\s*(?P<label>[^\s#]+)\s*(?:qid[^\s:#]*:(?P<group>[^\s#]*)\s*)?(?P<pairs>[^#]*)")
 
 
 def is_libsvm(text: str) -> bool:
@@ -30,19 +30,23 @@ def read_libsvm(text: str, request: ColumnOptions) -> Dataset:
     """X is as wide as the highest index, and no narrower than a trained model."""
     if request.label is not None or request.drop:
         raise InvalidProblemError("this is LIBSVM text, which has no columns to name; leave out --label and --drop.")
-    X, y = _parsed(text)
+    if request.group is not None:
+        raise InvalidProblemError("this is LIBSVM text, whose groups are its qid: values; leave out --group.")
+    X, y, qids = _parsed(text)
     _check_finite(X, y)
     first, notes = _first_index(X, request)
     width = max(X.shape[1] - first, request.trained.n_features if request.trained else 1)
     X = sparse.csr_array((X.data, X.indices - first, X.indptr), shape=(X.shape[0], width))
     if X.nnz <= np.iinfo(np.int32).max:
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-    return Dataset(X, whole_if_possible(y), first_index=first, notes=notes)
+    return Dataset(
+        X, whole_if_possible(y), first_index=first, notes=notes, groups=np.array(qids) if any(qids) else None
+    )
 
 
-def _parsed(text: str) -> tuple[Data, np.ndarray]:
-    """X with column j for index j."""
-    rows, labels = RowParser(), []
+def _parsed(text: str) -> tuple[Data, np.ndarray, list[str]]:
+    """X with column j for index j, the labels, and each qid or "". Comments are left out."""
+    rows, labels, qids = RowParser(), [], []
     limit = f"is past the limit of {MAX_INDEX:,}. Renumber the features, or hash them into a smaller range."
     for number, line in enumerate(io.BytesIO(text.encode()), start=1):
         if not (parts := LINE.match(line)):
@@ -50,6 +54,7 @@ def _parsed(text: str) -> tuple[Data, np.ndarray]:
         try:
             labels.append(float(parts["label"]))
             rows.add(parts["pairs"])
+            qids.append(parts["group"].decode() if parts["group"] else "")
         except OverflowError:
             index = max(re.findall(r"([^\s:]+):", parts["pairs"].decode()), key=len)
             raise InvalidProblemError(f"line {number}: the feature index {quoted(index)} {limit}") from None
@@ -61,7 +66,7 @@ def _parsed(text: str) -> tuple[Data, np.ndarray]:
     X, y = rows.matrix(), np.array(labels)
     if X.shape[1] - 1 > MAX_INDEX:
         raise InvalidProblemError(f"row {_row_of(X, X.indices.argmax())}: the feature index {X.shape[1] - 1} {limit}")
-    return X, y
+    return X, y, qids
 
 
 def _check_finite(X: Data, y: np.ndarray) -> None:

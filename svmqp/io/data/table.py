@@ -11,7 +11,7 @@ import numpy as np
 from svmqp.arrays import Array
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.cells import GROUPED, DecimalMark, is_missing, is_word, numbers, whole_if_possible
-from svmqp.io.data.columns import Choice, Columns, choose
+from svmqp.io.data.columns import Choice, Columns, choose, position
 from svmqp.io.data.dataset import LISTED, ColumnOptions, Dataset, listed, quoted
 from svmqp.io.data.layout import Row, find_layout
 
@@ -57,6 +57,8 @@ class Converter:
         self.faults, self.mark = Faults(), DecimalMark(request.decimal)
         self.lines: list[int] = []
         self.labels: list[str] = []
+        self.groups: list[str] = []
+        self.group = None if request.group is None else position(columns, request.group)
         self.incomplete: set[int] = set()
 
     def place(self, column: int, offset: int, row: int) -> str:
@@ -68,6 +70,10 @@ class Converter:
         cells = list(zip(*(row.cells for row in batch), strict=True))
         if self.choice.label is not None:
             self.labels += cells[self.choice.label]
+        if self.group is not None:
+            self.groups += cells[self.group]
+            for row in np.flatnonzero(list(map(is_missing, cells[self.group]))).tolist():
+                self._fault(cells[self.group][row], self.group, offset + row)
         return np.column_stack([self._numbers(cells[column], column, offset) for column in self.choice.features])
 
     def targets(self) -> Array | None:
@@ -107,18 +113,21 @@ def read_table(text: str, request: ColumnOptions) -> Dataset:
     choice = choose(columns, list(zip(*(row.cells for row in layout.sample), strict=True)), request)
     converter = Converter(columns, choice, request)
     X = np.concatenate([converter.features(batch) for batch in _batches(layout.rows, columns.width)])
-    y = converter.targets()
+    y, groups = converter.targets(), None if converter.group is None else np.array(converter.groups)
     converter.faults.check()
     notes = [*layout.notes, *converter.mark.verdict(), *choice.notes]
     if skipped := sorted(converter.incomplete):
         if len(skipped) == len(X):
             raise InvalidProblemError("every row has a missing value. Leave the empty columns out with --drop.")
-        X, y = np.delete(X, skipped, axis=0), None if y is None else np.delete(y, skipped)
+        X = np.delete(X, skipped, axis=0)
+        y, groups = (None if column is None else np.delete(column, skipped) for column in (y, groups))
         notes.append(f"left out for a missing value: line {listed(converter.lines[row] for row in skipped)}")
     if y is not None:
         y = y.astype(str) if y.dtype == object else whole_if_possible(y)
     names = tuple(map(columns.key, choice.features)) if columns.names else None
-    return Dataset(X, y, names, None if choice.label is None else columns.key(choice.label), notes=tuple(notes))
+    return Dataset(
+        X, y, names, None if choice.label is None else columns.key(choice.label), notes=tuple(notes), groups=groups
+    )
 
 
 def _batches(rows: Iterator[Row], width: int) -> Iterator[list[Row]]:

@@ -20,6 +20,7 @@ GROWTH = 5.0  # of σ in one iteration, and twice that after an easy one
 EASY = 6  # Newton steps
 ACCURACY = 2e-3  # of a subproblem, as a share of the gap that it starts from
 RADIUS = 0.5  # of the scores' last movement; the next is usually under a tenth of it
+CONSTRAINT_SHARE = 1e4  # of σ, beside soft terms; at 1 a solve with w ≥ 0 takes up to three times as long
 
 LAST_SIGMA = 100 / EPS  # over the mean ‖z‖²; by then the Newton system has lost ½‖w‖² altogether
 CLOSING = 100.0  # tolerances; the next iterate may then be the last, so Zᵀc must equal w to rounding
@@ -68,7 +69,15 @@ def _enough(point: Iterate, sigma: float) -> float:
 def _shares(dual: DualProblem) -> Vector:
     """In proportion to a variable's weight, so that merging duplicates changes nothing."""
     weights = 1 / dual.ridge if dual.ridge.all() else dual.high - dual.low
-    return weights / weights.mean() if np.isfinite(weights).all() else np.ones(dual.size)
+    finite = np.isfinite(weights)
+    if finite.all():
+        return weights / (weights.mean() or 1.0)
+    if dual.has_ridge or not weights[finite].any():
+        return np.ones(dual.size)
+    # A constraint stands against all the rows at once, so it starts stiffer than one of them, whatever its length.
+    lengths = dual.gram.diagonal[dual.rows]
+    stiff = CONSTRAINT_SHARE * lengths[finite].mean() / np.where(lengths > 0, lengths, np.inf)
+    return np.where(finite, weights / weights[finite].mean(), np.where(stiff > 0, stiff, 1.0))
 
 
 def _first_sigma(point: Iterate, length: float) -> tuple[float, float]:
@@ -78,7 +87,8 @@ def _first_sigma(point: Iterate, length: float) -> tuple[float, float]:
     with the root of the gap.
     """
     dual, square = point.dual, float(point.coef @ point.coef)
-    sigma = min(FIRST_SIGMA / length, (dual.high - dual.low).mean() / np.abs(dual.linear - dual.linear.mean()).mean())
+    widths = np.delete(dual.high - dual.low, dual.hard if len(dual.hard) < dual.size else [])
+    sigma = min(FIRST_SIGMA / length, widths.mean() / np.abs(dual.linear - dual.linear.mean()).mean() or np.inf)
     if not (square and point.relative_gap < 1):
         return sigma, np.inf
     sigma = max(sigma, square / point.size / np.sqrt(point.relative_gap + np.sqrt(EPS)))
