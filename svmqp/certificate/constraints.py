@@ -31,6 +31,7 @@ NEAR = 1e3  # times the worst violation: a constraint with more room takes no pa
 SPARE = 1e-4  # of the worst violation, added to each inequality for the error of the step itself
 MOST_TERMS = 4096  # in one step, which takes their cube in time
 TIGHT = 1e-6  # of ‖u‖·‖w‖ + |p|: a constraint with more room is not looked at for dependencies
+CANCELLED = 1e-12  # of a step
 COPIES = 8
 
 
@@ -62,7 +63,11 @@ def _repairs(primal: PrimalPoint) -> Iterator["_Repair"]:
     pinned, implied = _exact_dependencies(primal)
     if implied.any():
         terms, places = coordinate_terms(primal.presolved)
-        fixed = places[np.isin(terms, primal.presolved.dual.hard[pinned])]
+        chosen = np.isin(terms, primal.presolved.dual.hard[pinned])
+        if len(fixed := places[chosen]):
+            w = np.array(primal.normal.w)
+            w[fixed] = -primal.presolved.dual.linear[terms[chosen]] + 0.0
+            primal = replace(primal, normal=of_features(primal.presolved, w, primal.normal.coef, None))
         yield from (_Repair(primal, np.union1d(held, fixed), pinned, implied) for held in choices)
 
 
@@ -72,7 +77,8 @@ def _exact_dependencies(primal: PrimalPoint) -> tuple[Array, Array]:
     A repeated equality has no least singular value, and two opposite inequalities leave no room between them.
     """
     presolved, dual = primal.presolved, primal.presolved.dual
-    sizes = dual.magnitudes * math.sqrt(abs(primal.normal.square)) + np.abs(dual.linear)
+    length = math.sqrt(abs(primal.normal.square)) + TIGHT * float(np.abs(primal.normal.coef) @ dual.magnitudes)
+    sizes = dual.magnitudes * length + np.abs(dual.linear)
     tight = np.flatnonzero(violations(primal) >= -TIGHT * sizes[dual.hard])
     stated = np.arange(presolved.stated.size)[presolved.used][dual.hard]
     equations = {
@@ -241,7 +247,10 @@ class _Repair:
         if normal.w is not None:
             step = dual.by_row(change) @ dual.gram.features.Z
             step[self._held] = 0
-            return of_features(presolved, normal.w + step, normal.coef, extended)
+            w = normal.w + step
+            w[np.abs(w) <= CANCELLED * np.abs(step).max()] = 0  # or a constraint that forces a 0 is never met
+            w[self._held] = normal.w[self._held]
+            return of_features(presolved, w, normal.coef, extended)
         if normal.on_rows is not None:
             return of_rows(presolved, normal.on_rows + presolved.by_row(change), normal.coef, extended)
         return of_coefficients(presolved, normal.coef + change, extended)[0]

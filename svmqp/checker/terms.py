@@ -20,6 +20,7 @@ from svmqp.checker.bounds import PRECISIONS, Function, exact, rounded_up
 
 ZERO_SUM = 2.0**-50  # for each entry of a row, and of their absolute sum: with a smaller sum it does not touch b
 ROUNDING = 2.0**-36  # of the sizes that make up a constraint's residual: a model may miss it by so much
+DUST = 2.0**-46  # of the largest target: the same for a constraint on f, where the model is nearly 0
 UNDERFLOW = 2.0**-990
 Sparse = dict[int, Any]
 
@@ -241,6 +242,7 @@ class _Model:
         """Beside the terms of each residual: those of w·φ feature by feature, or those of Σ c·K."""
         points, hard = self.problem.points, [one for one in self.problem.terms if one.is_hard]
         used = {i for one in hard for i in one.weights}
+        level = arb(max(abs(one.target) for one in self.problem.terms))
         if self.is_explicit:
             absolute = replace(self, vector={k: abs(value) for k, value in self.vector.items()})
             sizes = {i: absolute._inner({k: abs(z) for k, z in points.features(i).items()}) for i in used}
@@ -253,7 +255,8 @@ class _Model:
         for one in hard:
             size = sum((abs(v * self.vector.get(k, 0)) for k, v in one.form.items()), abs(one.level * self.b))
             size += sum((abs(v) * sizes[i] for i, v in one.weights.items()), arb(abs(one.target)))
-            if not self._holds(one, ROUNDING * size + UNDERFLOW):
+            in_f = DUST * level * sum(map(abs, one.weights.values()), fmpq())
+            if not self._holds(one, ROUNDING * size + in_f + UNDERFLOW):
                 return False
         return True
 

@@ -147,7 +147,8 @@ def _room(bounds: Bounds, tight: Index) -> float:
     drift = dot(np.abs(implied.coef - coef), lengths)
     if base.w is not None and implied.w is not None:
         drift += float(np.linalg.norm(base.w - implied.w)) + implied.distance
-    return float((clearance / reach).min()) - drift
+    with np.errstate(divide="ignore", invalid="ignore"):  # a functional can be 0
+        return float((clearance / reach).min()) - drift
 
 
 def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: bool) -> tuple[Array, Vector]:

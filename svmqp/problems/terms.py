@@ -1,6 +1,7 @@
 """Builds a dual from losses and constraints that lie on combinations of values of f, or on w."""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -130,6 +131,20 @@ class TermBuilder:
         return Functionals(tuple(self._points), combinations, divisors, leftovers, forms)
 
 
+def _exact_kinks(dual: DualProblem, terms: Index, kinks: Vector, side: int) -> list[Fraction]:
+    """Those that may be the furthest to this side. A combination's sum has rounded, which is taken against it."""
+    sources, furthest = dual._sources, (side * kinks[terms]).max()
+    terms = terms[side * kinks[terms] >= furthest - 4 * EPS * abs(furthest)]
+    if sources is None:
+        return [Fraction(side * furthest)]
+    points = np.inf if dual._functionals is None else dual._functionals.combinations.shape[1]
+    stated = np.unique(
+        np.column_stack([sources.targets[terms], sources.gains[terms], dual.rows[terms] >= points]), axis=0
+    )
+    quotients = [(Fraction(target) / Fraction(gain), Fraction(EPS * is_sum)) for target, gain, is_sum in stated]
+    return [kink + side * abs(kink) * error for kink, error in quotients]
+
+
 def _lie_far_from_zero(targets: Vector) -> bool:
     """Whether presolve is to centre them. Margins are not, since the certificate reads them as they are."""
     return bool(len(targets) and targets.min() * targets.max() > 0)
@@ -159,17 +174,18 @@ def _without_repeats(of: Data, X: Data) -> Data:
 
 
 def zero_floor(dual: DualProblem) -> float | None:
-    """The gap's floor if a constant f costs nothing, so that the optimum is 0. Rounded targets need room to spare."""
+    """The gap's floor if a constant f costs nothing, so that the optimum is 0."""
     kinks: Vector = dual.targets - dual.linear
     grouped = dual.group >= 0
     wants_more, wants_less = dual.high > 0, dual.low < 0
     if dual.has_offsets or (~grouped & ((wants_more & (kinks > 0)) | (wants_less & (kinks < 0)))).any():
         return None
-    spare, rounded = np.zeros(dual.size), [] if dual._sources is None else dual._sources.is_rounded
-    spare[rounded] = 4 * EPS * np.abs(kinks[rounded])
-    least = (kinks + spare)[grouped & wants_more].max(initial=-np.inf)
-    if least > (kinks - spare)[grouped & wants_less].min(initial=np.inf):
-        return None
+    least, most = np.flatnonzero(grouped & wants_more), np.flatnonzero(grouped & wants_less)
+    if len(least) and len(most):
+        if kinks[least].max() > kinks[most].min() + 4 * EPS * np.abs(kinks[grouped]).max():
+            return None
+        if max(_exact_kinks(dual, least, kinks, 1)) > min(_exact_kinks(dual, most, kinks, -1)):
+            return None
     level = float(np.abs(kinks).max(initial=0))
     with np.errstate(divide="ignore", invalid="ignore"):
         prices = np.fmin(dual.caps, level / dual.ridge)

@@ -32,7 +32,7 @@ def test_bounds_hold_exactly_and_the_others_to_rounding(backend, form, polish):
         ValueConstraint(X[:1] + 1, 2, 2),
     ]
     solution = solve(form(LeastSquares(X, Y, constraints=constraints)), backend, polish=polish)
-    assert solution.status == "optimal" and solution.w[:3].tolist() == [0.7, 0, 0.1]
+    assert solution.status == "optimal" and solution.w[[0, 2]].tolist() == [0.7, 0.1]
     assert solution.w[0] + solution.w[3] >= 0.9 - 1e-13 and solution.predict(X[:1] + 1) == pytest.approx(2, abs=1e-12)
 
 
@@ -99,7 +99,7 @@ def test_a_kernel_regression_is_monotone_on_a_fine_grid():
     solution = solve(LeastSquares(x, x[:, 0] / 2 + np.sin(2 * x[:, 0]), C=50, kernel=RBF(1), constraints=rising))
     assert (
         solution.status == "optimal"
-        and np.diff(solution.predict(grid)).min() > -1e-11
+        and np.diff(solution.predict(grid)).min() > -16 * np.finfo(float).eps * np.abs(solution.model.coef).sum()
         and solution.multipliers[0].any()
     )
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data, Vector
 from svmqp.backends.adapter import is_margin_primal, is_tall_dual
-from svmqp.qp import MarginRows, QuadraticProgram, SignedGram
+from svmqp.qp import Diagonal, MarginRows, QuadraticProgram, SignedGram
 
 Triple = tuple[Vector, Vector, Vector]
 
@@ -86,6 +86,44 @@ class Margins(FeatureRows):
         return np.concatenate([x, np.maximum(self.M @ x - self.c, 0)]) if self._slack else x, u, np.zeros(0)
 
 
+class MixedSlack(FeatureRows):
+    """The same for a primal in which a row has no ξ, one with a price, one with a curvature, or one of each."""
+
+    def __init__(self, qp: QuadraticProgram, first: int) -> None:
+        G, curvature = qp.G.to_sparse().tocsc(), qp.P.diagonal()
+        super().__init__(-G[:, :first].tocsr(), np.zeros((len(qp.h), 0)))
+        self.diagonal, self.P = curvature[:first], sparse.diags_array(curvature[:first])
+        self.q, self.c, self.low = qp.q[:first], qp.h, np.zeros(len(qp.h))
+        self._rows, self._is_squared = G[:, first:].indices, curvature[first:] > 0
+        self.high, self.softness = self.low + np.inf, self.low.copy()
+        self.high[self._rows[~self._is_squared]] = qp.q[first:][~self._is_squared]
+        self.softness[self._rows[self._is_squared]] = 1 / curvature[first:][self._is_squared]
+
+    def begin(self, start: Vector) -> tuple[Vector, Vector]:
+        return start[: len(self.q)], self.low
+
+    def lift(self, x: Vector, u: Vector) -> Triple:
+        lacking = np.maximum(self.M @ x - self.c, 0)
+        squared = np.minimum(lacking, np.where(self.softness > 0, self.high, 0) * self.softness)
+        slack = np.where(self._is_squared, squared[self._rows], (lacking - squared)[self._rows])
+        return np.concatenate([x, slack]), u, np.zeros(0)
+
+
+def _first_slack(qp: QuadraticProgram) -> int | None:
+    """Where the ξ of such a primal begin, or None if the QP is not one."""
+    if len(qp.b) or not isinstance(qp.P, Diagonal) or np.isfinite(qp.ub).any():
+        return None
+    G, curvature = qp.G.to_sparse().tocsc(), qp.P.diagonal()
+    is_single = (np.diff(G.indptr) == 1) & (G.sum(axis=0) == -1)
+    is_squared, is_priced = (
+        (curvature > 0) & (qp.q == 0) & np.isinf(qp.lb),
+        (curvature == 0) & (qp.q >= 0) & (qp.lb == 0),
+    )
+    first = int(np.flatnonzero(~(is_single & (is_squared | is_priced))).max(initial=0)) + 1
+    kinds = 2 * G[:, first:].indices + is_squared[first:]
+    return first if np.isinf(qp.lb[:first]).all() and 0 < len(kinds) == len(np.unique(kinds)) else None
+
+
 class Factored(FeatureRows):
     """A dual with P = ZZᵀ + ridge, flat in all but d directions, where L-BFGS-B would crawl.
 
@@ -108,4 +146,6 @@ class Factored(FeatureRows):
 def as_rows(qp: QuadraticProgram, P: Any) -> SaddleForm:
     if is_margin_primal(qp):
         return Margins(qp)
+    if (first := _first_slack(qp)) is not None:
+        return MixedSlack(qp, first)
     return Factored(qp) if is_tall_dual(qp) else Constraints(qp, P)
