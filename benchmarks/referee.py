@@ -17,6 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from svmqp import limits
 from svmqp.dispatch.startup import startup
 from svmqp.testing.recipes import KINDS, RESIDUALS
+from tests.mixtures import refereed_mixture
 from tests.referee import refereed
 
 OUTCOMES = ("optimal", "not certified", "not separable", "refused", "solver failed", "false claim", "crash")
@@ -26,7 +27,9 @@ def outcomes(seed):
     startup.skip()
     try:
         with limits(threads=1):
-            return refereed(seed, list(RESIDUALS) if seed % 6 < 2 else KINDS)
+            if seed % 8 >= 6:
+                return refereed_mixture(seed)
+            return refereed(seed, list(RESIDUALS) if seed % 8 < 2 else KINDS)
     except Exception as error:
         print(f"seed {seed}: {error!r}", file=sys.stderr, flush=True)
         return Counter({("solve", "false claim" if isinstance(error, AssertionError) else "crash"): 1})

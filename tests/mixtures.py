@@ -116,6 +116,21 @@ def _constraint(random, kind, X, hidden, w, may_be_equality):
             return ValueConstraint(X, *around(A @ hidden(X)), of=A)
 
 
+def _named(random, risk):
+    """A named problem on the same rows, with the same constraints."""
+    n, C = risk.X.shape[0], 10 ** random.uniform(-3, 4)
+    y = random.normal(size=n) * random.choice([1, 1e4]) + random.choice([0, 0, 1.7e9])
+    more = {name: getattr(risk, name) for name in ("kernel", "intercept", "l1", "constraints")}
+    more["weights"] = np.r_[1, 1, random.choice([0, 0.3, 1], n - 2)]
+    match random.integers(4):
+        case 0:
+            return svmqp.Ranking(risk.X[:30], y[:30], C=C, kernel=risk.kernel, groups=random.integers(2, size=n)[:30])
+        case 1:
+            return svmqp.SoftMargin(risk.X, np.arange(n) % 2, C=C, margins=random.uniform(-1, 2, n), **more)
+    kinds = svmqp.EpsilonRegression, svmqp.QuantileRegression, svmqp.HuberRegression, svmqp.LeastSquares
+    return kinds[random.integers(4)](risk.X, y, C=C, **more)
+
+
 def by_hand(problem, costs):
     """The optimum, with φ from an eigendecomposition of the kernel at the rows and the constraints' points."""
     n, on_f = (
@@ -170,6 +185,7 @@ def refereed_mixture(seed):
     with warnings.catch_warnings(action="ignore"):
         try:
             problem = mixture(seed, _spoiled).problem
+            problem = problem if random.random() < 0.6 else _named(random, problem)
             solution = svmqp.solve(form(problem), backend, polish=bool(random.random() < 0.8), time_limit=2.0)
         except svmqp.SvmqpError as error:
             if isinstance(error, svmqp.BackendError) and backend == "native":
