@@ -270,8 +270,7 @@ class _Model:
             one for j, one in enumerate(terms) if one.is_hard and (j in hint.pinned or one.low is one.high is None)
         ]
         if distinct := self._spanning(equalities, hint):
-            steps = {one: self._functional(one, hint.held) for one in distinct}
-            units = [replace(self, vector=steps[one], b=arb(one.level)) for one in distinct]
+            units = [self._step(one, hint) for one in distinct]
             H = arb_mat([[unit._value(one) for unit in units] for one in distinct])
             try:
                 sizes = H.solve(arb_mat([[self.shortfall(one)] for one in distinct])).entries()
@@ -282,6 +281,14 @@ class _Model:
                 self, vector=vector, b=sum((size * unit.b for size, unit in zip(sizes, units, strict=True)), self.b)
             )
         return model if model.is_feasible(set(equalities)) else None
+
+    def _step(self, one: Term, hint: Nearby) -> "_Model":
+        """The change of the model that raises this term fastest, about the hint's centre."""
+        centre = dict(enumerate(map(arb, hint.model.plane[1]))) if hint.model.plane else {}
+        vector = _total([(1, self._functional(one)), (-one.level, centre)])
+        vector = {k: value for k, value in vector.items() if k not in hint.held}
+        step = replace(self, vector=vector)
+        return replace(step, b=one.level - step._inner(centre))
 
     def _spanning(self, equalities: list[Term], hint: Nearby) -> list[Term]:
         """Some that imply them all, with the held coordinates as they are. This is decided in rationals."""
@@ -301,15 +308,14 @@ class _Model:
     def _value(self, one: Term) -> arb:
         """t, without the scores of all the points."""
         if self.is_explicit:
-            return self._inner(self._functional(one, set())) + one.level * self.b
+            return self._inner(self._functional(one)) + one.level * self.b
         scores = self.problem.points.scores(list(one.weights), self.vector)
         return sum((v * score for v, score in zip(one.weights.values(), scores, strict=True)), one.level * self.b)
 
-    def _functional(self, one: Term, held: set[int]) -> Sparse:
+    def _functional(self, one: Term) -> Sparse:
         if not self.is_explicit:
             return {i: arb(weight) for i, weight in one.weights.items()}
-        features = _total([(1, _features(self.problem.points, one.weights)), (arb(1), one.form)])
-        return {k: value for k, value in features.items() if k not in held and not value.is_zero()}
+        return _total([(1, _features(self.problem.points, one.weights)), (arb(1), one.form)])
 
     def _holds(self, one: Term, spare: arb) -> bool:
         shortfall = self.shortfall(one)

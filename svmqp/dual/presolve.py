@@ -57,9 +57,10 @@ class Presolved:
                 stated._sources.is_rounded, np.full(len(stated._sources.is_rounded), UNIT), stated.size
             )[self.used]
             self.linear_error += self.rounded * (np.abs(linear) + 2 * abs(self.target_offset))
-        dropped: dict[str, Any] = {"targets": 0.0, "slack_signs": None, "_functionals": None, "_sources": None}
         gram = workspace.gram(self.centred)
-        self.dual = replace(dual, rows=workspace.index[self.rows], linear=linear, gram=gram, **dropped)
+        self.dual = replace(
+            dual, rows=workspace.index[self.rows], linear=linear, targets=0.0, slack_signs=None, gram=gram
+        )
 
     def _allows_centring(self, dual: DualProblem) -> bool:
         """Only explicit features keep a shift apart from terms that have no b, and from the repair of constraints."""

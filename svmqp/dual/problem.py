@@ -3,7 +3,7 @@
 import math
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -82,8 +82,8 @@ class DualProblem:
     gap_floor: float | None = None
     known_lower_bound: float = -math.inf
     gram: Gram = None  # type: ignore[assignment]
-    _functionals: Any = None  # the `Functionals` that `rows` number after the training rows
-    _sources: Any = None  # the `Sources` of the terms
+    _functionals: ClassVar[Any] = None  # an `OpenDual` has these two
+    _sources: ClassVar[Any] = None
 
     def __post_init__(self) -> None:
         """From here on the fields up to `totals` are arrays."""

@@ -1,9 +1,10 @@
 """Where the terms of a dual came from, for a problem that is stated with losses and constraints."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from svmqp.arrays import Index, Vector, frozen, sums_by
+from svmqp.dual.problem import DualProblem
 
 
 class ConstraintTerms(NamedTuple):
@@ -26,3 +27,11 @@ class Sources:
     def multipliers(self, stated: Vector) -> tuple[Vector, ...]:
         """For each constraint, from the a of every term."""
         return tuple(frozen(sums_by(one.places, stated[one.terms], one.length)) for one in self.constraints)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OpenDual(DualProblem):
+    """Its `rows` go on past the training rows to number the `Functionals`, if it has any."""
+
+    _functionals: Any  # type: ignore[misc]
+    _sources: Sources  # type: ignore[misc]

@@ -1,6 +1,6 @@
 """Builds a dual from losses and constraints that lie on combinations of values of f, or on w."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from svmqp.arrays import EPS, Array, Data, Index, Vector, exact_sum
 from svmqp.dual.problem import FLOOR_SHARE, DualProblem
-from svmqp.dual.sources import ConstraintTerms, Sources
+from svmqp.dual.sources import ConstraintTerms, OpenDual, Sources
 from svmqp.engine.functionals import Functionals
 from svmqp.engine.rows import distinct_rows
 from svmqp.engine.workspace import Workspace
@@ -115,8 +115,8 @@ class TermBuilder:
         is_rounded = (np.abs(np.frexp(terms["gains"])[0]) != 0.5) | (grouped & (terms["kinds"] == COMBINATION))
         parts = terms["gains"], terms["stated"], np.flatnonzero(is_rounded), losses, by_term, tuple(self._constraints)
         bounds, group = (terms["low"], terms["high"], terms["ridge"]), np.where(grouped & has_b, 0, -1)
-        dual = DualProblem(rows, linear + 0.0, *bounds, group, [0.0] * has_b, targets=targets)
-        return replace(dual, _functionals=functionals if functionals.any else None, _sources=Sources(*parts))
+        known: dict[str, Any] = {"_functionals": functionals if functionals.any else None, "_sources": Sources(*parts)}
+        return OpenDual(rows, linear + 0.0, *bounds, group, [0.0] * has_b, targets=targets, **known)
 
     def _functionals(self) -> Functionals:
         n, d = self._workspace.X.shape

@@ -159,7 +159,7 @@ def test_the_terms_of_the_gap_add_up_to_primal_less_dual():
         ({"linear": [1, 2, 3]}, "linear has the shape"),
         ({"linear": [0, np.nan]}, r"linear\[1\] is nan"),
         ({"targets": np.inf}, "targets"),
-        ({"low": 0.5}, r"low\[0\] is 0.5"),
+        ({"low": 1.5}, r"low\[0\] is above"),
         ({"high": np.nan}, r"high\[0\] is nan"),
         ({"ridge": -1}, "ridge"),
         ({"ridge": np.inf}, "ridge"),
@@ -188,7 +188,7 @@ def test_a_constraint_on_one_side_leaves_the_loss_on_the_other(side):
 @pytest.mark.parametrize(
     ("stated", "advice"),
     [
-        (DualProblem([0, 1, 2], [0.1, -0.7, 0.3], -np.inf, np.inf), "meet the hard terms"),
+        (DualProblem([0, 1, 1], [0.1, -0.7, 0.3], -np.inf, np.inf), "meet the hard terms"),
         (DualProblem([0, 1, 2], -1, 0, 1, totals=[0]), "c is y·α"),
     ],
 )
