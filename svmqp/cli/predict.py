@@ -57,6 +57,9 @@ def _scores(predictor: "Predictor", predictions: Array, y: Array, groups: Array 
     if predictor.classes is None and y.dtype.kind == "U":
         note("warning: the labels are not all numbers, so there is no score")
         return {}
+    if (predictor.settings or {}).get("grouped") and groups is None:
+        note("note: there is no score, since the model was fitted with groups; name their column with --group")
+        return {}
     if predictor.problem == "ranking":
         return _ranking_scores(predictions, y, groups)
     if predictor.classes is None:

@@ -17,6 +17,7 @@ from svmqp.engine.rows import equilibrated
 from svmqp.errors import InfeasibleError, UnsupportedError
 from svmqp.text import listed
 
+ROUNDING = 1e-13  # of the bounds that add up to a contradiction
 MOST_SECONDS = 60.0  # for the linear program
 
 
@@ -37,7 +38,10 @@ def require_feasible(presolved: Presolved, seconds: float) -> None:
     named = [(f"constraints[{k}]", values) for k, values in enumerate(multipliers)]
     named.append(("the hard terms of the loss", own))
     parts = [f"{name} (rows {listed(np.flatnonzero(values).tolist(), 8)})" for name, values in named if values.any()]
-    raise InfeasibleError(f"No model can meet {' and '.join(parts)} together. Loosen or drop one.", multipliers, own)
+    remedy = "Loosen or drop one."
+    if ray @ sources.targets <= ROUNDING * np.abs(ray) @ np.abs(sources.targets):
+        remedy = "They conflict only because their numbers were rounded, so loosen one by a relative 1e-9."
+    raise InfeasibleError(f"No model can meet {' and '.join(parts)} together. {remedy}", multipliers, own)
 
 
 def _support(presolved: Presolved, seconds: float) -> Index | None:

@@ -155,8 +155,9 @@ def require_valid(dual: Any, n_rows: int) -> None:
         if total > exact_sum(dual.high[members]) + spare or total < exact_sum(dual.low[members]) - spare:
             way = "falls" if total > exact_sum(dual.high[members]) else "grows"
             raise InvalidProblemError(
-                f"There is no minimum in b: the objective falls without end as b {way}, since the c of group {g} "
-                f"cannot add up to {total:g}."
+                f"There is no minimum in b: the objective falls without end as b {way}. Within their bounds, the "
+                f"multipliers of the terms that touch {'b' if len(dual.totals) == 1 else f'intercept {g}'} cannot "
+                f"add up to {total:g}."
             )
     if not all(dual.caps[members].any() for members in dual.members or [slice(None)]):
         raise InvalidProblemError("The dual, and each of its groups, needs a term whose bounds differ.")

@@ -142,7 +142,7 @@ class FunctionalFeatures(FeatureGram):
         combined = M @ base.Z
         if functionals.leftovers.any() and base.centre.any():
             combined = combined + sparse.csr_array(functionals.leftovers[:, None]) @ sparse.csr_array(base.centre[None])
-        is_sparse = sparse.issparse(base.Z) or forms.shape[0] * base.width > 4 * base.Z.size + 2**16
+        is_sparse = sparse.issparse(base.Z) or forms.shape[0] * base.width > base.Z.size + 2**14
         blocks = [base.Z, combined, forms] if forms.shape[0] else [base.Z, combined]
         parts = [sparse.csr_array(part) if is_sparse else dense(part) for part in blocks]
         super().__init__(stacked(parts), base.centre, kernel)

@@ -38,6 +38,10 @@ class Gram(ABC):
         """The matrix itself if it is a `FeatureGram`, which knows a Z with K = ZZᵀ; else None."""
         return None
 
+    @property
+    def is_stored(self) -> bool:
+        return False
+
     @abstractmethod
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
         """K[rows, cols], as a new array."""
@@ -173,6 +177,10 @@ class KernelGram(Gram):
         self.columns = None
         self._stored = LargeStoredEvaluator(self.evaluator.block(self._everything, self._everything))
         self.cost = self._stored.cost
+
+    @property
+    def is_stored(self) -> bool:
+        return isinstance(self._source, StoredEvaluator)
 
     @property
     def _source(self) -> KernelEvaluator:

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Data, Vector, frozen
+from svmqp.arrays import Array, Data, Vector, frozen, mean_row_length
 from svmqp.dual.problem import DualProblem
 from svmqp.errors import InvalidProblemError
 from svmqp.problems.base import Interpretation, Problem, check_kernel_fits
-from svmqp.problems.terms import TermBuilder
+from svmqp.problems.terms import ZERO_SUM, TermBuilder
+from svmqp.resources import over_budget
+from svmqp.rounding import EXTENDED
 from svmqp.validation import as_matrix, as_number, as_range, as_rows, in_column_order
 
 
@@ -95,7 +97,11 @@ class Constrained(Problem):
     def _finished(self, builder: TermBuilder, by_term: bool) -> DualProblem:
         losses = builder.size
         if self.l1:
-            builder.add(builder.coordinates(), 0.0, -self.l1, self.l1)
+            # Where bounds give w a sign, |w| is linear. That spares solvers two kinks in one place.
+            bounds = [one for one in self._constraints if one.on_w and one.A is None]
+            positive, negative = np.any([one.lb >= 0 for one in bounds], 0), np.any([one.ub <= 0 for one in bounds], 0)
+            low, high = np.where(negative & ~positive, self.l1, -self.l1), np.where(positive, -self.l1, self.l1)
+            builder.add(builder.coordinates(), 0.0, low, high)
         for on_w, A, points, lb, ub in self._constraints:
             if on_w:
                 builder.constrain(builder.coordinates() if A is None else builder.forms(A), lb, ub)
@@ -118,7 +124,11 @@ class Constrained(Problem):
 
     def _checked(self, given: Any, name: str) -> Constraint:
         if isinstance(given, ValueConstraint):
-            return Constraint(False, given.of, self._points(given.X, name), given.lb, given.ub)
+            points = self._points(given.X, name)
+            idle = self._cancels(given.of, self.X if points is None else points) & (given.lb <= 0) & (given.ub >= 0)
+            return Constraint(
+                False, given.of, points, np.where(idle, -np.inf, given.lb), np.where(idle, np.inf, given.ub)
+            )
         from scipy import optimize
 
         if not isinstance(given, optimize.Bounds | optimize.LinearConstraint):
@@ -132,6 +142,18 @@ class Constrained(Problem):
         ends = (end[0] if np.shape(end) == (1,) else end for end in (given.lb, given.ub))  # SciPy makes a number so
         lb, ub = as_range(next(ends), next(ends), (f"{name}.lb", f"{name}.ub"), d if A is None else A.shape[0])
         return Constraint(True, A, None, lb, ub)
+
+    def _cancels(self, A: Data | None, points: Data) -> Array | bool:
+        """Whether a row of three or more points is 0 for every linear f but for rounding, as a second difference is."""
+        if A is None or not self.kernel._is_linear:
+            return False
+        features = sparse.hstack(
+            [sparse.csr_array(points), np.ones((points.shape[0], int(self.intercept)))], format="csr"
+        )
+        if over_budget(8 * np.minimum(np.diff(A.indptr) * mean_row_length(features), features.shape[1]).sum()):
+            return False
+        excess = abs(A.astype(EXTENDED) @ features) - ZERO_SUM * (abs(A) @ abs(features))
+        return (np.diff((excess > 0).indptr) == 0) & (np.diff(A.indptr) > 2)
 
     def _require_w(self, name: str) -> None:
         if not self.kernel._is_linear:

@@ -185,3 +185,21 @@ def test_both_model_formats_hold_what_the_constraints_add(more, tmp_path):
 def test_the_sample_of_a_constrained_risk_still_loads():
     loaded = load_model(Path(__file__).parents[1] / "io" / "samples" / "risk-v2.svmqp")
     assert loaded.problem == "regularized-risk" and loaded.predict([[0.0, 7.0], [2.0, 0.0]]) == pytest.approx([2, 4])
+
+
+def test_a_row_that_is_all_rounding_does_not_bind():
+    convex = ValueConstraint(np.outer(np.linspace(0, 6, 11), ONES), 0, of=np.diff(np.eye(11), 2, axis=0))
+    solution = solve(problem := LeastSquares(X, Y, constraints=convex))
+    assert solution.w == pytest.approx(solve(LeastSquares(X, Y)).w) and verify(problem, solution).holds
+
+
+def test_a_conflict_by_rounding_is_called_that():
+    with pytest.raises(InfeasibleError, match="numbers were rounded"):
+        solve(LeastSquares(X[:, :3], Y, constraints=[Bounds(0, 1 / 3), LinearConstraint([1, 1, 1], 1, 1)]))
+
+
+def test_bounds_and_l1_on_wide_rows_take_few_iterations():
+    wide = np.random.default_rng(0).normal(size=(40, 600))
+    problem = SoftMargin(wide, wide[:, 0] > 0, l1=1, constraints=Bounds(0))
+    solution = solve(problem, polish=False)
+    assert solution.run.iterations < 30 and solution.objective == pytest.approx(solve(problem, "cvxopt").objective)

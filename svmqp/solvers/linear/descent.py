@@ -26,7 +26,7 @@ def descent_iterates(point: Iterate) -> Iterator[Iterate]:
     """Ends once it has cost as much as it is likely to save Newton's method: at once, for tall data."""
     dual, design, d = point.dual, point.design, point.design.gram.width
     cost = dual.gram.cost + ROW_ENTRIES
-    if d <= FEW_FEATURES or _newton_cost(point, dual.size) < PASSES_A_ROUND * dual.size * cost:
+    if d <= FEW_FEATURES or _newton_cost(point, np.arange(dual.size)) < PASSES_A_ROUND * dual.size * cost:
         return
     length = float(dual.gram.diagonal.mean()) or 1.0
     penalty = np.append(np.full(design.groups, PENALTY * length), 0.0)  # for each b
@@ -36,7 +36,7 @@ def descent_iterates(point: Iterate) -> Iterator[Iterate]:
     x, excess, spent = point.x.copy(), np.zeros(design.length - d), 0.0
     for turn in count():
         chosen = _active(point)
-        if spent > _newton_cost(point, len(chosen)):
+        if spent > _newton_cost(point, chosen):
             return
         work = len(chosen) * cost
         most = min(PASSES_A_ROUND * dual.size * cost, LONGEST_ROUND) // work
@@ -56,7 +56,8 @@ def _active(point: Iterate) -> Index:
     return np.flatnonzero(violating | ~(np.abs(gradient) > REACH * typical))
 
 
-def _newton_cost(point: Iterate, free: int) -> float:
+def _newton_cost(point: Iterate, chosen: Index) -> float:
+    free = len(chosen) - int(np.count_nonzero(point.design.is_single[chosen]))
     order = min(free, point.design.gram.width)
     step = order**3 / 3 / FLOPS_AN_ENTRY if order <= largest_factor() else CG_STEPS * free * point.dual.gram.cost
     return NEWTON_STEPS * step

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,14 @@ class Design:
     @property
     def length(self) -> int:
         return self.gram.width + self.groups + 1
+
+    @cached_property
+    def is_single(self) -> Array:
+        """For each variable, whether it has no b and a sparse row of one entry."""
+        if not sparse.issparse(self.gram.Z):
+            return np.zeros(len(self.rows), bool)
+        starts = self.gram.Z.indptr
+        return (starts[self.rows + 1] - starts[self.rows] == 1) & (self.slots == self.length - 1)
 
     def part(self, chosen: Index) -> "Design":
         return Design(self.gram, self.packed, self.rows[chosen], self.slots[chosen], self.groups, self.checkpoint)

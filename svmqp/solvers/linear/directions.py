@@ -1,11 +1,12 @@
-"""Three ways to solve the Newton system (I_w + A_Fᵀ diag(rates) A_F) step = gradient, for the free variables F."""
+"""Four ways to solve the Newton system (I_w + A_Fᵀ diag(rates) A_F) step = gradient, for the free variables F."""
 
 import math
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
-from svmqp.arrays import Array, Index, Vector
+from svmqp.arrays import Array, Index, Vector, dense, sums_by
 from svmqp.resources import memory_budget
 from svmqp.solvers.linear.design import Design
 from svmqp.solvers.ridge import regular_cholesky
@@ -13,6 +14,7 @@ from svmqp.solvers.ridge import regular_cholesky
 FEW_FEATURES = 128  # their factor costs less than the bookkeeping for a smaller one
 LARGEST_FACTOR = 2500  # rows of a Cholesky factor that takes about a fifth of a second
 STIFF = 1e9  # rate·‖z‖² from which the system by rows loses the small features, which that by features keeps
+DENSE_SHARE = 0.05  # of nonzeros, from which BLAS multiplies a dense copy faster
 CG_ACCURACY = 0.05  # of the gradient; the free set changes too often for more to pay
 CG_STEPS = 500
 
@@ -39,6 +41,9 @@ class Directions:
         chosen = np.flatnonzero(free)
         counts = np.bincount(self._design.slots[chosen] - self._width, minlength=self._design.groups)
         lent = self._lent * (counts[: self._design.groups] == 0)
+        coupled = chosen[~self._design.is_single[chosen]] if self._width > FEW_FEATURES else chosen
+        if len(chosen) - len(coupled) > FEW_FEATURES and len(coupled) < min(self._width / 2, self._largest):
+            return self._with_diagonal(chosen, coupled, gradient, lent)
         if self._width <= self._largest and (self._width <= max(len(chosen), FEW_FEATURES) or self._stiff):
             return self._by_features(free, chosen, gradient, lent)
         if 0 < len(chosen) <= self._largest:
@@ -62,17 +67,35 @@ class Directions:
         return step
 
     def _by_rows(self, free: Array, gradient: Vector, lent: Vector) -> Vector:
-        """With δ = rates·(A step): (K + 1/rates) δ − E step_b = Z g_w and Eᵀδ = g_b, and step_w = g_w − Zᵀδ."""
-        d, size = self._width, self._width + len(lent)
         self._update_gram(free)
-        part, step = self._design.part(self._known), gradient.copy()
-        step[d:] = 0
+        return self._through_gram(self._known, self._K.T, 1.0, gradient, lent)
+
+    def _with_diagonal(self, chosen: Index, coupled: Index, gradient: Vector, lent: Vector) -> Vector:
+        """Terms on one coordinate, as of L1 and of bounds, only add to the diagonal, however many they are."""
+        gram, rows, singles = self._design.gram, self._design.rows, np.setdiff1d(chosen, coupled, assume_unique=True)
+        own = gram.Z[rows[singles]]
+        diagonal = 1 + sums_by(own.indices, self._rates[singles] * own.data**2, self._width)
+        Z = gram.Z[rows[coupled]] @ sparse.diags_array(diagonal**-0.5)
+        Z = Z.toarray() if Z.nnz > DENSE_SHARE * Z.shape[0] * Z.shape[1] else Z
+        return self._through_gram(coupled, dense(Z @ Z.T), diagonal, gradient, lent)
+
+    def _through_gram(
+        self, chosen: Index, K: Array, diagonal: Vector | float, gradient: Vector, lent: Vector
+    ) -> Vector:
+        """For the diagonal D and K = Z D⁻¹ Zᵀ, with δ = rates·(A step):
+
+        (K + 1/rates) δ − E step_b = Z D⁻¹ g_w and Eᵀδ = g_b, and then D step_w = g_w − Zᵀδ.
+        """
+        d, size = self._width, self._width + len(lent)
+        part, step = self._design.part(chosen), np.zeros(len(gradient))
+        step[:d] = gradient[:d] / diagonal
         E = part.slots[:, None] == np.arange(d, size)
-        factor = regular_cholesky(self._K.T, 1 / self._rates[self._known])
-        solved = lapack.dpotrs(factor, np.column_stack([part.times(step), E]), lower=True)[0]
+        solved = np.column_stack([part.times(step), E])
+        if len(chosen):
+            solved = lapack.dpotrs(regular_cholesky(K, 1 / self._rates[chosen]), solved, lower=True)[0]
         sums = E.T @ solved
         step[d:size] = np.linalg.lstsq(sums[:, 1:] + np.diag(lent), gradient[d:size] - sums[:, 0], rcond=0)[0]
-        step[:d] -= part.combine(solved[:, 0] + solved[:, 1:] @ step[d:size])[:d]
+        step[:d] -= part.combine(solved[:, 0] + solved[:, 1:] @ step[d:size])[:d] / diagonal
         return step
 
     def _update_gram(self, free: Array) -> None:

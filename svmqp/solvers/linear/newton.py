@@ -35,6 +35,7 @@ class ProximalProblem:
         self.free = (self.low < self.q) & (self.q < self.high)
         self.moved, self.steps = np.zeros(len(self.gradient)), 0
         self.scores = np.zeros(len(self.q))  # A·moved
+        self.is_unfinished = False
 
     @property
     def coef(self) -> Vector:
@@ -54,7 +55,7 @@ class ProximalProblem:
             if not attempt:
                 part._anticipate(was_free[chosen])
             part._newton(enough)
-            self.steps += part.steps
+            self.steps, self.is_unfinished = self.steps + part.steps, part.is_unfinished
             u, missed = self.design.times(part.moved), np.empty(len(near), bool)
             loops.mark_moving(self.q, self.rates, self.low, self.high, u, missed)
             missed[chosen] = False
@@ -87,7 +88,8 @@ class ProximalProblem:
             decrement, changed = -before @ step, self._descend(step)
             left = self._square_in_w(self.gradient) / self._square_in_w(before)
             if not decrement > enough or not (changed or (left < REFINEMENT and left * decrement > enough)):
-                break
+                return
+        self.is_unfinished = True
 
     def _square_in_w(self, gradient: Vector) -> float:
         in_w = gradient[: self.design.gram.width]

@@ -17,9 +17,11 @@ from svmqp.solvers.linear.newton import ProximalProblem
 # Chosen by timing a dozen public problems, whose mean time is flat to about 10% around each of these five.
 FIRST_SIGMA = 20.0  # over the mean ‖z‖²
 GROWTH = 5.0  # of σ in one iteration, and twice that after an easy one
+UNFINISHED = 1.2  # the growth after a subproblem that ran out of Newton steps, as a larger σ is harder still
 EASY = 6  # Newton steps
 ACCURACY = 2e-3  # of a subproblem, as a share of the gap that it starts from
 RADIUS = 0.5  # of the scores' last movement; the next is usually under a tenth of it
+MOST_STIFF = 256  # constraints; more of them, if stiff, cost Newton's method a step each
 CONSTRAINT_SHARE = 1e4  # of σ, beside soft terms; at 1 a solve with w ≥ 0 takes up to three times as long
 
 LAST_SIGMA = 100 / EPS  # over the mean ‖z‖²; by then the Newton system has lost ½‖w‖² altogether
@@ -47,7 +49,8 @@ def proximal_iterates(point: Iterate, tol: float) -> Iterator[Iterate]:
         yield point
         if closing and (np.abs(point.coef - old.coef) <= ROUNDING * scale * problem.rates).all():
             return
-        sigma, radius = sigma * GROWTH * (2 if problem.steps <= EASY else 1), RADIUS * movement
+        growth = UNFINISHED if problem.is_unfinished else GROWTH * (2 if problem.steps <= EASY else 1)
+        sigma, radius = sigma * growth, RADIUS * movement
 
 
 def _subproblem(point: Iterate, sigmas: Vector) -> ProximalProblem:
@@ -72,7 +75,9 @@ def _shares(dual: DualProblem) -> Vector:
     finite = np.isfinite(weights)
     if finite.all():
         return weights / (weights.mean() or 1.0)
-    if dual.has_ridge or not weights[finite].any():
+    if dual.has_ridge:  # its terms count as 1, beside any constraints
+        finite, weights = ~np.isin(np.arange(dual.size), dual.hard), np.ones(dual.size)
+    if not weights[finite].any() or len(dual.hard) > MOST_STIFF:
         return np.ones(dual.size)
     # A constraint stands against all the rows at once, so it starts stiffer than one of them, whatever its length.
     lengths = dual.gram.diagonal[dual.rows]
