@@ -11,15 +11,25 @@ LONGEST_JOB = 5e7  # multiply-adds: a twentieth of a second, so that Ctrl-C is s
 
 
 class InvertedProducts:
+    """The index of the last columns is kept, since one class meets each of the others in turn."""
+
+    _last: tuple[Index, tuple[Array, Array, Array]] | None = None
+
     def __init__(self, Z: Data) -> None:
         self._Z, self._parts = Z, packed(Z)
 
     def block(self, rows: Index, cols: Index) -> Array:
         """Z[rows] Z[cols]ᵀ"""
-        right, out = self._Z[cols].tocsc(), np.empty((len(rows), len(cols)))
-        index = right.indptr.astype(np.uint64), right.indices.astype(np.uint32), right.data
+        last, out = self._last, np.empty((len(rows), len(cols)))
+        if last is None or not np.array_equal(last[0], cols):
+            right = self._Z[cols].tocsc()
+            last = self._last = (
+                cols.copy(),
+                (right.indptr.astype(np.uint64), right.indices.astype(np.uint32), right.data),
+            )
+        index = last[1]
         rows = np.array(rows, np.intp)  # one type, so one compilation
-        step = int(LONGEST_JOB / (right.nnz + 1)) + 1  # a row meets each entry once at most
+        step = int(LONGEST_JOB / (len(index[2]) + 1)) + 1  # a row meets each entry once at most
 
         def job(top: int) -> None:
             _accumulate(*self._parts, rows[top : top + step], *index, out[top : top + step])

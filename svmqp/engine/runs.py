@@ -26,7 +26,7 @@ class RunBlocks:
         K, parts = self._own.room[: ends[-1] ** 2].reshape(ends[-1], -1), [slice(*both) for both in pairwise(ends)]
         for part, rows in zip(parts, runs, strict=True):
             K[part, part] = self._own_block(rows)
-        for i, j in combinations(range(len(runs)), 2):
+        for j, i in combinations(range(len(runs)), 2):
             K[parts[i], parts[j]] = block = self._gram.block(runs[i], runs[j])
             for top in range(0, len(block), STRIP):
                 K[parts[j], parts[i]][:, top : top + STRIP] = block[top : top + STRIP].T

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from svmqp.arrays import Array, Data
 from svmqp.dual.presolve import require_valid
 from svmqp.dual.problem import DualProblem
@@ -10,7 +12,7 @@ from svmqp.errors import InvalidProblemError
 from svmqp.problems.base import Interpretation
 from svmqp.problems.classification import LINEAR
 from svmqp.problems.constraints import Constrained
-from svmqp.problems.terms import TermBuilder, zero_floor
+from svmqp.problems.terms import TermBuilder, can_gain, zero_floor
 from svmqp.validation import as_matrix, as_numbers, as_range
 
 
@@ -112,7 +114,7 @@ class RegularizedRisk(Constrained):
         for loss in self.losses:
             builder.add(builder.values(loss.of), loss.target, loss.low, loss.high, loss.ridge)
         dual = self._finished(builder, by_term=True)
-        return replace(dual, gap_floor=zero_floor(dual))
+        return replace(dual, gap_floor=zero_floor(dual), known_lower_bound=-np.inf if can_gain(dual) else 0.0)
 
     def _configure(self, **settings: Any) -> None:
         given, n = settings["losses"], self.X.shape[0]

@@ -173,12 +173,18 @@ def _without_repeats(of: Data, X: Data) -> Data:
     return of
 
 
+def can_gain(dual: DualProblem) -> bool:
+    """Whether the loss of some term can be negative. That of `l1` cannot, within the bounds on w."""
+    losses = slice(None if dual._sources is None else dual._sources.losses)
+    return bool((dual.low[losses] > 0).any() or (dual.high[losses] < 0).any())
+
+
 def zero_floor(dual: DualProblem) -> float | None:
     """The gap's floor if a constant f costs nothing, so that the optimum is 0."""
     kinks: Vector = dual.targets - dual.linear
     grouped = dual.group >= 0
     wants_more, wants_less = dual.high > 0, dual.low < 0
-    if dual.has_offsets or (~grouped & ((wants_more & (kinks > 0)) | (wants_less & (kinks < 0)))).any():
+    if can_gain(dual) or (~grouped & ((wants_more & (kinks > 0)) | (wants_less & (kinks < 0)))).any():
         return None
     least, most = np.flatnonzero(grouped & wants_more), np.flatnonzero(grouped & wants_less)
     if len(least) and len(most):

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.optimize import Bounds, LinearConstraint
 
 import svmqp
 from svmqp import RBF, Dual, Linear, Primal, SoftMargin, backends, estimators, qp, solve
@@ -53,6 +54,12 @@ def problems():
     yield "huber", svmqp.HuberRegression(X, TARGETS + THREE, delta=0.5), NEW
     yield "least-squares", svmqp.LeastSquares(X, TARGETS, kernel=RBF(0.5)), NEW
     yield "nu-regression", svmqp.NuRegression(X, TARGETS + THREE), NEW
+    yield "ranking", svmqp.Ranking(X[:8], THREE[:8], kernel=RBF(0.5)), NEW
+    on_w = [Bounds(0), LinearConstraint([1, 1, 1], 1, 1)]
+    yield "constrained", SoftMargin(X, LABELS, margins=THREE, l1=0.5, constraints=on_w), NEW
+    rising = svmqp.ValueConstraint(NEW, 0, of=np.diff(np.eye(5), axis=0))
+    loss = svmqp.Loss(TARGETS, low=-1, high=2, ridge=0.5, of=2 * np.eye(18))
+    yield "risk", svmqp.RegularizedRisk(X, loss, kernel=RBF(0.5), constraints=rising), NEW
 
 
 def fitted_estimators():
@@ -83,7 +90,13 @@ def others():
     yield "qp-result", backends.Native().solve(program, backends.Control())
     yield "qp-used", program
     yield from {"dense": qp.Dense(X), "sparse": qp.Sparse(X), "transposed": qp.Dense(X).T}.items()
-    for kind in (svmqp.InvalidProblemError, svmqp.UnsupportedError, svmqp.BackendError, svmqp.NotCertifiedWarning):
+    for kind in (
+        svmqp.InvalidProblemError,
+        svmqp.UnsupportedError,
+        svmqp.BackendError,
+        svmqp.NotCertifiedWarning,
+        svmqp.InfeasibleError,
+    ):
         yield f"error-{kind.__name__}", kind("a message")
     try:
         solve(svmqp.HardMargin([[0], [1], [2]], [0, 1, 0]))
