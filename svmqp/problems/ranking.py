@@ -86,8 +86,9 @@ class Ranking(Problem):
 
     @property
     def _is_too_long(self) -> bool:
-        """Whether it is to be solved on the pairs near the margin."""
-        return self.kernel._is_linear and self._window is None and self._count > self._most_at_once
+        """Whether it is to be solved on the pairs near the margin. A subclass with its own dual has other pairs."""
+        is_whole = type(self).dual is Ranking.dual and self._window is None
+        return is_whole and self.kernel._is_linear and self._count > self._most_at_once
 
     @property
     def _most_at_once(self) -> int:

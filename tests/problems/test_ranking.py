@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from dataclasses import replace
 from fractions import Fraction
 
 import cvxpy as cp
@@ -154,3 +155,15 @@ def test_a_suite_reads_the_groups(tmp_path):
     assert run_suite(tmp_path / "suite.toml", tmp_path / "out").to_frame()["objective"].tolist() == pytest.approx(
         expected
     )
+
+
+def test_a_subclass_with_its_own_dual_is_solved_as_it_is_stated():
+    class Wider(Ranking):
+        def dual(self):
+            return replace(dual := super().dual(), linear=2 * dual.linear)
+
+    rows, y, _ = graded(80, 2)
+    optimum = 4 * solve(Ranking(rows, y, C=0.5)).objective
+    with limits(memory=1600 * 900):
+        assert len(solve(Ranking(rows, y)).pairs) < 1600
+        assert solve(Wider(rows, y)).objective == pytest.approx(optimum)
