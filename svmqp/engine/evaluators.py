@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from svmqp.arrays import Array, Data, Index, Vector, submatrix
 from svmqp.resources import limits, serial_blas, share, thread_count
@@ -125,13 +124,14 @@ class LargeStoredEvaluator(StoredEvaluator):
         return out
 
     def product(self, rows: Index, cols: Index, coef: Array, dtype: Any = np.float64) -> Array:
+        from svmqp.engine.row_sums import add_rows
+
+        cols, coef = np.array(cols, np.intp), np.array(coef, float)  # one type, so one compilation
         firsts = range(0, len(cols), self.RUN)
         sums = np.empty((len(firsts), len(self._K)))
 
         def add(first: int) -> None:
-            some = cols[first : first + self.RUN]
-            picks = sparse.csr_array((coef[first : first + self.RUN], some, [0, len(some)]), shape=(1, len(self._K)))
-            sums[first // self.RUN] = picks @ self._K
+            add_rows(self._K, cols[first : first + self.RUN], coef[first : first + self.RUN], sums[first // self.RUN])
 
         share(add, firsts)
         return sums.sum(axis=0)[rows]
