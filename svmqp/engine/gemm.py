@@ -12,7 +12,6 @@ import numpy as np
 from svmqp.arrays import Array, Index, Vector
 from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.rows import typical_centre
-from svmqp.engine.runs import STRIP
 from svmqp.kernels.base import INNER, Formula
 from svmqp.kernels.functions import EXPANSION_LIMIT, NEGLIGIBLE
 from svmqp.resources import memory_budget, serial_blas, share
@@ -105,8 +104,7 @@ class GemmEvaluator(KernelEvaluator):
             down, across = place
             out[down, across] = tile = self._tile(rows[down], cols[across], kind)
             if is_symmetric and down != across:
-                for top in range(0, len(tile), STRIP):
-                    out[across, down][:, top : top + STRIP] = tile[top : top + STRIP].T
+                out[across, down] = tile.T
 
         places = [(down, across) for down in self._parts(len(rows)) for across in self._parts(len(cols))]
         with serial_blas:
