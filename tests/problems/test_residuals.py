@@ -20,7 +20,7 @@ from svmqp.io import load_model, save_model
 from svmqp.study import run_suite
 from svmqp.testing import assert_agree, assert_kkt, check_invariances, strategies
 from svmqp.testing.recipes import RESIDUALS
-from tests.referee import assert_refereed, refereed
+from tests.referee import assert_refereed, hostile_problem, refereed
 from tests.trust.support import cli
 
 RANDOM = np.random.default_rng(0)
@@ -180,3 +180,10 @@ def test_a_suite_sweeps_their_settings(tmp_path):
     """)
     runs = run_suite(tmp_path / "suite.toml", tmp_path / "out").to_frame()
     assert runs["delta"].tolist() == [1, 30] and set(runs["status"]) == {"optimal"} and runs["objective"].nunique() == 2
+
+
+@pytest.mark.filterwarnings("ignore::svmqp.NotCertifiedWarning")
+def test_a_search_that_gains_a_little_for_ever_ends_by_itself():
+    """With C·weight = 5e44, each round of pivoting lowers the objective, and the optimum is 1e20 times as far."""
+    problem = hostile_problem(np.random.default_rng(4136), list(RESIDUALS)).build()
+    assert solve(problem, "native", tol=1e-9, time_limit=120).status == "inaccurate"

@@ -49,7 +49,7 @@ class Decomposition:
         self._refine = refine if self.control.tol <= FIRST_GAP / 100 else None
         self._may_cut_short = fallback is not None
         self._restart(coef)
-        work = first_work = PATIENCE + PASSES * PRODUCT_WORK * self.dual.size**2 * self.dual.gram.cost
+        work = self._first_work = PATIENCE + PASSES * PRODUCT_WORK * self.dual.size**2 * self.dual.gram.cost
         while True:
             gap, objective = self._gap, self._objective
             with serial_blas:
@@ -63,10 +63,12 @@ class Decomposition:
             if self._gap > gap / 2 and self._relative(objective - self._objective) < STALL * min(self._gap, 1):
                 return self._coef, "stalled", self.rounds
             # At a vast C the gradient can be all rounding, or the optimum lie further off than any run can go.
-            hopeless = self._gap > 1 / EPS and work > HOPELESS * first_work
-            if hopeless or self._rounding_error > np.abs(self.dual.linear).max() > 0:
+            if self._is_hopeless(work) or self._rounding_error > np.abs(self.dual.linear).max() > 0:
                 return self._coef, "stalled", self.rounds
-            work = max(2 * self._work, first_work)
+            work = max(2 * self._work, self._first_work)
+
+    def _is_hopeless(self, work: float) -> bool:
+        return self._gap > 1 / EPS and work > HOPELESS * self._first_work
 
     def _by_fallback(self, fallback: Fallback, work: float, earlier: float) -> DualPoint | None:
         """The exact optimum, if `fallback` finds it. Its work doubles for as long as it beats the last rounds."""
@@ -76,7 +78,7 @@ class Decomposition:
             if end.exact:
                 return end
             self._restart_if_better(self.dual.make_feasible(end.coef), self._coef, before)
-            if before - self._objective <= gain / 2 and self._gap >= gap / 2:
+            if (before - self._objective <= gain / 2 and self._gap >= gap / 2) or self._is_hopeless(work):
                 break
             work *= 2
         return None
