@@ -47,11 +47,14 @@ class FunctionalSpace(Workspace):
         if functionals.points:
             base = Workspace(training.kernel, stacked([training.X, *functionals.points]))
         super().__init__(base.kernel, base.X)
-        self.base, self.functionals = base, functionals
+        self._training, self.base, self.functionals = training, base, functionals
         stated = functionals.combinations
         weights = stated.data / np.repeat(functionals.divisors, np.diff(stated.indptr))
         self._combinations = sparse.csr_array((weights, stated.indices, stated.indptr), shape=stated.shape)
         self._first_form = self.X.shape[0] + stated.shape[0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._training, self.functionals)
 
     @property
     def size(self) -> int:
