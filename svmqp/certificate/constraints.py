@@ -80,7 +80,7 @@ def _exact_dependencies(primal: PrimalPoint) -> tuple[Array, Array]:
     length = math.sqrt(abs(primal.normal.square)) + TIGHT * float(np.abs(primal.normal.coef) @ dual.magnitudes)
     sizes = dual.magnitudes * length + np.abs(dual.linear)
     tight = np.flatnonzero(violations(primal) >= -TIGHT * sizes[dual.hard])
-    stated = np.arange(presolved.stated.size)[presolved.used][dual.hard]
+    stated = presolved.numbers[dual.hard]
     equations = {
         int(k): exact_functional(presolved, stated[k]) | {"target": exact_target(presolved, stated[k])}
         for k in tight[:MOST_TERMS]

@@ -35,7 +35,7 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
     model = model_of(problem, meaning, dual_coef, b, plane, presolved)
     if (rest := presolved.workspace.from_forms(on_rows)) is not None:
         model = _with_vector(model, rest, len(dual_coef))
-    values, n, stated = _decision_values(bounds, on_rows, centred_b) / scale, problem.X.shape[0], presolved.stated
+    values, n, stated = _decision_values(bounds, centred_b) / scale, problem.X.shape[0], presolved.stated
     levels = stated.by_variable(intercepts) - centred_b
     if presolved.target_offset and not dual.all_grouped:
         levels = levels - presolved.target_offset * (stated.group < 0)
@@ -57,7 +57,7 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
     margin = position = None
     if meaning.signs is not None:
         margin = 2 * scale / math.sqrt(primal.normal.square) if primal.normal.square > 0 else math.inf
-        own = tight if sources is None else tight[np.arange(stated.size)[presolved.used][tight] < sources.losses]
+        own = tight if sources is None else tight[presolved.numbers[tight] < sources.losses]
         position = _position(bounds, meaning, values, ignored, own, float(tolerance.max()) / scale)
     return Solution(
         status=status,
@@ -115,14 +115,14 @@ def _with_vector(model: Model, vector: Vector, number: int) -> Model:
     return replace(model, support=support, vectors=stacked(vectors), coef=coef, balanced=False)
 
 
-def _decision_values(bounds: Bounds, on_rows: Vector, centred_b: float) -> Vector:
+def _decision_values(bounds: Bounds, centred_b: float) -> Vector:
     """For every row of the workspace, those of weight 0 too."""
     presolved, normal = bounds.primal.presolved, bounds.primal.normal
     gram = presolved.dual.gram
     if normal.w is not None:
         scores = gram.features.scores_and_terms(normal.w)[0]
     elif normal.on_rows is not None:
-        scores = gram.matvec(sums_by(presolved.workspace.index, on_rows, gram.size))
+        scores = gram.matvec(sums_by(presolved.workspace.index, normal.on_rows, gram.size))
     else:
         scores = gram.matvec(presolved.dual.by_row(normal.coef))
     return scores[presolved.workspace.index] + (centred_b + presolved.target_offset)

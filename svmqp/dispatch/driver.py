@@ -167,8 +167,9 @@ def warm_start(problem: Problem, presolved: Presolved, start: Solution) -> Vecto
         raise InvalidProblemError(f"start must be a Solution, not {type(start).__name__}.")
     if len(start.dual_coef) != n:
         raise InvalidProblemError(f"start is a solution on {len(start.dual_coef)} rows, but the problem has {n}.")
-    by_row = np.pad(start.dual_coef, (0, presolved.workspace.size - n))
-    coef = start._coefficients if len(start._coefficients) == stated.size else by_row[stated.rows]
+    coef = start._coefficients
+    if len(coef) != stated.size:
+        coef = np.pad(start.dual_coef, (0, presolved.workspace.size - n))[stated.rows]
     coef, ratio = coef[presolved.used], problem._C / start._largest
     if 0 < ratio < math.inf and (len(start.partition.bound) or dual.totals.any()):
         bound = np.where(coef < 0, dual.low, dual.high)

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.linalg import lapack
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, dot, exact_sum
+from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, dot, exact_sum, stacked
 from svmqp.certificate.bounds import Bounds
 from svmqp.certificate.eigenvalue import least_eigenvalue
 from svmqp.dispatch.curvature import curves_by
@@ -93,8 +93,7 @@ class ClassProof(Packs):
             return self.room > 0
         if over_budget(2 * (self.tight.size + self.vectors.size)):
             return False
-        stack = sparse.vstack if sparse.issparse(self.tight) else np.vstack
-        workspace = Workspace(self.kernel, stack([self.tight, self.vectors]), check=False)
+        workspace = Workspace(self.kernel, stacked([self.tight, self.vectors]), check=False)
         return self._holds(workspace, np.arange(count), np.concatenate([np.zeros(count), self.coef]))
 
     def _holds(self, workspace: Workspace, rows: Index, coef: Vector) -> bool:

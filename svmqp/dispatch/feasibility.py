@@ -30,7 +30,7 @@ def require_feasible(presolved: Presolved, seconds: float) -> None:
         raise UnsupportedError("Constraints need a positive semidefinite kernel, such as RBF.")
     if not stated.excludes_zero.any() or (support := _support(presolved, min(seconds, MOST_SECONDS))) is None:
         return
-    terms = np.arange(stated.size)[presolved.used][support]
+    terms = presolved.numbers[support]
     ray = _exact_ray(presolved, terms)
     if ray is None:
         return

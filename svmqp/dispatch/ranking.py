@@ -14,6 +14,7 @@ from svmqp.arrays import Vector, longest_row
 from svmqp.certificate import allowances
 from svmqp.dispatch.attempts import Clock, SolveOptions
 from svmqp.errors import UnsupportedError
+from svmqp.kernels.moments import column_moments
 from svmqp.problems.ranking import Ranking
 from svmqp.rounding import TINY, UNIT, summed
 from svmqp.solution import Solution
@@ -77,9 +78,7 @@ def _approach(problem: Ranking, start: Solution | None, expired: Callable[[], bo
     """With so many pairs the objective is almost smooth, and L-BFGS comes near its minimum."""
     from scipy.optimize import minimize
 
-    n, d = problem.X.shape
-    means = np.ones(n) @ problem.X / n
-    variances = np.maximum(np.ones(n) @ (problem.X * problem.X) / n - means**2, 0)
+    d, variances = problem.X.shape[1], column_moments(problem.X, None)[1]
     size = problem.C * problem._count
     units = np.sqrt(size / (1 + size * variances))
 

@@ -53,9 +53,7 @@ class Presolved:
             self.linear_error = UNIT * (2 * np.abs(linear) + np.abs(dual.linear))
         self.rounded: Vector | None = None  # for each term, the relative error that dividing by its gain has left
         if stated._sources is not None and len(stated._sources.is_rounded):
-            self.rounded = sums_by(
-                stated._sources.is_rounded, np.full(len(stated._sources.is_rounded), UNIT), stated.size
-            )[self.used]
+            self.rounded = np.where(np.isin(self.numbers, stated._sources.is_rounded), UNIT, 0.0)
             self.linear_error += self.rounded * (np.abs(linear) + 2 * abs(self.target_offset))
         gram = workspace.gram(self.centred)
         self.dual = replace(
@@ -68,6 +66,11 @@ class Presolved:
             return dual.is_balanced
         has_b = (dual.group >= 0) | (dual.rows >= self.workspace.X.shape[0])
         return self.workspace.is_explicit and dual.totals.tolist() == [0] and bool(has_b.all())
+
+    @property
+    def numbers(self) -> Index:
+        """Of each term among the stated ones."""
+        return np.arange(self.stated.size)[self.used]
 
     def on(self, gram: Gram) -> "Presolved":
         """The same, on another Gram matrix of the workspace."""

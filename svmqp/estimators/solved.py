@@ -6,9 +6,8 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from svmqp.arrays import Data, Index
+from svmqp.arrays import Data, Index, stacked
 from svmqp.dispatch.exactness import ClassProof
 from svmqp.dispatch.recorded import BACKEND, FORM, Batch, bare_presolve
 from svmqp.dispatch.uniqueness import TightRows
@@ -104,7 +103,7 @@ class Solved(Packs):
         places[numbers] = np.arange(len(numbers))
         rows: Data = self.model.vectors
         if self.extra is not None:
-            rows = (sparse.vstack if sparse.issparse(rows) else np.vstack)([rows, self.extra])
+            rows = stacked([rows, self.extra])
         return KeptRows(rows, places)
 
 

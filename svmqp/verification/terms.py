@@ -85,7 +85,7 @@ class TermsProof:
         primal, held, pinned = bounds.primal, set[int](), set[int]()
         if (feasible := bounds.feasible) is not None:
             primal, held = feasible.primal, set(feasible.held.tolist())
-            pinned = set(np.arange(presolved.stated.size)[presolved.used][feasible.pinned].tolist())
+            pinned = set(presolved.numbers[feasible.pinned].tolist())
         if primal.normal.w is not None:
             model = Function([], primal.offset, (primal.normal.w.tolist(), presolved.dual.gram.centre.tolist()))
         else:
