@@ -8,6 +8,7 @@ from svmqp.engine.evaluators import BlasEvaluator, KernelEvaluator
 from svmqp.engine.gemm import GemmEvaluator
 from svmqp.engine.rows import SAMPLE, column_widths
 from svmqp.kernels.base import INNER, SQUARES, Kernel
+from svmqp.kernels.counting import evaluations
 from svmqp.kernels.functions import EXPANSION_LIMIT, VERY_SPARSE, exponent_by_differences
 from svmqp.resources import memory_budget, thread_count
 
@@ -79,6 +80,7 @@ def is_nearly_constant(kernel: Kernel, X: Data) -> bool:
 
 def kernel_minus_one(kernel: Kernel, A: Data, B: Data) -> Array:
     """K − 1, with all its digits."""
+    evaluations.total += A.shape[0] * B.shape[0]
     return np.expm1(exponent_by_differences(kernel._formula, A, B))
 
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from svmqp.arrays import Array, Data, Index, Vector, dense, longest_row, squared_norms
 from svmqp.engine.rows import shifted
 from svmqp.kernels.base import INNER, SQUARES, Formula, Kernel
+from svmqp.kernels.counting import evaluations
 from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES
 from svmqp.kernels.monomials import explicit_features, feature_roundings
 from svmqp.resources import batch_size
@@ -58,6 +59,7 @@ class ExtendedKernel:
         self.width = 1 + longest // 4 if self._expands else min(X.shape[1], 4 * RUN * longest + 1)
 
     def block(self, rows: Index, cols: Index) -> Array:
+        evaluations.total += len(rows) * len(cols)
         pairing, gamma, degree, coef0 = self._formula
         A, B = self._X[rows].astype(EXTENDED), self._X[cols].astype(EXTENDED)
         if pairing == INNER:

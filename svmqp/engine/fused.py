@@ -17,6 +17,7 @@ from svmqp.engine import simd
 from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.simd import PANEL_BYTES
 from svmqp.kernels.base import INNER, SQUARES, Kernel
+from svmqp.kernels.counting import evaluations
 from svmqp.kernels.differences import distance, packed
 from svmqp.kernels.functions import EXPANSION_LIMIT, NEGLIGIBLE
 from svmqp.resources import share, thread_count
@@ -76,6 +77,8 @@ class FusedEvaluator(KernelEvaluator):
 
         def job(top: int) -> None:
             own, theirs = slice(top, top + STRIP), mirrored[top // STRIP, :top]
+            computed = len(rows[own]) * (len(rows[own]) + top)
+            evaluations.total += computed
             sweep(rows[own], rows[own], coef[own], out[own], nothing, coef[:0], coef[:0])
             sweep(rows[own], rows[:top], coef[:top], out[own], nothing, coef[own], theirs)
 
@@ -95,6 +98,7 @@ class FusedEvaluator(KernelEvaluator):
         return partial(_sweep, *self._sides[kind], self._features, self._recipe)
 
     def _run(self, rows: Index, cols: Index, coef: Array, sums: Vector, block: Array) -> None:
+        evaluations.total += len(rows) * len(cols)
         sweep = self._sweeper(coef.dtype.type)
         rows, cols = np.array(rows, np.intp), np.array(cols, np.intp)  # one type, so one compilation
 

@@ -13,6 +13,7 @@ from svmqp.arrays import Array, Index, Vector
 from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.rows import typical_centre
 from svmqp.kernels.base import INNER, Formula
+from svmqp.kernels.counting import evaluations
 from svmqp.kernels.functions import EXPANSION_LIMIT, NEGLIGIBLE
 from svmqp.resources import memory_budget, serial_blas, share
 
@@ -150,6 +151,7 @@ class GemmEvaluator(KernelEvaluator):
             return self._formula.gamma * np.concatenate([side.squared_norms(rows[p]) for p in self._parts(len(rows))])
 
     def _tile(self, rows: Index, cols: Index, kind: Any) -> Array:
+        evaluations.total += len(rows) * len(cols)
         if self._formula.pairing == INNER:
             return self._power(rows, cols)
         exponent = self._expanded(rows, cols, kind)

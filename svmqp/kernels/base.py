@@ -10,6 +10,7 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data, Index, Vector, dense
 from svmqp.errors import InvalidProblemError
+from svmqp.kernels.counting import evaluations
 
 INNER, SQUARES, ABSOLUTES = range(3)  # x·x′, ‖x − x′‖₂² and ‖x − x′‖₁
 DIAGONAL_ROWS = 256  # at a time: the rest of their block is computed in vain
@@ -94,7 +95,9 @@ class Kernel:
         """`matrix`, as a new array whose shape and values have been checked."""
         if not self._is_opaque:
             return self.matrix(A, B)
-        K = np.array(dense(self.matrix(A, B)), dtype=float)
+        with evaluations.ignored():  # it may call a kernel of ours, whose values would count twice
+            K = np.array(dense(self.matrix(A, B)), dtype=float)
+        evaluations.total += K.size
         if K.shape != (A.shape[0], B.shape[0]):
             raise InvalidProblemError(
                 f"kernel returned the shape {K.shape} for {A.shape[0]} rows against {B.shape[0]}; "

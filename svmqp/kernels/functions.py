@@ -13,6 +13,7 @@ from scipy import sparse
 from svmqp.arrays import Array, Data, dense, squared_norms
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES, Combination, Formula, Kernel
+from svmqp.kernels.counting import evaluations
 from svmqp.kernels.distances import dense_distances
 
 # ‖x − x'‖² = ‖x‖² + ‖x'‖² − 2 x·x' puts an error of about 4εγ‖x‖² in the exponent. Up to this γ‖x‖² that costs
@@ -31,7 +32,7 @@ class Linear(Kernel):
     _formula = Formula(INNER)
 
     def matrix(self, A: Data, B: Data) -> Array:
-        return _inner(A, B)
+        return _counted_inner(A, B)
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Radial(Kernel):
 
     def matrix(self, A: Data, B: Data) -> Array:
         exponent = self._exponent(A, B)
+        evaluations.total += exponent.size
         return np.exp(exponent, out=exponent)
 
     def _exponent(self, A: Data, B: Data) -> Array:
@@ -141,7 +143,7 @@ class Polynomial(Kernel):
         _store_number(self, "coef0")
 
     def matrix(self, A: Data, B: Data) -> Array:
-        return (self.gamma * _inner(A, B) + self.coef0) ** self.degree
+        return (self.gamma * _counted_inner(A, B) + self.coef0) ** self.degree
 
     @property
     def _formula(self) -> Formula:
@@ -175,7 +177,7 @@ class Sigmoid(Kernel):
         _store_number(self, "coef0")
 
     def matrix(self, A: Data, B: Data) -> Array:
-        return np.tanh(self.gamma * _inner(A, B) + self.coef0)
+        return np.tanh(self.gamma * _counted_inner(A, B) + self.coef0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -251,6 +253,11 @@ def _store_number(kernel: Kernel, name: str, *, positive: bool = False) -> None:
 
 def _inner(A: Data, B: Data) -> Array:
     return np.asarray(dense(A @ B.T))
+
+
+def _counted_inner(A: Data, B: Data) -> Array:
+    evaluations.total += A.shape[0] * B.shape[0]
+    return _inner(A, B)
 
 
 def _distances(A: Data, B: Data, squared: bool) -> Array:
