@@ -4,12 +4,16 @@ import html
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from svmqp.arrays import Array, Index, Vector
+from svmqp.errors import UnsupportedError
 from svmqp.models.model import Model
 from svmqp.packing import Packs
 from svmqp.status import Status
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class Interval(NamedTuple):
@@ -248,6 +252,7 @@ class Solution(Packs):
     _largest: float = field(kw_only=True)  # C, for scaling that start
     _polished: bool = field(default=False, kw_only=True)  # the optimality conditions hold to rounding
     _tight: Index | None = field(default=None, kw_only=True)  # the rows that the proofs of its classes hold
+    _is_by_row: bool = field(default=True, kw_only=True)  # whether α_i is that of training row i
 
     @property
     def w(self) -> Vector | None:
@@ -319,6 +324,43 @@ class Solution(Packs):
         """
         return self._is_unique()
 
+    def _is_plainly_unique(self) -> bool | None:
+        """None unless the point is polished, and the answer is cheap."""
+        if not self._polished or self.status != Status.OPTIMAL:
+            return None
+        try:
+            return getattr(self._is_unique, "if_cheap", self._is_unique)()
+        except UnsupportedError:
+            return None
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A table with a row for each training row, or for each term where `alpha` is about terms.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `alpha`, `beta`, `slack`, `decision_value` and `kind`: "zero", "free", "bound" or "ignored". Two classes add
+            `position`, a name in `Position`. A ranking adds each pair's `above` and `below`, and its `decision_value`
+            is their difference. Terms that are not one for each row, in order, have no `decision_value`.
+        """
+        import pandas
+
+        columns = {"alpha": self.alpha, "beta": self.beta, "slack": self.slack}
+        if self.pairs is not None:
+            above, below = self.pairs.T
+            differences = self.decision_values[above] - self.decision_values[below]
+            columns = {"above": above, "below": below, **columns, "decision_value": differences}
+        elif self._is_by_row and len(self.alpha) == len(self.decision_values):
+            columns["decision_value"] = self.decision_values
+        frame = pandas.DataFrame(columns).assign(kind="")
+        for name in ("zero", "free", "bound", "ignored"):
+            frame.loc[getattr(self.partition, name), "kind"] = name
+        if self.position is not None:
+            frame["position"] = ""
+            for name, rows in vars(self.position).items():
+                frame.loc[rows, "position"] = name
+        return frame
+
     def summary(self) -> str:
         """A report to read: the verdict, the solver, the bounds, the model and the times.
 
@@ -359,6 +401,8 @@ class Solution(Packs):
         counts = f"{len(parts.zero)} zero, {len(parts.free)} free, {len(parts.bound)} bound"
         counts += f", {len(parts.ignored)} ignored" if len(parts.ignored) else ""
         lines.append(("alpha", f"{counts} ({'exact' if parts.exact else 'estimated, not proven'})"))
+        if self._is_plainly_unique() is False:
+            lines.append(("", "alpha is not unique: other optima have the same w, and may have other counts"))
         if self.position is not None:
             places = (f"{len(rows)} {name.replace('_', ' ')}" for name, rows in vars(self.position).items())
             lines.append(("rows", ", ".join(places)))

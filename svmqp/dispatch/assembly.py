@@ -85,6 +85,7 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
         _largest=problem._C,
         _polished=bounds.point.exact,
         _tight=presolved.rows[tight],
+        _is_by_row=not (sources and sources.by_term) or np.array_equal(stated.rows[: sources.losses], np.arange(n)),
     )
 
 

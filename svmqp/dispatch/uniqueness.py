@@ -8,7 +8,7 @@ from scipy import linalg
 
 from svmqp.arrays import Array, Data, Index, Vector, dense
 from svmqp.dual.presolve import Presolved
-from svmqp.engine.rows import used_columns
+from svmqp.engine.rows import distinct_rows, used_columns
 from svmqp.engine.workspace import Workspace, cholesky_features
 from svmqp.errors import UnsupportedError
 from svmqp.kernels import Kernel, Linear, Precomputed
@@ -17,6 +17,7 @@ from svmqp.resources import over_budget
 
 DEPENDENT = 1e-10  # a singular value of equilibrated rows; the rows are on the margin to about this accuracy
 COPIES = 8  # of the equations, in their singular value decomposition
+CHEAP = 2**24  # multiply-adds in that decomposition, up to a constant
 MOVES = 1e-6  # of a unit step; HiGHS solves to 1e-7
 
 
@@ -46,8 +47,6 @@ class TightRows(Packs):
         )  # an earlier pickle's Aᵀ
 
     def __call__(self) -> bool:
-        from scipy.optimize import linprog
-
         if not len(self.sides):
             return True
         equations, sides = self._equations()
@@ -60,7 +59,22 @@ class TightRows(Packs):
         rest = _range((held - span @ (span.T @ held)).T).T
         if len(rest) == held.shape[1]:
             return True
+        from scipy.optimize import linprog
+
         return bool(-linprog(-np.ones(held.shape[1]), A_eq=rest, b_eq=np.zeros(len(rest)), bounds=(0, 1)).fun < MOVES)
+
+    def if_cheap(self) -> bool | None:
+        """The answer if it takes only milliseconds, and otherwise None."""
+        if self.X is None:
+            return None
+        movable = len(self.sides)
+        if self.kernel._is_linear and np.count_nonzero(self.sides == 0) > self.X.shape[1] + len(self.A):
+            return False  # more free variables than equations
+        if self.kernel._is_radial and movable:
+            sets = distinct_rows(self.X)[1]
+            movable = int(np.count_nonzero(np.bincount(sets)[sets] > 1))
+        width = used_columns(self.X).shape[1] if self.kernel._is_linear and movable else movable
+        return self() if movable**2 * max(width, movable) <= CHEAP else None
 
     def _equations(self) -> tuple[Array, Vector]:
         """A step must be in the null space of these rows; and the sides of the variables that can take part in one."""

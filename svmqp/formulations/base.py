@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,7 +13,11 @@ from svmqp.dual.presolve import Presolved, ScaleFactors
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
 from svmqp.problems import Problem
+from svmqp.problems.latex import statement
 from svmqp.qp import QPResult, QuadraticProgram
+
+if TYPE_CHECKING:
+    import cvxpy
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +79,36 @@ class Formulation(ABC):
         intercepts = self._multipliers(result) if len(presolved.dual.totals) else [0.0]
         return Estimate(np.abs(dual_coef), dual_coef, w, None if intercepts is None else float(np.mean(intercepts)))
 
+    def to_latex(self) -> str:
+        """This form of the problem, with its settings. The dual is the maximisation that the QP is the negative of.
+
+        Returns
+        -------
+        str
+            Displayed mathematics that needs no package. A notebook typesets it, as it does the formulation itself.
+        """
+        return statement(self.problem, self.name)
+
+    def to_cvxpy(self) -> "cvxpy.Problem":
+        """This form as a cvxpy problem, to inspect or extend. Its optimal value is the problem's objective.
+
+        Returns
+        -------
+        cvxpy.Problem
+            Its `var_dict` has those of `w`, `b`, `rho`, `epsilon` and `xi` that a primal has; and for a dual `alpha`,
+            `alpha_star` for a tube, and `multipliers` for `l1` and constraints. Rows of weight 0 are left out.
+
+        Raises
+        ------
+        UnsupportedError
+            If the kernel is not semidefinite, or its matrix would pass the memory budget.
+        """
+        self._require_unchanged()
+        return self._cvxpy_model()
+
+    def _repr_latex_(self) -> str:
+        return statement(self.problem, self.name)._repr_latex_()
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.problem!r})"
 
@@ -114,6 +148,9 @@ class Formulation(ABC):
 
     @abstractmethod
     def _build(self) -> QuadraticProgram: ...
+
+    @abstractmethod
+    def _cvxpy_model(self) -> Any: ...
 
     @abstractmethod
     def _point(self, result: QPResult) -> DualPoint: ...

@@ -1,5 +1,7 @@
 """The dual QP."""
 
+from typing import Any
+
 import numpy as np
 
 from svmqp.arrays import Vector
@@ -36,6 +38,11 @@ class Dual(Formulation):
             lb=np.where(signs > 0, dual.low, -dual.high) / scales.coef + 0.0,
             ub=np.where(signs > 0, dual.high, -dual.low) / scales.coef,
         )
+
+    def _cvxpy_model(self) -> Any:
+        from svmqp.formulations.modelling import dual_model
+
+        return dual_model(self.qp, self._presolved, self.problem.kind)
 
     @property
     def _signs(self) -> Vector:

@@ -59,6 +59,11 @@ class Primal(Formulation):
         h = signs * dual.linear[terms] / scales.value
         return QuadraticProgram(Diagonal(np.concatenate(curvature)), np.concatenate(price), G, h, lb=lb)
 
+    def _cvxpy_model(self) -> Any:
+        from svmqp.formulations.modelling import primal_model
+
+        return primal_model(self.qp, self._presolved, self._width, self.problem.kind)
+
     @cached_property
     def _sides(self) -> tuple[Index, Vector]:
         """The term and the sign of each row of G. A term that can take either sign has a second row, at the end."""

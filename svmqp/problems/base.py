@@ -19,6 +19,7 @@ from svmqp.errors import InvalidProblemError
 from svmqp.kernels.base import INNER, Combination, Kernel
 from svmqp.kernels.functions import as_kernel
 from svmqp.legacy import Dropped
+from svmqp.problems.latex import statement
 from svmqp.validation import LARGEST, as_rows, as_weights, column_names
 
 
@@ -166,6 +167,19 @@ class Problem(ABC):
         other = copy.copy(self)
         other._configure(**{name: getattr(self, name) for name in self._settings} | changes)
         return other
+
+    def to_latex(self) -> str:
+        """The primal, with this problem's settings. `Dual(problem).to_latex()` gives the dual.
+
+        Returns
+        -------
+        str
+            Displayed mathematics that needs no package. A notebook typesets it, as it does the problem itself.
+        """
+        return statement(self, "primal")
+
+    def _repr_latex_(self) -> str:
+        return statement(self, "primal")._repr_latex_()
 
     def _configure(self, **settings: Any) -> None:
         """Validate and store the settings."""
