@@ -100,3 +100,10 @@ def power_of_two(value: float) -> float:
 def sums_by(index: Index, values: Vector, size: int = 0) -> Vector:
     """The sum of the values with each index, for at least `size` indices."""
     return np.bincount(index, values, size).astype(np.float64, copy=False)
+
+
+def with_small_indices(X: Data) -> Data:
+    """scikit-learn's LIBSVM and LIBLINEAR take sparse rows with 32-bit indices only."""
+    if not sparse.issparse(X):
+        return X
+    return sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)

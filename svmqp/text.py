@@ -1,6 +1,9 @@
 """Names and labels come from users. These functions keep them plain text on a terminal and in a picture."""
 
+import signal
 from typing import Any
+
+LAST_WORDS = 300  # bytes; enough for a C library's complaint
 
 
 def printable(text: object) -> str:
@@ -20,3 +23,12 @@ def label_text(label: object) -> str:
 def listed(items: list[Any], most: int) -> str:
     """The first few, for a message."""
     return ", ".join([*map(repr, items[:most]), "…"] if len(items) > most else map(repr, items))
+
+
+def ending(status: int, output: bytes) -> str:
+    """How a process ended, with the last of what it printed."""
+    end = f"exited with status {status}"
+    if status < 0:
+        end = f"was ended by signal {-status} ({signal.strsignal(-status)})"
+    words = " ".join(output[-LAST_WORDS:].decode(errors="replace").split())
+    return f"{end}; its last output: {printable(words)}" if words else end

@@ -12,7 +12,7 @@ from svmqp.dispatch import solve_quietly
 from svmqp.dispatch.exactness import TIE
 from svmqp.kernels.functions import Radial
 from svmqp.testing import assert_kkt, strategies
-from svmqp.testing.answers import Answer, require
+from svmqp.testing.answers import Examined, require
 from tests.cases import case_of
 from tests.oracle import exact, gram, optimum
 
@@ -55,7 +55,7 @@ def assert_truthful(problem, solution, truth):
     assert (solution.status == "optimal") == (bounds.gap <= TOL)
     if solution.status == "optimal":
         assert bounds.dual - slop <= solution.objective <= bounds.primal + slop
-        answer = Answer.of(problem, solution, TOL)
+        answer = Examined.of(problem, solution, TOL)
         require(np.abs(answer.scores - truth.scores.astype(float)), answer.reach, "w·φ(x) is not the optimum's")
         assert_kkt(problem, solution)
     if solution.partition.exact and solution.alpha_is_unique():

@@ -46,6 +46,7 @@ class Dialect:
     seconds: str | None = None
     fixed: Mapping[str, Any] = field(default_factory=dict)
     took_interrupt: Callable[[Any], bool] = lambda raw: False  # whether it kept a Ctrl-C for itself, from its answer
+    caps_all: bool = True  # whether its cap covers every iteration that it counts
 
 
 # A residual adds to the gap once for each row near the margin, so its share is smaller than that of a gap.
@@ -75,7 +76,7 @@ DIALECTS = {
         {"eps_infeas": NEVER},
         lambda raw: "interrupted" in raw["info"]["status"],
     ),
-    "highs": Dialect({}, "qp_iteration_limit", 100_000, "time_limit"),
+    "highs": Dialect({}, "qp_iteration_limit", 100_000, "time_limit", caps_all=False),
     "piqp": Dialect(
         {"eps_abs": 0.01, "eps_rel": 0.001, "eps_duality_gap_abs": 1e-6, "eps_duality_gap_rel": 0.1}, "max_iter", 250
     ),
@@ -122,6 +123,10 @@ class Cvxpy(Backend):
     @property
     def name(self) -> str:
         return f"cvxpy:{self.solver}"
+
+    @property
+    def takes_max_iter(self) -> bool:
+        return bool(self._dialect.iterations) and self._dialect.caps_all
 
     def rejects(self, qp: QuadraticProgram) -> str | None:
         P, G = qp.P, qp.G

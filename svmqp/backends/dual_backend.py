@@ -17,6 +17,8 @@ DIVERGED = 1e300
 
 
 class DualBackend(Backend):
+    takes_max_iter = takes_start = True
+
     def rejects(self, qp: QuadraticProgram) -> str | None:
         return why_no_dual(qp)
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import EPS, Data, Index, Vector, dense, stored
+from svmqp.arrays import EPS, Data, Index, Vector, dense, stored, with_small_indices
 from svmqp.backends.adapter import ITERATION_LIMIT, OPTIMAL, TIME_LIMIT
 from svmqp.backends.dual_backend import from_qp, why_no_dual
 from svmqp.backends.protocol import Backend
 from svmqp.dual.problem import DualProblem
 from svmqp.errors import BackendError, UnsupportedError
-from svmqp.kernels import RBF, Linear, Polynomial, Sigmoid
+from svmqp.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.resources import memory_budget, over_budget
 from svmqp.solvers.control import Control
@@ -49,6 +49,8 @@ class Libsvm(Backend):
     It has no squared hinge, and needs the intercept. It cannot be interrupted: Ctrl-C waits for it, and a time limit
     becomes a cap on its iterations.
     """
+
+    takes_max_iter = True
 
     @property
     def name(self) -> str:
@@ -135,10 +137,12 @@ def _inputs(dual: DualProblem, rows: Index) -> tuple[Data, dict[str, Any]]:
     if dual.gram.origin is None or not _has_kernel(dual):
         return dual.gram.block(rows, rows), {"kernel": "precomputed"}
     kernel, X = dual.gram.origin[0], dual.gram.origin[1][rows]
-    if sparse.issparse(X) and X.nnz < DENSE_ABOVE * math.prod(X.shape):
-        X = sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)
-    else:
-        X = dense(X)
+    return libsvm_inputs(kernel, X)
+
+
+def libsvm_inputs(kernel: Kernel, X: Data) -> tuple[Data, dict[str, Any]]:
+    """The rows in the form that it is fastest on, and scikit-learn's arguments for one of the `KERNELS`."""
+    X = with_small_indices(X) if sparse.issparse(X) and X.nnz < DENSE_ABOVE * math.prod(X.shape) else dense(X)
     settings = {key: getattr(kernel, key) for key in ("gamma", "degree", "coef0") if hasattr(kernel, key)}
     return X, {"kernel": KERNELS[type(kernel)], "gamma": 1.0, **settings}
 

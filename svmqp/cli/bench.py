@@ -17,6 +17,9 @@ def bench(
     data: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder with the suite's data files.")] = None,
     jobs: Annotated[int, typer.Option(min=1, help="Runs at once on this machine.")] = 1,
     scheduler: options.Scheduler = None,
+    allow_code: Annotated[
+        bool, typer.Option("--allow-code", help="Run the functions and commands that it names.")
+    ] = False,
 ) -> None:
     """Run a suite of solver comparisons and write a report. The same command resumes an interrupted one."""
     from svmqp.study.campaign import run_campaign
@@ -27,7 +30,7 @@ def bench(
     if scheduler is not None and jobs != 1:
         raise InvalidProblemError("Give --jobs or --scheduler, not both: the cluster decides how many runs go at once.")
     with working("Checking the suite"):
-        plan = read_suite(suite, data)
+        plan = read_suite(suite, data, allow_code)
     try:
         with contextlib.nullcontext() if scheduler is None else dask_client(scheduler) as executor:
             if executor is not None and not executor.nthreads():

@@ -13,6 +13,7 @@ from svmqp.errors import InvalidProblemError
 from svmqp.io import Dataset, Predictor, load_data
 from svmqp.io.data import Trained
 from svmqp.io.data.cells import is_word
+from svmqp.models.scaling import Scaling
 from svmqp.problems.registry import CLASSIFIERS
 
 MANY_CLASSES = 20  # past this, classes of under three rows on average are measurements or identifiers
@@ -43,6 +44,15 @@ def read_for_model(source: str, table: TableFlags, predictor: Predictor) -> tupl
     trained = Trained(**{field.name: getattr(predictor, field.name) for field in fields(Trained)})
     data = _read(source, table, trained=trained)
     return data, replace(predictor, any_width=predictor.any_width or sparse.issparse(data.X))
+
+
+def read_test(source: str, table: TableFlags, training: Dataset, problem: str, scaling: Scaling | None) -> Any:
+    """The `test` of a comparison."""
+    data = _read(source, table, trained=Trained.like(training))
+    if data.y is None:
+        raise InvalidProblemError(f"--test {source} has no labels.")
+    X = data.X if scaling is None else scaling.transform(data.X[:, : training.X.shape[1]])
+    return X, data.y, *grouping(data, problem).values()
 
 
 def grouping(data: Dataset, problem: str) -> dict[str, Any]:

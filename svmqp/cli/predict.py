@@ -8,7 +8,7 @@ from typer import Option
 from svmqp.arrays import Array
 from svmqp.cli import options
 from svmqp.cli.output import note, print_json, working
-from svmqp.problems.pairs import RankedPairs
+from svmqp.problems.pairs import pairs_in_order
 from svmqp.status import Status
 from svmqp.text import label_text
 
@@ -79,10 +79,8 @@ def _scores(predictor: "Predictor", predictions: Array, y: Array, groups: Array 
 
 
 def _ranking_scores(predictions: Array, y: Array, groups: Array | None) -> dict[str, Any]:
-    """A tie is not in order."""
     numbers = np.zeros(len(y), np.intp) if groups is None else np.unique(groups, return_inverse=True)[1]
-    ordered = RankedPairs(y, numbers).sorted_by(-predictions)
-    pairs, correct = ordered.between(-np.inf, np.inf).size, ordered.between(-np.inf, 0.0).size
+    correct, pairs = pairs_in_order(predictions, y, numbers)
     if not pairs:
         note("note: there is no score, since no two rows of a group differ in their labels")
         return {}

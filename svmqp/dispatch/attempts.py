@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,9 @@ ATTEMPTS = 4
 EXHAUSTED = "stalled", "diverged", "iteration_limit"  # claims after which a tighter tolerance changes nothing
 TIGHTEST_TOL = 1e-14  # no solver resolves less in float64
 
+# It gets the seconds so far, an iterate that it must copy to keep, and a function that grades such a copy later.
+Observer = Callable[[float, Any, Callable[[Any], Solution]], None]
+
 
 @dataclass(frozen=True)
 class SolveOptions:
@@ -39,6 +43,8 @@ class SolveOptions:
     threads: int | None = None
     most_polished: float = math.inf  # free rows in the solution before, beyond which one that follows is not polished
     on_numpy: bool = False  # whether `native` is to compile nothing
+    retries: bool = True
+    observer: Observer | None = None
 
     def __post_init__(self) -> None:
         as_number(self.tol, "tol")
@@ -50,7 +56,7 @@ class SolveOptions:
     @property
     def suit_batch(self) -> bool:
         """The compiled batch always polishes, and reports no iterates."""
-        return self.polish and self.rescale and self.max_iter is None and not self.trace
+        return self.polish and self.rescale and self.max_iter is None and not self.trace and not self.observer
 
 
 class Clock:
@@ -80,8 +86,10 @@ class Clock:
     @contextmanager
     def stopped(self) -> Iterator[None]:
         began = time.perf_counter()
-        yield
-        self._began += time.perf_counter() - began
+        try:
+            yield
+        finally:
+            self._began += time.perf_counter() - began
 
 
 @dataclass(frozen=True)
@@ -89,6 +97,11 @@ class Attempt:
     claim: str
     own: Certificate  # of the backend's point
     final: Bounds
+
+
+def tightened(solver_tol: float, tol: float, gap: float) -> float:
+    """The tolerance to give a solver next, if `solver_tol` left this gap where `tol` is wanted."""
+    return max(solver_tol * float(np.clip(tol / gap / 10, 1e-4, 0.1)), TIGHTEST_TOL)
 
 
 class Attempts:
@@ -105,12 +118,12 @@ class Attempts:
     def solution(self, start: Vector | None) -> Solution:
         tol = solver_tol = self.options.tol
         best = last = self._attempt(solver_tol, start)
-        for _ in range(ATTEMPTS - 1):
+        for _ in range(ATTEMPTS - 1 if self.options.retries else 0):
             if best.final.gap <= tol or best.final.point.exact or self._limit(last):
                 break
             if last.claim in EXHAUSTED or solver_tol <= TIGHTEST_TOL:
                 break
-            solver_tol = max(solver_tol * float(np.clip(tol / best.final.gap / 10, 1e-4, 0.1)), TIGHTEST_TOL)
+            solver_tol = tightened(solver_tol, tol, best.final.gap)
             try:
                 last = self._attempt(solver_tol, best.final.point.coef)
             except BackendError:
@@ -146,7 +159,7 @@ class Attempts:
             max_iter=None if most is None else int(most) - (self._iterations or 0),
             start=None if start is None else self.form._start(start),
             time_limit=self.clock.left(),
-            observer=self._observe if self.options.trace else None,
+            observer=self._observe if self.options.trace or self.options.observer else None,
         )
         control._on_numpy = self.options.on_numpy
         try:
@@ -160,15 +173,27 @@ class Attempts:
         return result
 
     def _observe(self, x: Vector, z: Vector | None) -> None:
-        seconds = self.clock.now() - self._epoch
+        seconds = self.clock.now()
         with self.clock.stopped():
+            z = np.zeros(len(self.form.qp.h)) if z is None and self.form.name == "primal" else z
+            if self.options.observer:
+                self.options.observer(seconds, QPResult(x, z=z), self._graded)
+                return
             try:
-                z = np.zeros(len(self.form.qp.h)) if z is None and self.form.name == "primal" else z
-                # On a Gram matrix of its own, so that the solver and the certificate gain no kernel work from it.
-                gap = compute_bounds(self.form.problem._presolve(), self.form._point(QPResult(x, z=z))).gap
+                gap = self._bounds_apart(QPResult(x, z=z)).gap
             except BackendError:
                 gap = math.inf
-            self._trace.append(TracePoint(seconds, gap))
+            self._trace.append(TracePoint(seconds - self._epoch, gap))
+
+    def _bounds_apart(self, iterate: QPResult) -> Bounds:
+        """On a Gram matrix of its own, so that the solver and the certificate gain no kernel work from it."""
+        return compute_bounds(self.form.problem._presolve(), self.form._point(iterate))
+
+    def _graded(self, iterate: QPResult) -> Solution:
+        bounds = self._bounds_apart(iterate)
+        certificate = certificate_of(bounds)
+        run = Run(self.backend.name, self.form.name, "", None, {}, certificate)
+        return assemble(self.form.problem, bounds, certificate, Status.INACCURATE, run)
 
     def _limit(self, attempt: Attempt) -> Status | None:
         most = self.options.max_iter

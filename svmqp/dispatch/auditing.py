@@ -14,6 +14,7 @@ from svmqp.dispatch.assembly import assemble, certificate_of
 from svmqp.dispatch.attempts import Clock
 from svmqp.dispatch.driver import problem_of
 from svmqp.dispatch.feasibility import require_feasible
+from svmqp.dispatch.reference import Reference
 from svmqp.dispatch.separability import require_separable
 from svmqp.dispatch.solving import solve_quietly
 from svmqp.dual.presolve import Presolved
@@ -65,23 +66,31 @@ def certify(
     NotCertifiedWarning
         If the status is not `optimal`.
     """
-    problem, tol, clock = problem_of(problem), as_number(tol, "tol"), Clock(None)
+    return warn_about(audit(problem_of(problem), alpha, dual_coef, w, b, as_number(tol, "tol")))
+
+
+def audit(
+    problem: Problem, alpha: Any, dual_coef: Any, w: Any, b: Any, tol: float, reference: Reference | None = None
+) -> Solution:
+    """`certify` without its warning. An answer with no multipliers takes those of `reference`, if there is one."""
+    clock = Clock(None)
     with clock.phase("build"):
         presolved = problem._presolve()
         normal, intercept = _plane(presolved, w, b)
         signed, on_rows = _signed(presolved, problem.X.shape[0], alpha, dual_coef), None
         if signed is None and normal is None:
-            raise InvalidProblemError("certify needs alpha, dual_coef or w.")
+            raise InvalidProblemError("An answer needs alpha, dual_coef or w.")
         if presolved.stated._sources is not None:  # a coefficient for each row is then a model, and no multipliers
             signed, (normal, on_rows) = None, _model_alone(presolved, signed, normal)
             presolved = presolved if on_rows is None else problem._presolve(centred=False)
-        require_feasible(presolved, clock.left())
-        require_separable(presolved, clock.expired)
+        if reference is None:  # or its solve has settled this
+            require_feasible(presolved, clock.left())
+            require_separable(presolved, clock.expired)
     with clock.phase("solve"):
-        reference = solve_quietly(problem, tol=tol) if signed is None else None
+        reference = (reference or Reference.of(solve_quietly(problem, tol=tol))) if signed is None else None
     with clock.phase("postprocess"):
         if reference and presolved.stated._sources is not None:
-            coef = reference._coefficients[presolved.used]
+            coef = reference.coef[presolved.used]
             given: SuppliedModel | None = SuppliedModel(intercept, coef, on_rows=on_rows)
             bounds = compute_bounds(presolved, DualPoint(coef, normal), given)
         else:
@@ -90,19 +99,19 @@ def certify(
         bounds = sharpened(bounds, tol, clock.expired, given)
         certificate = certificate_of(bounds, coef)
         status = Status.OPTIMAL if certificate.gap <= tol else Status.INACCURATE
-        source = "supplied" + (f", with the bound from {reference.run.backend}" if reference else "")
+        source = "supplied" + (f", with the bound from {reference.backend}" if reference else "")
         run = Run(source, "primal" if reference else "dual", "", None, clock.seconds, certificate)
         solution = assemble(problem, bounds, certificate, status, run)
     if signed is not None and problem._scale_of(signed) is None:
         solution = replace(solution, alpha=np.abs(signed) if alpha is None else np.ravel(alpha).astype(float))
-    return warn_about(solution)
+    return solution
 
 
 def _graded(
     problem: Problem,
     presolved: Presolved,
     signed: Vector | None,
-    reference: Solution | None,
+    reference: Reference | None,
     w: Vector | None,
     b: float | None,
     is_model: bool,
@@ -113,7 +122,7 @@ def _graded(
     """
     scale = problem._scale_of(signed) if is_model and signed is not None else None
     if reference:
-        coef = reference._coefficients[presolved.used]
+        coef = reference.coef[presolved.used]
     else:
         coef = _with_totals(presolved, (scale or 1.0) * _by_term(presolved, signed))
     given, unrepaired = None, compute_bounds(presolved, DualPoint(coef))

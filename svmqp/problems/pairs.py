@@ -98,3 +98,9 @@ class SortedPairs(NamedTuple):
         wanted = np.empty(len(self.upper), complex)
         wanted.real, wanted.imag = self.cells, self.above - difference
         return np.searchsorted(self.keys, wanted, side="right")
+
+
+def pairs_in_order(scores: Vector, y: Vector, groups: Index) -> tuple[int, int]:
+    """How many pairs these scores put in order, and how many there are. A tie is not in order."""
+    ordered = RankedPairs(y, groups).sorted_by(-scores)
+    return ordered.between(-np.inf, 0.0).size, ordered.between(-np.inf, np.inf).size

@@ -5,12 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from svmqp.errors import InvalidProblemError
 from svmqp.study.comparison import Comparison
-from svmqp.study.settings import Row
-from svmqp.study.store import Store
+from svmqp.study.store import run_stored
 from svmqp.study.suite import Suite, read_suite
-from svmqp.study.trials import Trial, require_posix, run_trials
 
 
 def run_suite(
@@ -21,6 +18,7 @@ def run_suite(
     jobs: int = 1,
     executor: Any = None,
     progress: bool = False,
+    allow_code: bool = False,
 ) -> Comparison:
     """Run a suite of comparisons, and store each result as it arrives.
 
@@ -41,6 +39,8 @@ def run_suite(
         Places the runs, in place of `jobs`.
     progress : bool, default False
         Show a bar on standard error.
+    allow_code : bool, default False
+        Whether the suite may name functions and commands, which then run with your rights.
 
     Returns
     -------
@@ -54,27 +54,10 @@ def run_suite(
     UnsupportedError
         On a system other than Linux, macOS or WSL.
     """
-    return run_campaign(read_suite(suite, data), Path(out), jobs=jobs, executor=executor, progress=progress)
+    plan = read_suite(suite, data, allow_code)
+    return run_campaign(plan, Path(out), jobs=jobs, executor=executor, progress=progress)
 
 
 def run_campaign(suite: Suite, out: Path, announce: Callable[[str], None] | None = None, **options: Any) -> Comparison:
     """`options` are those of `run_trials`."""
-    require_posix()
-    unsaved: dict[str, Row] = {}
-
-    def finished(trial: Trial, row: Row) -> None:
-        if row.get("failure") == "executor":  # no fault of the solver's, so the next call tries again
-            unsaved[missing[trial]] = row
-        else:
-            store.add(missing[trial], row)
-
-    try:
-        with Store(out, suite.trials) as store:
-            missing = {trial: key for key, trial in suite.trials.items() if key not in store.rows}
-            if announce:
-                announce(f"{len(suite.trials)} runs: {len(store.rows)} stored, {len(missing)} to do.")
-            run_trials(list(missing), finished, **options)
-    except OSError as error:
-        raise InvalidProblemError(f"Cannot store results in {out}: {error}") from error
-    rows = store.rows | unsaved
-    return Comparison((rows[key] for key in suite.trials), suite.title)
+    return Comparison(run_stored(suite.trials, out, announce, **options), suite.title)

@@ -1,5 +1,6 @@
 """`Comparison`: the runs of `compare` or of a suite, and the ways to look at them."""
 
+import html
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -9,7 +10,10 @@ import pandas as pd
 
 from svmqp.errors import InvalidProblemError
 from svmqp.study import scores, tables
+from svmqp.study.curves import COSTS, QUALITIES, curve_of
 from svmqp.study.settings import choice
+from svmqp.study.store import RESULTS, read_rows
+from svmqp.text import listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,8 +38,13 @@ _COLUMNS = {
     **dict.fromkeys(("repeats", "memory", "threads", "seed"), _COUNT),
     **dict.fromkeys(("host", "worker", "processor", "system", "blas", "versions"), _TEXT),
     **dict.fromkeys(("times", "trace"), _LIST),
+    **dict.fromkeys(("suboptimality", "test_error", "optimum", "reference_gap"), _NUMBER),
+    **dict.fromkeys(("kernel_evaluations", "max_iter"), _COUNT),
+    **dict.fromkeys(("retries", "alpha_unique"), "boolean"),
+    "dual_bound_from": _TEXT,
+    "curve": _LIST,
 }
-_DISPLAYED = list(_COLUMNS)[: list(_COLUMNS).index("message") + 1]
+_DISPLAYED = list(_COLUMNS)[: list(_COLUMNS).index("seconds") + 1]
 DISPLAYED_RUNS = 60  # as many as pandas shows; a longer comparison displays its scores
 
 
@@ -57,20 +66,20 @@ class Comparison:
 
     def __init__(self, rows: Iterable[Mapping[str, Any]], title: str = "Comparison of solvers") -> None:
         self.title = title
-        listed, columns = list(rows), {}
+        runs, columns = [{"retries": True, **row, "curve": curve_of(row)} for row in rows], {}
         for name, dtype in _COLUMNS.items():
-            values = [_BLANKS.get(dtype) if row.get(name) is None else row[name] for row in listed]
+            values = [_BLANKS.get(dtype) if row.get(name) is None else row[name] for row in runs]
             columns[name] = pd.Series(values, dtype=dtype)
         self._runs = pd.DataFrame(columns)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Read the results of a suite, finished or not.
+        """Read stored results, finished or not.
 
         Parameters
         ----------
         path : str or path
-            A folder that `run_suite` or `svmqp bench` writes, or its `results.jsonl`.
+            A folder that `compare(out=)`, `run_suite` or `svmqp bench` writes, or its `results.jsonl`.
 
         Returns
         -------
@@ -81,8 +90,6 @@ class Comparison:
         InvalidProblemError
             If the file cannot be read, holds anything but results, or is of a newer format.
         """
-        from svmqp.study.store import RESULTS, read_rows
-
         file = Path(path) / RESULTS if Path(path).is_dir() else Path(path)
         try:
             return cls(read_rows(file))
@@ -117,7 +124,15 @@ class Comparison:
         """
         return scores.scoreboard(self._runs)
 
-    def plot(self, kind: str = "profile", ax: "Axes | None" = None, **where: Any) -> "Axes":
+    def plot(
+        self,
+        kind: str = "profile",
+        ax: "Axes | None" = None,
+        *,
+        x: str | None = None,
+        y: str | None = None,
+        **where: Any,
+    ) -> "Axes":
         """Draw one of the report's plots.
 
         Parameters
@@ -127,6 +142,10 @@ class Comparison:
             A profile shows one `tol`, convergence one `problem` and scaling one `family`: by default the first.
         ax : matplotlib.axes.Axes, optional
             By default those of a new figure.
+        x : {"seconds", "iterations", "kernel_evaluations"}, optional
+            For convergence; by default seconds.
+        y : {"gap", "suboptimality", "test_error"}, optional
+            For convergence; by default the gap. Over several seeds a line is the median, and a band the range.
         **where
             Draw only the runs whose column of this name has this value, or one of a list of values.
 
@@ -140,9 +159,13 @@ class Comparison:
             If `kind` or a column is unknown, no run matches, or the runs lack what the plot shows.
         """
         from svmqp.plot.style import axes
-        from svmqp.study.figures import PLOTS, SIZE
+        from svmqp.study.figures import PLOTS, SIZE, convergence
 
         plot = PLOTS[choice("kind", kind, PLOTS)]
+        if x is not None or y is not None:
+            if kind != "convergence":
+                raise InvalidProblemError(f"x and y are for the plot 'convergence', not {kind!r}.")
+            plot = convergence(choice("x", x or "seconds", COSTS), choice("y", y or "gap", QUALITIES))
         runs = self._runs
         for column, wanted in where.items():
             values = runs[choice("A keyword of plot", column, _COLUMNS)]
@@ -192,10 +215,14 @@ class Comparison:
         caption, table = self._display()
         # The classes keep a notebook from typesetting $...$ in a label.
         page = tables.readable(table).to_html(index=False, border=0, classes="tex2jax_ignore mathjax_ignore")
-        return f"<p>{caption}</p>\n{page}"
+        return f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(caption)}</p>\n{page}'
 
     def _display(self) -> tuple[str, pd.DataFrame]:
         caption = f"{(self._runs['status'] == 'optimal').sum()} of {len(self)} runs certified."
         if len(self) > DISPLAYED_RUNS:
             return f"{caption} These are the scores; to_frame() has the runs.", self.scores()
-        return caption, self._runs[_DISPLAYED]
+        if names := scores.not_unique(self._runs):
+            caption += f" α is not unique in {listed(names, 3)}, so zero, free and bound are one choice of many."
+        more = [name for name in ("suboptimality", "test_error") if self._runs[name].notna().any()]
+        seeds = ["seed"] if self._runs["seed"].nunique() > 1 else []
+        return caption, self._runs[[*_DISPLAYED[:3], *seeds, *_DISPLAYED[3:], *more, "message"]]

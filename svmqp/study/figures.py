@@ -2,89 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
-from svmqp.arrays import EPS
+from svmqp.arrays import EPS, Array
 from svmqp.study import scores
-from svmqp.text import for_matplotlib
+from svmqp.study.chart import Chart
 
 SIZE = (7.5, 4.2)
-# Okabe and Ito's colour-blind safe palette, without its yellow. Seven colours and five markers give 35 pairs.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9")
-_MARKERS = "os^Dv"
-
-
-class Chart:
-    """Gives a backend one colour and marker in every plot, dashes the primal, and collects the legend."""
-
-    def __init__(self, ax: Axes, runs: pd.DataFrame) -> None:
-        self.ax = ax
-        self._numbers = {backend: number for number, backend in enumerate(runs["backend"].unique())}
-        self._several_tolerances = runs["tol"].nunique() > 1
-        self._legend: list[tuple[Any, str]] = []
-
-    def name(self, backend: str, form: str, tol: float) -> str:
-        return for_matplotlib(f"{backend}, {form}" + (f", tol {tol:g}" if self._several_tolerances else ""))
-
-    def line(self, x: Any, y: Any, backend: str, form: str, label: str | None, **style: Any) -> None:
-        number = self._numbers[backend]
-        colour, primal = _COLOURS[number % len(_COLOURS)], form == "primal"
-        usual: dict[str, Any] = {
-            "linestyle": "--" if primal else "-",
-            "marker": _MARKERS[number % len(_MARKERS)],
-            "markersize": 4,
-        }
-        (line,) = self.ax.plot(x, y, color=colour, markerfacecolor="white" if primal else colour, **usual | style)
-        if label is not None:
-            line.set_label(label)
-            self._legend.append((line, label))
-
-    def bars(self, table: pd.DataFrame, column: str, template: str) -> None:
-        colours = [_COLOURS[self._numbers[backend] % len(_COLOURS)] for backend in table["backend"]]
-        bars = self.ax.barh(range(len(table)), table[column].to_numpy(float), color=colours)
-        self.ax.bar_label(bars, [template.format(value) for value in table[column]], padding=3, fontsize="small")
-        self._name_rows(table)
-
-    def dots(self, table: pd.DataFrame, column: str) -> None:
-        """For a logarithmic axis, where a bar's length would mean nothing."""
-        for place, (backend, form, value) in enumerate(table[["backend", "form", column]].itertuples(index=False)):
-            self.line([value], [place], backend, form, None, markersize=7)
-            self.ax.annotate(
-                f"{value:.3g}", (value, place), (7, 0), textcoords="offset points", va="center", size="small"
-            )
-        self._name_rows(table)
-
-    def _name_rows(self, table: pd.DataFrame) -> None:
-        names = [self.name(*solver) for solver in table[["backend", "form", "tol"]].itertuples(index=False)]
-        self.ax.set_yticks(range(len(table)), names, fontsize="small")
-        self.ax.set_ylim(len(table) - 0.4, -0.6)
-        self.ax.margins(x=0.15)
-
-    def finish(self, title: str) -> None:
-        self.ax.set_title(for_matplotlib(title), loc="left", fontsize="medium")
-        self.ax.spines[["top", "right"]].set_visible(False)
-        for axis in (self.ax.xaxis, self.ax.yaxis):
-            if axis.get_scale() == "log":
-                _plain_ticks(axis)
-        if self._legend:
-            lines, labels = zip(*self._legend, strict=True)
-            self.ax.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
-            self.ax.grid(alpha=0.25)
-
-
-def _plain_ticks(axis: Axis) -> None:
-    """0.02 and 0.05, where Matplotlib would crowd in 2 × 10⁻², 3 × 10⁻² and so on."""
-    low, high = axis.get_view_interval()
-    if high < 100 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_locator(NullLocator())
+AXIS_LABELS = {
+    "kernel_evaluations": "kernel evaluations",
+    "gap": "relative duality gap",
+    "suboptimality": "relative suboptimality",
+    "test_error": "test error",
+}
 
 
 def _certified(chart: Chart, board: pd.DataFrame) -> None:
@@ -118,45 +53,66 @@ def _profile(chart: Chart, ratios: pd.DataFrame) -> None:
         ordered = np.sort(group["ratio"].to_numpy())
         factors = np.unique([1.0, *ordered[np.isfinite(ordered)], end])
         shares = np.searchsorted(ordered, factors, side="right") / len(ordered)
-        label = for_matplotlib(f"{backend}, {form}")
-        chart.line(factors, shares, backend, form, label, drawstyle="steps-post", markevery=0.2)
+        chart.line(factors, shares, backend, form, chart.name(backend, form), drawstyle="steps-post", markevery=0.2)
     chart.ax.set(xscale="log", xlim=(end**-0.02, end), ylim=(-0.02, 1.02))
     chart.ax.set(xlabel="τ, time as a multiple of the fastest solver's", ylabel="share of problems certified within τ")
 
 
-def _traced(runs: pd.DataFrame) -> pd.DataFrame:
-    return runs[np.array([any(np.isfinite(gap) for _, gap in trace) for trace in runs["trace"]], dtype=bool)]
+def _curves(runs: pd.DataFrame, x: str, y: str) -> pd.DataFrame:
+    """The runs that have such a curve, with its two rows as `points`."""
+    curves = (np.array([curve.get(x, []), curve.get(y, [])], float) for curve in runs["curve"])
+    points = [curve[:, (curve[0] > 0) & ~np.isnan(curve[1])] for curve in curves]
+    drawn = np.array([np.isfinite(curve[1]).any() for curve in points], bool)
+    return runs.assign(points=pd.Series(points, runs.index, dtype=object))[drawn]
 
 
-def _convergence(chart: Chart, runs: pd.DataFrame) -> None:
-    for run in runs.itertuples():
-        seconds, gaps = np.array(run.trace).T
-        label = chart.name(run.backend, run.form, run.tol)
-        chart.line(seconds, np.maximum(gaps, EPS), run.backend, run.form, label, markevery=[-1])
-    for tol in runs["tol"].unique():
-        chart.ax.axhline(tol, color="grey", linewidth=0.8, linestyle=":")
-    chart.ax.set(xscale="log", yscale="log", xlabel="seconds", ylabel="relative duality gap")
+def _convergence(chart: Chart, runs: pd.DataFrame, x: str, y: str) -> None:
+    floor = 0.0 if y == "test_error" else EPS  # a logarithmic axis has no 0
+    for (backend, form, tol), seeds in runs.groupby([*scores.SOLVER, "tol"], sort=False):
+        line = seeds["points"].iloc[0]
+        if len(seeds) > 1:
+            line, (grid, low, high) = _median_and_range(list(seeds["points"]))
+            low, high = np.maximum(low, floor), np.maximum(high, floor)
+            chart.ax.fill_between(grid, low, high, step="post", color=chart.colour(backend), alpha=0.2, linewidth=0)
+        label = chart.name(backend, form, tol)
+        chart.line(line[0], np.maximum(line[1], floor), backend, form, label, markevery=[-1], drawstyle="steps-post")
+    if y != "test_error":
+        chart.ax.set_yscale("log")
+        for tol in runs["tol"].unique():
+            chart.ax.axhline(tol, color="grey", linewidth=0.8, linestyle=":")
+    chart.ax.set(xscale="log", xlabel=AXIS_LABELS.get(x, x), ylabel=AXIS_LABELS[y])
+
+
+def _median_and_range(curves: list[Array]) -> tuple[Array, Array]:
+    """Each curve holds its value until its next point. The median ends at the medians of their ends."""
+    grid = np.unique(np.concatenate([curve[0] for curve in curves]))
+    grid = grid[grid >= max(curve[0, 0] for curve in curves)]
+    values = np.array([curve[1, np.searchsorted(curve[0], grid, side="right") - 1] for curve in curves])
+    end = np.median([curve[:, -1] for curve in curves], axis=0)
+    median = np.column_stack([np.array([grid, np.median(values, axis=0)])[:, grid < end[0]], end])
+    return median, np.array([grid, values.min(axis=0), values.max(axis=0)])
 
 
 def _fitted(runs: pd.DataFrame) -> pd.DataFrame:
-    return runs[runs["status"] == "optimal"].merge(scores.scaling_exponents(runs).astype({"tol": float}))
+    return scores.by_size(runs).merge(scores.scaling_exponents(runs))
 
 
-def _scaling(chart: Chart, runs: pd.DataFrame) -> None:
-    for (backend, form, tol, exponent, constant), group in runs.groupby(
-        [*scores.SOLVER, "tol", "exponent", "constant"], sort=False
-    ):
-        n = group["n"].to_numpy(float)
-        ends = np.array([n.min(), n.max()])
-        chart.line(n, group["seconds"].to_numpy(), backend, form, None, linestyle="none")
-        label = f"{chart.name(backend, form, tol)}: exponent {exponent:.2f}"
-        chart.line(ends, constant * ends**exponent, backend, form, label, markevery=[], linewidth=1)
+def _scaling(chart: Chart, times: pd.DataFrame) -> None:
+    for (backend, form, tol), group in times.groupby([*scores.SOLVER, "tol"], sort=False):
+        n, seconds, fit = group["n"].to_numpy(float), group["seconds"].to_numpy(), group.iloc[0]
+        label = chart.name(backend, form, tol)
+        if fit["remark"]:
+            chart.line(n, seconds, backend, form, label, linestyle="none")
+            continue
+        chart.line(n, seconds, backend, form, None, linestyle="none")
+        label += ": exponent {exponent:.2f} ({exponent_low:.2f} to {exponent_high:.2f})".format(**fit)
+        chart.line(n, fit["constant"] * n ** fit["exponent"], backend, form, label, markevery=[], linewidth=1)
     chart.ax.set(xscale="log", yscale="log", xlabel="rows, n", ylabel="seconds to a certified answer")
 
 
 def _forms(chart: Chart, pairs: pd.DataFrame) -> None:
     for backend, group in pairs.groupby("backend"):
-        chart.line(group["dual"], group["primal"], backend, "dual", for_matplotlib(backend), linestyle="none")
+        chart.line(group["dual"], group["primal"], backend, "dual", backend, linestyle="none")
     times = pairs[["primal", "dual"]].to_numpy()
     ends = (times.min() / 2, times.max() * 2)
     chart.ax.plot(ends, ends, color="grey", linewidth=0.8)
@@ -181,10 +137,16 @@ class Plot:
             return {self.title: table} if len(table) else {}
         return {self.title.format(value): rows for value, rows in table.groupby(self.split, sort=False)}
 
-    def show(self, ax: Axes, runs: pd.DataFrame, title: str, table: pd.DataFrame) -> None:
-        chart = Chart(ax, runs)
+    def show(self, ax: Axes, runs: pd.DataFrame, title: str, table: pd.DataFrame, narrow: bool = False) -> None:
+        chart = Chart(ax, runs, narrow)
         self.draw(chart, table)
         chart.finish(title)
+
+
+def convergence(x: str, y: str) -> Plot:
+    title = f"{y.capitalize()} against {'time' if x == 'seconds' else x}: {{}}".replace("_", " ")
+    needs = "runs made with trace on" + ("" if (x, y) == ("seconds", "gap") else f", which have {x} and {y}")
+    return Plot(title, partial(_curves, x=x, y=y), partial(_convergence, x=x, y=y), "problem", needs)
 
 
 PLOTS = {
@@ -192,7 +154,7 @@ PLOTS = {
     "false_claims": Plot("False claims of success", scores.scoreboard, _false_claims),
     "time": Plot("Shifted geometric mean time", scores.scoreboard, _time),
     "profile": Plot("Performance profile at a gap of {:g}", scores.performance_ratios, _profile, "tol"),
-    "convergence": Plot("Gap against time: {}", _traced, _convergence, "problem", "runs made with trace on"),
+    "convergence": convergence("seconds", "gap"),
     "scaling": Plot("Time against n: {}", _fitted, _scaling, "family", "certified runs at two or more sizes"),
     "forms": Plot("Primal against dual", scores.paired_forms, _forms, needs="a problem certified in both forms"),
     "misclassed": Plot(

@@ -1,38 +1,43 @@
-"""What happens inside a worker process: the warm-up, the timed run, and the examination of its point."""
+"""What happens inside a worker process: the reference, the warm-up, the timed run, and the examination of its point."""
 
 import contextlib
 import gc
 import pickle
 import random
-import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from svmqp.backends import Control, get_backend
-from svmqp.dispatch import solve
+from svmqp.competitors.command import Command
+from svmqp.competitors.contest import FORM, Contest, Graded
+from svmqp.competitors.protocol import Competitor, CompetitorControl, Function
+from svmqp.dispatch import solve_quietly
+from svmqp.dispatch.attempts import SolveOptions
+from svmqp.dispatch.reference import Reference
 from svmqp.dispatch.startup import startup
-from svmqp.errors import InfeasibleError, NotSeparableError, SvmqpError, UnsupportedError
+from svmqp.errors import SvmqpError
 from svmqp.formulations import Dual, Primal
 from svmqp.kernels import RBF, Linear
+from svmqp.kernels.counting import evaluations
 from svmqp.problems import Problem, SoftMargin
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.resources import limits
 from svmqp.solution import Solution
-from svmqp.status import Status
 from svmqp.study import machine
-from svmqp.study.settings import Job, Row, failed
+from svmqp.study.curves import IterateLog
+from svmqp.study.settings import Job, Row
+from svmqp.study.verdicts import CLASSES, error_row, qualities, verdict
 
 BUDGET_SHARE = 0.75  # of the cap, is what svmqp may plan to use; the rest is for what its estimates leave out
-MESSAGE_CHARACTERS = 1000
-TRACE_POINTS = 200  # more than a plot can show
-CLASSES = ("zero", "free", "bound")  # of α
+CURVE_SHARE = 1 / 16  # of the cap, for copies of iterates
+REFERENCE_TOL = 1e-9  # polishing nearly always goes far below it
+WARM_UP_SECONDS = 0.25  # for a competitor, which may well go on for as long as it is let
 
 _FORMS = {"primal": Primal, "dual": Dual}
-_MESSAGES = {"optimal": "", "stationary": "the kernel is not semidefinite, so no gap can certify the point"}
-_SUCCESS = re.compile(r"\s*(optimal|solved|success|converged)(?!.*inaccurate)", re.IGNORECASE)
 
 
 class _Replay:
@@ -49,23 +54,40 @@ class _Replay:
 
 
 class Runner:
-    """One job at a time. `loaded()` changes whenever the process imports or compiles something."""
+    """One job at a time.
 
-    def __init__(self, loaded: Callable[[], object]) -> None:
-        self._loaded = loaded
+    `loaded()` changes whenever the process imports or compiles something. `pause()` stops the parent's clock.
+    """
+
+    def __init__(self, loaded: Callable[[], object], pause: Callable[[], AbstractContextManager[None]]) -> None:
+        self._loaded, self._pause = loaded, pause
         self._backends: dict[bytes, Any] = {}
         self._warm: set[tuple[Any, ...]] = set()
         self._solution: Solution | None = None
+        self._log: IterateLog | None = None
 
-    def load(self, job: Job) -> bool:
+    def reference(self, job: Job, seconds: float | None, memory: float) -> tuple[Reference | None, Row]:
+        """With the columns that it gives every row of the problem; or None, with the row of its error."""
+        startup.skip()
+        try:
+            with limits(memory=BUDGET_SHARE * memory, threads=job.settings.threads):
+                tol = min(job.settings.tol, REFERENCE_TOL)
+                solution = solve_quietly(pickle.loads(job.problem), "native", tol=tol, time_limit=seconds)
+                unique = solution._is_plainly_unique()
+        except Exception as error:
+            return None, error_row(error)
+        reference = Reference.of(solution)
+        return reference, {"optimum": reference.objective, "reference_gap": reference.gap, "alpha_unique": unique}
+
+    def load(self, job: Job, reference: Reference | None) -> bool:
         """Take a job, and say whether it still needs `warm_up`. svmqp's own backends are warmed here, with no hurry."""
-        self._job, self._solution = job, None
+        self._job, self._reference, self._solution, self._log = job, reference, None, None
         try:
             problem, backend = self._problem(), self._backend()
         except Exception:
             return False  # `measure` meets the same error and reports it
         self._shape = problem.kernel._is_linear, problem.intercept
-        if (job.backend, job.form, self._shape) in self._warm:
+        if (job.backend, job.form, self._shape) in self._warm or isinstance(backend, Command):
             return False
         self._warm.add((job.backend, job.form, self._shape))
         if not _is_built_in(backend):
@@ -78,36 +100,41 @@ class Runner:
         startup.skip()
         y = np.resize([1, -1], 16)
         X = np.random.default_rng(0).normal(size=(len(y), 2)) + y[:, None] / 2
+        problem = SoftMargin(X, y, kernel=Linear() if linear else RBF(1.0), intercept=intercept)
         with contextlib.suppress(Exception):  # only what the backend does with the real problem is reported
-            self._solve(SoftMargin(X, y, kernel=Linear() if linear else RBF(1.0), intercept=intercept), time_limit=10)
+            if self._job.form != FORM:
+                self._solve(problem, time_limit=10)
+            elif not self._backend().rejects(problem):
+                control = CompetitorControl(max_iter=self._job.settings.max_iter, time_limit=WARM_UP_SECONDS)
+                self._backend().solve(problem, control)
 
     def measure(self) -> Row:
         """One timed run. It is `cold` if it had to import or compile, which a small warm-up cannot always foresee."""
-        self._solution, loaded = None, self._loaded()
+        settings = self._job.settings
+        self._solution, self._log, self._is_cold = None, None, False
         gc.collect()
         gc.freeze()  # or one run in many would pay for a sweep of every imported module
         began, peak = time.perf_counter(), None
         try:
             problem = self._problem()  # a new copy, with none of the last repeat's kernel work
+            self._log = IterateLog(CURVE_SHARE * settings.memory) if settings.trace else None
+            self._mark, count = self._loaded(), evaluations.total
             peak, began = machine.PeakMemory(), time.perf_counter()
-            self._solution = self._solve(problem)
+            solution, has_multipliers = self._answer(problem)
+            row = {"peak_memory": peak.rise(), "kernel_evaluations": _count(evaluations.total - count, solution)}
+            with self._off_clock():
+                row |= verdict(solution, settings.tol, has_multipliers) | self._qualities(problem, solution)
         except Exception as error:
-            row = _error_row(error) | {"seconds": time.perf_counter() - began}
-        else:
-            row = _verdict(self._solution, self._job.settings.tol) | {"cold": self._loaded() != loaded}
-        return row | {"peak_memory": peak.rise() if peak else 0}
+            seconds = time.perf_counter() - began
+            return error_row(error) | {"seconds": seconds, "peak_memory": peak.rise() if peak else 0}
+        self._solution = solution
+        return row | {"cold": self._is_cold}
 
-    def trace(self) -> Row:
-        """The gap against time, from a run of its own: certifying every iterate would disturb the timed one."""
-        try:
-            run = self._solve(self._problem(), trace=True, polish=False).run
-        except SvmqpError:
-            return {}
-        points = run.trace
-        kept = np.arange(len(points))
-        if len(points) > TRACE_POINTS:
-            kept = np.unique(np.geomspace(1, len(points), TRACE_POINTS).round().astype(int)) - 1
-        return {"trace": [[float(value) for value in points[index]] for index in kept]}
+    def curve(self, seconds: float) -> Row:
+        """The graded iterates of the last timed run."""
+        assert self._log is not None and self._solution is not None
+        problem, iterations = self._problem(), self._solution.run.iterations
+        return {"points": self._log.points(lambda iterate: self._qualities(problem, iterate), iterations, seconds)}
 
     def misclassed(self) -> Row:
         """How many rows polishing moves to another class of α."""
@@ -135,52 +162,48 @@ class Runner:
             self._backends[self._job.backend] = pickle.loads(self._job.backend)
         return self._backends[self._job.backend]
 
+    def _answer(self, problem: Problem) -> Graded:
+        if self._job.form != FORM:
+            return Graded(self._solve(problem, observer=self._log), has_multipliers=True)
+        assert self._reference is not None
+        options, seed = SolveOptions(**self._options(), observer=self._log), self._job.settings.seed
+        with self._conditions():
+            return Contest(problem, self._backend(), self._reference, options, seed, self._off_clock).run()
+
     def _solve(self, problem: Problem, form: str | None = None, **changes: Any) -> Solution:
+        with self._conditions():
+            target = _FORMS[form or self._job.form](problem)
+            return solve_quietly(target, **{"backend": self._backend(), **self._options(), **changes})
+
+    def _options(self) -> dict[str, Any]:
+        names = "tol", "time_limit", "polish", "rescale", "max_iter", "retries"
+        return {name: getattr(self._job.settings, name) for name in names}
+
+    def _conditions(self) -> AbstractContextManager[None]:
         settings = self._job.settings
-        options = {name: getattr(settings, name) for name in ("tol", "time_limit", "polish", "rescale")}
         random.seed(settings.seed)
         np.random.seed(settings.seed)  # noqa: NPY002 (the generator that a backend gets when it names none)
-        with limits(memory=BUDGET_SHARE * settings.memory, threads=settings.threads):
-            return solve(_FORMS[form or self._job.form](problem), **{"backend": self._backend(), **options, **changes})
+        return limits(memory=BUDGET_SHARE * settings.memory, threads=settings.threads)
+
+    def _qualities(self, problem: Problem, solution: Solution) -> Row:
+        return qualities(solution, problem, self._reference, self._job.test, self._job.settings.tol)
+
+    @contextlib.contextmanager
+    def _off_clock(self) -> Iterator[None]:
+        """What is imported or compiled in here does not make the run cold."""
+        self._is_cold |= self._loaded() != self._mark
+        with self._pause():
+            yield
+        self._mark = self._loaded()
+
+
+def _count(kernel_evaluations: int, solution: Solution) -> int | None:
+    """None where the solver evaluates the kernel itself, and svmqp's count would be that of the certificate alone."""
+    return None if solution.run.backend.endswith("libsvm") else kernel_evaluations or None
 
 
 def _is_built_in(backend: Any) -> bool:
     if isinstance(backend, str):
         return backend == "auto" or _is_built_in(get_backend(backend))
-    return type(backend).__module__.startswith("svmqp.") and _is_built_in(getattr(backend, "inner", "auto"))
-
-
-def _verdict(solution: Solution, tol: float) -> Row:
-    run, certificate, partition = solution.run, solution.certificate, solution.partition
-    status, claim = str(solution.status), run.claim[:MESSAGE_CHARACTERS]
-    missed = status != Status.STATIONARY and not run.certificate.gap <= tol
-    return {
-        "status": status,
-        "claim": claim,
-        "objective": float(solution.objective),
-        "gap": float(certificate.gap),
-        **{name: len(getattr(partition, name)) for name in CLASSES},
-        "iterations": None if run.iterations is None else int(run.iterations),
-        "seconds": float(sum(run.seconds.values())),
-        "message": _MESSAGES.get(status, f"the gap is {certificate.gap:.1e}, and tol is {tol:g}"),
-        "solver": str(run.backend),
-        "false_claim": bool(missed and _SUCCESS.match(claim)),
-        "raw_gap": float(run.certificate.gap),
-        "dual_bound": float(certificate.dual),
-        "w_error": float(certificate.w_error),
-        **{f"{phase}_seconds": float(seconds) for phase, seconds in run.seconds.items()},
-    }
-
-
-def _error_row(error: Exception) -> Row:
-    text = str(error) if isinstance(error, SvmqpError) else f"{type(error).__name__}: {error}"
-    text = " ".join(text.split())[:MESSAGE_CHARACTERS]
-    if isinstance(error, UnsupportedError):
-        return {"status": "unsupported", "message": text}
-    if isinstance(error, NotSeparableError):
-        return {"status": "not_separable", "message": text}
-    if isinstance(error, InfeasibleError):
-        return {"status": "infeasible", "message": text}
-    if isinstance(error, MemoryError) or isinstance(error.__cause__, MemoryError):
-        return failed("memory", f"out of memory: {text}")
-    return failed("error", text)
+    is_ours = type(backend).__module__.startswith("svmqp.") and not isinstance(backend, Function)
+    return is_ours and (isinstance(backend, Competitor) or _is_built_in(getattr(backend, "inner", "auto")))

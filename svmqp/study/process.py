@@ -13,11 +13,12 @@ from typing import Any
 
 import psutil
 
+from svmqp.text import LAST_WORDS, ending
+
 POLL_SECONDS = 0.02  # a process fills about 5 GB/s, so it overshoots its cap by about 100 MB
 LISTING_SECONDS = 0.25  # listing descendants reads the whole process table, which would disturb timings at every poll
 SETUP_SECONDS = 600.0  # for imports and Numba's first compilation, with room for a slow, busy machine
-COMPILING, COMPILED = "compiling", "compiled"  # notices that a worker may send before its answer
-OUTPUT_BYTES = 300  # enough for the last words of a C library
+PAUSED, RESUMED = "paused", "resumed"  # notices that a worker may send before its answer
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -72,28 +73,29 @@ class WorkerProcess:
     def ask(self, *request: Any, seconds: float, memory: float) -> tuple[Any, int]:
         """The worker's answer and the largest rise of resident bytes seen meanwhile, within limits on both.
 
-        Time in Numba's compiler does not count, or a short limit would kill every first run before it filled the cache.
+        Time that the worker declares paused does not count. A short limit would otherwise kill every first run in
+        Numba's compiler, before it filled the cache.
         """
         began, baseline, rise = time.monotonic(), self.resident(), 0
         self._output.truncate(0)
-        cause, compiling, compile_seconds, looked = "", False, 0.0, began
+        cause, paused, paused_seconds, looked = "", False, 0.0, began
         try:
             self._connection.send(request)
             while not cause:
                 arrived = self._connection.poll(POLL_SECONDS)
                 previous, looked = looked, time.monotonic()
-                compile_seconds += looked - previous if compiling else 0.0
+                paused_seconds += looked - previous if paused else 0.0
                 if arrived:
                     message = self._connection.recv()
-                    if message not in (COMPILING, COMPILED):
+                    if message not in (PAUSED, RESUMED):
                         return message, rise
-                    compiling = message == COMPILING
+                    paused = message == PAUSED
                 rise = max(rise, self.resident() - baseline)
                 if not self.alive:
                     cause = "crash"
                 elif rise > memory:
                     cause = "memory"
-                elif looked - began > seconds + min(compile_seconds, SETUP_SECONDS):
+                elif looked - began > seconds + min(paused_seconds, SETUP_SECONDS):
                     cause = "time"
         except (EOFError, ConnectionError):
             cause = "crash"
@@ -145,7 +147,5 @@ class WorkerProcess:
             code = self._child.wait(timeout=1.0)  # the connection closes a moment before the process ends
         except subprocess.TimeoutExpired:
             return "closed its connection"
-        self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - OUTPUT_BYTES))
-        words = " ".join(self._output.read().decode(errors="replace").split())
-        end = f"exited with status {code}" if code >= 0 else f"was ended by signal {-code} ({signal.strsignal(-code)})"
-        return f"{end}; its last output: {words}" if words else end
+        self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - LAST_WORDS))
+        return ending(code, self._output.read())

@@ -19,6 +19,7 @@ Check: TypeAlias = Callable[[str, Any], Any]
 Table: TypeAlias = dict[str, Any]
 
 VERSION = 1
+CODE = ("function", "command")  # the keys by which a suite runs code
 SOURCES = ("file", "bundled", "planted")
 
 
@@ -112,6 +113,7 @@ READING: dict[str, Check] = {  # the arguments of load_data
 }
 _DATA: dict[str, Check] = {
     "file": _text,
+    "test": _text,
     "bundled": partial(choice, choices=BUNDLED),
     "planted": partial(_table, checks=_PLANTED, required=("n", "d", "free")),
     **READING,
@@ -163,11 +165,23 @@ def _problem(key: str, value: Any) -> Table:
     return entry
 
 
+def _arguments(key: str, value: Any) -> list[str]:
+    if not isinstance(value, list) or not value or not all(isinstance(word, str) for word in value):
+        raise InvalidProblemError(f'{key} must be a list of texts, such as ["svm-train", "{{data}}", "{{model}}"].')
+    return value
+
+
 def _backend(key: str, value: Any) -> Table:
-    """`name`, `label`, and as `arguments` every other key, which the backend's constructor checks."""
+    """`label` and one of `CODE`; or `name`, `label`, and as `arguments` every other key, which the backend checks."""
     arguments = dict(value) if isinstance(value, dict) else {"name": _text(key, value)}
+    if "name" not in arguments and "function" in arguments:
+        entry = _table(key, value, {"function": _text, "label": _text})
+        return {"label": entry["function"].rpartition(":")[2]} | entry
+    if "name" not in arguments and "command" in arguments:
+        entry = _table(key, value, {"command": _arguments, "label": _text})
+        return {"label": entry["command"][0].rpartition("/")[2]} | entry
     if "name" not in arguments:
-        raise InvalidProblemError(f"{key}.name is missing.")
+        raise InvalidProblemError(f"{key}.name is missing. A competitor has function or command in its place.")
     name = _text(f"{key}.name", arguments.pop("name"))
     return {"name": name, "label": _text(f"{key}.label", arguments.pop("label", name)), "arguments": arguments}
 
@@ -182,6 +196,7 @@ _SUITE: dict[str, Check] = {
     "tol": _several(positive),
     "time_limit": positive,
     "memory_mib": partial(whole, least=SMALLEST_MEMORY // 2**20),
+    "seeds": _several(SHARED_CHECKS["seed"]),
     **SHARED_CHECKS,
 }
 _AS_FOR_COMPARE = ("tol", "time_limit", *SHARED_CHECKS)

@@ -12,6 +12,7 @@ import psutil
 
 from svmqp.errors import InvalidProblemError
 from svmqp.resources import memory_budget
+from svmqp.study.held_out import HeldOut
 
 Row: TypeAlias = dict[str, Any]  # a run's values by column
 
@@ -34,6 +35,8 @@ class RunConditions:
     memory: int
     threads: int
     seed: int
+    max_iter: int | None = None
+    retries: bool = True
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Job:
     backend: bytes
     form: str
     settings: RunConditions
+    test: HeldOut | None = None
 
 
 def failed(cause: str, message: str) -> Row:
@@ -86,5 +90,6 @@ def memory_cap(memory: float | None) -> int:
 SHARED_CHECKS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(("threads", "repeats"), whole),
     "seed": partial(whole, least=0, most=LARGEST_SEED),
-    **dict.fromkeys(("polish", "rescale", "trace"), flag),
+    **dict.fromkeys(("polish", "rescale", "trace", "retries"), flag),
+    "max_iter": lambda name, value: None if value is None else whole(name, value),
 }

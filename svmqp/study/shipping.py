@@ -45,13 +45,17 @@ class _ByValue(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, type | FunctionType):
             module = sys.modules.get(obj.__module__)
-            if module and _is_user_code(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+            is_new = obj.__module__ not in cloudpickle.list_registry_pickle_by_value()
+            if module and hasattr(module, "__file__") and is_new and is_user_code(obj.__module__):
                 cloudpickle.register_pickle_by_value(module)
                 self.registered.append(module)
         return super().reducer_override(obj)
 
 
-def _is_user_code(module: ModuleType) -> bool:
-    """Whether the module is Python source outside every folder of installed packages."""
+def is_user_code(name: str | None) -> bool:
+    """Whether the module is a notebook's, or Python source outside every folder of installed packages."""
+    module = sys.modules.get(name or "")
+    if module is None or name == "__main__":
+        return True
     path = Path(getattr(module, "__file__", None) or "")
     return path.suffix == ".py" and not any(path.is_relative_to(folder) for folder in _INSTALLED)

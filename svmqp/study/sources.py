@@ -2,6 +2,7 @@
 
 import math
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 
 from svmqp.arrays import Array, Data, dense
 from svmqp.errors import InvalidProblemError
-from svmqp.io import load_data
+from svmqp.io.data import Dataset, Trained, load_data
 from svmqp.kernels import Kernel
 from svmqp.kernels.registry import is_precomputed, make_kernel
 from svmqp.problems import HardMargin, Problem
 from svmqp.problems.registry import CLASSIFIERS, make_problem, problem_parameters
 from svmqp.resources import over_budget
+from svmqp.study.held_out import HeldOut
 from svmqp.study.schema import READING, Table
 from svmqp.testing import planted
 
@@ -39,8 +41,10 @@ class Source:
     def __init__(self, entry: Table, folders: list[Path], seed: int) -> None:
         self._planted, self._seed = entry.get("planted"), seed
         self._built: dict[tuple[Any, ...], Problem] = {}
+        self._test: Dataset | None = None
         if self._planted is None:
-            self._X, self._y, self._groups = _load(entry, folders)
+            data, self._test = _load(entry, folders)
+            self._X, self._y, self._groups = data.X, np.asarray(data.y), data.groups
 
     def problem(self, kind: str, point: Table) -> Problem:
         """The problem at one point of a grid: a value for each parameter of the problem, the kernel and the data."""
@@ -66,6 +70,17 @@ class Source:
             X = _transformed(X, *change)
             self._built[variant] = _problem(kind, X, self._y[rows], make_kernel(X=X, **point), None, point, **more)
         return self._built[variant].replace(**settings)
+
+    def test(self, problem: Problem, point: Table) -> HeldOut | None:
+        """The test rows, changed as that problem's own were."""
+        if self._test is None:
+            return None
+        X = self._test.X
+        if problem.kernel._takes_gram and X.shape[1] == len(self._y):
+            X = X[:, self._sample(point.get("size"), gram=True)[1]]
+        groups = [self._test.groups] if problem.kind == "ranking" else []
+        X = _transformed(X, point.get("scale", 1.0), point.get("shift", 0.0))
+        return HeldOut.of((X, self._test.y, *groups), problem)
 
     def _sample(self, size: int | None, *, gram: bool) -> tuple[Data, Array | slice]:
         """Random rows, so that a file sorted by class is sampled fairly. A smaller sample is part of a larger."""
@@ -94,23 +109,29 @@ class Source:
         ).problem
 
 
-def _load(entry: Table, folders: list[Path]) -> tuple[Data, Array, Array | None]:
-    source = entry["bundled"] if "bundled" in entry else find_file(entry["file"], folders)
-    data = load_data(source, **{key: entry[key] for key in READING if key in entry})
-    X, y = data.X, data.y
-    if y is None:
-        raise InvalidProblemError(f"{source} has no labels.")
+def _load(entry: Table, folders: list[Path]) -> tuple[Dataset, Dataset | None]:
+    """The training rows, and any test rows, which are standardised as those are."""
+    options = {key: entry[key] for key in READING if key in entry}
+    sources = [entry["bundled"] if "bundled" in entry else find_file(entry["file"], folders)]
+    sets = [load_data(sources[0], **options)]
+    if "test" in entry:
+        sources.append(find_file(entry["test"], folders))
+        sets.append(load_data(sources[1], **options, trained=Trained.like(sets[0])))
+    for source, data in zip(sources, sets, strict=True):
+        if data.y is None:
+            raise InvalidProblemError(f"{source} has no labels.")
     if "positive" in entry:
-        labels = set(y.tolist())
+        labels = set(np.asarray(sets[0].y).tolist())
         if absent := [label for label in entry["positive"] if label not in labels]:
             raise InvalidProblemError(f"positive names {absent[0]!r}, which no row has as its label.")
-        y = np.where(np.isin(y, entry["positive"]), 1, -1)
+        sets = [replace(data, y=np.where(np.isin(np.asarray(data.y), entry["positive"]), 1, -1)) for data in sets]
     if entry.get("standardize"):
         from sklearn.preprocessing import StandardScaler
 
-        _check_fits(X.shape, "Standardised data is dense, and")
-        X = StandardScaler().fit_transform(dense(X))
-    return X, y, data.groups
+        _check_fits((sum(data.X.shape[0] for data in sets), d := sets[0].X.shape[1]), "Standardised data is dense, and")
+        scaler = StandardScaler().fit(dense(sets[0].X))
+        sets = [replace(data, X=scaler.transform(dense(data.X[:, :d]))) for data in sets]
+    return sets[0], sets[1] if "test" in entry else None
 
 
 def _transformed(X: Data, scale: float, shift: float) -> Data:

@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 from svmqp.errors import InvalidProblemError
 from svmqp.files import replacing
 from svmqp.study.settings import Row
+from svmqp.study.trials import Trial, require_posix, run_trials
 
 FORMAT = 1
 RESULTS = "results.jsonl"
@@ -59,6 +60,31 @@ class Store:
         _replace(self._folder / RESULTS, self.rows.values())
         if aside:
             _replace(self._folder / SUPERSEDED, (row for key, row in aside.items() if key not in self._keys))
+
+
+def run_stored(
+    trials: dict[str, Trial], out: Path, announce: Callable[[str], None] | None = None, **options: Any
+) -> list[Row]:
+    """The row of each trial, by key. Only those that `out` lacks are run, with the `options` of `run_trials`."""
+    require_posix()
+    unsaved: dict[str, Row] = {}
+
+    def finished(trial: Trial, row: Row) -> None:
+        if row.get("failure") == "executor":  # no fault of the solver's, so the next call tries again
+            unsaved[missing[trial]] = row
+        else:
+            store.add(missing[trial], row)
+
+    try:
+        with Store(out, trials) as store:
+            missing = {trial: key for key, trial in trials.items() if key not in store.rows}
+            if announce:
+                announce(f"{len(trials)} runs: {len(store.rows)} stored, {len(missing)} to do.")
+            run_trials(list(missing), finished, **options)
+    except OSError as error:
+        raise InvalidProblemError(f"Cannot store results in {out}: {error}") from error
+    rows = store.rows | unsaved
+    return [rows[key] for key in trials]
 
 
 def read_rows(path: Path) -> list[Row]:

@@ -1,29 +1,27 @@
 """A suite file, read and multiplied out into trials."""
 
 import contextlib
-import hashlib
 import itertools
-import json
 import math
 import tomllib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
-from svmqp.backends import get_backend
+from svmqp.competitors.command import Command
+from svmqp.competitors.registry import as_competitor
 from svmqp.errors import InvalidProblemError, SvmqpError
 from svmqp.kernels.registry import kernel_parameters
-from svmqp.problems import Problem
 from svmqp.problems.registry import problem_parameters
-from svmqp.study.schema import Table, checked_suite
+from svmqp.study.compare import named_backend
+from svmqp.study.functions import imported_competitor
+from svmqp.study.keys import data_digest, fingerprint, run_key
+from svmqp.study.schema import CODE, Table, checked_suite
 from svmqp.study.settings import SHARED_CHECKS, RunConditions, choice
 from svmqp.study.sources import Source
-from svmqp.study.trials import Trial
+from svmqp.study.trials import Trial, variants
 
 SHIPPED = Path(__file__).parent / "suites"
 MOST_RUNS = 100_000  # a day's work at a second each; their rows still fit in memory and on one page
@@ -41,7 +39,7 @@ class Suite:
     trials: dict[str, Trial]
 
 
-def read_suite(suite: str | PathLike[str], data: str | PathLike[str] | None = None) -> Suite:
+def read_suite(suite: str | PathLike[str], data: str | PathLike[str] | None = None, allow_code: bool = False) -> Suite:
     """Check the whole suite, load its data and build its problems. `suite` is a path or a shipped suite's name."""
     shipped = sorted(path.stem for path in SHIPPED.glob("*.toml"))
     is_shipped = str(suite) in shipped and not Path(suite).is_file()
@@ -51,7 +49,18 @@ def read_suite(suite: str | PathLike[str], data: str | PathLike[str] | None = No
     folders = [*([] if data is None else [Path(data)]), Path.cwd() if is_shipped else path.parent]
     with _at(str(suite)):
         document = checked_suite(_parsed(path))
+        if not allow_code:
+            _refuse_code(document["backends"])
         return Suite(document.get("title", path.stem), dict(_trials(document, folders)))
+
+
+def _refuse_code(entries: list[Table]) -> None:
+    for place, entry in enumerate(entries, start=1):
+        for key in entry.keys() & CODE:
+            raise InvalidProblemError(
+                f"backends[{place}] runs the {key} {entry[key]!r}. Read the suite, and if you trust it pass "
+                "--allow-code (in Python, allow_code=True)."
+            )
 
 
 def _parsed(path: Path) -> Table:
@@ -73,14 +82,15 @@ def _at(place: str) -> Iterator[None]:
 
 
 def _trials(document: Table, folders: list[Path]) -> Iterator[tuple[str, Trial]]:
-    backends = _backends(document["backends"])
+    backends = _backends(document["backends"], folders[-1])
     entries = {f"problems[{place}]": entry for place, entry in enumerate(document["problems"], start=1)}
     for key, entry in entries.items():  # a problem takes every data set and backend, unless it names some
         for field, names in (("data", document["data"]), ("backends", backends)):
             entry[field] = [choice(f"{key}.{field}", name, names) for name in entry.get(field, names)]
     _check_count(document)
     shared = {name: document[name] for name in ("time_limit", *SHARED_CHECKS)}
-    conditions = [RunConditions(tol, memory=document["memory_mib"] * 2**20, **shared) for tol in document["tol"]]
+    usual = RunConditions(0.0, memory=document["memory_mib"] * 2**20, **shared)
+    conditions = [replace(usual, tol=tol, seed=seed) for tol in document["tol"] for seed in _seeds(document)]
     sources = {}
     for name in dict.fromkeys(name for entry in entries.values() for name in entry["data"]):
         with _at(f"data.{name}"):
@@ -90,24 +100,43 @@ def _trials(document: Table, folders: list[Path]) -> Iterator[tuple[str, Trial]]
             label = _label(name, entry["problem"], point)
             with _at(f"{key}, at {label}"):
                 problem = sources[name].problem(entry["problem"], point)
+                test = sources[name].test(problem, point)
             family = _label(name, entry["problem"], point | {"size": None}) if "size" in point else None
-            digest = _digest(problem)
-            for backend_label, form, settings in itertools.product(entry["backends"], document["forms"], conditions):
-                backend, backend_entry = backends[backend_label]
-                trial = Trial(label, problem, family, form, backend_label, backend, settings)
-                yield _key(digest, label, form, backend_entry, asdict(settings)), trial
+            digest, test_digest = data_digest(problem), None if test is None else fingerprint(test)
+            for backend_label in entry["backends"]:
+                backend, identity = backends[backend_label]
+                for form, settings in variants(backend, document["forms"], conditions):
+                    trial = Trial(label, problem, family, form, backend_label, backend, settings, test)
+                    yield run_key(digest, identity, trial, test_digest), trial
 
 
-def _backends(entries: list[Table]) -> dict[str, tuple[Any, Table]]:
-    """What to hand to `solve`, and its entry, by label."""
+def _seeds(document: Table) -> list[int]:
+    return document.get("seeds", [document["seed"]])
+
+
+def _backends(entries: list[Table], folder: Path) -> dict[str, tuple[Any, Table]]:
+    """Each solver, and what stands for it in a key, by label. Code is looked for in the suite's `folder`."""
     backends: dict[str, tuple[Any, Table]] = {}
     for place, entry in enumerate(entries, start=1):
         with _at(f"backends[{place}]"):
             if entry["label"] in backends:
                 raise InvalidProblemError(f"an earlier backend is also called {entry['label']!r}. Give one a label.")
-            automatic = entry["name"] == "auto" and not entry["arguments"]
-            backends[entry["label"]] = "auto" if automatic else get_backend(entry["name"], **entry["arguments"]), entry
+            solver = _solver(entry, folder)
+            backends[entry["label"]] = solver, entry if "name" in entry else entry | {"code": fingerprint(solver)}
     return backends
+
+
+def _solver(entry: Table, folder: Path) -> Any:
+    if "function" in entry:
+        return imported_competitor(entry["function"], folder)
+    if "command" in entry:
+        return Command(entry["command"], cwd=folder)
+    if competitor := as_competitor(entry["name"]):
+        if entry["arguments"]:
+            raise InvalidProblemError(f"{entry['name']} takes no {next(iter(entry['arguments']))}.")
+        return competitor
+    is_automatic = entry["name"] == "auto" and not entry["arguments"]
+    return "auto" if is_automatic else named_backend(entry["name"], **entry["arguments"])
 
 
 def _check_count(document: Table) -> None:
@@ -115,7 +144,7 @@ def _check_count(document: Table) -> None:
         len(entry["data"]) * len(entry["backends"]) * math.prod(map(len, _axes(entry, kernel).values()))
         for entry in document["problems"]
         for kernel in entry["kernel"]
-    ) * (len(document["forms"]) * len(document["tol"]))
+    ) * (len(document["forms"]) * len(document["tol"]) * len(_seeds(document)))
     if runs > MOST_RUNS:
         raise InvalidProblemError(f"problems multiplies out to {runs:,} runs, and a suite may have {MOST_RUNS:,}.")
 
@@ -139,18 +168,3 @@ def _label(data: str, kind: str, point: Table) -> str:
             short = f"{value:g}" if isinstance(value, float) and float(f"{value:g}") == value else value
             words.append(f"{name}={short}")
     return " ".join(words)
-
-
-def _digest(problem: Problem) -> str:
-    """A hash of the numbers, so that moving or recompressing a file reruns nothing and editing it does."""
-    X = problem.X
-    digest = hashlib.sha256(repr(X.shape).encode())
-    labels = getattr(problem, "signs", problem.y)
-    for part in (*((X.data, X.indices, X.indptr) if sparse.issparse(X) else (X,)), labels, problem.weights):
-        if part is not None:
-            digest.update(np.ascontiguousarray(part, dtype=np.float64).data)
-    return digest.hexdigest()
-
-
-def _key(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]

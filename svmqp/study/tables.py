@@ -1,4 +1,4 @@
-"""A table as cells, CSV, LaTeX and plain text. Names come from users and solvers, and stay text in each."""
+"""A table as cells, CSV and plain text. Names come from users and solvers, and stay text in each."""
 
 from typing import Any
 
@@ -12,17 +12,12 @@ _FORMATS = {
     "tol": "g",
     "share_certified": ".0%",
     "share_of_rows": ".2%",
-    "exponent": ".2f",
+    **dict.fromkeys(("exponent", "exponent_low", "exponent_high", "r_squared"), ".2f"),
+    "suboptimality": ".1e",
     "relative_time": ".1f",
     "time_limit": "g",
 }
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {"[": "{[}", "]": "{]}", "*": "{*}"}  # at the start of a row these would be arguments of the \\ before it
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-)
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
@@ -57,17 +52,6 @@ def _for_spreadsheet(value: Any) -> Any:
         return value
     text = printable(value)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
-
-
-def to_latex(table: pd.DataFrame) -> str:
-    """A tabular for the booktabs package."""
-    text = readable(table)
-    heading, *body = (
-        " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in [text.columns, *text.to_numpy()]
-    )
-    alignment = "".join("r" if right else "l" for right in numeric(table))
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", heading, r"\midrule", *body, r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}", ""])
 
 
 def to_text(table: pd.DataFrame) -> str:

@@ -1,18 +1,21 @@
 """A trial is one row to be measured. This module hands trials to an executor and collects their rows."""
 
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
+from svmqp.competitors.contest import FORM
+from svmqp.competitors.protocol import Competitor
 from svmqp.errors import InvalidProblemError, UnsupportedError
 from svmqp.problems import Problem
+from svmqp.study.held_out import HeldOut
 from svmqp.study.pool import WorkerPool
 from svmqp.study.settings import Job, Row, RunConditions, failed, whole
 from svmqp.study.shipping import serialize
@@ -33,6 +36,7 @@ class Trial:
     backend_label: str
     backend: Any
     settings: RunConditions
+    test: HeldOut | None = None
 
     def known_columns(self) -> Row:
         """The columns that are known before the run."""
@@ -51,6 +55,13 @@ class Trial:
             **problem_columns(problem),
             **settings,
         }
+
+
+def variants(solver: Any, forms: Iterable[str], conditions: list[RunConditions]) -> list[tuple[str, RunConditions]]:
+    """The form and conditions of each of a solver's runs on one problem. A competitor's answer is graded as it is."""
+    if isinstance(solver, Competitor):
+        return [(FORM, replace(one, polish=False, rescale=False)) for one in conditions]
+    return [(form, one) for form in forms for one in conditions]
 
 
 def problem_columns(problem: Problem) -> Row:
@@ -114,7 +125,7 @@ def _rows(trials: Sequence[Trial], pool: Executor, workers: WorkerPool) -> Gener
                     backends[id(trial.backend)] = serialize(trial.backend)
                 if trial.problem is not problem:
                     problem, pickled = trial.problem, serialize(trial.problem)
-                job = Job(pickled, backends[id(trial.backend)], trial.form, trial.settings)
+                job = Job(pickled, backends[id(trial.backend)], trial.form, trial.settings, trial.test)
             except Exception as error:
                 yield trial, failed("error", f"cannot be pickled for a worker process: {error}")
                 continue

@@ -9,6 +9,7 @@ from svmqp.testing.assertions import (
     assert_primal_feasible,
     assert_stationary,
 )
+from svmqp.testing.competitors import check_competitor
 from svmqp.testing.conformance import check_backend
 from svmqp.testing.invariances import check_invariances
 from svmqp.testing.planting import Planted, planted
@@ -24,6 +25,7 @@ __all__ = [
     "assert_primal_feasible",
     "assert_stationary",
     "check_backend",
+    "check_competitor",
     "check_invariances",
     "invariances",
     "planted",

@@ -23,7 +23,7 @@ ROUNDING = 64 * EPS
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class Examined:
     """The model before a ν-margin's division by ρ, at the training rows."""
 
     primal: float
@@ -37,7 +37,7 @@ class Answer:
     noise: Vector  # the rounding of each decision value
 
     @classmethod
-    def of(cls, problem: Problem, solution: Solution, tol: float) -> "Answer":
+    def of(cls, problem: Problem, solution: Solution, tol: float) -> "Examined":
         spec = ProblemSpec.of(problem)
         if len(solution.alpha) != len(problem.weights):
             raise InvalidProblemError(f"solution has {len(solution.alpha)} rows, and problem {len(problem.weights)}.")
@@ -68,7 +68,7 @@ class Answer:
         """How far each score can be from the optimum's."""
         return math.sqrt(2 * self.max_gap) * self.norms + self.noise
 
-    def take(self, rows: Index) -> "Answer":
+    def take(self, rows: Index) -> "Examined":
         """For comparing the scores at some rows."""
         fields = {name: getattr(self, name)[rows] for name in ("scores", "norms", "noise")}
         return replace(self, gap=self.max_gap, alpha=np.zeros(len(rows)), **fields)
@@ -83,7 +83,7 @@ def require(excess: Array | float, allowed: Array | float, what: str) -> None:
         raise AssertionError(f"{what}{place}: by {sizes[row]:.3g}, where {limits[row]:.3g} is allowed.")
 
 
-def require_same(first: Answer, second: Answer) -> None:
+def require_same(first: Examined, second: Examined) -> None:
     """Both have the same optimum: the same objective and the same w."""
     allowed = first.max_gap + second.max_gap
     distance = max(first.primal, second.primal) - min(first.dual, second.dual)

@@ -13,7 +13,7 @@ from svmqp.dispatch.auditing import FEASIBLE
 from svmqp.engine.evaluate import expansion
 from svmqp.problems import Problem
 from svmqp.solution import Solution
-from svmqp.testing.answers import ROUNDING, Answer, require, require_same
+from svmqp.testing.answers import ROUNDING, Examined, require, require_same
 from svmqp.testing.recipes import MARGINS, RESIDUALS, ProblemSpec
 
 # A row whose α two exact solutions put this close together, as a share of the largest, lies on the edge of two
@@ -97,7 +97,7 @@ def assert_primal_feasible(problem: Problem, solution: Solution) -> None:
     UnsupportedError
         If the problem is a subclass with its own `dual` or `interpret`.
     """
-    spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, 1.0)
+    spec, answer = ProblemSpec.of(problem), Examined.of(problem, solution, 1.0)
     require(-solution.slack, 0.0, "The slack is negative")
     slack = 0.0 if spec.kind == "hard_margin" else answer.scale * solution.slack
     sides = np.sign(spec.y - answer.scores - answer.b) if spec.is_regression else spec.y
@@ -124,7 +124,7 @@ def assert_stationary(problem: Problem, solution: Solution, *, tol: float = 1e-6
     UnsupportedError
         If the problem is a subclass with its own `dual` or `interpret`.
     """
-    spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, tol)
+    spec, answer = ProblemSpec.of(problem), Examined.of(problem, solution, tol)
     distance = math.sqrt(2 * answer.max_gap) + ROUNDING * float(solution.alpha @ answer.norms)
     residual = np.abs(answer.scores - _expand(problem, _sides(spec, solution) * solution.alpha))
     require(residual, distance * answer.norms + answer.noise, "w is not Σ α y φ(x)")
@@ -160,7 +160,7 @@ def assert_complementary(problem: Problem, solution: Solution, *, tol: float = 1
     UnsupportedError
         If the problem is a subclass with its own `dual` or `interpret`.
     """
-    spec, answer = ProblemSpec.of(problem), Answer.of(problem, solution, tol)
+    spec, answer = ProblemSpec.of(problem), Examined.of(problem, solution, tol)
     alpha, upper, noise = solution.alpha, _upper(spec, solution.dual_coef), _noise(spec, answer)
     surplus = _surplus(spec, solution, answer, _sides(spec, solution))
     require(alpha * (surplus - noise), answer.max_gap, "α is positive off the margin")
@@ -195,7 +195,7 @@ def assert_agree(problem: Problem, first: Solution, second: Solution, *, tol: fl
     UnsupportedError
         If the problem is a subclass with its own `dual` or `interpret`.
     """
-    one, other = Answer.of(problem, first, tol), Answer.of(problem, second, tol)
+    one, other = Examined.of(problem, first, tol), Examined.of(problem, second, tol)
     require_same(one, other)
     if ProblemSpec.of(problem).kind in (*MARGINS, "epsilon_regression", *RESIDUALS):
         # The ends of the interval are quantiles of the scores, so they move no further than the scores do.
@@ -225,7 +225,7 @@ def _sides(spec: ProblemSpec, solution: Solution) -> Vector:
     return np.sign(solution.dual_coef) if spec.is_regression else spec.y
 
 
-def _surplus(spec: ProblemSpec, solution: Solution, answer: Answer, sides: Vector) -> Vector:
+def _surplus(spec: ProblemSpec, solution: Solution, answer: Examined, sides: Vector) -> Vector:
     """By how much each row satisfies its constraint without slack: y f − 1 for the soft margin."""
     f = answer.scores + answer.b
     if spec.is_regression:
@@ -233,7 +233,7 @@ def _surplus(spec: ProblemSpec, solution: Solution, answer: Answer, sides: Vecto
     return f if spec.kind == "one_class" else sides * f - answer.scale
 
 
-def _noise(spec: ProblemSpec, answer: Answer) -> Vector:
+def _noise(spec: ProblemSpec, answer: Examined) -> Vector:
     return answer.noise + ROUNDING * np.abs(spec.y) if spec.is_regression else answer.noise
 
 

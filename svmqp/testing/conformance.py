@@ -1,6 +1,7 @@
 """The conformance suite for a backend. It grades the backend's own points: polishing would hide a broken solver."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,20 @@ from svmqp.errors import BackendError, NotSeparableError, UnsupportedError
 from svmqp.formulations import Dual, Primal
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.testing.answers import require
+from svmqp.testing.controls import Case, check_controls
 from svmqp.testing.recipes import ProblemSpec
-from svmqp.testing.suite import ROWS, large_suite, simpler, suite
+from svmqp.testing.suite import ROWS, large_suite, shrunk, suite
 from svmqp.validation import as_number
 
 
 def check_backend(
-    backend: Backend | str, *, tol: float = 1e-4, time_limit: float = 10.0, large: bool | None = None
+    backend: Backend | str,
+    *,
+    tol: float = 1e-4,
+    time_limit: float = 10.0,
+    large: bool | None = None,
+    max_iter: bool | None = None,
+    start: bool | None = None,
 ) -> None:
     """Check that a backend solves every QP that it accepts, on problems of 24 rows of every kind.
 
@@ -34,6 +42,9 @@ def check_backend(
         Seconds for each problem.
     large : bool, optional
         Add problems of up to 3,200 rows. By default only for `native`, whose methods change with the size.
+    max_iter, start : bool, optional
+        Whether to test that it obeys `control.max_iter`, and that it uses `control.start`. By default as its attributes
+        `takes_max_iter` and `takes_start` say.
 
     Raises
     ------
@@ -44,20 +55,21 @@ def check_backend(
     """
     backend = get_backend(backend)
     options = {"tol": as_number(tol, "tol", most=1), "time_limit": as_number(time_limit, "time_limit", most=math.inf)}
-    accepted = False
+    cases: list[Case] = []
     large = isinstance(backend, Native) if large is None else large
     for spec in [*suite(), *(large_suite() if large else ())]:
         for form in (Dual, Primal):
             try:
-                accepted |= _check(backend, form, spec, options)
+                cases += _check(backend, form, options, spec)
             except AssertionError as error:
                 if len(spec.y) > ROWS:  # too many rows to print, or to shrink one at a time
                     raise AssertionError(f"Backend {backend.name!r} fails on {form(spec.build())}. {error}") from error
-                smallest, fault = _shrunk(backend, form, spec, error, options)
+                smallest, fault = shrunk(spec, partial(_check, backend, form, options), error)
                 call = f"solve({form.__name__}({smallest}), backend, tol={tol!r}, polish=False)"
                 raise AssertionError(f"Backend {backend.name!r} fails. {fault}\nSmallest case: {call}") from fault
-    if not accepted:
+    if not cases:
         raise AssertionError(f"Backend {backend.name!r} rejects every QP of the suite.")
+    check_controls(backend, f"Backend {backend.name!r}", cases, options["tol"], max_iter, start)
 
 
 class Recorder:
@@ -76,20 +88,21 @@ class Recorder:
         return result
 
 
-def _check(backend: Backend, form: Any, spec: ProblemSpec, options: dict[str, Any]) -> bool:
-    """Whether the backend took the problem."""
-    recorder = Recorder(backend)
+def _check(backend: Backend, form: Any, options: dict[str, Any], spec: ProblemSpec) -> list[Case]:
+    """The case, or none if the backend refuses it."""
+    recorder, target = Recorder(backend), form(spec.build())
     try:
-        run = solve_quietly(form(spec.build()), recorder, polish=False, **options).run
+        solution = solve_quietly(target, recorder, polish=False, **options)
     except (UnsupportedError, NotSeparableError):
-        return False
+        return []
     except BackendError as error:
         raise AssertionError(f"It leaves no usable point: {error}") from error
     if recorder.last is not None:
         _check_point(*recorder.last, math.sqrt(options["tol"]))
+    run = solution.run
     if not run.certificate.gap <= options["tol"]:
         raise AssertionError(f"It claims {run.claim!r}, and the gap at its point is {run.certificate.gap:.2g}.")
-    return True
+    return [Case(target, partial(solve_quietly, target, Recorder(backend), polish=False, **options), solution)]
 
 
 def _check_point(qp: QuadraticProgram, result: QPResult, allowed: float) -> None:
@@ -111,17 +124,3 @@ def _check_point(qp: QuadraticProgram, result: QPResult, allowed: float) -> None
         residual = sum(terms) + result.z_box
     what = "Its multipliers break Px + q + Gᵀz + Aᵀy + z_box = 0 (check their signs)"
     require(np.abs(residual), allowed * (1 + np.abs(terms).max()), what)
-
-
-def _shrunk(
-    backend: Backend, form: Any, spec: ProblemSpec, fault: AssertionError, options: dict[str, Any]
-) -> tuple[ProblemSpec, AssertionError]:
-    """Take each simplification that still fails, until none does."""
-    candidates = simpler(spec)
-    while (candidate := next(candidates, None)) is not None:
-        try:
-            _check(backend, form, candidate, options)
-        except AssertionError as error:
-            if not solve_quietly(candidate.build())._degenerate:  # a gap relative to 0 would fail sound backends too
-                spec, fault, candidates = candidate, error, simpler(candidate)
-    return spec, fault

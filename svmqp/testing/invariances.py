@@ -18,7 +18,7 @@ from svmqp.kernels import Precomputed
 from svmqp.kernels.base import INNER, SQUARES
 from svmqp.problems import Problem
 from svmqp.solution import Solution
-from svmqp.testing.answers import Answer, require, require_same
+from svmqp.testing.answers import Examined, require, require_same
 from svmqp.testing.recipes import MARGINS, RESIDUALS, ProblemSpec
 
 Solver: TypeAlias = Callable[[Any], Solution]
@@ -137,7 +137,7 @@ def shift(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> Non
     offset = 2 * np.ptp(X, axis=0) if np.ptp(X) else np.ones(X.shape[1])
     moved = spec.replace(X=X + offset).build()
     solution = solver(moved)
-    answer = Answer.of(moved, solution, tol)
+    answer = Examined.of(moved, solution, tol)
     if solution.w is not None:
         scores = answer.scores - answer.scale * (solution.w @ offset)
         answer = replace(answer, scores=scores, norms=answer.norms + np.linalg.norm(offset))
@@ -251,7 +251,7 @@ def primal_against_dual(problem: Problem, solver: Solver = solve, *, tol: float 
     UnsupportedError
         If the problem is a subclass with its own `dual` or `interpret`.
     """
-    require_same(*(Answer.of(problem, solver(form(problem)), tol) for form in (Primal, Dual)))
+    require_same(*(Examined.of(problem, solver(form(problem)), tol) for form in (Primal, Dual)))
 
 
 def linear_against_precomputed(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
@@ -395,5 +395,5 @@ def _needs(condition: bool, what: str) -> None:
         raise NotApplicableError(f"This invariance holds only for a problem with {what}.")
 
 
-def _answer(problem: Problem, solver: Solver, tol: float) -> Answer:
-    return Answer.of(problem, solver(problem), tol)
+def _answer(problem: Problem, solver: Solver, tol: float) -> Examined:
+    return Examined.of(problem, solver(problem), tol)

@@ -1,11 +1,12 @@
-"""The problems that `check_backend` runs, and the steps that shrink one that fails."""
+"""The problems that `check_backend` and `check_competitor` run, and the steps that shrink one that fails."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import dense
+from svmqp.dispatch import solve_quietly
 from svmqp.kernels import RBF, Kernel, Linear, Polynomial
 from svmqp.testing.recipes import KINDS, ProblemSpec
 
@@ -32,6 +33,20 @@ def large_suite() -> Iterator[ProblemSpec]:
     for kernel in (Linear(), RBF(0.5)):
         yield from (_sample(kind, kernel, 80) for kind in KINDS)
         yield from (_sample("soft_margin", kernel, rows, digits=3) for rows in (600, 3200))
+
+
+def shrunk(
+    spec: ProblemSpec, check: Callable[[ProblemSpec], object], fault: AssertionError
+) -> tuple[ProblemSpec, AssertionError]:
+    """Take each simplification that still fails, until none does."""
+    candidates = simpler(spec)
+    while (candidate := next(candidates, None)) is not None:
+        try:
+            check(candidate)
+        except AssertionError as error:
+            if not solve_quietly(candidate.build())._degenerate:  # a gap relative to 0 would fail sound solvers too
+                spec, fault, candidates = candidate, error, simpler(candidate)
+    return spec, fault
 
 
 def simpler(spec: ProblemSpec) -> Iterator[ProblemSpec]:

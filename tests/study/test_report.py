@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -71,9 +72,17 @@ def test_csv_keeps_every_digit_and_starts_no_formula(comparison, folder):
     assert [float(row["seconds"]) for row in rows] == list(comparison.to_frame()["seconds"])
 
 
-def test_latex_spells_out_special_characters(folder):
-    escaped = r"=1+1 \textless{}b\textgreater{}\$\textbackslash{}bad\$ \& 5\%\_x\textless{}/b\textgreater{}"
-    assert f"\n{escaped} & dual & " in (folder / "tables" / "scores.tex").read_text(encoding="utf-8")
+def test_a_pdf_is_one_column_wide(folder):
+    for path in (folder / "figures").glob("*.pdf"):
+        assert re.search(rb"/MediaBox \[ 0 0 237.6 ", path.read_bytes()), path.name
+    assert "5\\%\\_x" in (folder / "tables" / "scores.tex").read_text(encoding="utf-8")
+
+
+def test_it_is_said_where_alpha_is_not_unique():
+    row = {"problem": "<p>", "form": "dual", "backend": "b", "status": "optimal", "alpha_unique": False}
+    assert "not unique in '<p>'" in repr(Comparison([row]))
+    assert "not unique in &#x27;&lt;p&gt;" in Comparison([row])._repr_html_()
+    assert "not unique" not in repr(Comparison([row | {"alpha_unique": None}]))
 
 
 def test_a_report_of_failures_alone_says_what_each_plot_lacks(tmp_path):

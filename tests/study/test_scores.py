@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 
 from svmqp import Comparison
@@ -49,10 +50,47 @@ def test_the_profile_draws_the_share_within_each_factor():
     assert (list(b.get_xdata()[:2]), list(b.get_ydata())) == (pytest.approx([1, 3]), [0.0, 0.5, 0.5])
 
 
-def test_the_exponent_is_fitted_to_certified_runs():
-    rows = [run(f"p{n}", "a", 1e-6 * n**2.5, n=n) for n in (10, 100, 1000)] + [run("big", "a", 9, "time_limit", n=9999)]
-    fit = scores.scaling_exponents(Comparison(rows).to_frame()).iloc[0]
-    assert (fit["exponent"], fit["largest_n"]) == (pytest.approx(2.5), 1000)
+def fits(times, **columns):
+    rows = [run(f"p{n}", "a", seconds, n=n, **columns) for n, seconds in times]
+    return scores.scaling_exponents(Comparison([*rows, run("big", "a", 9, "time_limit", n=9999)]).to_frame())
+
+
+def test_the_exponent_is_fitted_to_certified_runs_and_has_its_interval():
+    """The residuals are ±0.1 and log n is spaced by 1, so the standard error is √(0.02 / 5). t(2) is 4.303."""
+    n = np.exp([6, 7, 8, 9]).round().astype(int)
+    fit = fits(zip(n, 1e-9 * n**2.5 * np.exp([0.1, -0.1, -0.1, 0.1]), strict=True)).iloc[0]
+    half = 4.303 * math.sqrt(0.02 / 5)
+    assert list(fit[["exponent_low", "exponent", "exponent_high"]]) == pytest.approx(
+        [2.5 - half, 2.5, 2.5 + half], 1e-3
+    )
+    assert (fit["largest_n"], fit["remark"]) == (8103, "")
+
+
+@pytest.mark.parametrize(
+    ("times", "remark"),
+    [
+        ([(10, 1), (100, 10), (1000, 100)] * 5, "too few sizes"),
+        ([(100, 100), (101, 101), (102, 102), (103, 103)], "sizes too close"),
+        ([(10, 1), (100, 1.2), (1000, 0.9), (10000, 1.3)], "poor fit"),
+        ([(10, 1), (20, 2), (40, 30), (80, 60)], "poor fit"),
+    ],
+)
+def test_no_exponent_is_given_where_it_would_mean_nothing(times, remark):
+    fit = fits(times).iloc[0]
+    assert fit["remark"] == remark and fit[["exponent", "exponent_low", "exponent_high"]].isna().all()
+
+
+def test_other_data_and_other_settings_are_not_fitted_together():
+    sizes = 10, 100, 1000, 10000
+    rows = [run(f"{n} {C}", "a", n**C, n=n, d=3, C=C) for n in sizes for C in (1.0, 2.0)]
+    rows += [run(f"set {n}", "a", n, n=n, d=n // 2, C=1.0) for n in sizes]
+    table = scores.scaling_exponents(Comparison(rows).to_frame())
+    assert dict(zip(table["family"], table["exponent"], strict=True)) == pytest.approx({"f d=3 C=1": 1, "f d=3 C=2": 2})
+
+
+def test_each_seed_is_its_own_race():
+    rows = [run("p", backend, seconds, seed=seed) for backend, seconds, seed in [("a", 1, 0), ("a", 4, 1), ("b", 2, 1)]]
+    assert list(scores.performance_ratios(Comparison(rows).to_frame())["ratio"]) == [1, 2, 1]
 
 
 def test_forms_are_paired_where_both_are_certified():

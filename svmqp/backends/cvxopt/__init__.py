@@ -40,6 +40,7 @@ class Cvxopt(Backend):
 
     structured: bool = True
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    takes_max_iter = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.structured, bool):

@@ -53,6 +53,7 @@ class Scipy(Backend):
 
     method: str = "l-bfgs-b"
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    takes_max_iter = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "method", str(self.method).lower())
@@ -64,6 +65,11 @@ class Scipy(Backend):
     @property
     def name(self) -> str:
         return f"scipy:{self.method}"
+
+    @property
+    def takes_start(self) -> bool:
+        """An interior-point method moves a start away from the bounds."""
+        return self.method != "trust-constr"
 
     def rejects(self, qp: QuadraticProgram) -> str | None:
         size = len(qp.q) + len(qp.h)

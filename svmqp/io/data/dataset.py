@@ -50,6 +50,10 @@ class Trained:
     classes: Array | None = None
     first_index: int | None = None
 
+    @classmethod
+    def like(cls, data: Dataset) -> "Trained":
+        return cls(data.X.shape[1], data.feature_names, data.label, first_index=data.first_index)
+
 
 @dataclass(frozen=True)
 class ColumnOptions:

@@ -1,0 +1,1 @@
+"""Solvers that take the whole problem, and the grading of their answers."""
