@@ -168,7 +168,7 @@ class Competitor(ABC):
         """
 
 
-class Function(Competitor):
+class FunctionCompetitor(Competitor):
     def __init__(self, function: Callable[[Problem, CompetitorControl], Answer]) -> None:
         self.function = function
         self.takes_max_iter = bool(getattr(function, "takes_max_iter", False))

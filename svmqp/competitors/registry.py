@@ -6,7 +6,7 @@ from typing import Any
 from svmqp.backends import Backend
 from svmqp.backends.registry import GROUP
 from svmqp.competitors.peers import Intelex, Liblinear, Sklearn
-from svmqp.competitors.protocol import Competitor, Function
+from svmqp.competitors.protocol import Competitor, FunctionCompetitor
 
 COMPETITORS: dict[str, type[Competitor]] = {"sklearn": Sklearn, "liblinear": Liblinear, "intelex": Intelex}
 
@@ -18,4 +18,4 @@ def as_competitor(solver: Any) -> Competitor | None:
         return COMPETITORS[solver]() if is_ours else None
     if isinstance(solver, Competitor):
         return solver
-    return Function(solver) if callable(solver) and not isinstance(solver, type | Backend) else None
+    return FunctionCompetitor(solver) if callable(solver) and not isinstance(solver, type | Backend) else None

@@ -13,7 +13,7 @@ from svmqp.competitors.registry import COMPETITORS, as_competitor
 from svmqp.errors import InvalidProblemError
 from svmqp.problems import Problem
 from svmqp.study.comparison import Comparison
-from svmqp.study.held_out import HeldOut
+from svmqp.study.held_out import HeldOutRows
 from svmqp.study.keys import fingerprint, run_key
 from svmqp.study.settings import DEFAULT_BACKENDS, FORMS, SHARED_CHECKS, RunConditions, choice, memory_cap, positive
 from svmqp.study.store import run_stored
@@ -138,10 +138,10 @@ def _seeds(seeds: Any, seed: int) -> list[int]:
     return list(dict.fromkeys(SHARED_CHECKS["seed"]("Each of seeds", one) for one in _listed("seeds", seeds)))
 
 
-def _tests(test: Any, problems: dict[str, Problem]) -> dict[str, HeldOut]:
+def _tests(test: Any, problems: dict[str, Problem]) -> dict[str, HeldOutRows]:
     given = test if isinstance(test, Mapping) else dict.fromkeys(() if test is None else problems, test)
     labels = (choice("Each key of test", str(label), problems) for label in given)
-    return {label: HeldOut.of(rows, problems[label]) for label, rows in zip(labels, given.values(), strict=True)}
+    return {label: HeldOutRows.of(rows, problems[label]) for label, rows in zip(labels, given.values(), strict=True)}
 
 
 def _by_key(trials: list[Trial], *labelled: Mapping[str, Any]) -> dict[str, Trial]:

@@ -18,7 +18,7 @@ MOST_POINTS = 200  # more than a plot can show
 SPACING = 1 / 64  # at first: the next iterate that is kept comes this share of the count so far later
 
 
-class Iterate(NamedTuple):
+class KeptIterate(NamedTuple):
     number: int  # of the report, from 1
     seconds: float
     kernel_evaluations: int
@@ -31,7 +31,7 @@ class IterateLog:
 
     def __init__(self, most_bytes: float) -> None:
         self._most_bytes, self._first_count = most_bytes, evaluations.total
-        self._kept: list[Iterate] = []
+        self._kept: list[KeptIterate] = []
         self._reports, self._next, self._spacing = 0, 1.0, SPACING
 
     def __call__(self, seconds: float, point: Any, grade: Callable[[Any], Solution]) -> None:
@@ -39,7 +39,7 @@ class IterateLog:
         if self._reports < self._next:
             return
         count = evaluations.total - self._first_count
-        self._kept.append(Iterate(self._reports, seconds, count, copy.deepcopy(point), grade))
+        self._kept.append(KeptIterate(self._reports, seconds, count, copy.deepcopy(point), grade))
         size = sum(8 * np.size(value) for value in vars(point).values())
         if len(self._kept) > min(MOST_POINTS, max(self._most_bytes / size, 2)):
             self._kept, self._spacing = self._kept[::2], 2 * self._spacing

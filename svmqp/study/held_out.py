@@ -17,7 +17,7 @@ from svmqp.validation import as_groups, as_rows, as_values, in_column_order
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class HeldOutRows:
     """`groups` are numbers, for a ranking alone."""
 
     X: Data

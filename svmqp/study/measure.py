@@ -14,7 +14,7 @@ import numpy as np
 from svmqp.backends import Control, get_backend
 from svmqp.competitors.command import Command
 from svmqp.competitors.contest import FORM, Contest, Graded
-from svmqp.competitors.protocol import Competitor, CompetitorControl, Function
+from svmqp.competitors.protocol import Competitor, CompetitorControl, FunctionCompetitor
 from svmqp.dispatch import solve_quietly
 from svmqp.dispatch.attempts import SolveOptions
 from svmqp.dispatch.reference import Reference
@@ -205,5 +205,5 @@ def _count(kernel_evaluations: int, solution: Solution) -> int | None:
 def _is_built_in(backend: Any) -> bool:
     if isinstance(backend, str):
         return backend == "auto" or _is_built_in(get_backend(backend))
-    is_ours = type(backend).__module__.startswith("svmqp.") and not isinstance(backend, Function)
+    is_ours = type(backend).__module__.startswith("svmqp.") and not isinstance(backend, FunctionCompetitor)
     return is_ours and (isinstance(backend, Competitor) or _is_built_in(getattr(backend, "inner", "auto")))

@@ -12,7 +12,7 @@ import psutil
 
 from svmqp.errors import InvalidProblemError
 from svmqp.resources import memory_budget
-from svmqp.study.held_out import HeldOut
+from svmqp.study.held_out import HeldOutRows
 
 Row: TypeAlias = dict[str, Any]  # a run's values by column
 
@@ -47,7 +47,7 @@ class Job:
     backend: bytes
     form: str
     settings: RunConditions
-    test: HeldOut | None = None
+    test: HeldOutRows | None = None
 
 
 def failed(cause: str, message: str) -> Row:

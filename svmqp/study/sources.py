@@ -16,7 +16,7 @@ from svmqp.kernels.registry import is_precomputed, make_kernel
 from svmqp.problems import HardMargin, Problem
 from svmqp.problems.registry import CLASSIFIERS, make_problem, problem_parameters
 from svmqp.resources import over_budget
-from svmqp.study.held_out import HeldOut
+from svmqp.study.held_out import HeldOutRows
 from svmqp.study.schema import READING, Table
 from svmqp.testing import planted
 
@@ -71,7 +71,7 @@ class Source:
             self._built[variant] = _problem(kind, X, self._y[rows], make_kernel(X=X, **point), None, point, **more)
         return self._built[variant].replace(**settings)
 
-    def test(self, problem: Problem, point: Table) -> HeldOut | None:
+    def test(self, problem: Problem, point: Table) -> HeldOutRows | None:
         """The test rows, changed as that problem's own were."""
         if self._test is None:
             return None
@@ -80,7 +80,7 @@ class Source:
             X = X[:, self._sample(point.get("size"), gram=True)[1]]
         groups = [self._test.groups] if problem.kind == "ranking" else []
         X = _transformed(X, point.get("scale", 1.0), point.get("shift", 0.0))
-        return HeldOut.of((X, self._test.y, *groups), problem)
+        return HeldOutRows.of((X, self._test.y, *groups), problem)
 
     def _sample(self, size: int | None, *, gram: bool) -> tuple[Data, Array | slice]:
         """Random rows, so that a file sorted by class is sampled fairly. A smaller sample is part of a larger."""

@@ -15,7 +15,7 @@ from svmqp.competitors.contest import FORM
 from svmqp.competitors.protocol import Competitor
 from svmqp.errors import InvalidProblemError, UnsupportedError
 from svmqp.problems import Problem
-from svmqp.study.held_out import HeldOut
+from svmqp.study.held_out import HeldOutRows
 from svmqp.study.pool import WorkerPool
 from svmqp.study.settings import Job, Row, RunConditions, failed, whole
 from svmqp.study.shipping import serialize
@@ -36,7 +36,7 @@ class Trial:
     backend_label: str
     backend: Any
     settings: RunConditions
-    test: HeldOut | None = None
+    test: HeldOutRows | None = None
 
     def known_columns(self) -> Row:
         """The columns that are known before the run."""

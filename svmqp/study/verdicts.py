@@ -8,7 +8,7 @@ from svmqp.errors import InfeasibleError, NotSeparableError, SvmqpError, Unsuppo
 from svmqp.problems import Problem
 from svmqp.solution import Solution
 from svmqp.status import Status
-from svmqp.study.held_out import HeldOut
+from svmqp.study.held_out import HeldOutRows
 from svmqp.study.settings import Row, failed
 
 MESSAGE_CHARACTERS = 1000
@@ -41,7 +41,7 @@ def verdict(solution: Solution, tol: float, has_multipliers: bool) -> Row:
 
 
 def qualities(
-    solution: Solution, problem: Problem, reference: Reference | None, test: HeldOut | None, tol: float
+    solution: Solution, problem: Problem, reference: Reference | None, test: HeldOutRows | None, tol: float
 ) -> Row:
     """What a curve shows of an iterate, and a row of its answer."""
     found: Row = {"gap": float(solution.certificate.gap)}

@@ -280,14 +280,14 @@ def test_every_evaluator_counts_its_values(rows, columns):
 
 
 def test_the_test_error_of_each_kind_of_problem():
-    from svmqp.study.held_out import HeldOut
+    from svmqp.study.held_out import HeldOutRows
 
     rows, grades = np.array([[0.0], [1.0], [2.0], [3.0]]), np.array([0.0, 2.0, 1.0, 3.0])
     regression, ranking = svmqp.LeastSquares(rows, grades), svmqp.Ranking(rows, grades)
     squares = (solve(regression).predict(rows) - grades) ** 2
-    assert HeldOut.of((rows, grades), regression).error(solve(regression).model) == pytest.approx(squares.mean())
-    assert HeldOut.of((rows, grades), ranking).error(solve(ranking).model) == pytest.approx(1 / 6)
-    assert HeldOut.of((rows, grades, [0, 1, 1, 0]), ranking).error(solve(ranking).model) == 1 / 2
+    assert HeldOutRows.of((rows, grades), regression).error(solve(regression).model) == pytest.approx(squares.mean())
+    assert HeldOutRows.of((rows, grades), ranking).error(solve(ranking).model) == pytest.approx(1 / 6)
+    assert HeldOutRows.of((rows, grades, [0, 1, 1, 0]), ranking).error(solve(ranking).model) == 1 / 2
 
 
 @pytest.mark.parametrize(
