@@ -6,10 +6,12 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
+import svmqp
+from svmqp.cli import libsvm
 from svmqp.cli.backends import backends
 from svmqp.cli.bench import bench
 from svmqp.cli.compare import compare
@@ -19,6 +21,7 @@ from svmqp.cli.output import BAD_INPUT, NOT_CERTIFIED, note
 from svmqp.cli.predict import predict
 from svmqp.cli.tune import tune
 from svmqp.cli.verify import verify
+from svmqp.cli.wording import with_flags
 from svmqp.errors import BackendError, NotSeparableError, SvmqpError
 
 __all__ = ["main"]
@@ -34,6 +37,38 @@ app = typer.Typer(
 )
 for command in (fit, predict, verify, compare, tune, bench, backends):
     app.command()(with_flag_groups(command))
+for program in (libsvm.svm_train, libsvm.svm_predict, libsvm.svm_scale):
+    app.command(context_settings=libsvm.SETTINGS, options_metavar="")(program)
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"svmqp {svmqp.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def svm_train() -> None:
+    _as_program("svm-train")
+
+
+def svm_predict() -> None:
+    _as_program("svm-predict")
+
+
+def svm_scale() -> None:
+    _as_program("svm-scale")
+
+
+def _as_program(command: str) -> None:
+    sys.argv.insert(1, command)
+    main()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -42,18 +77,24 @@ def main(arguments: Sequence[str] | None = None) -> None:
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does, where the locale is not UTF-8
+    command = next(iter(sys.argv[1:] if arguments is None else arguments), "")
+
+    def worded(message: object) -> str:
+        """A suite's keys are Python's names."""
+        return str(message) if command == "bench" else with_flags(str(message), command.startswith("svm-"))
+
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: note(f"warning: {worded(message)}")
         try:
             app(arguments, prog_name="svmqp")
         except (NotSeparableError, BackendError) as error:
-            _fail(error, NOT_CERTIFIED)
+            _fail(worded(error), NOT_CERTIFIED)
         except (SvmqpError, OSError) as error:
-            _fail(error, BAD_INPUT)
+            _fail(worded(error), BAD_INPUT)
         except MemoryError as error:
             _fail(f"out of memory. {error}", BAD_INPUT)
 
 
-def _fail(error: object, status: int) -> NoReturn:
-    note(f"error: {error}")
+def _fail(message: str, status: int) -> NoReturn:
+    note(f"error: {message}")
     sys.exit(status)

@@ -13,6 +13,7 @@ from typer import Option
 from svmqp.cli import options
 from svmqp.cli.options import FormKind
 from svmqp.cli.output import note, on_terminal, print_json, print_table, say, verdict, working
+from svmqp.cli.wording import with_flags
 from svmqp.errors import InvalidProblemError
 from svmqp.problems.registry import CLASSIFIERS
 
@@ -42,7 +43,7 @@ def compare(
     problem: options.ProblemFlags,
     kernel: options.KernelFlags,
     gamma: options.Gamma = None,
-    table: options.TrainingTableFlags,
+    table: options.FittingTableFlags,
     entrants: EntrantFlags,
     form: Annotated[FormKind, Option(metavar="NAME", help="primal or dual; auto runs both.")] = FormKind["auto"],
     tol: options.Tol = 1e-6,
@@ -64,11 +65,11 @@ def compare(
     from svmqp.cli import inputs, settings
 
     spec = settings.spec(problem, kernel, gamma)
-    data = inputs.read_training(source, table, problem.problem)
+    data = inputs.read_training(source, table, spec)
     if spec.problem in CLASSIFIERS and (classes := len(np.unique(np.asarray(data.y)))) > 2:
         raise InvalidProblemError(f"{source} has {classes} classes, and compare takes two classes. fit takes more.")
-    X, resolved, scaling = spec.prepare(data.X)
-    stated = spec.build(X, data.y, resolved, **inputs.grouping(data, spec.problem))
+    X, resolved, scaling = spec.prepare(data.X, data.weights)
+    stated = spec.build(X, data.y, resolved, data.weights, **inputs.grouping(data, spec.problem))
     comparison = study.compare(
         {source: stated},
         _entrants(entrants),
@@ -148,4 +149,8 @@ def _explain(runs: list[dict[str, Any]]) -> None:
     """Each message once, after the runs that share it."""
     for message in filter(None, dict.fromkeys(run["message"] for run in runs)):
         names = ", ".join({f"{run['backend']} ({run['form']})": 0 for run in runs if run["message"] == message})
-        say(textwrap.fill(f"{names}: {message}", TEXT_WIDTH, initial_indent="* ", subsequent_indent="  "))
+        say(
+            textwrap.fill(
+                f"{names}: {with_flags(message, False)}", TEXT_WIDTH, initial_indent="* ", subsequent_indent="  "
+            )
+        )

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from svmqp.cli.output import note, working
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.training import TrainingSpec
-from svmqp.io import Dataset, Predictor, libsvm_model, save_model
+from svmqp.estimators.spec import TrainingSpec
+from svmqp.io import Dataset, Predictor, libsvm_model, onnx_model, save_model
 from svmqp.problems.registry import CLASSIFIERS
 
 if TYPE_CHECKING:
@@ -39,15 +39,29 @@ def check_paths(source: str, save: Path | None, plot: Path | None) -> None:
 
 
 def check_format(save: Path | None, spec: TrainingSpec, data: Dataset) -> None:
-    if save is not None and save.suffix.lower() == ".model":
-        _, kernel, _ = replace(spec, standardize=False, gamma=1.0).prepare(data.X)
+    suffix = "" if save is None else save.suffix.lower()
+    if suffix not in (".model", ".onnx"):
+        return
+    _, kernel, _ = replace(spec, standardize=False, gamma=1.0).prepare(data.X)
+    if suffix == ".onnx":
+        onnx_model.check_writable(kernel, data.encoding is not None and any(data.encoding.categories))
+    else:
         classes = np.unique(np.asarray(data.y)) if spec.problem in CLASSIFIERS else None
-        libsvm_model.check_writable(kernel, classes, spec.standardize)
+        libsvm_model.check_writable(kernel, classes, spec.standardize, data.encoding is not None)
+
+
+def as_in_file(predictor: Predictor, data: Dataset) -> Predictor:
+    """With what new data must match: the columns, or for a kernel matrix the numbers that its lines gave themselves."""
+    model = predictor.model
+    if data.serials is not None:
+        model = replace(model, support=np.sort(data.serials)[model.support] - 1, n_features=int(data.serials.max()))
+    first_index = data.first_index if sparse.issparse(data.X) else None  # a table says nothing of indices
+    known: dict[str, Any] = {name: getattr(data, name) for name in ("feature_names", "label", "encoding")}
+    return replace(predictor, model=model, first_index=first_index, **known)
 
 
 def write_model(path: Path, predictor: Predictor, data: Dataset) -> None:
-    first_index = data.first_index if sparse.issparse(data.X) else None  # a table says nothing of indices
-    save_model(replace(predictor, feature_names=data.feature_names, label=data.label, first_index=first_index), path)
+    save_model(as_in_file(predictor, data), path)
     note(f"The model is in {path}.")
 
 

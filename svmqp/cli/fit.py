@@ -27,7 +27,11 @@ def fit(
     problem: options.ProblemFlags,
     kernel: options.KernelFlags,
     gamma: options.Gamma = None,
-    table: options.TrainingTableFlags,
+    class_weight: options.ClassWeight = None,
+    probability: options.Probability = False,
+    cv: Annotated[int | None, typer.Option("--cv", metavar="K", min=2, help="Also score it on so many folds.")] = None,
+    seed: options.Seed = 0,
+    table: options.FittingTableFlags,
     solver: options.SolverFlags,
     max_iter: Annotated[int | None, typer.Option(metavar="N", help="Stop after so many iterations.")] = None,
     memory: options.Memory = None,
@@ -37,7 +41,8 @@ def fit(
 ) -> None:
     """Train a model and certify it."""
     from svmqp.cli import files, inputs, settings
-    from svmqp.cli.results import is_certified, record, report
+    from svmqp.cli.results import is_certified, record, report, trained
+    from svmqp.cli.scores import worded
     from svmqp.estimators.solver import Solver
 
     spec = settings.spec(problem, kernel, gamma)
@@ -45,25 +50,37 @@ def fit(
     files.check_paths(source, save, plot)
     if plot is not None and spec.problem == "ranking":
         raise InvalidProblemError("--plot draws the α of each row, and a ranking has one for each pair.")
-    data = inputs.read_training(source, table, problem.problem)
+    settings.require_classes(spec.problem, {"--class-weight": class_weight, "--probability": probability})
+    data = inputs.read_training(source, table, spec)
     files.check_format(save, spec, data)
+    weights, scores = settings.class_weights(class_weight, data.y), None
+    if cv is not None:
+        from svmqp.cli.validating import Splits, cross_validated, setting_of
+
+        setting_of(spec.problem)
+        splits = Splits.of(data, spec.problem, weights, cv, seed, "--cv")
     try:
         with limits(memory=settings.memory_bytes(memory)):
-            result = spec.fit(data.X, data.y, how, **inputs.grouping(data, spec.problem))
+            result = trained(spec, data, how, weights, seed if probability else None)
+            scores = None if cv is None else cross_validated(splits, spec, how, result.predictor)
     except NotSeparableError as error:
         if as_json:
             print_json({"status": "not_separable", "message": str(error), "witness": asdict(error.witness)})
         raise
     if as_json:
-        print_json(record(result, data) | {"parameters": dict(spec.parameters)})
+        print_json(record(result, data) | {"parameters": dict(spec.parameters)} | ({"cv": scores} if scores else {}))
     else:
         say(inputs.describe(source, data) + (", standardised" if spec.standardize else ""))
         report(result)
+        if scores and "rows" in scores:
+            say(f"\nHeld out in {cv} folds: {worded(scores)}")
+    if is_short := scores is not None and scores["gap"] > how.tol:
+        note("warning: a fit on a fold is not certified, so the score may be off")
     if save is not None:
         files.write_model(save, result.predictor, data)
     if plot is not None:
         _draw(plot, result, data)
-    if not is_certified(result):
+    if is_short or not is_certified(result):
         raise typer.Exit(NOT_CERTIFIED)
 
 
@@ -77,7 +94,10 @@ def _draw(path: Path, result: "TrainingResult", data: "Dataset") -> None:
         note(f"note: the picture shows the first {DRAWN_PAIRS} of {len(result.solutions)} pairs of classes")
     columns = 2 if has_boundary(solutions[0]) else 1
     y = np.ones(data.X.shape[0]) if data.y is None else data.y
-    names = data.feature_names or ("feature 1", "feature 2")[: data.X.shape[1]]
+    names = (data.feature_names if data.X.shape[1] == len(data.feature_names or ()) else None) or (
+        "feature 1",
+        "feature 2",
+    )[: data.X.shape[1]]
     with files.picture(path, columns * PANEL[0] + LEGEND, len(solutions) * PANEL[1]) as figure:
         for solution, panels in zip(solutions, figure.subplots(len(solutions), columns, squeeze=False), strict=True):
             rows = np.isin(y, np.asarray(solution.classes)) if len(solutions) > 1 else np.ones(len(y), bool)

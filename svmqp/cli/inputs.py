@@ -1,7 +1,7 @@
 """Read DATA, and stop before any solve if its labels do not suit the problem."""
 
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -13,15 +13,19 @@ from svmqp.errors import InvalidProblemError
 from svmqp.io import Dataset, Predictor, load_data
 from svmqp.io.data import Trained
 from svmqp.io.data.cells import is_word
+from svmqp.kernels.registry import is_precomputed
 from svmqp.models.scaling import Scaling
-from svmqp.problems.registry import CLASSIFIERS
+from svmqp.problems.registry import CLASSIFIERS, REGRESSIONS
+
+if TYPE_CHECKING:
+    from svmqp.estimators.spec import TrainingSpec
 
 MANY_CLASSES = 20  # past this, classes of under three rows on average are measurements or identifiers
 ROWS_A_CLASS = 3
 
 
 def _read(source: str, table: TableFlags, **options: Any) -> Dataset:
-    options |= vars(table) | {"drop": table.drop or ()}
+    options |= {name: value for name, value in vars(table).items() if value is not None}
     with working(f"Reading {source}"):
         data = load_data(source, **options)
     for remark in data.notes:
@@ -29,21 +33,22 @@ def _read(source: str, table: TableFlags, **options: Any) -> Dataset:
     return data
 
 
-def read_training(source: str, table: TableFlags, problem: str) -> Dataset:
+def read_training(source: str, table: TableFlags, spec: "TrainingSpec") -> Dataset:
+    problem = spec.problem
     if table.group is not None and problem != "ranking":
         raise InvalidProblemError("--group goes with --problem ranking. To leave a column out, use --drop.")
-    data = _read(source, table, labelled=problem != "one-class")
+    kinds = {"numeric_label": problem in REGRESSIONS, "precomputed": is_precomputed(spec.kernel)}
+    data = _read(source, table, labelled=problem != "one-class", **kinds)
     if data.y is not None and problem != "one-class":
         labels = f"{source}: the labels" + (f" in column {data.label!r}" if data.label else "")
         (_check_classes if problem in CLASSIFIERS else _check_targets)(data.y, labels)
     return data
 
 
-def read_for_model(source: str, table: TableFlags, predictor: Predictor) -> tuple[Dataset, Predictor]:
-    """The data in the model's columns, and the model. LIBSVM text has no fixed width, so then it takes any."""
-    trained = Trained(**{field.name: getattr(predictor, field.name) for field in fields(Trained)})
-    data = _read(source, table, trained=trained)
-    return data, replace(predictor, any_width=predictor.any_width or sparse.issparse(data.X))
+def read_for_model(source: str, table: TableFlags, predictor: Predictor, **options: Any) -> tuple[Dataset, Predictor]:
+    """The data in the model's features, and the model for those. For LIBSVM text, that takes any width."""
+    data = _read(source, table, trained=Trained.of(predictor), **options)
+    return data, replace(predictor, any_width=predictor.any_width or sparse.issparse(data.X), encoding=None)
 
 
 def read_test(source: str, table: TableFlags, training: Dataset, problem: str, scaling: Scaling | None) -> Any:
@@ -51,6 +56,8 @@ def read_test(source: str, table: TableFlags, training: Dataset, problem: str, s
     data = _read(source, table, trained=Trained.like(training))
     if data.y is None:
         raise InvalidProblemError(f"--test {source} has no labels.")
+    if training.serials is not None:
+        return data.X[:, np.sort(training.serials) - 1], data.y
     X = data.X if scaling is None else scaling.transform(data.X[:, : training.X.shape[1]])
     return X, data.y, *grouping(data, problem).values()
 

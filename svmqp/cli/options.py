@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels.registry import KERNELS, is_precomputed
+from svmqp.kernels.registry import KERNELS
 from svmqp.problems.classification import LOSSES
 from svmqp.problems.registry import PROBLEMS
 
@@ -21,10 +21,9 @@ def choices(names: Iterable[str]) -> Any:
     return StrEnum("Choice", {name: name for name in names})
 
 
-KERNEL_NAMES = [name for name in KERNELS if not is_precomputed(name)]
 KERNEL_ALIASES = {"polynomial": "poly"}
 ProblemKind: Any = choices(PROBLEMS)
-KernelKind: Any = choices([*KERNEL_NAMES, *KERNEL_ALIASES])
+KernelKind: Any = choices([*KERNELS, *KERNEL_ALIASES])
 LossKind: Any = choices(LOSSES)
 FormKind: Any = choices(["auto", "primal", "dual"])
 
@@ -34,7 +33,11 @@ def _flag(name: str, value: str | None, meaning: str) -> Any:
 
 
 Source = Annotated[
-    str, Argument(metavar="DATA", help="A CSV, TSV or LIBSVM file, or breast_cancer, iris, wine, digits or diabetes.")
+    str,
+    Argument(
+        metavar="DATA",
+        help="CSV, LIBSVM, ARFF, Parquet, xlsx, npz or mat; or iris, wine, digits, breast_cancer or diabetes.",
+    ),
 ]
 SkipMissing = Annotated[bool, _flag("--skip-missing", None, "Leave out the rows that have a missing value.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file from --save, or a LIBSVM model.")]
@@ -47,7 +50,13 @@ Memory = Annotated[
     float | None, _flag("--memory", "GIB", "The budget for working memory.  [default: 4, or half of a container]")
 ]
 Json = Annotated[bool, _flag("--json", None, "Print the result as JSON.")]
-Save = Annotated[Path | None, _flag("--save", "MODEL", "Write the model; in LIBSVM's format if it ends in .model.")]
+Save = Annotated[Path | None, _flag("--save", "MODEL", "Write the model; .model is LIBSVM's format, and .onnx ONNX.")]
+Kind = Annotated[ProblemKind, _flag("--problem", "NAME", f"{', '.join(ProblemKind)}.")]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="For shuffling the rows into folds.")]
+ClassWeight = Annotated[
+    str | None, _flag("--class-weight", "WEIGHTS", "balanced, or factors on C such as rare=9,other=2.")
+]
+Probability = Annotated[bool, _flag("--probability", None, "Fit probabilities too, for predict --probability.")]
 Plot = Annotated[Path | None, _flag("--plot", "FILE", "Draw a picture: .png, .svg or .pdf.")]
 
 
@@ -60,6 +69,7 @@ class TableFlags:
     decimal: Annotated[str | None, _flag("--decimal", "MARK", "The decimal mark, where it is ambiguous.")] = None
     first_index: Annotated[int | None, _flag("--first-index", "0|1", "Where LIBSVM text's indices start.")] = None
     group: Annotated[str | None, _flag("--group", "COLUMN", "For ranking: pair only rows that share it.")] = None
+    sheet: Annotated[str | None, _flag("--sheet", "NAME", "That of a workbook.  [default: the first]")] = None
 
 
 @dataclass(frozen=True)
@@ -68,10 +78,23 @@ class TrainingTableFlags(TableFlags):
 
 
 @dataclass(frozen=True)
-class SettingFlags:
+class FittingTableFlags(TrainingTableFlags):
+    weights: Annotated[str | None, _flag("--weights", "COLUMN", "A column with a weight for each row.")] = None
+    categorical: Annotated[
+        list[str] | None, _flag("--categorical", "COLUMNS", "Give each category a 0/1 feature: auto, or a,b.")
+    ] = None
+    impute: Annotated[bool, _flag("--impute", None, "Fill gaps with the median, or the commonest category.")] = False
+
+
+@dataclass(frozen=True)
+class _PenaltyFlags:
     C: Annotated[float | None, _flag("-C", "NUMBER", "The penalty on slack.  [default: 1]")] = None
     hard: Annotated[bool, _flag("--hard", None, "A hard margin: no slack.")] = False
     nu: Annotated[float | None, _flag("--nu", "NUMBER", "In nu-svc, nu-svr and one-class.  [default: 0.5]")] = None
+
+
+@dataclass(frozen=True)
+class LossFlags:
     epsilon: Annotated[float | None, _flag("--epsilon", "NUMBER", "The tube of epsilon-svr.  [default: 0.1]")] = None
     quantile: Annotated[float | None, _flag("--quantile", "NUMBER", "In quantile.  [default: 0.5]")] = None
     delta: Annotated[float | None, _flag("--delta", "NUMBER", "Where huber turns linear.  [default: 1]")] = None
@@ -80,8 +103,13 @@ class SettingFlags:
 
 
 @dataclass(frozen=True)
+class SettingFlags(LossFlags, _PenaltyFlags):
+    pass
+
+
+@dataclass(frozen=True)
 class _KindFlag:
-    problem: Annotated[ProblemKind, _flag("--problem", "NAME", f"{', '.join(ProblemKind)}.")] = ProblemKind["c-svc"]
+    problem: Kind = ProblemKind["c-svc"]
 
 
 @dataclass(frozen=True)
@@ -92,7 +120,7 @@ class ProblemFlags(SettingFlags, _KindFlag):
 @dataclass(frozen=True)
 class KernelFlags:
     standardize: Annotated[bool, _flag("--standardize", None, "Give each feature mean 0 and variance 1.")] = False
-    kernel: Annotated[KernelKind, _flag("--kernel", "NAME", f"{', '.join(KERNEL_NAMES)}.")] = KernelKind["rbf"]
+    kernel: Annotated[KernelKind, _flag("--kernel", "NAME", f"{', '.join(KERNELS)}.")] = KernelKind["rbf"]
     degree: Annotated[int | None, _flag("--degree", "N", "The degree of poly.  [default: 3]")] = None
     coef0: Annotated[float | None, _flag("--coef0", "NUMBER", "The constant in poly and sigmoid.  [default: 0]")] = None
 

@@ -58,7 +58,9 @@ def _jsonable(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int) -> None:
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int, stderr: bool = False
+) -> None:
     """The first `text_columns` are set left and the rest right. No cell is cut to fit the terminal."""
     from rich import box
     from rich.console import Console
@@ -70,7 +72,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text
         table.add_column(Text(printable(title)), justify="left" if position < text_columns else "right")
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row))
-    Console(width=UNLIMITED_WIDTH).print(table)
+    Console(width=UNLIMITED_WIDTH, stderr=stderr).print(table)
 
 
 def verdict(status: str) -> "Text":

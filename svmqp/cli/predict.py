@@ -1,14 +1,15 @@
 """`svmqp predict`: one label a line, and a score when the data has labels."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
 from typer import Option
 
 from svmqp.arrays import Array
 from svmqp.cli import options
 from svmqp.cli.output import note, print_json, working
-from svmqp.problems.pairs import pairs_in_order
+from svmqp.cli.scores import confusion, print_confusion, scores_of, worded
+from svmqp.errors import InvalidProblemError
 from svmqp.status import Status
 from svmqp.text import label_text
 
@@ -21,7 +22,12 @@ def predict(
     source: options.Source,
     *,
     table: options.TableFlags,
+    skip_missing: Annotated[bool, Option("--skip-missing", help="Print NA for a row with a missing value.")] = False,
     values: Annotated[bool, Option("--values", help="Add the decision values to each line.")] = False,
+    probability: Annotated[
+        bool, Option("--probability", help="Give the likeliest class, and the probability of each.")
+    ] = False,
+    report: Annotated[bool, Option("--report", help="Show the confusion matrix, precision and recall.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Predict with a saved model: one label a line."""
@@ -29,67 +35,62 @@ def predict(
     from svmqp.io import load_model
 
     predictor = load_model(model)
-    if statuses := {certificate.status for certificate in predictor.certificates} - {Status.OPTIMAL}:
-        note(f"warning: this model was not certified when it was fitted ({', '.join(sorted(statuses))})")
-    d = predictor.n_features
-    data, predictor = inputs.read_for_model(source, table, predictor)
-    if data.X.shape[1] > d:
+    _check(model, predictor, probability, report)
+    data, predictor = inputs.read_for_model(source, table, predictor, skip_missing=skip_missing)
+    if report and data.y is None:
+        raise InvalidProblemError(f"--report needs labels, and {source} has none. Name their column with --label.")
+    if data.X.shape[1] > (d := predictor.n_features) and len(predictor.model.support):
         note(f"note: the data has {data.X.shape[1]} features and the model {d}; the others count as 0 in training")
     with working(f"Predicting {data.X.shape[0]} rows"):
-        predictions = predictor.predict(data.X)
-        decisions = predictor.decision_function(data.X) if values else None
+        columns = _answers(predictor, data.X, values, probability)
+    classes, predictions = predictor.classes, columns["predictions"]
+    aligned = {name: _aligned(column, data.skipped) for name, column in columns.items()}
     if not as_json:
-        _print_lines(predictions, decisions)
-    scores = {} if data.y is None else _scores(predictor, predictions, data.y, data.groups)
+        names = [] if classes is None else list(map(label_text, classes.tolist()))
+        if probability:
+            note(f"note: the probabilities are those of {', '.join(names)}, in that order")
+        _print_lines(list(aligned.values()), next(mark for mark in ("NA", "?", "") if mark not in names))
+    scores = {} if data.y is None else scores_of(predictor, predictions, data.y, data.groups)
+    if scores:
+        note(worded(scores))
+    if report and scores and classes is not None and data.y is not None:
+        print_confusion(scores := scores | confusion(classes, predictions, data.y))
     if as_json:
-        print_json({"predictions": predictions, **({"values": decisions} if values else {}), **scores})
+        print_json(aligned | ({"classes": classes} if probability else {}) | scores)
 
 
-def _print_lines(predictions: Array, decisions: Array | None) -> None:
-    lines = list(map(label_text, predictions.tolist()))
-    if decisions is not None:
-        rows = decisions.reshape(len(lines), -1).tolist()
-        lines = ["\t".join([line, *map(repr, row)]) for line, row in zip(lines, rows, strict=True)]
-    print("\n".join(lines), flush=True)
+def _check(path: Path, predictor: "Predictor", probability: bool, report: bool) -> None:
+    if statuses := {certificate.status for certificate in predictor.certificates} - {Status.OPTIMAL}:
+        note(f"warning: this model was not certified when it was fitted ({', '.join(sorted(statuses))})")
+    if (probability or report) and predictor.classes is None:
+        flag = "--probability" if probability else "--report"
+        raise InvalidProblemError(f"{flag} is for classes, and {path} is a model of {predictor.problem}.")
+    if probability and predictor.sigmoids is None:
+        raise InvalidProblemError(f"{path} has no probabilities. Fit it with --probability.")
 
 
-def _scores(predictor: "Predictor", predictions: Array, y: Array, groups: Array | None) -> dict[str, Any]:
-    if predictor.classes is None and y.dtype.kind == "U":
-        note("warning: the labels are not all numbers, so there is no score")
-        return {}
-    if (predictor.settings or {}).get("grouped") and groups is None:
-        note("note: there is no score, since the model was fitted with groups; name their column with --group")
-        return {}
-    if predictor.problem == "ranking":
-        return _ranking_scores(predictions, y, groups)
-    if predictor.classes is None:
-        return _regression_scores(predictions, y)
-    truth, guesses = (np.array(list(map(label_text, labels.tolist()))) for labels in (y, predictions))
-    unknown = set(truth.tolist()) - set(map(label_text, predictor.classes.tolist()))
-    if unknown and predictor.problem == "one-class":
-        note("note: there is no score, since the labels are not 1 (inside) and -1 (outside)")
-        return {}
-    if unknown:
-        note(
-            f"warning: {len(unknown)} label(s) such as {min(unknown)!r} are no class of the model, and count as errors"
-        )
-    correct = int((truth == guesses).sum())
-    note(f"Accuracy = {100 * correct / len(y):g}% ({correct}/{len(y)})")
-    return {"accuracy": correct / len(y), "correct": correct, "rows": len(y)}
+def _answers(predictor: Any, X: Any, values: bool, probability: bool) -> dict[str, Array]:
+    if not probability:
+        found = {"predictions": predictor.predict(X)}
+    else:
+        table = predictor.predict_proba(X)
+        found = {"predictions": predictor.classes[table.argmax(axis=1)], "probabilities": table}
+    return found | ({"values": predictor.decision_function(X)} if values else {})
 
 
-def _ranking_scores(predictions: Array, y: Array, groups: Array | None) -> dict[str, Any]:
-    numbers = np.zeros(len(y), np.intp) if groups is None else np.unique(groups, return_inverse=True)[1]
-    correct, pairs = pairs_in_order(predictions, y, numbers)
-    if not pairs:
-        note("note: there is no score, since no two rows of a group differ in their labels")
-        return {}
-    note(f"Pairs in order = {100 * correct / pairs:g}% ({correct}/{pairs})")
-    return {"pair_accuracy": correct / pairs, "correct": correct, "pairs": pairs, "rows": len(y)}
+def _aligned(column: Array, skipped: tuple[int, ...]) -> list[Any]:
+    """With None in the place of each row that was left out."""
+    answers, gaps = iter(column.tolist()), set(skipped)
+    return [None if place in gaps else next(answers) for place in range(len(column) + len(gaps))]
 
 
-def _regression_scores(predictions: Array, y: Array) -> dict[str, Any]:
-    error = float(np.mean((predictions - y) ** 2))
-    r2 = 1 - error / float(y.var()) if y.var() > 0 else float("nan")
-    note(f"Mean squared error = {error:g}, R2 = {r2:g} ({len(y)} rows)")
-    return {"mean_squared_error": error, "r2": r2, "rows": len(y)}
+def _print_lines(columns: list[list[Any]], mark: str) -> None:
+    labels, *more = columns
+    rows = (
+        [label_text(label), *(repr(value) for part in parts for value in (part if isinstance(part, list) else [part]))]
+        for label, *parts in zip(labels, *more, strict=True)
+        if label is not None
+    )
+    answered = list(rows)
+    lines, gap = map("\t".join, answered), "\t".join([mark] * len(answered[0]))
+    print("\n".join(gap if label is None else next(lines) for label in labels), flush=True)

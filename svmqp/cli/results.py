@@ -1,11 +1,15 @@
-"""A trained model's verdicts, as text and as JSON."""
+"""Training on a data file, and the verdicts as text and as JSON."""
 
 from typing import Any
 
 import numpy as np
 
+from svmqp.cli.inputs import grouping
 from svmqp.cli.output import print_table, say, verdict
-from svmqp.estimators.training import TrainingResult
+from svmqp.cli.remarks import warn_if_useless
+from svmqp.estimators.solver import Solver
+from svmqp.estimators.spec import TrainingSpec
+from svmqp.estimators.training import TrainingResult, train
 from svmqp.io import Dataset
 from svmqp.models.predictor import Verdict
 from svmqp.solution import Solution
@@ -14,6 +18,14 @@ from svmqp.text import label_text
 
 ALPHA_CLASSES = ("zero", "free", "bound")
 LISTED_PAIRS = 15  # those of six classes
+
+
+def trained(spec: TrainingSpec, data: Dataset, solver: Solver, class_weight: Any, seed: int | None) -> TrainingResult:
+    """With a seed it has probabilities."""
+    more = {"weights": data.weights, "class_weight": class_weight, "probability": seed, **grouping(data, spec.problem)}
+    result = train(spec, data.X, data.y, solver, **more)
+    warn_if_useless(result.predictor, np.empty(data.X.shape[0]) if data.y is None else data.y)
+    return result
 
 
 def is_certified(result: TrainingResult) -> bool:

@@ -1,15 +1,18 @@
 """From flags to what the library takes. A flag that would have no effect is reported."""
 
 import math
+import re
 from typing import Any
 
 from svmqp.cli.options import KERNEL_ALIASES, KernelFlags, ProblemFlags, SettingFlags, number
 from svmqp.cli.output import note
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.training import TrainingSpec
+from svmqp.estimators.spec import TrainingSpec
 from svmqp.kernels.registry import kernel_parameters
-from svmqp.problems.registry import PROBLEMS, problem_parameters
+from svmqp.models.encoding import category
+from svmqp.problems.registry import CLASSIFIERS, PROBLEMS, problem_parameters
 from svmqp.resources import GIB
+from svmqp.text import label_text, listed
 from svmqp.validation import as_number
 
 
@@ -51,6 +54,29 @@ def kernel_settings(flags: KernelFlags, gamma: Any) -> dict[str, Any]:
         elif value is not None:
             note(f"warning: --{parameter} has no effect on the {name} kernel")
     return settings
+
+
+def require_classes(problem: str, flags: dict[str, Any]) -> None:
+    for flag, value in flags.items():
+        if value and problem not in CLASSIFIERS:
+            raise InvalidProblemError(f"{flag} does not apply to {problem}; it goes with --problem c-svc or nu-svc.")
+
+
+def class_weights(text: str | None, y: Any) -> Any:
+    """As the estimators take them. A label may hold commas and signs of equality."""
+    if text is None or text == "balanced":
+        return text
+    classes, weights = {label_text(label): label for label in sorted(set(y.tolist()))}, {}
+    names = "|".join(map(re.escape, sorted(classes, key=len, reverse=True)))
+    entries = re.findall(rf"({names}|.+?)=([^=,]+)(?:,|$)", text)
+    if not entries or ",".join(map("=".join, entries)) != text.removesuffix(","):
+        raise InvalidProblemError(f"--class-weight takes balanced, or LABEL=WEIGHT with commas between, not {text!r}.")
+    for name, weight in entries:
+        name = name.strip() if name.strip() in classes else category(name)
+        if name not in classes:
+            raise InvalidProblemError(f"--class-weight names {name!r}, and the classes are {listed(list(classes), 8)}.")
+        weights[classes[name]] = as_number(number(weight, "--class-weight"), "--class-weight", zero=True)
+    return dict.fromkeys(classes.values(), 1.0) | weights
 
 
 def gamma_value(text: str) -> str | float:

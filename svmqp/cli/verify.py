@@ -40,7 +40,7 @@ def verify(
 
     predictor = load_model(model)
     parameters = _parameters(predictor, given)
-    data, predictor = inputs.read_for_model(source, table, predictor)
+    data, predictor = inputs.read_for_model(source, table, predictor, precomputed=predictor.kernel._takes_gram)
     with limits(memory=settings.memory_bytes(memory)), working("Verifying"):
         problems = _problems(predictor, parameters, data, source)
         proofs = [prove(problem, replace(predictor, scaling=None), tol) for problem in problems]
@@ -79,7 +79,7 @@ def _parameters(predictor: "Predictor", given: options.SettingFlags) -> dict[str
 def _problems(predictor: "Predictor", parameters: dict[str, Any], data: "Dataset", source: str) -> list[Problem]:
     from svmqp.cli import inputs
     from svmqp.estimators.labels import Labels
-    from svmqp.estimators.training import TrainingSpec
+    from svmqp.estimators.spec import TrainingSpec
     from svmqp.models.multiclass import pairs
 
     X, kernel, spec = data.X, predictor.kernel, TrainingSpec(predictor.problem, parameters)

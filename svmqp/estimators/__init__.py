@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from svmqp.estimators.classifiers import SVC, NuSVC
+    from svmqp.estimators.linear import LinearSVC, LinearSVR
     from svmqp.estimators.novelty import OneClassSVM
     from svmqp.estimators.regressors import SVR, NuSVR, QuantileSVR
     from svmqp.estimators.tuning import SVCCV
 
-__all__ = ["SVC", "SVCCV", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "QuantileSVR"]
+__all__ = ["SVC", "SVCCV", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM", "QuantileSVR"]
 
 _HOMES = {
     "SVC": "classifiers",
     "NuSVC": "classifiers",
+    "LinearSVC": "linear",
+    "LinearSVR": "linear",
     "SVR": "regressors",
     "NuSVR": "regressors",
     "QuantileSVR": "regressors",

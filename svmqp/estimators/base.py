@@ -19,7 +19,8 @@ from svmqp.estimators.callables import needs_original_input, rows_of
 from svmqp.estimators.derived import Derived
 from svmqp.estimators.solved import Solved
 from svmqp.estimators.solver import Solver
-from svmqp.estimators.training import TrainingSpec
+from svmqp.estimators.spec import TrainingSpec
+from svmqp.estimators.training import train
 from svmqp.kernels import Precomputed
 from svmqp.kernels.registry import is_precomputed
 from svmqp.models.multiclass import OneAgainstOne
@@ -74,7 +75,8 @@ class BaseSVM(BaseEstimator):
         self, spec: TrainingSpec, solver: Solver, X: Data, y: Any, weights: Vector | None, starts: Any = ()
     ) -> Self:
         class_weight = getattr(self, "class_weight", None)
-        predictor, solved = spec.fit(X, y, solver, weights=weights, class_weight=class_weight, starts=starts)
+        more: dict[str, Any] = {"weights": weights, "starts": starts, "probability": self._probability_seed()}
+        predictor, solved = train(spec, X, y, solver, class_weight=class_weight, **more)
         for name in DERIVED:
             self.__dict__.pop(name, None)
         names = getattr(self, "feature_names_in_", None)
@@ -85,6 +87,9 @@ class BaseSVM(BaseEstimator):
         self._solved, self._objects, self._sparse = solved, None, type(X) if sparse.issparse(X) else None
         self._lay_out(solved)
         return self
+
+    def _probability_seed(self) -> int | None:
+        return None
 
     def _lay_out(self, solved: Solved) -> None:
         self.n_support_ = np.array([len(solved.model.support)], np.int32)

@@ -27,30 +27,40 @@ def pair_sizes(labels: Labels) -> Index:
 
 
 def solve_pairs(
-    build: Build, X: Data, labels: Labels, kernel: Kernel, solver: Solver, expired: Callable[[], bool]
+    build: Build,
+    X: Data,
+    labels: Labels,
+    kernel: Kernel,
+    solver: Solver,
+    expired: Callable[[], bool],
+    kept: Array | None = None,
+    wanted: Array | slice = slice(None),
 ) -> Batch | None:
     """None if the batch does not take them. Its values are at `labels.places`.
 
     The table is the dual of one problem that has each row twice, first in the negative class and then in the positive.
+    For folds, `kept` says which rows of `labels.order` each one keeps. The table, the duals and their values then come
+    once for each fold, and only the `wanted` duals are solved.
     """
     check_kernel_fits(kernel, X)
-    order, n = labels.order, len(labels.order)
-    twice, penalties = np.concatenate([order, order]), labels.penalties(order)
-    no_rows = BareWorkspace(kernel, KeptRows.none(2 * n, X.shape[1]))
-    problem = build(no_rows, np.arange(2 * n) // n, kernel, np.concatenate([penalties, penalties]))
+    order, n, k = labels.order, len(labels.order), len(labels.classes)
+    penalties = labels.penalties(order)[None] if kept is None else labels.penalties(order) * kept
+    copies = len(penalties)
+    rows, parts = np.tile(order, 2 * copies), np.arange(2 * copies * n) // n
+    no_rows = BareWorkspace(kernel, KeptRows.none(len(rows), X.shape[1]))
+    problem = build(no_rows, parts % 2, kernel, np.tile(penalties, 2).ravel())
     presolved, workspace = bare_presolve(problem), Workspace(kernel, X)
-    batch_solver = BatchSolver(workspace, presolved.centred)
-    if not batch_solver.takes(pair_sizes(labels), presolved.dual.caps):
+    batch_solver = BatchSolver(workspace, presolved.centred, copies)
+    if not batch_solver.takes(np.tile(pair_sizes(labels), copies), presolved.dual.caps):
         return None
-    runs = labels.codes[twice] + len(labels.classes) * (problem.y > 0)
-    terms = term_table(presolved, workspace.index[twice], workspace.rows.shape[0] < X.shape[0], runs)
-    spans = _spans(labels)
-    totals = (
-        _nu_totals(problem.nu, labels)
-        if isinstance(problem, NuMargin)
-        else np.zeros((len(spans), problem.intercept + 0))
-    )
-    duals = DualBatch(terms, spans, totals, (len(labels.classes) - 1) * n)
+    runs = labels.codes[rows] + k * parts
+    terms = term_table(presolved, workspace.index[rows], workspace.rows.shape[0] < X.shape[0], runs)
+    spans = np.concatenate([_spans(labels) + copy * np.array([2 * n, 0, (k - 1) * n]) for copy in range(copies)])
+    if isinstance(problem, NuMargin):
+        totals = np.concatenate([_nu_totals(problem.nu, labels, own) for own in penalties])
+    else:
+        totals = np.zeros((len(spans), int(problem.intercept)))
+    duals = DualBatch(terms, spans[wanted], totals[wanted], copies * (k - 1) * n)
     return batch_solver.solve(duals, solver.tol, 0.0, None, expired)
 
 
@@ -61,9 +71,9 @@ def _spans(labels: Labels) -> Array:
     return np.array([negative, positive]).transpose(2, 0, 1).copy()
 
 
-def _nu_totals(nu: float, labels: Labels) -> Array:
+def _nu_totals(nu: float, labels: Labels, penalties: Vector) -> Array:
     """As `NuMargin.dual` has them. Each has rounded 3 times, which is what the certificate allows for."""
-    penalties, (first, second) = labels.penalties(labels.order), pair_ends(len(labels.classes))
+    first, second = pair_ends(len(labels.classes))
     masses = np.array([exact_sum(part) for part in np.split(penalties, labels.starts[1:])])
     half = np.minimum(nu * (masses[first] + masses[second]) / 2, np.minimum(masses[first], masses[second]))
     return np.column_stack([half, -half])

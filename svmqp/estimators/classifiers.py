@@ -4,7 +4,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
 
 from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
@@ -21,11 +25,6 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
     random_state: Any = None
 
     def _validated(self, X: Any, y: Any, sample_weight: Any) -> tuple[Data, Any, Vector | None]:
-        if getattr(self, "probability", False) not in (False, "deprecated"):
-            raise InvalidProblemError(
-                "probability=True is not supported. For probabilities use "
-                f"sklearn.calibration.CalibratedClassifierCV({type(self).__name__}(), ensemble=False)."
-            )
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise InvalidProblemError(
                 f'decision_function_shape must be "ovr" or "ovo", not {self.decision_function_shape!r}.'
@@ -85,8 +84,70 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         return super().predict(X)
 
 
+def _asks_for_probabilities(estimator: Any) -> bool:
+    """scikit-learn's own default is the word "deprecated", which reaches here with its `get_params`."""
+    return estimator.probability not in (False, "deprecated")
+
+
+def _offers_probabilities(estimator: Any) -> bool:
+    if not _asks_for_probabilities(estimator):
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+class WithProbabilities(BaseClassifier):
+    def _probability_seed(self) -> int | None:
+        if self.probability not in (True, False, "deprecated"):
+            raise InvalidProblemError(f"probability must be True or False, not {self.probability!r}.")
+        return int(check_random_state(self.random_state).randint(2**31 - 1)) if _asks_for_probabilities(self) else None
+
+    @available_if(_offers_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class. The likeliest is not always the one that `predict` gives.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows. For a precomputed kernel, their values against every training row.
+
+        Returns
+        -------
+        array of shape (m, k)
+            In the order of `classes_`.
+        """
+        check_is_fitted(self, "predictor_")
+        if self.predictor_.sigmoids is None:
+            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+        return self._applied(self.predictor_._probabilities, X)
+
+    @available_if(_offers_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows. For a precomputed kernel, their values against every training row.
+
+        Returns
+        -------
+        array of shape (m, k)
+        """
+        return np.log(self.predict_proba(X))
+
+    @property
+    def probA_(self) -> Vector:
+        return np.empty(0) if self.predictor_.sigmoids is None else self.predictor_.sigmoids[0].copy()
+
+    @property
+    def probB_(self) -> Vector:
+        """scikit-learn's sigmoid for two classes is that of the first, in −f."""
+        sign = -1 if len(self.classes_) == 2 else 1
+        return np.empty(0) if self.predictor_.sigmoids is None else sign * self.predictor_.sigmoids[1]
+
+
 @with_init
-class SVC(SingleFit, BaseClassifier):
+class SVC(SingleFit, WithProbabilities):
     """`sklearn.svm.SVC` with a certified `Solution` for each pair of classes.
 
     Parameters
@@ -98,7 +159,7 @@ class SVC(SingleFit, BaseClassifier):
     fit_intercept : bool, default True
         False fixes b = 0.
     probability : bool, default False
-        True is an error. Use `sklearn.calibration.CalibratedClassifierCV` with `ensemble=False`.
+        Offer `predict_proba`, from a sigmoid through each pair's values on five held-out folds.
     kernel : str, Kernel or callable, default "rbf"
         "rbf", "linear", "poly", "laplacian", "sigmoid" or "precomputed"; a kernel such as `RBF(0.5)`, which has its own
         parameters; or a function (A, B) -> matrix. The sigmoid has no certificate.
@@ -135,7 +196,7 @@ class SVC(SingleFit, BaseClassifier):
     n_jobs : int, optional
         How many of joblib's workers share the pairs of classes that are not solved as one batch on all cores.
     random_state : int or RandomState, optional
-        Accepted and ignored.
+        For the folds of `probability`.
 
     Attributes
     ----------
@@ -158,6 +219,8 @@ class SVC(SingleFit, BaseClassifier):
         b of each pair.
     coef_ : array or sparse matrix of shape (pairs, d)
         w of each pair, for a linear kernel only.
+    probA_, probB_ : array of shape (pairs,)
+        The sigmoids of `probability`, as scikit-learn has them. Empty without it.
     n_iter_ : array of shape (pairs,)
         The backend's iterations.
     fit_status_ : int
@@ -181,7 +244,7 @@ class SVC(SingleFit, BaseClassifier):
 
 
 @with_init
-class NuSVC(SingleFit, BaseClassifier):
+class NuSVC(SingleFit, WithProbabilities):
     """`sklearn.svm.NuSVC` with a certified `Solution` for each pair of classes.
 
     Parameters
@@ -190,7 +253,7 @@ class NuSVC(SingleFit, BaseClassifier):
         In (0, 1]. In each pair, at most this share of the rows is bound and at least this share are support vectors. A
         pair that cannot take it is solved at its own largest, with a warning. If none can, it is an error.
     probability : bool, default False
-        True is an error. Use `sklearn.calibration.CalibratedClassifierCV` with `ensemble=False`.
+        Offer `predict_proba`, from a sigmoid through each pair's values on five held-out folds.
     kernel : str, Kernel or callable, default "rbf"
         "rbf", "linear", "poly", "laplacian", "sigmoid" or "precomputed"; a kernel such as `RBF(0.5)`, which has its own
         parameters; or a function (A, B) -> matrix. The sigmoid has no certificate.
@@ -227,7 +290,7 @@ class NuSVC(SingleFit, BaseClassifier):
     n_jobs : int, optional
         How many of joblib's workers share the pairs of classes that are not solved as one batch on all cores.
     random_state : int or RandomState, optional
-        Accepted and ignored.
+        For the folds of `probability`.
 
     Attributes
     ----------
@@ -250,6 +313,8 @@ class NuSVC(SingleFit, BaseClassifier):
         b of each pair.
     coef_ : array or sparse matrix of shape (pairs, d)
         w of each pair, for a linear kernel only.
+    probA_, probB_ : array of shape (pairs,)
+        The sigmoids of `probability`, as scikit-learn has them. Empty without it.
     n_iter_ : array of shape (pairs,)
         The backend's iterations.
     fit_status_ : int

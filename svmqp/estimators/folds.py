@@ -1,19 +1,23 @@
-"""One cross-validation job: a gamma, some folds, and the path over C on each."""
+"""Cross-validation: the folds, and one job, which is a gamma, some folds, and the path over C or ν on each."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.model_selection import StratifiedKFold
 
 from svmqp.arrays import Array, Data, Index, Vector
 from svmqp.dispatch.driver import SolveJob, solve_many
+from svmqp.errors import InvalidProblemError
 from svmqp.estimators.labels import Labels
+from svmqp.estimators.nu import feasible, widening
 from svmqp.estimators.solver import Solver
-from svmqp.estimators.training import TrainingSpec
-from svmqp.models.multiclass import Tally, pairs
+from svmqp.estimators.spec import TrainingSpec
+from svmqp.models.multiclass import Pair, Tally, pairs
 from svmqp.problems import Problem
+from svmqp.resources import over_budget
 from svmqp.solution import Solution
 
 # Free rows. Polishing is what pins w at a small C, where few are free. With more it costs the cube of their number,
@@ -25,16 +29,47 @@ MOST_POLISHED = 300
 class Fold:
     """All the rows, with no weight on those that are held out. So folds can share a problem and its kernel work."""
 
-    labels: Labels
+    weights: Vector
+    labels: Labels | None
     test: Index
 
 
-class HeldOut(ClassifierMixin, BaseEstimator):
-    """The answers of one model on the held-out rows, as the classifier that scikit-learn's scorers expect."""
+def dealt(count: int, seed: int, n: int, classes: Array | None, groups: Array | None) -> Index:
+    """The fold of each row, at random. Classes are spread evenly over the folds, and a group stays in one."""
+    if classes is not None and count <= np.unique(classes, return_counts=True)[1].max():
+        numbers = np.empty(n, np.intp)
+        for number, (_, test) in enumerate(
+            StratifiedKFold(count, shuffle=True, random_state=seed).split(classes, classes)
+        ):
+            numbers[test] = number
+        return numbers
+    owners = np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
+    chance = np.random.default_rng(seed).random(owners.max() + 1)
+    return (np.argsort(np.lexsort((chance,) if classes is None else (chance, classes))) % count)[owners]
 
-    def __init__(self, fold: Fold, break_ties: bool) -> None:
-        self.classes_, self.break_ties = fold.labels.classes, break_ties
-        self.tally, self.gap = Tally(len(self.classes_), len(fold.test)), 0.0
+
+def folds_of(
+    splits: Iterable[Any], count: int, y: Array, weights: Vector | None, class_weight: Any, has_classes: bool
+) -> list[Fold]:
+    """From so many pairs of training rows and held-out rows."""
+    rows, folds = np.arange(len(y)), []
+    if reason := over_budget(3 * count * len(y)):
+        raise InvalidProblemError(f"{count:,} folds of {len(y):,} rows are refused: {reason}.")
+    for number, (train, test) in enumerate(splits, 1):
+        kept = np.bincount(rows[train], None if weights is None else weights[train], len(y)).astype(float)
+        try:
+            folds.append(Fold(kept, Labels.of(y, kept, class_weight) if has_classes else None, rows[test]))
+        except InvalidProblemError as error:
+            raise InvalidProblemError(f"In the training rows of fold {number}: {error}") from None
+    return folds
+
+
+class HeldOutClasses(ClassifierMixin, BaseEstimator):
+    """The answers on held-out rows, as the classifier that scikit-learn's scorers expect."""
+
+    def __init__(self, classes: Array, n_rows: int, break_ties: bool) -> None:
+        self.classes_, self.break_ties = classes, break_ties
+        self.tally, self.gap = Tally(len(classes), n_rows), 0.0
 
     def predict(self, X: Data) -> Array:
         if len(self.classes_) == 2:
@@ -44,40 +79,107 @@ class HeldOut(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Data) -> Array:
         return self.tally.sums[1] if len(self.classes_) == 2 else self.tally.scores()
 
+    def add(self, classes: Any, places: Index | slice, values: Vector) -> None:
+        """f of the model for these two classes, which is positive for the second."""
+        first, second = np.searchsorted(self.classes_, classes).tolist()
+        self.tally.add((first, second), -values, places)
+
+
+class HeldOutValues(RegressorMixin, BaseEstimator):
+    """The same for a problem that predicts f."""
+
+    def __init__(self, n_rows: int) -> None:
+        self.values, self.gap = np.zeros(n_rows), 0.0
+
+    def predict(self, X: Data) -> Array:
+        return self.values
+
+    def add(self, classes: Any, places: Index | slice, values: Vector) -> None:
+        self.values[places] = values
+
+
+HeldOut = HeldOutClasses | HeldOutValues
+
 
 @dataclass(frozen=True, eq=False)
 class Validation:
+    """`values` are those of the `setting`, in rising order. `groups` are a ranking's."""
+
     X: Data
     y: Array
     weights: Vector | None
-    Cs: Vector
+    setting: str
+    values: Vector
     solver: Solver
-    scorer: Any
-    break_ties: bool
+    scorer: Any = None
+    break_ties: bool = False
+    groups: Array | None = None
 
-    def run(self, spec: TrainingSpec, folds: Sequence[Fold]) -> Array:
-        """Folds × Cs × (score, worst gap). The folds have the same classes, and the scaling is that of the first."""
-        X, kernel, _ = spec.prepare(self.X, folds[0].labels.weights)
-        cells = [[HeldOut(fold, self.break_ties) for _ in self.Cs] for fold in folds]
-        for pair in pairs(len(folds[0].labels.classes)):
-            problem, rows = spec.build_pair(X, folds[0].labels, kernel, pair), folds[0].labels.rows(pair)
-            weighted = (problem.replace(weights=fold.labels.penalties(rows)) for fold in folds)
-            solutions = solve_many(self._paths(weighted), self.solver.backend)
-            for fold, answers in zip(folds, cells, strict=True):
-                for held_out in answers:
-                    solution = next(solutions)
-                    held_out.tally.add(pair, -_values(solution, X, rows, fold.test))
-                    held_out.gap = max(held_out.gap, solution.certificate.gap)
+    def scored(self, spec: TrainingSpec, folds: Sequence[Fold]) -> Array:
+        """Folds × values × (score, worst gap)."""
+        cells = [[self._empty([fold], len(fold.test)) for _ in self.values] for fold in folds]
+        X = self._answer(spec, folds, cells, [slice(None)] * len(folds))
         return np.array([self._scores(X, fold.test, answers) for fold, answers in zip(folds, cells, strict=True)])
 
-    def _paths(self, problems: Iterable[Problem]) -> Iterator[SolveJob]:
-        for problem in problems:
-            for place, C in enumerate(self.Cs):
-                yield self.solver.job(problem.replace(C=C), follows=place > 0, most_polished=MOST_POLISHED)
+    def scored_together(self, spec: TrainingSpec, folds: Sequence[Fold]) -> Array:
+        """The same with one score for all the rows, for folds that are too small to score alone."""
+        return np.array([self._scores(self.X, np.arange(len(self.y)), self.pooled(spec, folds))])
+
+    def pooled(self, spec: TrainingSpec, folds: Sequence[Fold]) -> list[HeldOut]:
+        """For each value, the answers on all the rows. Each row must be held out once."""
+        answers = [self._empty(folds, len(self.y)) for _ in self.values]
+        for batch in [folds] if can_share(spec, folds) else [[fold] for fold in folds]:
+            self._answer(spec, batch, [answers] * len(batch), [fold.test for fold in batch])
+        return answers
+
+    def _empty(self, folds: Sequence[Fold], n_rows: int) -> HeldOut:
+        classes = [fold.labels.classes for fold in folds if fold.labels is not None]
+        if not classes:
+            return HeldOutValues(n_rows)
+        return HeldOutClasses(np.unique(np.concatenate(classes)), n_rows, self.break_ties)
+
+    def _answer(self, spec: TrainingSpec, folds: Sequence[Fold], cells: list[list[HeldOut]], places: list[Any]) -> Data:
+        """Fills the cells, and returns the scaled rows. The folds must be such as `can_share` a problem."""
+        X, kernel, _ = spec.prepare(self.X, folds[0].weights)
+        labels = folds[0].labels
+        for pair in [(0, 1)] if labels is None else pairs(len(labels.classes)):
+            if labels is not None:
+                problem, rows = spec.build_pair(X, labels, kernel, pair), labels.rows(pair)
+            elif spec.problem == "ranking":
+                rows = np.flatnonzero(folds[0].weights)
+                groups = None if self.groups is None else self.groups[rows]
+                problem = spec.build(kernel._take(X, rows, rows), self.y[rows], kernel, groups=groups)
+            else:
+                problem, rows = spec.build(X, self.y, kernel), np.arange(len(self.y))
+            solutions = solve_many(self._paths(problem, folds, pair, rows), self.solver.backend)
+            for fold, answers, place in zip(folds, cells, places, strict=True):
+                for value, held_out in zip(self.values, answers, strict=True):
+                    solution = next(solutions)
+                    gain, shift = widening(value if problem.kind == "nu-svc" else None, fold.labels, pair)
+                    held_out.add(solution.classes, place, gain * _values(solution, X, rows, fold.test) + shift)
+                    held_out.gap = max(held_out.gap, solution.certificate.gap)
+        return X
+
+    def _paths(self, problem: Problem, folds: Iterable[Fold], pair: Pair, rows: Index) -> Iterator[SolveJob]:
+        for fold in folds:
+            for place, value in enumerate(self.values):
+                changes: dict[str, Any] = {self.setting: value}
+                if fold.labels is not None and problem.kind == "nu-svc":
+                    changes["nu"], changes["weights"] = feasible(value, fold.labels, pair)
+                elif problem.kind != "ranking":
+                    changes["weights"] = fold.weights if fold.labels is None else fold.labels.penalties(rows)
+                yield self.solver.job(problem.replace(**changes), follows=place > 0, most_polished=MOST_POLISHED)
 
     def _scores(self, X: Data, test: Index, answers: list[HeldOut]) -> list[tuple[float, float]]:
         rows, weighted = X[test], {} if self.weights is None else {"sample_weight": self.weights[test]}
         return [(self.scorer(held_out, rows, self.y[test], **weighted), held_out.gap) for held_out in answers]
+
+
+def can_share(spec: TrainingSpec, folds: Sequence[Fold]) -> bool:
+    """Whether they differ in their weights alone. A ranking has no weights, so its folds have other rows."""
+    classes = [fold.labels.classes for fold in folds if fold.labels is not None]
+    are_alike = all(np.array_equal(some, classes[0]) for some in classes)
+    return are_alike and not spec.standardize and spec.problem != "ranking"
 
 
 def _values(solution: Solution, X: Data, rows: Index, test: Index) -> Vector:

@@ -40,6 +40,13 @@ class Labels(Packs):
             raise InvalidProblemError(f"y has {found}, and a classifier needs at least two classes.")
         return cls(classes[kept], np.where(kept, np.cumsum(kept) - 1, -1)[codes], weights, totals[kept], factors[kept])
 
+    def without(self, rows: Index) -> "Labels":
+        """With no weight on these rows, which must leave each class some. The class weights stay."""
+        weights = self.weights.copy()
+        weights[rows] = 0
+        totals = np.bincount(self.codes + 1, weights, len(self.classes) + 1)[1:].astype(float)
+        return Labels(self.classes, self.codes, weights, totals, self.factors)
+
     def pair(self, place: int) -> Pair:
         first, second = pair_ends(len(self.classes))
         return int(first[place]), int(second[place])

@@ -46,13 +46,21 @@ def feasible(nu: float, labels: Labels, pair: Pair) -> tuple[float, Vector]:
     return _largest(np.bincount(labels.codes[rows] == pair[1], penalties)), penalties
 
 
-def widened(model: Model, nu: float, labels: Labels, pair: Pair) -> Model:
-    """The heavier class keeps its margin, where f = ±1."""
+def widening(nu: float | None, labels: Labels | None, pair: Pair) -> tuple[float, float]:
+    """The gain and the shift of f. The heavier class keeps its margin, where f = ±1."""
+    if nu is None or labels is None:
+        return 1.0, 0.0
     masses, nu = _masses(labels, pair), min(nu, _allowed(labels, pair))
     if nu <= _largest(masses) * SLACK:
-        return model
+        return 1.0, 0.0
     gain = _largest(masses) / nu
-    shift = (1 - gain) * float(np.sign(masses[1] - masses[0]))
+    return gain, (1 - gain) * float(np.sign(masses[1] - masses[0]))
+
+
+def widened(model: Model, nu: float, labels: Labels, pair: Pair) -> Model:
+    gain, shift = widening(nu, labels, pair)
+    if gain == 1:
+        return model
     if (plane := model.plane) is not None:
         plane = Plane(gain * plane.w, plane.centre, gain * plane.offset + shift)
     return replace(model, coef=gain * model.coef, b=gain * model.b + shift, plane=plane)

@@ -1,6 +1,6 @@
 """The solutions of a fit. They share the model's support rows, and each is assembled when it is first read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -105,6 +105,34 @@ class Solved(Packs):
         if self.extra is not None:
             rows = stacked([rows, self.extra])
         return KeptRows(rows, places)
+
+
+@dataclass(frozen=True, eq=False)
+class SharedRows(Packs):
+    """Solutions of problems on the same rows. They are held `bare`, with one copy of the rows that they need."""
+
+    bare: list[Solution]
+    rows: Data
+    places: Index
+
+    _packs_matrices = True
+
+    @classmethod
+    def of(cls, X: Data, solutions: Iterable[Solution]) -> "SharedRows":
+        needed, bare = np.zeros(X.shape[0], bool), []
+        for solution in solutions:
+            bare.append(without_rows(solution) if len(solution.alpha) == X.shape[0] else solution)
+            if _lacks_rows(bare[-1]):
+                needed[solution._tight] = needed[solution.support] = needed[solution.model.support] = True
+        return cls(bare, X[np.flatnonzero(needed)], np.where(needed, np.cumsum(needed) - 1, -1))
+
+    @cached_property
+    def solutions(self) -> list[Solution]:
+        kept = KeptRows(self.rows, self.places)
+        return [
+            DeferredSolution(partial(_with_rows, one, kept), one.status) if _lacks_rows(one) else one
+            for one in self.bare
+        ]
 
 
 class DeferredSolution(Solution):

@@ -88,7 +88,9 @@ def _within(memory: float, threads: int, job: Callable[[], T]) -> T:
         return job()
 
 
-def warn_once(solutions: Iterable[Solution], count: int, not_certified: type[NotCertifiedWarning]) -> None:
+def warn_once(
+    solutions: Iterable[Solution], count: int, not_certified: type[NotCertifiedWarning], unit: str = "pairs"
+) -> None:
     """One warning of each kind, worded for the pair of classes with the worst gap. There are `count` in all."""
     kinds: dict[type[Warning], list[tuple[Solution, Warning]]] = {}
     for solution in solutions:
@@ -98,6 +100,6 @@ def warn_once(solutions: Iterable[Solution], count: int, not_certified: type[Not
         worst, warning = max(found, key=lambda entry: entry[0].certificate.gap)
         message = str(warning)
         if count > 1 and worst.classes is not None:
-            first, second = worst.classes.tolist()
-            message = f"In {len(found)} of {count} pairs, such as {first!r} and {second!r}: {message}"
+            example = ", such as {!r} and {!r}".format(*worst.classes.tolist()) if unit == "pairs" else ""
+            message = f"In {len(found)} of {count} {unit}{example}: {message}"
         warnings.warn(message, not_certified if kind is NotCertifiedWarning else kind, stacklevel=2)

@@ -1,14 +1,9 @@
 """C and gamma by cross-validation."""
 
-import math
-import warnings
-from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import StratifiedKFold, check_cv
 
@@ -16,16 +11,10 @@ from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import with_init
 from svmqp.estimators.classifiers import BaseClassifier
-from svmqp.estimators.folds import Fold, Validation
+from svmqp.estimators.folds import Fold, Validation, folds_of
+from svmqp.estimators.grid import Cs_of, Grid, gammas_of, search
 from svmqp.estimators.labels import Labels
-from svmqp.estimators.solver import Solver
-from svmqp.estimators.training import TrainingSpec
-from svmqp.kernels.registry import kernel_parameters, resolve_gamma
-from svmqp.validation import as_number
-
-C_DECADES = -2, 3  # a count of Cs spans these powers of ten
-GAMMA_DECADES = -1, 1  # and a count of gammas these, times "scale"
-TIE_DIGITS = 12  # mean scores that agree this far differ by the rounding of their sums
+from svmqp.estimators.spec import TrainingSpec
 
 
 @with_init
@@ -181,35 +170,19 @@ class SVCCV(BaseClassifier):
         """
         X, y, weights = self._validated(X, y, sample_weight)
         Labels.of(y, weights, self.class_weight)  # faults of the whole data come before those of a fold
-        Cs, gammas = self._Cs(), self._gammas(X, weights)
-        solver = self._solver()
-        validation = Validation(X, y, weights, Cs, replace(solver, progress=False), self._scorer(), self.break_ties)
-        scores, gaps = self._cross_validate(validation, solver, self._folds(X, y, weights, groups), gammas)
-        self._record(Cs, gammas, scores, gaps)
-        return self._fit(self._spec(self.C_, self.gamma_), solver, X, y, weights)
-
-    def _spec(self, C: float, gamma: Any) -> TrainingSpec:
-        parameters = {"C": C, "loss": self.loss, "intercept": self.fit_intercept}
-        return TrainingSpec(self._problem, parameters, self.standardize, self.kernel, gamma, self.degree, self.coef0)
+        parameters = {"C": 1.0, "loss": self.loss, "intercept": self.fit_intercept}
+        spec = TrainingSpec(self._problem, parameters, self.standardize, self.kernel, 1.0, self.degree, self.coef0)
+        Cs, gammas, solver = Cs_of(self.Cs), gammas_of(self.gammas, spec, X, weights), self._solver()
+        validation = Validation(X, y, weights, "C", Cs, solver, self._scorer(), self.break_ties)
+        grid = search(validation, spec, self._folds(X, y, weights, groups), gammas, pools=False)
+        self._record(grid)
+        return self._fit(grid.best_spec(spec), solver, X, y, weights)
 
     def _scorer(self) -> Any:
         scoring = "accuracy" if self.scoring is None else self.scoring
         if not callable(scoring) and scoring not in get_scorer_names():
             raise InvalidProblemError(f"scoring must be a scorer, or one of get_scorer_names(), not {scoring!r}.")
         return get_scorer(scoring)
-
-    def _Cs(self) -> Vector:
-        if isinstance(self.Cs, Integral):
-            return _spread(self.Cs, C_DECADES, "Cs")
-        return np.unique([as_number(C, "each of Cs", most=np.inf) for C in _listed(self.Cs, "Cs")])
-
-    def _gammas(self, X: Data, weights: Vector | None) -> list[Any]:
-        if "gamma" not in kernel_parameters(self.kernel):
-            return [None]
-        number = partial(resolve_gamma, X=X, weights=weights, standardized=self.standardize)
-        if isinstance(self.gammas, Integral):
-            return (_spread(self.gammas, GAMMA_DECADES, "gammas") * number("scale")).tolist()
-        return sorted({as_number(number(gamma), "each of gammas") for gamma in _listed(self.gammas, "gammas")})
 
     def _folds(self, X: Data, y: Array, weights: Vector | None, groups: Any) -> list[Fold]:
         shuffled = isinstance(self.cv, Integral) and self.random_state is not None
@@ -218,70 +191,23 @@ class SVCCV(BaseClassifier):
             splits = list(check_cv(cv, y, classifier=True).split(X, y, groups))
         except ValueError as error:
             raise InvalidProblemError(f"cv cannot split this data: {error}") from error
-        rows, folds = np.arange(len(y)), []
-        if not splits or not all(len(rows[test]) for _, test in splits):
+        if not splits or not all(len(np.arange(len(y))[test]) for _, test in splits):
             raise InvalidProblemError("cv must give at least one split, each with rows that are held out.")
-        for number, (train, test) in enumerate(splits, 1):
-            kept = np.bincount(rows[train], None if weights is None else weights[train], len(y)).astype(float)
-            try:
-                folds.append(Fold(Labels.of(y, kept, self.class_weight), rows[test]))
-            except InvalidProblemError as error:
-                raise InvalidProblemError(f"In the training rows of fold {number}: {error}") from None
-        return folds
+        return folds_of(splits, len(splits), y, weights, self.class_weight, has_classes=True)
 
-    def _cross_validate(
-        self, validation: Validation, solver: Solver, folds: list[Fold], gammas: list[Any]
-    ) -> tuple[Array, Array]:
-        """Scores and gaps, each gammas × Cs × folds."""
-        Cs = validation.Cs
-        alike = all(np.array_equal(fold.labels.classes, folds[0].labels.classes) for fold in folds)
-        size = math.ceil(len(folds) / solver.workers(len(folds))) if alike and not self.standardize else 1
-        batches = [folds[first : first + size] for first in range(0, len(folds), size)]
-        specs = [self._spec(Cs[0], gamma) for gamma in reversed(gammas)]  # the slowest first, to end evenly
-        jobs = [partial(validation.run, spec, batch) for spec in specs for batch in batches]
-        cells = np.concatenate(solver.run(jobs, "Cross-validating")).reshape(len(gammas), len(folds), len(Cs), 2)
-        scores, gaps = cells[::-1].transpose(3, 0, 2, 1)
-        if short := np.count_nonzero(gaps > solver.tol):
-            warnings.warn(
-                f"{short} of {gaps.size} fits on the folds are not certified to {solver.tol:g} (the worst gap is "
-                f"{gaps.max():.1e}), so their scores may be off. cv_results_['max_gap'] shows which.",
-                solver.warning,
-                stacklevel=3,
-            )
-        return scores, gaps
-
-    def _record(self, Cs: Vector, gammas: list[Any], scores: Array, gaps: Array) -> None:
+    def _record(self, grid: Grid) -> None:
         """`cv_results_` is in GridSearchCV's order: by C, then by gamma."""
-        table = scores.transpose(1, 0, 2).reshape(-1, scores.shape[2])
-        means = table.mean(axis=1)
-        if np.isnan(means).all():
-            raise InvalidProblemError("scoring gave NaN on a fold for every C and gamma. Use fewer folds.")
-        ranks = rankdata(-np.nan_to_num(means.round(TIE_DIGITS), nan=-np.inf), method="min").astype(np.int32)
-        params = [{"C": C} | ({} if gamma is None else {"gamma": gamma}) for C in Cs.tolist() for gamma in gammas]
-        self.Cs_, self.gammas_, self.scores_ = Cs, np.array(gammas), scores
+        table, params, means = grid.table, grid.cells, grid.table.mean(axis=1)
+        self.Cs_, self.gammas_, self.scores_ = grid.values, np.array(grid.gammas), grid.scores
         self.cv_results_ = {
             **{f"param_{name}": np.array([cell[name] for cell in params]) for name in params[0]},
             "params": params,
             **{f"split{fold}_test_score": column for fold, column in enumerate(table.T)},
             "mean_test_score": means,
             "std_test_score": table.std(axis=1),
-            "rank_test_score": ranks,
-            "max_gap": gaps.max(axis=2).T.ravel(),
+            "rank_test_score": grid.ranks,
+            "max_gap": grid.gaps.max(axis=2).T.ravel(),
         }
-        self.best_index_ = int(ranks.argmin())
-        self.best_params_, self.best_score_ = params[self.best_index_], float(means[self.best_index_])
+        self.best_index_ = grid.best
+        self.best_params_, self.best_score_ = params[grid.best], float(means[grid.best])
         self.C_, self.gamma_ = self.best_params_["C"], self.best_params_.get("gamma")
-
-
-def _spread(count: Any, decades: tuple[int, int], name: str) -> Vector:
-    """So many values between two powers of ten. A single one is 1."""
-    if count < 1:
-        raise InvalidProblemError(f"{name} must be a list of values or a positive count, not {count}.")
-    return np.logspace(*decades, int(count)) if count > 1 else np.ones(1)
-
-
-def _listed(values: Any, name: str) -> list[Any]:
-    items = np.ravel(np.array(values, dtype=object)).tolist()
-    if not items:
-        raise InvalidProblemError(f"{name} is empty.")
-    return items

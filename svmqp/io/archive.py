@@ -16,6 +16,7 @@ from svmqp.kernels import Kernel
 from svmqp.kernels.base import Combination
 from svmqp.kernels.monomials import monomial_count
 from svmqp.kernels.registry import KERNELS, name_of
+from svmqp.models.encoding import Encoding
 from svmqp.models.model import Model, Plane
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.models.predictor import Predictor, Verdict
@@ -25,7 +26,7 @@ from svmqp.resources import over_budget
 from svmqp.status import Status
 
 SIGNATURE = b"PK"
-FORMAT, VERSION = "svmqp-model", 2  # a model that version 1 can hold is written as that, for earlier readers
+FORMAT, VERSION = "svmqp-model", 3  # a model is written in the earliest version that holds it, for earlier readers
 NO_CODE = (
     "A model file holds no code, so it cannot hold a callable kernel or one of your own. Fit on its matrix with a "
     "precomputed kernel, or use pickle."
@@ -55,7 +56,7 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
     arrays = _arrays(predictor)
     header = {
         "format": FORMAT,
-        "version": 2 if is_new else 1,
+        "version": 3 if predictor.encoding else 2 if is_new else 1,
         "problem": predictor.problem,
         "settings": None if predictor.settings is None else dict(predictor.settings),
         "break_ties": breaks_ties,
@@ -66,6 +67,8 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
         "label": predictor.label,
         "first_index": predictor.first_index,
         "any_width": predictor.any_width,
+        "categories": predictor.encoding and predictor.encoding.categories,
+        "residual_scale": predictor.residual_scale,
         "certificates": [asdict(verdict) for verdict in predictor.certificates],
         "arrays": list(arrays),
     }
@@ -104,6 +107,8 @@ def _arrays(predictor: Predictor) -> dict[str, Any]:
         arrays |= {name: getattr(model.vectors, name) for name in ("data", "indices", "indptr")}
     elif model.vectors is not None:
         arrays["vectors"] = model.vectors
+    optional = {"sigmoids": predictor.sigmoids, "fill": predictor.encoding and predictor.encoding.fill}
+    arrays |= {name: array for name, array in optional.items() if array is not None}
     return arrays | (vars(predictor.scaling) if predictor.scaling else {})
 
 
@@ -168,7 +173,8 @@ def _predictor(header: dict[str, Any], members: _Members) -> Predictor:
         or (n_classes > 2 and problem not in CLASSIFIERS)
     ):
         raise ValueError(f"the problem {problem!r} does not go with {n_classes} classes")
-    if names is not None and len(names) != d:
+    encoding = _encoding(header, members, d)
+    if names is not None and len(names) != (len(encoding.categories) if encoding else d):
         raise ValueError(f"{len(names)} names for {d} features")
     scaling = Scaling(members.take("mean", d), members.take("scale", d)) if "mean" in members.names else None
     if scaling and scaling.scale.min() <= 0:
@@ -184,7 +190,20 @@ def _predictor(header: dict[str, Any], members: _Members) -> Predictor:
         any_width=header["any_width"],
         settings=None if header.get("settings") is None else dict(header["settings"]),
         break_ties=bool(header.get("break_ties")),
+        sigmoids=members.take("sigmoids", 2, n_classes * (n_classes - 1) // 2) if "sigmoids" in members.names else None,
+        residual_scale=None if header.get("residual_scale") is None else float(header["residual_scale"]),
+        encoding=encoding,
     )
+
+
+def _encoding(header: dict[str, Any], members: _Members, d: int) -> Encoding | None:
+    if header.get("categories") is None:
+        return None
+    categories = tuple(None if names is None else tuple(map(str, names)) for names in header["categories"])
+    encoding = Encoding(categories, members.take("fill", len(categories)) if "fill" in members.names else None)
+    if encoding._width != d:
+        raise ValueError(f"the categories make {encoding._width} features, and not {d}")
+    return encoding
 
 
 def _model(header: dict[str, Any], members: _Members) -> Model | OneAgainstOne:

@@ -1,7 +1,7 @@
 """LIBSVM's model files: lines of "key values", the line "SV", and a line for each support vector."""
 
 import io
-from dataclasses import replace
+import re
 from itertools import pairwise
 from typing import IO, Any
 
@@ -10,6 +10,7 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data
 from svmqp.errors import InvalidProblemError
+from svmqp.io.drift import drift_of_plain_sum
 from svmqp.io.pairs import RowParser
 from svmqp.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 from svmqp.models.model import Model
@@ -20,6 +21,7 @@ from svmqp.problems.registry import CLASSIFIERS, LIBSVM_PROBLEMS, REGRESSIONS
 from svmqp.validation import MOST_FEATURES
 
 SIGNATURE = b"svm_type"
+SEPARATOR = re.compile(r"^[ \t]*SV[ \t]*$", re.MULTILINE)
 TYPES = {problem.replace("-", "_"): problem for problem in LIBSVM_PROBLEMS}
 KERNELS: dict[str, tuple[type[Kernel], tuple[str, ...]]] = {
     "linear": (Linear, ()),
@@ -30,11 +32,12 @@ KERNELS: dict[str, tuple[type[Kernel], tuple[str, ...]]] = {
 }
 KERNEL_NAMES = {kind: name for name, (kind, _) in KERNELS.items()}
 LARGEST_LABEL = 2**31 - 1  # LIBSVM reads a label into a C int
-PROBES = 200  # support vectors on which LIBSVM's sum is compared with the model
 LARGEST_DRIFT = 1e-3  # of the decision values' size: LIBSVM's own stopping tolerance
 
 
-def check_writable(kernel: Kernel, classes: Array | None, scaled: bool) -> None:
+def check_writable(kernel: Kernel, classes: Array | None, scaled: bool, encoded: bool) -> None:
+    if encoded:
+        raise _unwritable("it has no place for categories, or for the values that fill gaps")
     if scaled:
         raise _unwritable("it has no place for the scaling of features")
     if type(kernel) not in KERNEL_NAMES:
@@ -52,36 +55,30 @@ def _unwritable(reason: str) -> InvalidProblemError:
 
 def write(predictor: Predictor, stream: IO[bytes]) -> None:
     model = predictor.model
-    check_writable(model.kernel, model.classes, predictor.scaling is not None)
+    check_writable(model.kernel, model.classes, predictor.scaling is not None, predictor.encoding is not None)
     if predictor.break_ties and isinstance(model, OneAgainstOne):
         raise _unwritable("it gives tied votes to the first class, and this model has break_ties")
-    _check_plain_sum(model)
+    if (drift := drift_of_plain_sum(model)) > LARGEST_DRIFT:
+        raise _unwritable(f"its sum over support vectors would be off by {drift:.2g} through rounding")
     name, order = KERNEL_NAMES[type(model.kernel)], np.arange(len(model.support))
     problem = predictor.problem if predictor.problem in LIBSVM_PROBLEMS else "epsilon-svr"  # which predicts the same
     header: dict[str, Any] = {"svm_type": problem.replace("-", "_"), "kernel_type": name}
     header |= {key: getattr(model.kernel, key) for key in KERNELS[name][1]}
     header |= {"nr_class": len(np.atleast_2d(model.coef)) + 1, "total_sv": len(order), "rho": -model.b}
+    sigmoids = {} if predictor.sigmoids is None else dict(zip(("probA", "probB"), predictor.sigmoids, strict=True))
     if isinstance(model, OneAgainstOne):
-        header |= {"label": model.classes.astype(int), "nr_sv": model.counts}
+        header |= {"label": model.classes.astype(int), **sigmoids, "nr_sv": model.counts}
+    elif predictor.problem in CLASSIFIERS and model.classes is not None and model.classes[0] == model.classes[1]:
+        header |= {"nr_class": 1, "rho": [], "label": int(model.classes[0]), **dict.fromkeys(sigmoids, ()), "nr_sv": 0}
     elif predictor.problem in CLASSIFIERS and model.classes is not None:  # LIBSVM's first label is the positive one
         order, positive = np.argsort(model.coef <= 0, kind="stable"), np.count_nonzero(model.coef > 0)
-        header |= {"label": model.classes[::-1].astype(int), "nr_sv": [positive, len(order) - positive]}
+        header |= {"label": model.classes[::-1].astype(int), **sigmoids, "nr_sv": [positive, len(order) - positive]}
+    elif predictor.residual_scale is not None:
+        header["probA"] = predictor.residual_scale
     stream.writelines(f"{key} {_words(values)}\n".encode() for key, values in header.items())
     stream.write(b"SV\n")
     coef, entries = np.atleast_2d(model.coef), _entries(model, 0 if predictor.first_index == 0 else 1)
     stream.writelines(f"{_words(coef[:, row])} {entries[row]}\n".encode() for row in order)
-
-
-def _check_plain_sum(model: Model | OneAgainstOne) -> None:
-    """LIBSVM adds up coef·K, which cancels on features far from 0 or a nearly constant kernel."""
-    if model.vectors is None or not len(model.support):
-        return
-    plain = replace(model, plane=None) if isinstance(model, Model) else replace(model, planes=())
-    probes = model.vectors[:: -(-len(model.support) // PROBES)]
-    values = model.decision_function(probes)
-    drift = np.abs(replace(plain, balanced=False).decision_function(probes) - values).max()
-    if drift > LARGEST_DRIFT * max(np.abs(values).max(), 1):
-        raise _unwritable(f"its sum over support vectors would be off by {drift:.2g} through rounding")
 
 
 def _words(values: Any) -> str:
@@ -103,11 +100,14 @@ def _entries(model: Model | OneAgainstOne, first: int) -> list[str]:
 def read(stream: IO[bytes]) -> Predictor:
     try:
         text = io.TextIOWrapper(io.BytesIO(stream.read()), encoding="utf-8-sig").read()
-        head, mark, body = text.partition("\nSV\n")
-        if not mark or not text.endswith("\n"):
+        head, *body = SEPARATOR.split(text, maxsplit=1)
+        if not body:
             raise ValueError("it is cut short")
         header = {words[0]: words[1:] for words in map(str.split, head.split("\n")) if words}
-        return _predictor(header, [line for line in body.split("\n") if line.strip()])
+        predictor = _predictor(header, [line for line in body[0].split("\n") if line.strip()])
+        if body[0].rpartition("\n")[2].strip():  # a file cut inside its last vector looks the same as a whole one
+            raise ValueError("it is cut short, or only its last line end is missing; if the file is whole, add one")
+        return predictor
     except (KeyError, ValueError, OverflowError) as error:
         cause = f"it has no {error} line" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InvalidProblemError(f"the LIBSVM model is damaged or unusable ({cause}).") from error
@@ -117,7 +117,7 @@ def _predictor(header: dict[str, list[str]], lines: list[str]) -> Predictor:
     problem, (kind, keys) = _choice(header, "svm_type", TYPES), _choice(header, "kernel_type", KERNELS)
     kernel = kind(**{key: _numbers(header, key, 1).item() for key in keys})
     k, n = _numbers(header, "nr_class", 1, int).item(), _numbers(header, "total_sv", 1, int).item()
-    if k < 2 or (k > 2 and problem not in CLASSIFIERS):
+    if k < 1 or (k == 1 and n) or (k != 2 and problem not in CLASSIFIERS):
         raise ValueError(f"nr_class is {k}")
     if n != len(lines):
         raise ValueError(f"total_sv is {n}, but {len(lines)} vectors follow")
@@ -140,11 +140,18 @@ def _predictor(header: dict[str, list[str]], lines: list[str]) -> Predictor:
         labels, counts = _numbers(header, "label", k, int), _numbers(header, "nr_sv", k, int)
         if counts.sum() != n or counts.min() < 0:
             raise ValueError("nr_sv does not add up to total_sv")
-        if k == 2:
+        if k == 1:  # as svm-train writes for data of one class, which it then always predicts
+            model = Model(kernel, d, support, vectors, np.zeros(n), 1.0, labels[[0, 0]])
+        elif k == 2:
             model = Model(kernel, d, support, vectors, coef[0], b.item(), labels[::-1])
         else:
             model = OneAgainstOne(kernel, d, labels, counts, support, vectors, coef, b, balanced=False)
-    return Predictor(model, problem, first_index=first, any_width=True)
+    more: dict[str, Any] = {}
+    if "probA" in header and problem in CLASSIFIERS and k > 1:
+        more["sigmoids"] = np.array([_numbers(header, key, len(b)) for key in ("probA", "probB")])
+    elif "probA" in header and problem in REGRESSIONS:
+        more["residual_scale"] = _numbers(header, "probA", 1).item()
+    return Predictor(model, problem, first_index=first, any_width=True, **more)
 
 
 def _choice(header: dict[str, list[str]], key: str, options: dict[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Save and load models, in svmqp's format or LIBSVM's."""
+"""Save and load models, in svmqp's format or LIBSVM's, and export them to ONNX."""
 
 import os
 from os import PathLike
@@ -7,10 +7,12 @@ from typing import Any
 
 from svmqp.errors import InvalidProblemError
 from svmqp.files import replacing
-from svmqp.io import archive, libsvm_model
+from svmqp.io import archive, libsvm_model, onnx_model
 from svmqp.io.predictor import as_predictor
 from svmqp.models.predictor import Predictor
 from svmqp.resources import over_budget
+
+WRITERS = {".model": libsvm_model.write, ".onnx": onnx_model.write}
 
 
 def save_model(model: Any, path: str | PathLike[str]) -> None:
@@ -21,12 +23,13 @@ def save_model(model: Any, path: str | PathLike[str]) -> None:
     model : Solution, Model, Predictor or fitted estimator
         What to save.
     path : str or path
-        A name that ends in .model gives LIBSVM's format, and any other svmqp's.
+        A name that ends in .model gives LIBSVM's format, one in .onnx a graph for onnxruntime, and any other
+        svmqp's.
 
     Raises
     ------
     InvalidProblemError
-        If the folder does not exist, or the format cannot hold the model. Neither holds a kernel of your own or a term
+        If the folder does not exist, or the format cannot hold the model. None holds a kernel of your own or a term
         in K(x, x).
     """
     predictor = as_predictor(model)
@@ -34,7 +37,7 @@ def save_model(model: Any, path: str | PathLike[str]) -> None:
         raise InvalidProblemError(archive.NO_CODE)
     if getattr(predictor.model, "diagonal", 0):
         raise InvalidProblemError("A model file cannot hold a model with a term in K(x, x). Use pickle.")
-    write = libsvm_model.write if Path(path).suffix.lower() == ".model" else archive.write
+    write = WRITERS.get(Path(path).suffix.lower(), archive.write)
     target = Path(path).resolve()
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         cause = "it is not a regular file" if target.exists() else f"there is no folder {target.parent}"

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from svmqp.arrays import Data
 
-PAIRS = re.compile(rb"(?:[^\s:]++:[^\s:]++\s*+)*+")
+PAIRS = re.compile(rb"(?:[^\s:]++:[ \t]*+[^\s:]++\s*+)*+")  # blanks may follow the colon, as C's strtod skips them
 
 
 class RowParser:

@@ -101,7 +101,7 @@ class OneAgainstOne(Packs):
             if self._one_plane is not None:
                 return self._one_plane.values(features)
             return np.column_stack([plane.values(features) for plane in self.planes])
-        sums, (of_first, of_second) = np.hstack(self._class_sums(X)), _places_of_sums(len(self.classes))
+        sums, (of_first, of_second) = np.hstack(self._class_sums(X)), places_of_sums(len(self.classes))
         return sums.take(of_first, axis=1) + sums.take(of_second, axis=1) + self.b
 
     def _class_sums(self, X: Data) -> list[Array]:
@@ -141,7 +141,7 @@ class OneAgainstOne(Packs):
 
 
 @lru_cache(maxsize=8)
-def _places_of_sums(n_classes: int) -> tuple[Index, Index]:
+def places_of_sums(n_classes: int) -> tuple[Index, Index]:
     """For each pair, where the shares of its two classes lie among the sums of all classes."""
     first, second = pair_ends(n_classes)
     return first * (n_classes - 1) + second - 1, second * (n_classes - 1) + first
@@ -164,12 +164,12 @@ class Tally:
             tally.sums += sums.reshape(n_classes, -1)
         return tally
 
-    def add(self, pair: Pair, values: Vector) -> None:
+    def add(self, pair: Pair, values: Vector, rows: Index | slice) -> None:
         first, second = pair
-        self.votes[first] += values > 0
-        self.votes[second] += values <= 0
-        self.sums[first] += values
-        self.sums[second] -= values
+        self.votes[first, rows] += values > 0
+        self.votes[second, rows] += values <= 0
+        self.sums[first, rows] += values
+        self.sums[second, rows] -= values
 
     def winners(self, break_ties: bool = False) -> Index:
         """For each row the class with most votes: of several the first, or the one with the largest sum."""

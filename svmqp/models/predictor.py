@@ -11,8 +11,10 @@ from svmqp.arrays import Array, Data, Vector, mean_row_length, squared_norms
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
 from svmqp.kernels.base import SQUARES
+from svmqp.models.encoding import Encoding
 from svmqp.models.model import Model
 from svmqp.models.multiclass import OneAgainstOne
+from svmqp.models.probability import probabilities
 from svmqp.models.scaling import Scaling
 from svmqp.resources import in_batches
 from svmqp.status import Status
@@ -90,12 +92,18 @@ class Predictor:
         Those of the problem, where they are known.
     break_ties : bool
         Whether tied votes go to the class with the best decision values, and not to the first.
+    sigmoids : array of shape (2, pairs) or None
+        A and B for `predict_proba`: the class that a pair's f is positive for has 1 / (1 + exp(A·f + B)).
+    residual_scale : float or None
+        For a regression from `svm-train -b 1`, the scale of a Laplace distribution of its errors.
+    encoding : Encoding or None
+        The categories of the training columns, and what fills their gaps.
     classes : array or None
         The labels. None for a regression.
     kernel : Kernel
         That of the model.
     n_features : int
-        The columns that it takes.
+        The columns that it takes, before any `encoding`.
     """
 
     model: Model | OneAgainstOne
@@ -108,6 +116,9 @@ class Predictor:
     any_width: bool = False
     settings: Mapping[str, Any] | None = None
     break_ties: bool = False
+    sigmoids: Array | None = None
+    residual_scale: float | None = None
+    encoding: Encoding | None = None
 
     @property
     def classes(self) -> Array | None:
@@ -119,7 +130,7 @@ class Predictor:
 
     @property
     def n_features(self) -> int:
-        return self.model.n_features
+        return self.model.n_features if self.encoding is None else len(self.encoding.categories)
 
     def decision_function(self, X: Any) -> Array:
         """f for each row.
@@ -162,6 +173,33 @@ class Predictor:
         """
         return self._applied(lambda model, rows: model._predict(rows, self.break_ties), X)
 
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class. The likeliest is not always the one that `predict` gives.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows; named columns are matched by name. For a precomputed kernel, their values against every training
+            row.
+
+        Returns
+        -------
+        array of shape (m, k)
+            In the order of `classes`.
+
+        Raises
+        ------
+        InvalidProblemError
+            If the model was fitted without probabilities, or X is not finite numbers in its columns.
+        """
+        if self.sigmoids is None:
+            raise InvalidProblemError("The model has no probabilities. Fit it with probability=True.")
+        return self._applied(self._probabilities, X)
+
+    def _probabilities(self, model: Any, rows: Data) -> Array:
+        sigmoids, k = np.asarray(self.sigmoids), len(model.classes)
+        return in_batches(lambda part: probabilities(model._decide(part), sigmoids, k), rows, 6 * k * k)
+
     def __repr__(self) -> str:
         classes = f", {len(self.classes)} classes" if self.problem != "one-class" and self.classes is not None else ""
         sizes = f"{self.n_features} features, {len(self.model.support)} support vectors"
@@ -169,10 +207,12 @@ class Predictor:
 
     def _applied(self, method: Callable[[Any, Data], Array], X: Any) -> Array:
         """`method` of the model and the scaled rows."""
-        return self._applied_to_rows(method, as_rows(in_column_order(X, self.feature_names), copy=False))
+        X = in_column_order(X, self.feature_names)
+        X = X if self.encoding is None else self.encoding._of_table(X, self.feature_names)
+        return self._applied_to_rows(method, as_rows(X, copy=False))
 
     def _applied_to_rows(self, method: Callable[[Any, Data], Array], rows: Data) -> Array:
-        d = self.n_features
+        d = self.model.n_features
         if self.any_width and sparse.issparse(rows) and rows.shape[1] < d and not self.kernel._takes_gram:
             rows.resize(rows.shape[0], d)
         if rows.shape[1] < d or (rows.shape[1] > d and not self.any_width):
@@ -184,7 +224,7 @@ class Predictor:
 
     def _matched(self, rows: Data) -> tuple[Model | OneAgainstOne, Data]:
         """The scaled rows, and a model of their width."""
-        d = self.n_features
+        d = self.model.n_features
         known = rows if rows.shape[1] == d else rows[:, :d]
         known = known if self.scaling is None else self.scaling.transform(known)
         if rows.shape[1] == d or not self.kernel._is_radial:

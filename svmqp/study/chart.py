@@ -99,5 +99,6 @@ def _plain_ticks(axis: Axis) -> None:
     low, high = axis.get_view_interval()
     if high < 100 * low:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axis.set_major_formatter("{x:g}")
+    if high < max(100 * low, 5000):  # longer numbers would run into each other
+        axis.set_major_formatter("{x:g}")
     axis.set_minor_locator(NullLocator())

@@ -14,6 +14,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from svmqp.competitors.contest import FORM
 from svmqp.competitors.protocol import Competitor
 from svmqp.errors import InvalidProblemError, UnsupportedError
+from svmqp.extras import library
 from svmqp.problems import Problem
 from svmqp.study.held_out import HeldOutRows
 from svmqp.study.pool import WorkerPool
@@ -91,12 +92,9 @@ def require_posix() -> None:
 
 
 def dask_client(address: str) -> Any:
+    distributed = library("distributed", "cluster", "A Dask cluster")
     try:
-        from distributed import Client
-    except ImportError as error:
-        raise InvalidProblemError('A cluster needs Dask: pip install "svmqp[cluster]".') from error
-    try:
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InvalidProblemError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from error
 

@@ -28,7 +28,7 @@ def svmqp(tmp_path, monkeypatch, capsys):
             warnings.simplefilter("always", UserWarning)
             main([*line.split(), *map(str, arguments)])
         outcome = Outcome(stop.value.code, *capsys.readouterr())
-        assert outcome.status == status, outcome
+        assert outcome.status in ((0, 1) if status is None else (status,)), outcome
         return outcome
 
     return run

@@ -40,7 +40,7 @@ def test_decision_values(svmqp, model):
 def test_data_that_does_not_suit_the_model_is_refused(svmqp, model, text, cause):
     Path("new.csv").write_text(text)
     outcome = svmqp("predict model new.csv", status=2)
-    assert cause in outcome.err and "--skip-missing" not in outcome.err and not outcome.out
+    assert cause in outcome.err and not outcome.out
 
 
 @pytest.mark.parametrize("name", ["saved", "saved.model"])

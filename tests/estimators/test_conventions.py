@@ -51,8 +51,6 @@ def test_a_precomputed_kernel_is_cut_both_ways_in_cross_validation():
 
 def test_probabilities_come_from_calibration():
     X, y = breast_cancer()
-    with pytest.raises(ValueError, match="CalibratedClassifierCV"):
-        SVC(probability=True).fit(X, y)
     ours, theirs = (CalibratedClassifierCV(model, ensemble=False).fit(X, y) for model in (SVC(), svm.SVC(tol=1e-8)))
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
 

@@ -60,7 +60,7 @@ def test_a_test_file_counts_from_where_its_training_file_did(read):
         ("1 2:one", "line 4 .*'1 2:one'"),
         ("1 2", "line 4 "),
         ("1 2:3:4 5", "line 4 "),
-        ("1 2: 3", "line 4 "),
+        ("1 2: 3:4", "line 4 "),
         ("1 -2:3", "line 4 .* negative"),
         ("spam 2:1", "line 4 .* numeric label"),
         ("1 2:nan", "row 4, feature 2: the value is missing"),

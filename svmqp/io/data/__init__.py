@@ -1,17 +1,22 @@
-"""Read a data set: a table, LIBSVM text, or a set that scikit-learn bundles."""
+"""Read a data set: a table in one of several formats, LIBSVM text, or a set that scikit-learn bundles."""
 
 import bz2
 import gzip
 import lzma
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from svmqp.errors import InvalidProblemError
+from svmqp.io.data.arff import is_arff, read_arff
+from svmqp.io.data.arrays import read_mat, read_npz
 from svmqp.io.data.bundled import BUNDLED, read_bundled
 from svmqp.io.data.dataset import ColumnOptions, Dataset, Trained
+from svmqp.io.data.frames import read_parquet, read_workbook
+from svmqp.io.data.layout import layout_of_text
 from svmqp.io.data.libsvm import is_libsvm, read_libsvm
 from svmqp.io.data.table import read_table
 
@@ -20,6 +25,7 @@ __all__ = ["Dataset", "Trained", "load_data"]
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 MAX_BYTES = 2**31  # of text, which is held whole while it is parsed
 BLOCK_BYTES = 2**24
+ZIP_DIRECTORY_BYTES = 2**20
 
 
 def load_data(
@@ -35,8 +41,14 @@ def load_data(
     trained: Trained | None = None,
     first_index: int | None = None,
     group: str | int | None = None,
+    weights: str | int | None = None,
+    categorical: Iterable[str | int] = (),
+    impute: bool = False,
+    numeric_label: bool = False,
+    precomputed: bool = False,
+    sheet: str | None = None,
 ) -> Dataset:
-    """Read a table or LIBSVM text, told apart by content, or a set that scikit-learn bundles.
+    """Read CSV, LIBSVM text, ARFF, Parquet, .xlsx, .npz or .mat, told apart by content; or a bundled set.
 
     Parameters
     ----------
@@ -63,6 +75,18 @@ def load_data(
         Where the indices of LIBSVM text start. By default as in `trained`, or else 0 only if that index occurs.
     group : str or int, optional
         A table's column of groups for ranking, given as `label` is. It is not a feature.
+    weights : str or int, optional
+        Likewise, a table's column of row weights.
+    categorical : "auto", or iterable of str or int, default ()
+        Columns that become a 0/1 feature for each category. "auto" takes those of text, and those declared so.
+    impute : bool, default False
+        Fill each gap in a feature with its column's median, or commonest category.
+    numeric_label : bool, default False
+        The label is a regression's, so with `categorical` no column of text is inferred to be it.
+    precomputed : bool, default False
+        LIBSVM text holds a kernel matrix, with `0:i` for each line's own column.
+    sheet : str, optional
+        That of a workbook to read. By default the first that has any rows.
 
     Returns
     -------
@@ -77,17 +101,59 @@ def load_data(
         raise InvalidProblemError(f"the decimal mark must be '.' or ',', not {decimal!r}.")
     if first_index not in (None, 0, 1):
         raise InvalidProblemError(f"the first index must be 0 or 1, not {first_index!r}.")
-    columns = tuple(map(str, [drop] if isinstance(drop, str | int) else drop))
-    label, group = (None if column is None else str(column) for column in (label, group))
-    request = ColumnOptions(label, columns, labelled, header, decimal, skip_missing, trained, first_index, group)
+    drop, categorical = (
+        tuple(map(str, [some] if isinstance(some, str | int) else some)) for some in (drop, categorical)
+    )
+    label, group, weights = (None if column is None else str(column) for column in (label, group, weights))
+    more = first_index, group, weights, categorical, impute, numeric_label, precomputed, sheet
+    request = ColumnOptions(label, drop, labelled, header, decimal, skip_missing, trained, *more)
     path = Path(source)
-    try:
+    with _about(source):
         if str(source) in BUNDLED and not path.is_file():
             return read_bundled(str(source), request)
-        text = _decoded(_content(path), encoding)
-        return read_libsvm(text, request) if is_libsvm(text) else read_table(text, request)
+        content = _content(path)
+        if reader := _binary_reader(content, path):
+            return reader(bytes(content), request)
+        text = _decoded(content, encoding)
+        del content
+        if is_arff(text):
+            return read_arff(text, request)
+        return read_libsvm(text, request) if is_libsvm(text) else read_table(layout_of_text(text, request), request)
+
+
+def load_libsvm(source: str, trained: Trained | None = None, precomputed: bool = False) -> Dataset:
+    """For LIBSVM's commands, whose files are its text even where they show no sign of it."""
+    request = ColumnOptions(None, (), True, None, None, False, trained, precomputed=precomputed)
+    with _about(source):
+        data = read_libsvm(_decoded(_content(Path(source)), "utf-8"), request)
+        if not data.X.shape[0]:
+            raise InvalidProblemError("the file is empty: there are no rows.")
+        return data
+
+
+@contextmanager
+def _about(source: object) -> Iterator[None]:
+    try:
+        yield
     except InvalidProblemError as error:
         raise InvalidProblemError(f"{source}: {error}") from error.__cause__
+
+
+def _binary_reader(content: bytearray, path: Path) -> Callable[[bytes, ColumnOptions], Dataset] | None:
+    """A zip archive lists the names of its members at its end."""
+    if content.startswith(b"PK\x03\x04") and b"xl/workbook.xml" in content[-ZIP_DIRECTORY_BYTES:]:
+        return read_workbook
+    if content.startswith(b"PK") and (b".npy" in content[-ZIP_DIRECTORY_BYTES:] or path.suffix.lower() == ".npz"):
+        return read_npz
+    if content.startswith(b"PAR1") and b"\0" in content:
+        return read_parquet
+    if content.startswith(b"MATLAB ") or (path.suffix.lower() == ".mat" and b"\0" in content[:20]):
+        return read_mat
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InvalidProblemError(
+            "an archive, or a spreadsheet that is old, locked or damaged. Save it as .xlsx or CSV."
+        )
+    return None
 
 
 def _content(path: Path) -> bytearray:
@@ -112,7 +178,7 @@ def _check_size(size: int) -> None:
 
 def _decoded(content: bytearray, encoding: str) -> str:
     """The text, with no byte-order mark and with "\\n" for every line end."""
-    remedy = "Name its encoding with --encoding (such as cp1252 or utf-16); a spreadsheet must be saved as CSV."
+    remedy = "Name its encoding with --encoding (such as cp1252 or utf-16)."
     try:
         text = content.decode(encoding)
     except LookupError:

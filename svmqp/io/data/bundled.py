@@ -15,6 +15,10 @@ def read_bundled(name: str, request: ColumnOptions) -> Dataset:
         raise InvalidProblemError("the label of a bundled set is its 'target'; leave out --label.")
     if request.group is not None:
         raise InvalidProblemError("a bundled set has no groups; leave out --group.")
+    if request.weights is not None or request.categorical or request.impute:
+        raise InvalidProblemError(
+            "a bundled set is whole and all numbers; leave out --weights, --categorical and --impute."
+        )
     bunch = getattr(datasets, f"load_{name}")()
     columns = Columns(tuple(map(str, bunch.feature_names)), len(bunch.feature_names))
     kept = without(columns, request.drop)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,11 @@ from svmqp.io.data.cells import is_number, is_word, numbers
 from svmqp.io.data.dataset import ColumnOptions, Trained, listed, quoted
 
 LABEL_NAMES = ({"label", "labels", "class", "target"}, {"y"})  # "y" comes second: it may be a coordinate
-IDENTIFIER = re.compile(r"|index|unnamed: 0|(?:.*[ _.])?id", re.IGNORECASE)
+# "id" must be a word of its own, which a capital also makes it, or follow one of the usual nouns: "acid" is no name.
+IDENTIFIER = re.compile(
+    r"(?i:|#|index|unnamed: 0|uuid|guid|(?:.*[ _.-])?id(?:[ _.-]?(?:no|num|number))?|id[ _.-].*)|.*[a-z0-9](?:ID|Id)"
+    r"|(?i:(?:sample|subject|patient|user|customer|client|passenger|record|row|case|item|order|obs)[ _.-]?(?:id|no))"
+)
 Sample = Sequence[Sequence[str]]  # the first cells of each column
 
 
@@ -22,6 +26,8 @@ Sample = Sequence[Sequence[str]]  # the first cells of each column
 class Columns:
     names: tuple[str, ...] | None
     width: int
+    nominal: frozenset[int] = frozenset()  # those that the file declares to hold categories
+    usual_label: int | None = None  # by the format's own convention
 
     def key(self, column: int) -> str:
         """What the user calls the column: its name, or else its number."""
@@ -51,10 +57,11 @@ class Choice:
     features: list[int]
     label: int | None
     notes: list[str]
+    categorical: frozenset[int] = frozenset()
 
 
 def _spelling(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", name.strip().casefold())
+    return re.sub(r"[\s_]+", " ", name.strip().casefold()).removeprefix("#").strip() or name.strip()
 
 
 def position(columns: Columns, name: str) -> int:
@@ -94,21 +101,48 @@ def is_text(cells: Sequence[str]) -> bool:
 
 
 def choose(columns: Columns, sample: Sample, request: ColumnOptions) -> Choice:
-    kept = without(columns, (*request.drop, *([] if request.group is None else [request.group])))
+    kept = without(columns, (*request.drop, *filter(None, (request.group, request.weights))))
     label = None if request.label is None else position(columns, request.label)
     if label is not None and label not in kept:
-        raise InvalidProblemError(f"column {quoted(str(request.label))} is both the label and dropped, or the group.")
+        raise InvalidProblemError(
+            f"column {quoted(str(request.label))} is both the label and dropped, or the group or the weights."
+        )
     if request.trained is None:
-        return _for_training(columns, sample, kept, label, request.labelled)
+        choice = _for_training(columns, sample, kept, label, request)
+        return replace(choice, categorical=_categorical(columns, sample, choice, request))
     if columns.names and request.trained.feature_names:
-        return _matched_by_name(columns, kept, label, request.trained)
-    return _matched_by_order(columns, sample, kept, label, request.trained)
+        choice = _matched_by_name(columns, kept, label, request.trained)
+    else:
+        choice = _matched_by_order(columns, sample, kept, label, request.trained)
+    known = request.trained.encoding.categories if request.trained.encoding else ()
+    return replace(choice, categorical=frozenset(c for c, names in zip(choice.features, known, strict=False) if names))
 
 
-def _for_training(columns: Columns, sample: Sample, kept: list[int], label: int | None, labelled: bool) -> Choice:
-    notes = []
+def _named_categorical(columns: Columns, request: ColumnOptions) -> set[int]:
+    names = [",".join(part for part in name.split(",") if part.strip() != "auto") for name in request.categorical]
+    return set(range(columns.width)) - set(without(columns, filter(None, names)))
+
+
+def _is_automatic(request: ColumnOptions) -> bool:
+    return any(part.strip() == "auto" for name in request.categorical for part in name.split(","))
+
+
+def _categorical(columns: Columns, sample: Sample, choice: Choice, request: ColumnOptions) -> frozenset[int]:
+    named = _named_categorical(columns, request)
+    if strays := sorted(named - set(choice.features)):
+        raise InvalidProblemError(f"--categorical names column {columns.title(strays[0])}, which is not a feature.")
+    if _is_automatic(request):
+        named |= {column for column in choice.features if column in columns.nominal or is_text(sample[column])}
+    return frozenset(named)
+
+
+def _for_training(
+    columns: Columns, sample: Sample, kept: list[int], label: int | None, request: ColumnOptions
+) -> Choice:
+    notes, labelled = [], request.labelled
     if label is None and labelled and len(kept) > 1:
-        label, reason = _likely_label(columns, sample, kept)
+        named = _named_categorical(columns, request)
+        label, reason = _likely_label(columns, sample, [c for c in kept if c not in named] or kept, request)
         notes.append(f"the label is column {columns.title(label)} ({reason}); --label chooses another")
     elif label is None and not labelled:
         notes.append("every column is a feature; --label or --drop sets one aside")
@@ -128,21 +162,29 @@ def _for_training(columns: Columns, sample: Sample, kept: list[int], label: int 
     return Choice(features, label, notes)
 
 
-def _likely_label(columns: Columns, sample: Sample, kept: list[int]) -> tuple[int, str]:
+def _likely_label(columns: Columns, sample: Sample, kept: list[int], request: ColumnOptions) -> tuple[int, str]:
     text = [column for column in kept if is_text(sample[column])]
     named = [[column for column in kept if columns.key(column).lower() in names] for names in LABEL_NAMES]
     if len(named[0]) == 1:
         return named[0][0], "by its name"
+    if columns.usual_label in kept:
+        return columns.usual_label, "the last"
+    if _is_automatic(request):  # then text is no sign of the label, unless it is at an end
+        ends = [column for column in (kept[-1], kept[0]) if column in text and not request.numeric_label]
+        ends = [column for column in ends if len(set(sample[column])) < len(sample[column])]  # else it names the rows
+        if ends and not (len(named[1]) == 1 and not columns.named("x")):
+            return ends[0], f"the {'last' if ends[0] == kept[-1] else 'first'}, which holds text"
+        kept, text = [column for column in kept if column not in text] or kept, []
     if len(text) > 1:
         raise InvalidProblemError(
             f"columns {columns.titles(text)} all hold text, and features must be numbers. Name the label with --label; "
-            "leave the others out with --drop, or encode them as numbers."
+            "encode the others with --categorical auto, or leave them out with --drop."
         )
     if text:
         return text[0], "the only text column"
     if len(named[1]) == 1 and not columns.named("x"):
         return named[1][0], "by its name"
-    return kept[-1], "the last"
+    return kept[-1], "the last" if not request.categorical else "the last that is not categorical"
 
 
 def _matched_by_name(columns: Columns, kept: list[int], label: int | None, trained: Trained) -> Choice:
@@ -156,11 +198,14 @@ def _matched_by_name(columns: Columns, kept: list[int], label: int | None, train
 
 def _matched_by_order(columns: Columns, sample: Sample, kept: list[int], label: int | None, trained: Trained) -> Choice:
     notes = ["the file has no header, so columns are matched by their order"] if trained.feature_names else []
-    if label is None and len(kept) == trained.n_features + 1:
+    named = [column for column in kept if columns.key(column).lower() in LABEL_NAMES[0]]
+    if label is None and trained.is_constant:
+        label = named[0] if len(named) == 1 else None
+    elif label is None and len(kept) == trained.n_features + 1:
         label = _surplus_label(columns, sample, kept, trained)
         notes.append(f"the label is column {columns.title(label)}; --label chooses another")
     features = [column for column in kept if column != label]
-    if len(features) != trained.n_features:
+    if len(features) != trained.n_features and not (trained.is_constant and len(features) > trained.n_features):
         raise InvalidProblemError(
             f"{len(features)} columns of features, but the model takes {trained.n_features}. Columns without names "
             "are matched by their order: give the same --drop as in training."

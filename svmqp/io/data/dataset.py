@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from svmqp.arrays import Array, Data
+from svmqp.models.encoding import Encoding
+from svmqp.models.predictor import Predictor
 
 LISTED = 8  # a message stays within a few terminal lines
 QUOTED = 40
@@ -20,7 +22,7 @@ class Dataset:
     y : array of shape (n,) or None
         None if the file has no labels.
     feature_names : tuple of str or None
-        None if there is no header.
+        The names of the file's columns that make X. None if there is no header.
     label : str or None
         The label column's name, or its number in a table with no header.
     first_index : int
@@ -29,6 +31,14 @@ class Dataset:
         What the reader inferred or left out.
     groups : array of str of shape (n,), or None
         For ranking: each row's `qid` in LIBSVM text, or its cell in a table's group column.
+    weights : array of shape (n,) or None
+        Those of a table's column of weights.
+    encoding : Encoding or None
+        With `categorical` or `impute`, how those columns became X.
+    skipped : tuple of int
+        The places, from 0, of the rows that `skip_missing` left out.
+    serials : array of int of shape (n,), or None
+        For a precomputed kernel in LIBSVM text, each line's `0:i`. X and y are in the order of these numbers.
     """
 
     X: Data
@@ -38,6 +48,10 @@ class Dataset:
     first_index: int = 1
     notes: tuple[str, ...] = ()
     groups: Array | None = None
+    weights: Array | None = None
+    encoding: Encoding | None = None
+    skipped: tuple[int, ...] = ()
+    serials: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +63,21 @@ class Trained:
     label: str | None = None
     classes: Array | None = None
     first_index: int | None = None
+    encoding: Encoding | None = None
+    takes_gram: bool = False
+    is_constant: bool = False  # a LIBSVM model with no vectors, which shows nothing of its width
 
     @classmethod
     def like(cls, data: Dataset) -> "Trained":
-        return cls(data.X.shape[1], data.feature_names, data.label, first_index=data.first_index)
+        width = data.X.shape[1] if data.encoding is None else len(data.encoding.categories)
+        known = data.first_index, data.encoding, data.serials is not None
+        return cls(width, data.feature_names, data.label, None, *known)
+
+    @classmethod
+    def of(cls, predictor: Predictor) -> "Trained":
+        known = predictor.feature_names, predictor.label, predictor.classes, predictor.first_index, predictor.encoding
+        takes_gram, is_constant = predictor.kernel._takes_gram, predictor.any_width and not len(predictor.model.support)
+        return cls(predictor.n_features, *known, takes_gram, is_constant)
 
 
 @dataclass(frozen=True)
@@ -68,6 +93,12 @@ class ColumnOptions:
     trained: Trained | None
     first_index: int | None = None
     group: str | None = None
+    weights: str | None = None
+    categorical: tuple[str, ...] = ()
+    impute: bool = False
+    numeric_label: bool = False
+    precomputed: bool = False
+    sheet: str | None = None
 
 
 def quoted(text: str) -> str:

@@ -3,9 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from svmqp.errors import InvalidProblemError
@@ -17,6 +17,7 @@ SEPARATORS = "\t;|,"  # the comma is last because it also occurs inside numbers
 SAMPLE = 200  # rows that decide the layout; every row is then checked against it
 REPEATS = 5  # a text column with this many rows for each value holds categories, so a lone value stands out
 LINE = re.compile(r"[^\n]*\n|[^\n]+")
+ONLY_SEPARATORS = re.compile(r'[ "]*[\t;|,][\t;|, "]*\n?')
 QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -40,14 +41,51 @@ class TableLayout:
     sample: list[Row]  # the first data rows
     rows: Iterator[Row]  # all data rows, each as wide as the table
     notes: list[str]
+    first_line: int  # where the rows begin
 
 
-def find_layout(text: str, request: ColumnOptions) -> TableLayout:
-    rest = _rows(text)
+def layout_of_text(text: str, request: ColumnOptions) -> TableLayout:
+    layout = _layout(_rows(text), request, text)
+    if request.trained is None or not (request.skip_missing or request.trained.encoding):
+        return layout
+    lines = {number for number, line in enumerate(_lines(text), start=1) if ONLY_SEPARATORS.fullmatch(line)}
+    return replace(layout, rows=_with_empty_rows(layout, lines.__contains__))
+
+
+def layout_of_cells(rows: list[Row], request: ColumnOptions) -> TableLayout:
+    """The rows of a sheet that are not blank. The table need not start in its first column."""
+    body = rows[len(rows) // 2 :]
+    left = min(
+        next(column for column, cell in enumerate(row.cells) if cell) for row in (*body, *filter(_is_wide, rows))
+    )
+    width = max(len(row.cells) for row in rows)
+    padded = [Row(row.line, [*row.cells, *[""] * (width - len(row.cells))][left:]) for row in rows]
+    text = "\n".join("\t".join(row.cells) for row in padded)
+    layout = _layout((row for row in padded if row.filled), request, text)
+    if request.trained is None or not (request.skip_missing or request.trained.encoding):
+        return layout
+    return replace(layout, rows=_with_empty_rows(layout, lambda line: True))
+
+
+def _is_wide(row: Row) -> bool:
+    return row.filled > 1
+
+
+def _with_empty_rows(layout: TableLayout, is_row: Callable[[int], bool]) -> Iterator[Row]:
+    """Where gaps are expected, a row in the table that has nothing else still needs its line of output."""
+    last = layout.first_line - 1
+    for row in layout.rows:
+        yield from (Row(line, [""] * layout.columns.width) for line in range(last + 1, row.line) if is_row(line))
+        yield row
+        last = row.line
+
+
+def _layout(rest: Iterator[Row], request: ColumnOptions, text: str) -> TableLayout:
     sample = list(islice(rest, SAMPLE))
     if not sample:
         raise InvalidProblemError("the file is empty: there are no rows.")
     width = _usual_width(sample)
+    sample = _uncommented(sample, width)
     numeric = _numeric_columns(sample[len(sample) // 2 :], width)
     top = _top(sample, numeric, width)
     notes = [f"skipped above the table: line {listed(row.line for row in sample[:top])}"] if top else []
@@ -57,10 +95,35 @@ def find_layout(text: str, request: ColumnOptions) -> TableLayout:
         body = sample[top:]
     if not body:
         raise InvalidProblemError(f"there are no rows of data below the header in line {first.line}.")
+    if has_header and _names_its_rows(first, body, width):
+        notes.append("the header is one field short, so the first field of each row is taken as its name")
+        body, rest = [Row(row.line, row.cells[1:]) for row in body], (Row(row.line, row.cells[1:]) for row in rest)
+        width -= 1
     width = max(width, first.extent) if has_header else width
     names = tuple(_fitted(first, width).cells) if has_header else None
     body = [_fitted(row, width) for row in body]
-    return TableLayout(Columns(names, width), body, chain(body, (_fitted(row, width) for row in rest)), notes)
+    rows = chain(body, (_fitted(row, width) for row in rest))
+    return TableLayout(Columns(names, width), body, rows, notes, first.line + has_header)
+
+
+def _uncommented(sample: list[Row], width: int) -> list[Row]:
+    """`numpy.savetxt` puts "# " before the header, whose names may have another separator than the data."""
+    comments = list(takewhile(lambda row: row.cells[0].startswith("#") and not any(map(is_number, row.cells)), sample))
+    for place, row in reversed(list(enumerate(comments))):
+        if row.cells[0] == "#" and row.extent == width:  # a column of that name
+            break
+        cells = [row.cells[0].lstrip("# \t"), *row.cells[1 : row.extent]]
+        for names in (list(filter(None, cells)), re.split(r"[\s,;]+", " ".join(cells).strip())):
+            if len(names) == width:
+                return [*sample[:place], Row(row.line, names), *sample[place + 1 :]]
+    return sample
+
+
+def _names_its_rows(header: Row, body: list[Row], width: int) -> bool:
+    """As R's `write.table` does: the header is short of the first field, which is different in every row."""
+    is_short = len(header.cells) == width - 1 and all(len(row.cells) >= width for row in body)
+    names = {row.cells[0] for row in body}
+    return is_short and len(names) == len(body) and all(name.isdigit() or is_word(name) for name in names)
 
 
 def _lines(text: str) -> Iterator[str]:

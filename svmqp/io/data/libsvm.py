@@ -10,14 +10,16 @@ from svmqp.arrays import Data
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.cells import whole_if_possible
 from svmqp.io.data.dataset import ColumnOptions, Dataset, quoted
+from svmqp.io.data.gram import as_gram, looks_like_gram, without_serials
 from svmqp.io.pairs import RowParser
 
 MAX_INDEX = 10**8  # one dense vector of this length, such as w, takes 800 MB
 SNIFFED = 2**20  # characters; rows with no stored feature are short, so a pair shows well before this
-# The first token has no field separator, which tells `1 3:0.5` from a table's `0.5,2024-01-01 12:30`.
-ROW = re.compile(r"^[ \t]*[^\s#;,]+(?:[ \t]+qid:\d+)?(?:[ \t]+-?\d+:[^\s:;,]+)+[ \t]*(?:#.*)?$", re.MULTILINE)
+# Commas are allowed only between digits, which tells `1,3 2:0,5` from a table's `0.5,2024-01-01 12:30`.
+LABEL, VALUE = r"(?:[^\s#;,]+|[+-]?\d+(?:,\d+)+)", r"(?:[+-]?\d*,\d+(?:[eE][+-]?\d+)?|[^\s:;,]+)"
+ROW = re.compile(rf"^[ \t]*{LABEL}(?:[ \t]+qid:[ \t]*\d+)?(?:[ \t]+-?\d+:[ \t]*{VALUE})+[ \t]*(?:#.*)?$", re.MULTILINE)
 CONTENT = re.compile(r"^[ \t]*[^\s#]+[ \t]+[^\s#]", re.MULTILINE)
-LINE = re.compile(rb"\s*(?P<label>[^\s#]+)\s*(?:qid[^\s:#]*:(?P<group>[^\s#]*)\s*)?(?P<pairs>[^#]*)")
+LINE = re.compile(rb"\s*(?P<label>[^\s#]+)\s*(?:qid[^\s:#]*:[ \t]*(?P<group>[^\s#]*)\s*)?(?P<pairs>[^#]*)")
 
 
 def is_libsvm(text: str) -> bool:
@@ -32,16 +34,26 @@ def read_libsvm(text: str, request: ColumnOptions) -> Dataset:
         raise InvalidProblemError("this is LIBSVM text, which has no columns to name; leave out --label and --drop.")
     if request.group is not None:
         raise InvalidProblemError("this is LIBSVM text, whose groups are its qid: values; leave out --group.")
-    X, y, qids = _parsed(text)
+    if request.weights is not None or request.categorical:
+        raise InvalidProblemError("this is LIBSVM text, which has no columns to name for --weights or --categorical.")
+    is_new_gram = request.trained is not None and request.trained.takes_gram and not request.precomputed
+    X, y, qids = _parsed(without_serials(text) if is_new_gram else text)
     _check_finite(X, y)
-    first, notes = _first_index(X, request)
+    groups = np.array(qids) if any(qids) else None
+    if request.precomputed:
+        return as_gram(Dataset(X, whole_if_possible(y), groups=groups), X)
+    first, notes = (1, ()) if is_new_gram else _first_index(X, request)
+    if first == 0 and request.trained is None and looks_like_gram(X):
+        notes = (
+            "this looks like a kernel matrix, with each row's number after 0:; if it is, say --kernel precomputed",
+        )
     width = max(X.shape[1] - first, request.trained.n_features if request.trained else 1)
     X = sparse.csr_array((X.data, X.indices - first, X.indptr), shape=(X.shape[0], width))
     if X.nnz <= np.iinfo(np.int32).max:
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-    return Dataset(
-        X, whole_if_possible(y), first_index=first, notes=notes, groups=np.array(qids) if any(qids) else None
-    )
+    if request.impute or (request.trained and request.trained.encoding and any(request.trained.encoding.categories)):
+        raise InvalidProblemError("this is LIBSVM text, which has neither gaps for --impute nor categories.")
+    return Dataset(X, whole_if_possible(y), first_index=first, notes=notes, groups=groups)
 
 
 def _parsed(text: str) -> tuple[Data, np.ndarray, list[str]]:
@@ -61,12 +73,23 @@ def _parsed(text: str) -> tuple[Data, np.ndarray, list[str]]:
         except ValueError as error:
             shown = quoted(line.decode().removesuffix("\n"))
             raise InvalidProblemError(
-                f"line {number} ({shown}) is not a numeric label and index:value pairs with rising indices: {error}"
+                f"line {number} ({shown}) {_fault(parts['label'], parts['pairs'], error)}"
             ) from None
     X, y = rows.matrix(), np.array(labels)
     if X.shape[1] - 1 > MAX_INDEX:
         raise InvalidProblemError(f"row {_row_of(X, X.indices.argmax())}: the feature index {X.shape[1] - 1} {limit}")
     return X, y, qids
+
+
+def _fault(label: bytes, pairs: bytes, error: ValueError) -> str:
+    if re.search(rb":\s*[+-]?\d*,\d", pairs):
+        return "has a decimal comma, and LIBSVM text needs points. Write it in the C locale, or replace each comma."
+    if re.fullmatch(rb"[+-]?\d+(,\d+)*,\d*", label):
+        return (
+            "has several labels, or a decimal comma in its label. svmqp takes no multi-label data: make a file for "
+            "each label, with 1 where a row has it and -1 where not."
+        )
+    return f"is not a numeric label and index:value pairs with rising indices: {error}"
 
 
 def _check_finite(X: Data, y: np.ndarray) -> None:

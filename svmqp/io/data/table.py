@@ -1,52 +1,24 @@
-"""CSV and its relatives: turn the chosen columns into numbers, or say everything that is in the way."""
+"""A table, whatever file it came from: turn the chosen columns into numbers, or say everything that is in the way."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from svmqp.arrays import Array
 from svmqp.errors import InvalidProblemError
-from svmqp.io.data.cells import GROUPED, DecimalMark, is_missing, is_word, numbers, whole_if_possible
+from svmqp.io.data.categories import Categories
+from svmqp.io.data.cells import GROUPED, Cells, DecimalMark, is_missing, is_word, numbers, texts, whole_if_possible
 from svmqp.io.data.columns import Choice, Columns, choose, position
-from svmqp.io.data.dataset import LISTED, ColumnOptions, Dataset, listed, quoted
-from svmqp.io.data.layout import Row, find_layout
+from svmqp.io.data.dataset import ColumnOptions, Dataset, listed, quoted
+from svmqp.io.data.faults import INFINITE, MISSING, NEEDED, NEGATIVE, TEXT, THOUSANDS, UNLABELLED, Faults
+from svmqp.io.data.layout import SAMPLE, Row, TableLayout
 
 BATCH_CELLS = 100_000  # cells are Python strings of about 60 bytes until they are converted
 SUMMARY = re.compile(r"(?:grand |sub-?)?totals?:?|sum|mean|average", re.IGNORECASE)
-TEXT = "is text, not a number", "Correct it, encode the column as numbers, or leave the column out with --drop."
-THOUSANDS = "has a thousands separator", "Save the numbers without thousands separators."
-INFINITE = "is infinite", "Give it a finite value, delete the row, or leave the column out with --drop."
-MISSING = "is a missing value", "Fill it in, leave such rows out with --skip-missing, or the column with --drop."
-NEEDED = "is a missing value", "Fill it in or delete the row."
-Kind = tuple[str, str]
-
-
-@dataclass
-class Faults:
-    """The first faulty cell of each kind in each column, and how many there are."""
-
-    found: dict[tuple[Kind, int], tuple[str, int]] = field(default_factory=dict)
-
-    def add(self, kind: Kind, column: int, description: str) -> None:
-        first, count = self.found.get((kind, column), (description, 0))
-        self.found[kind, column] = first, count + 1
-
-    def check(self) -> None:
-        lines = []
-        for kind in (TEXT, THOUSANDS, INFINITE, MISSING, NEEDED):
-            cells = [cell for (its_kind, _), cell in self.found.items() if its_kind == kind]
-            for first, count in cells[:LISTED]:
-                lines.append(f"  {first} {kind[0]}" + (f" ({count} such rows)" if count > 1 else ""))
-            if len(cells) > LISTED:
-                lines.append(f"  and so in {len(cells) - LISTED} more columns")
-            if cells:
-                lines.append(f"    {kind[1]}")
-        if lines:
-            raise InvalidProblemError("\n".join(["some cells cannot be used.", *lines]))
 
 
 class Converter:
@@ -55,79 +27,123 @@ class Converter:
     def __init__(self, columns: Columns, choice: Choice, request: ColumnOptions) -> None:
         self.columns, self.choice, self.request = columns, choice, request
         self.faults, self.mark = Faults(), DecimalMark(request.decimal)
-        self.lines: list[int] = []
-        self.labels: list[str] = []
-        self.groups: list[str] = []
-        self.group = None if request.group is None else position(columns, request.group)
+        self.categories = Categories(choice, request)
+        self.lines: list[int] = []  # of each row, if the file has lines
         self.incomplete: set[int] = set()
+        named = (None if name is None else position(columns, name) for name in (request.group, request.weights))
+        self.group, self.weight = named
+        self._aside: dict[int, list[str]] = {c: [] for c in (choice.label, self.group, self.weight) if c is not None}
+        self._rows = 0
 
     def place(self, column: int, offset: int, row: int) -> str:
-        return f"row {offset + row + 1} (line {self.lines[offset + row]}), column {self.columns.title(column)}"
+        line = f" (line {self.lines[offset + row]})" if self.lines else ""
+        return f"row {offset + row + 1}{line}, column {self.columns.title(column)}"
 
-    def features(self, batch: list[Row]) -> Array:
-        offset = len(self.lines)
-        self.lines += (row.line for row in batch)
-        cells = list(zip(*(row.cells for row in batch), strict=True))
-        if self.choice.label is not None:
-            self.labels += cells[self.choice.label]
-        if self.group is not None:
-            self.groups += cells[self.group]
-            for row in np.flatnonzero(list(map(is_missing, cells[self.group]))).tolist():
-                self._fault(cells[self.group][row], self.group, offset + row)
-        return np.column_stack([self._numbers(cells[column], column, offset) for column in self.choice.features])
+    def features(self, cells: Sequence[Cells], lines: Iterable[int]) -> Array:
+        """From the next cells of each column. A category is its number, and a gap NaN."""
+        offset = self._rows
+        self._rows += len(cells[0])
+        self.lines += lines
+        for column, kept in self._aside.items():
+            kept += texts(cells[column])
+        return np.column_stack([self._feature(cells[column], column, offset) for column in self.choice.features])
 
     def targets(self) -> Array | None:
         """Numbers if every label is one, and text otherwise. New data may leave its label column empty."""
         column, trained = self.choice.label, self.request.trained
-        if column is None or (trained and all(map(is_missing, self.labels))):
+        if column is None or (trained and all(map(is_missing, self._aside[column]))):
             return None
         text_classes = trained and trained.classes is not None and trained.classes.dtype.kind in "UO"
-        if not text_classes and not any(map(is_word, set(self.labels))):
-            return self._numbers(self.labels, column, 0)
-        for row, cell in enumerate(self.labels):
+        if not text_classes and not any(map(is_word, set(self._aside[column]))):
+            return self._numbers(self._aside[column], column, 0)
+        return self.text(column)
+
+    def text(self, column: int) -> Array:
+        for row, cell in enumerate(self._aside[column]):
             if is_missing(cell):
                 self._fault(cell, column, row)
-        return np.array(self.labels, dtype=object)
+        return np.array(self._aside[column], dtype=object)
 
-    def _numbers(self, cells: Sequence[str], column: int, offset: int) -> Array:
-        values = numbers(cells)
-        self.mark.observe(cells, partial(self.place, column, offset))
+    def weights(self) -> Array | None:
+        if self.weight is None:
+            return None
+        values = self._numbers(cells := self._aside[self.weight], self.weight, 0)
+        for row in np.flatnonzero(values < 0).tolist():
+            self.faults.add(NEGATIVE, self.weight, f"{self.place(self.weight, 0, row)}: {quoted(cells[row])}")
+        return values
+
+    def _feature(self, cells: Cells, column: int, offset: int) -> Array:
+        if column not in self.choice.categorical:
+            return self._numbers(cells, column, offset)
+        codes = self.categories.codes(column, words := texts(cells))
+        for row in np.flatnonzero(np.isnan(codes)).tolist():
+            self._fault(words[row], column, offset + row)
+        return codes
+
+    def _numbers(self, cells: Any, column: int, offset: int) -> Array:
+        values = cells
+        if not isinstance(cells, np.ndarray):
+            values = numbers(cells)
+            self.mark.observe(cells, partial(self.place, column, offset))
         for row in np.flatnonzero(~np.isfinite(values)).tolist():
-            self._fault(cells[row], column, offset + row)
+            self._fault(str(cells[row]), column, offset + row)
         return values
 
     def _fault(self, cell: str, column: int, row: int) -> None:
         if not is_missing(cell):
             kind = TEXT if is_word(cell) else THOUSANDS if GROUPED.fullmatch(cell) else INFINITE
+        elif self.categories.fills and column not in self._aside:
+            return
         elif self.request.skip_missing:
             self.incomplete.add(row)
             return
         else:
-            kind = NEEDED if self.request.trained else MISSING
+            kind = UNLABELLED if column in self._aside else NEEDED if self.request.trained else MISSING
         self.faults.add(kind, column, f"{self.place(column, 0, row)}: {quoted(cell)}")
 
 
-def read_table(text: str, request: ColumnOptions) -> Dataset:
-    layout = find_layout(text, request)
+def read_table(layout: TableLayout, request: ColumnOptions) -> Dataset:
+    """One whose cells are text."""
     columns = layout.columns
     choice = choose(columns, list(zip(*(row.cells for row in layout.sample), strict=True)), request)
+    converter, parts = Converter(columns, choice, request), []
+    for batch in _batches(layout.rows, columns.width):
+        cells = list(zip(*(row.cells for row in batch), strict=True))
+        parts.append(converter.features(cells, (row.line for row in batch)))
+    return _dataset(converter, np.concatenate(parts), layout.notes)
+
+
+def read_columns(
+    columns: Columns, cells: Sequence[Cells], request: ColumnOptions, choice: Choice | None = None
+) -> Dataset:
+    """One that comes as whole columns, of numbers or of text."""
+    if not columns.width or not len(cells[0]):
+        raise InvalidProblemError("the file is empty: there are no rows.")
+    choice = choice or choose(columns, [texts(column[:SAMPLE]) for column in cells], request)
     converter = Converter(columns, choice, request)
-    X = np.concatenate([converter.features(batch) for batch in _batches(layout.rows, columns.width)])
-    y, groups = converter.targets(), None if converter.group is None else np.array(converter.groups)
+    return _dataset(converter, converter.features(cells, ()), [])
+
+
+def _dataset(converter: Converter, codes: Array, notes: list[str]) -> Dataset:
+    columns, choice = converter.columns, converter.choice
+    y, weights = converter.targets(), converter.weights()
+    groups = None if converter.group is None else converter.text(converter.group).astype(str)
     converter.faults.check()
-    notes = [*layout.notes, *converter.mark.verdict(), *choice.notes]
+    notes = [*notes, *converter.mark.verdict(), *choice.notes]
     if skipped := sorted(converter.incomplete):
-        if len(skipped) == len(X):
+        if len(skipped) == len(codes):
             raise InvalidProblemError("every row has a missing value. Leave the empty columns out with --drop.")
-        X = np.delete(X, skipped, axis=0)
-        y, groups = (None if column is None else np.delete(column, skipped) for column in (y, groups))
-        notes.append(f"left out for a missing value: line {listed(converter.lines[row] for row in skipped)}")
+        codes = np.delete(codes, skipped, axis=0)
+        y, groups, weights = (None if part is None else np.delete(part, skipped) for part in (y, groups, weights))
+        places = (converter.lines[row] if converter.lines else row + 1 for row in skipped)
+        notes.append(f"left out for a missing value: {'line' if converter.lines else 'row'} {listed(places)}")
     if y is not None:
         y = y.astype(str) if y.dtype == object else whole_if_possible(y)
+    X, encoding = converter.categories.encoded(codes, columns, notes)
     names = tuple(map(columns.key, choice.features)) if columns.names else None
-    return Dataset(
-        X, y, names, None if choice.label is None else columns.key(choice.label), notes=tuple(notes), groups=groups
-    )
+    label = None if choice.label is None else columns.key(choice.label)
+    more: dict[str, Any] = {"groups": groups, "weights": weights, "encoding": encoding, "skipped": tuple(skipped)}
+    return Dataset(X, y, names, label, notes=tuple(notes), **more)
 
 
 def _batches(rows: Iterator[Row], width: int) -> Iterator[list[Row]]:

@@ -1,0 +1,61 @@
+"""`probability=True` and `LinearSVC` against scikit-learn's: python benchmarks/replacements.py [PART ...]
+
+The parts are probability, linear, and raw, which is linear with no set scaled.
+"""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+from common import load, table, timed
+from sklearn import svm
+from sklearn.metrics import log_loss
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import normalize
+
+from svmqp import estimators
+from svmqp.dispatch.startup import startup
+
+PROBABILITY = ["heart_scale", "diabetes_scale", "german.numer_scale", "splice", "svmguide1.scale", "a5a", "phishing"]
+PROBABILITY += ["vehicle.scale", "segment.scale", "dna.scale", "satimage.scale", "letter.scale"]
+LINEAR = ["a9a", "ijcnn1", "w8a", "reuters", "news20", "mnist10k"]
+SEEDS = 5
+
+
+def probability():
+    rows = []
+    for name in PROBABILITY:
+        X, y = load(name)
+        train, test, y_train, y_test = train_test_split(X.toarray(), y, test_size=0.3, stratify=y, random_state=0)
+        found = np.zeros((SEEDS, 2, 2))
+        for seed in range(SEEDS):
+            for side, module in enumerate((estimators, svm)):
+                model = module.SVC(probability=True, random_state=seed, cache_size=2000)
+                seconds = timed(partial(model.fit, train, y_train), repeats=1)[0]
+                found[seed, side] = seconds, log_loss(y_test, model.predict_proba(test))
+        seconds, losses = np.median(found[:, :, 0], axis=0), found[:, :, 1]
+        ratios = f"{losses[:, 0].mean() / losses[:, 1].mean():.3f}", f"{(losses[:, 0] / losses[:, 1]).max():.3f}"
+        rows.append([name, len(train), len(set(y)), f"{seconds[0]:.3g}", f"{seconds[1] / seconds[0]:.1f}", *ratios])
+    table(["set", "rows", "classes", "seconds", "speed", "log loss over SVC's", "worst seed"], rows)
+
+
+def linear(is_raw=False):
+    rows, ratios = [], []
+    for name in LINEAR:
+        X, y = load(name)
+        X = X if is_raw else X / 255 if name == "mnist10k" else normalize(X) if name == "news20" else X
+        ours, theirs = estimators.LinearSVC(), svm.LinearSVC()
+        seconds = [timed(partial(model.fit, X, y), repeats=3, seconds=10)[0] for model in (ours, theirs)]
+        ratios.append(seconds[1] / seconds[0])
+        gap = max(solution.certificate.gap for solution in ours.solutions_)
+        rows.append([name, len(set(y)), f"{seconds[0]:.3g}", f"{seconds[1]:.3g}", f"{ratios[-1]:.2f}", f"{gap:.0e}"])
+    table(["set", "classes", "seconds", "scikit-learn", "speed", "worst gap"], rows)
+    print(f"geometric mean {np.exp(np.log(ratios).mean()):.2f}")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", FutureWarning)
+    startup.skip()
+    for part in sys.argv[1:] or ["probability", "linear"]:
+        {"probability": probability, "linear": linear, "raw": partial(linear, True)}[part]()

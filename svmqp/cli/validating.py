@@ -1,0 +1,70 @@
+"""Cross-validation on the command line, for `fit --cv` and `tune`."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from svmqp.arrays import Array, Index, Vector
+from svmqp.cli import inputs
+from svmqp.cli.scores import Scores, scores_of
+from svmqp.errors import InvalidProblemError
+from svmqp.estimators.folds import Fold, Validation, dealt, folds_of
+from svmqp.estimators.grid import gammas_of
+from svmqp.estimators.solver import Solver
+from svmqp.estimators.spec import TrainingSpec
+from svmqp.io import Dataset, Predictor
+from svmqp.problems.registry import CLASSIFIERS
+
+FEWEST_SCORED = 10  # rows of a regression's fold; R² of fewer is mostly the noise in their variance
+
+
+def setting_of(problem: str) -> str:
+    """The one that is tuned."""
+    if problem == "one-class":
+        raise InvalidProblemError("one-class has no labels to score, so it cannot be cross-validated or tuned.")
+    return "nu" if problem == "nu-svc" else "C"
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """`numbers` has each row's fold. With `pools`, the folds are too small for a score each."""
+
+    data: Dataset
+    problem: str
+    numbers: Index
+    folds: list[Fold]
+    pools: bool
+
+    @classmethod
+    def of(cls, data: Dataset, problem: str, class_weight: Any, count: int, seed: int, flag: str) -> Self:
+        y, has_classes = np.asarray(data.y), problem in CLASSIFIERS
+        groups = inputs.grouping(data, problem).get("groups")
+        most, unit = (len(y), "rows") if groups is None else (len(np.unique(groups)), "groups")
+        if count > most:
+            raise InvalidProblemError(f"{flag} {count} is more than there are {unit} ({most}).")
+        numbers = dealt(count, seed, len(y), y if has_classes else None, groups)
+        splits = ((numbers != fold, numbers == fold) for fold in range(count))
+        folds = folds_of(splits, count, y, data.weights, class_weight, has_classes)
+        largest = np.unique(y, return_counts=True)[1].max() if has_classes else len(y) // FEWEST_SCORED
+        return cls(data, problem, numbers, folds, count > largest or problem == "ranking")
+
+    def validation(self, values: Vector, solver: Solver, scorer: Any = None) -> Validation:
+        data, groups = self.data, inputs.grouping(self.data, self.problem).get("groups")
+        y, setting = np.asarray(data.y), setting_of(self.problem)
+        return Validation(data.X, y, data.weights, setting, values, solver, scorer, groups=groups)
+
+    @property
+    def ranked_within(self) -> Array:
+        """A ranking's pairs are scored within one group and one fold, since each fold has its own model."""
+        groups = self.data.groups
+        return self.numbers if groups is None else np.unique(groups, return_inverse=True)[1]
+
+
+def cross_validated(splits: Splits, spec: TrainingSpec, solver: Solver, predictor: Predictor) -> Scores:
+    """The score of all the held-out predictions together, and the worst `gap` of the folds."""
+    data, values = splits.data, np.array([spec.parameters[setting_of(spec.problem)]])
+    (gamma,) = gammas_of([spec.gamma], spec, data.X, data.weights)
+    (answers,) = splits.validation(values, solver).pooled(replace(spec, gamma=gamma), splits.folds)
+    scores = scores_of(predictor, answers.predict(data.X), np.asarray(data.y), splits.ranked_within)
+    return scores | {"folds": len(splits.folds), "gap": answers.gap}

@@ -1,0 +1,419 @@
+"""`LinearSVC` and `LinearSVR`: LIBLINEAR's problems, in which the intercept is the weight of a constant feature."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svmqp.arrays import Array, Data, Vector, dense
+from svmqp.dispatch.driver import SolveJob, solve_many
+from svmqp.engine.workspace import Workspace
+from svmqp.errors import InvalidProblemError
+from svmqp.estimators.base import NotCertifiedConvergenceWarning
+from svmqp.estimators.labels import Labels
+from svmqp.estimators.solved import SharedRows
+from svmqp.estimators.solver import Solver, warn_once
+from svmqp.kernels import Linear
+from svmqp.models.model import Model
+from svmqp.models.multiclass import OneAgainstOne
+from svmqp.models.predictor import Predictor, Verdict
+from svmqp.problems import EpsilonRegression, Loss, Problem, RegularizedRisk, SoftMargin
+from svmqp.solution import Solution
+from svmqp.validation import as_number, as_rows, as_weights
+
+REGRESSION_LOSSES = ("epsilon_insensitive", "squared_epsilon_insensitive")
+
+
+class BaseLinear(BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _validated(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> tuple[Workspace, Array, Vector]:
+        """The workspace has the constant feature."""
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise InvalidProblemError(f"fit_intercept must be True or False, not {self.fit_intercept!r}.")
+        if self.dual not in ("auto", True, False):
+            raise InvalidProblemError(f'dual must be "auto", True or False, not {self.dual!r}.')
+        if not isinstance(self.max_iter, Integral) or self.max_iter < 1:
+            raise InvalidProblemError(f"max_iter must be a positive whole number, not {self.max_iter!r}.")
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, **more)
+        rows, n = as_rows(X, copy=False), X.shape[0]
+        if self.fit_intercept:
+            constant = np.full((n, 1), as_number(self.intercept_scaling, "intercept_scaling"))
+            is_sparse = sparse.issparse(rows)
+            rows = (
+                sparse.hstack([rows, sparse.csr_array(constant)], "csr") if is_sparse else np.hstack([rows, constant])
+            )
+        weights = np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight
+        return Workspace(Linear(), rows), y, as_weights(weights, n)
+
+    def _solve(self, problems: list[Problem]) -> tuple[Array, Vector]:
+        """The rows w, and each b. Under a time limit each problem gets an equal share of what is left."""
+        solver = Solver(
+            tol=self.tol, time_limit=self.time_limit, max_iter=int(self.max_iter), progress=bool(self.verbose)
+        )
+        began = time.perf_counter()
+
+        def jobs() -> Iterator[SolveJob]:
+            for done, problem in enumerate(problems):
+                left = None if self.time_limit is None else max(self.time_limit - (time.perf_counter() - began), 0)
+                yield solver.job(problem, time_limit=None if left is None else left / (len(problems) - done))
+
+        self._solved = SharedRows.of(problems[0].X, solve_many(jobs(), "auto"))
+        solutions = self._solved.bare
+        warn_once(solutions, len(solutions), NotCertifiedConvergenceWarning, "classes against the rest")
+        self.n_iter_ = max(int(solution.run.iterations or 0) for solution in solutions)
+        w = np.array([solution.w for solution in solutions])
+        return (w[:, :-1].copy(), self.intercept_scaling * w[:, -1]) if self.fit_intercept else (w, np.zeros(len(w)))
+
+    @property
+    def solutions_(self) -> list[Solution]:
+        check_is_fitted(self)
+        return self._solved.solutions
+
+    @property
+    def predictor_(self) -> Predictor:
+        check_is_fitted(self)
+        names, w = getattr(self, "feature_names_in_", None), np.atleast_2d(dense(self.coef_))
+        model, problem = self._model(w, np.broadcast_to(self.intercept_, len(w)))
+        settings = {"C": float(self.C), "unrecorded": "a penalised intercept or one class against the rest"}
+        verdicts = tuple(map(Verdict.of, self._solved.bare))
+        predictor = Predictor(model, problem, certificates=verdicts, settings=settings)
+        return replace(predictor, feature_names=None if names is None else tuple(names))
+
+    def _model(self, w: Array, b: Vector) -> tuple[Model | OneAgainstOne, str]:
+        """w is its one support vector."""
+        return Model(Linear(), w.shape[1], np.zeros(1, np.intp), w, np.ones(1), float(b[0])), "epsilon-svr"
+
+    def _values(self, X: Any) -> Array:
+        check_is_fitted(self)
+        rows = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        values = dense(rows @ self.coef_.T) + self.intercept_
+        return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+
+
+class LinearSVC(ClassifierMixin, BaseLinear):
+    """`sklearn.svm.LinearSVC` with a certified `Solution` for each class against the rest.
+
+    It minimises ½‖w‖² + ½(b / intercept_scaling)² + Σ C_i·loss. `SVC(kernel="linear")` leaves b free.
+
+    Parameters
+    ----------
+    penalty : {"l2"}, default "l2"
+        "l1" is refused.
+    loss : {"squared_hinge", "hinge"}, default "squared_hinge"
+        Whether the square of the slack, or the slack, is priced.
+    dual : "auto" or bool, default "auto"
+        Accepted and ignored: both forms have the same optimum.
+    tol : float, default 1e-6
+        The relative duality gap up to which a solution is `optimal`.
+    C : float, default 1.0
+        The price of a unit of loss, above 0.
+    multi_class : {"ovr"}, default "ovr"
+        "crammer_singer" is refused.
+    fit_intercept : bool, default True
+        False fixes b = 0.
+    intercept_scaling : float, default 1
+        The value of the constant feature. A larger one penalises b less.
+    class_weight : dict or "balanced", optional
+        A factor on the weights of each class's rows. With three or more classes it counts only in the class's own
+        problem, as in scikit-learn.
+    verbose : int, default 0
+        Show progress on standard error.
+    random_state : int or RandomState, optional
+        Accepted and ignored: the optimum does not depend on it.
+    max_iter : int, default 1000
+        In the solver's own iterations, for each class. Polishing follows them.
+    time_limit : float, optional
+        Seconds for the whole fit, after which the best point is kept.
+
+    Attributes
+    ----------
+    coef_ : array of shape (1, d) or (k, d)
+        w, for the second of two classes or for each of more.
+    intercept_ : array of shape (1,) or (k,)
+        b of each. 0.0 without `fit_intercept`.
+    solutions_ : list of Solution
+        One for each row of `coef_`, with its certificate. Its last feature is the constant one.
+    classes_ : array of shape (k,)
+        The sorted labels, without those that have no weight.
+    n_iter_ : int
+        The most iterations that a class took.
+    predictor_ : svmqp.io.Predictor
+        What `svmqp.io.save_model` writes. It gives the same labels, from the differences of each pair of classes.
+    n_features_in_ : int
+        The number of columns of the training X.
+    feature_names_in_ : array of str
+        Their names, if it had any.
+    """
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: Any = "auto",
+        tol: float = 1e-6,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        time_limit: float | None = None,
+    ) -> None:
+        self.penalty, self.loss, self.dual, self.tol, self.C = penalty, loss, dual, tol, C
+        self.multi_class, self.fit_intercept, self.intercept_scaling = multi_class, fit_intercept, intercept_scaling
+        self.class_weight, self.verbose, self.random_state = class_weight, verbose, random_state
+        self.max_iter, self.time_limit = max_iter, time_limit
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve and certify.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n, d)
+            The training rows.
+        y : array of shape (n,)
+            The labels.
+        sample_weight : float or array of shape (n,), optional
+            Not negative. A weight k equals k copies of the row.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data is wrong, or a setting is not offered.
+
+        Warns
+        -----
+        NotCertifiedWarning
+            If a solution is not `optimal`. It is also scikit-learn's `ConvergenceWarning`.
+        """
+        self._require_offered()
+        workspace, y, weights = self._validated(X, y, sample_weight)
+        check_classification_targets(y)
+        labels = Labels.of(y, weights, self.class_weight)
+        k, weights, problems = len(labels.classes), np.where(labels.codes < 0, 0.0, weights), list[Problem]()
+        for code in [1] if k == 2 else range(k):
+            is_own = labels.codes == code
+            factors = np.where(is_own, labels.factors[code], labels.factors[0] if k == 2 else 1.0)
+            sides = labels.classes[is_own.astype(np.intp)] if k == 2 else np.where(is_own, 1, -1)
+            settings: dict[str, Any] = {"C": self.C, "loss": self.loss, "weights": weights * factors}
+            problems.append(SoftMargin(workspace, sides, intercept=False, **settings))
+        self.coef_, b = self._solve(problems)
+        self.classes_, self.intercept_ = labels.classes, b if self.fit_intercept else 0.0
+        return self
+
+    def _require_offered(self) -> None:
+        if self.penalty != "l2":
+            raise InvalidProblemError(
+                f"Unsupported set of arguments: penalty={self.penalty!r} (with loss={self.loss!r}, dual={self.dual}) "
+                "is not offered. The nearest is penalty='l2', or for sparse weights svmqp.SoftMargin(X, y, l1=...), "
+                "which adds ‖w‖₁ to ½‖w‖²."
+            )
+        if self.multi_class != "ovr":
+            raise InvalidProblemError(
+                f"multi_class={self.multi_class!r} is not offered. The nearest is multi_class='ovr'."
+            )
+
+    def decision_function(self, X: Any) -> Array:
+        """w·x + b.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows.
+
+        Returns
+        -------
+        array of shape (m,) or (m, k)
+            Positive for the second of two classes. With more, a column for each.
+        """
+        return self._values(X)
+
+    def predict(self, X: Any) -> Array:
+        """The class with the largest value.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows.
+
+        Returns
+        -------
+        array of shape (m,)
+        """
+        values = self._values(X)
+        return self.classes_[(values > 0).astype(np.intp) if values.ndim == 1 else values.argmax(axis=1)]
+
+    def sparsify(self) -> Self:
+        """Hold `coef_` as a sparse matrix.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        self.coef_ = sparse.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Hold `coef_` as an array again.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        self.coef_ = dense(self.coef_)
+        return self
+
+    def _model(self, w: Array, b: Vector) -> tuple[Model | OneAgainstOne, str]:
+        """The class with the largest value wins each of its pairs, so a vote on the differences finds it."""
+        k = len(self.classes_)
+        if k == 2:
+            return replace(super()._model(w, b)[0], classes=self.classes_), "c-svc"
+        coef, (first, second) = np.where(np.arange(k - 1)[:, None] < np.arange(k), -1.0, 1.0), np.triu_indices(k, 1)
+        ones = np.ones(k, np.intp)
+        model = OneAgainstOne(
+            Linear(), w.shape[1], self.classes_, ones, np.arange(k), w, coef, b[first] - b[second], False
+        )
+        return model, "c-svc"
+
+
+class LinearSVR(RegressorMixin, BaseLinear):
+    """`sklearn.svm.LinearSVR` with a certified `Solution`.
+
+    It minimises ½‖w‖² + ½(b / intercept_scaling)² + Σ C_i·loss. `SVR(kernel="linear")` leaves b free.
+
+    Parameters
+    ----------
+    epsilon : float, default 0.0
+        Half the width of the tube, inside which an error costs nothing.
+    tol : float, default 1e-6
+        The relative duality gap up to which the solution is `optimal`.
+    C : float, default 1.0
+        The price of a unit of loss, above 0.
+    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default "epsilon_insensitive"
+        Whether the error beyond the tube, or its square, is priced.
+    fit_intercept : bool, default True
+        False fixes b = 0.
+    intercept_scaling : float, default 1.0
+        The value of the constant feature. A larger one penalises b less.
+    dual : "auto" or bool, default "auto"
+        Accepted and ignored: both forms have the same optimum.
+    verbose : int, default 0
+        Show progress on standard error.
+    random_state : int or RandomState, optional
+        Accepted and ignored: the optimum does not depend on it.
+    max_iter : int, default 1000
+        In the solver's own iterations. Polishing follows them.
+    time_limit : float, optional
+        Seconds for the fit, after which the best point is kept.
+
+    Attributes
+    ----------
+    coef_ : array of shape (d,)
+        w.
+    intercept_ : array of shape (1,)
+        b. 0.0 without `fit_intercept`.
+    solutions_ : list of Solution
+        The only solution, with its certificate. Its last feature is the constant one.
+    n_iter_ : int
+        The solver's iterations.
+    predictor_ : svmqp.io.Predictor
+        What `svmqp.io.save_model` writes.
+    n_features_in_ : int
+        The number of columns of the training X.
+    feature_names_in_ : array of str
+        Their names, if it had any.
+    """
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        tol: float = 1e-6,
+        C: float = 1.0,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
+        dual: Any = "auto",
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        time_limit: float | None = None,
+    ) -> None:
+        self.epsilon, self.tol, self.C, self.loss, self.dual = epsilon, tol, C, loss, dual
+        self.fit_intercept, self.intercept_scaling, self.verbose = fit_intercept, intercept_scaling, verbose
+        self.random_state, self.max_iter, self.time_limit = random_state, max_iter, time_limit
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve and certify.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n, d)
+            The training rows.
+        y : array of shape (n,)
+            The targets.
+        sample_weight : float or array of shape (n,), optional
+            Not negative. A weight k equals k copies of the row.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If a parameter or the data is wrong.
+
+        Warns
+        -----
+        NotCertifiedWarning
+            If the solution is not `optimal`. It is also scikit-learn's `ConvergenceWarning`.
+        """
+        if self.loss not in REGRESSION_LOSSES:
+            raise InvalidProblemError(f"loss must be one of {', '.join(REGRESSION_LOSSES)}, not {self.loss!r}.")
+        w, b = self._solve([self._problem(*self._validated(X, y, sample_weight, y_numeric=True))])
+        self.coef_, self.intercept_ = w[0], b if self.fit_intercept else 0.0
+        return self
+
+    def _problem(self, workspace: Data, y: Vector, weights: Vector) -> Problem:
+        C, epsilon = as_number(self.C, "C"), as_number(self.epsilon, "epsilon", zero=True)
+        if self.loss == "epsilon_insensitive":
+            return EpsilonRegression(workspace, y, C=C, epsilon=epsilon, weights=weights, intercept=False)
+        cap, ridge = np.where(weights > 0, np.inf, 0.0), 0.5 / (C * np.where(weights > 0, weights, 1.0))
+        sides = [Loss(y - epsilon, low=0, high=cap, ridge=ridge), Loss(y + epsilon, low=-cap, high=0, ridge=ridge)]
+        return RegularizedRisk(workspace, sides, intercept=False)
+
+    def predict(self, X: Any) -> Vector:
+        """w·x + b.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            The rows.
+
+        Returns
+        -------
+        array of shape (m,)
+        """
+        return self._values(X)

@@ -1,0 +1,199 @@
+"""A model as an ONNX graph of standard operators in float64.
+
+ONNX's own SVM operators hold float32, which moves the boundary, and lack two of the kernels.
+"""
+
+import warnings
+from typing import IO, Any
+
+import numpy as np
+
+from svmqp.arrays import Array, Data, dense, squared_norms
+from svmqp.errors import InvalidProblemError
+from svmqp.extras import library
+from svmqp.io.drift import drift_of_plain_sum
+from svmqp.kernels import Kernel
+from svmqp.kernels.base import SQUARES, Combination
+from svmqp.kernels.registry import name_of
+from svmqp.models.model import Model
+from svmqp.models.multiclass import OneAgainstOne, pair_ends, places_of_sums
+from svmqp.models.predictor import Predictor
+
+OPSET, IR_VERSION = 17, 8  # those of onnxruntime 1.13, so that later ones all run it
+LARGEST_DRIFT = 1e-6  # of the decision values' size
+LARGEST_REACH = 1e4  # γ‖x − centre‖²; an expanded distance errs by a few ε times this in the exponent
+MOST_VALUES = 2**27  # 1 GiB, of the 2 that a protocol buffer holds
+
+
+def check_writable(kernel: Kernel, has_categories: bool) -> None:
+    library("onnx", "onnx", "An ONNX file")
+    if has_categories:
+        raise _unwritable("its input is numbers, and the model has categorical columns")
+    if isinstance(kernel, Combination):
+        for part in kernel.parts:
+            check_writable(part, False)
+    elif name_of(kernel) is None:
+        raise _unwritable("it holds no code, and the kernel is your own")
+
+
+def _unwritable(reason: str) -> InvalidProblemError:
+    return InvalidProblemError(f"ONNX cannot hold this model: {reason}. Save it under a name that ends in .svmqp.")
+
+
+class Graph:
+    """Calling it adds a node and names the node's output. An input that is no name becomes a constant."""
+
+    def __init__(self, prefix: str = "") -> None:
+        self.onnx, self._prefix = library("onnx", "onnx", "An ONNX file"), prefix
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def __call__(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+        names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
+        name = name or f"{self._prefix}{operator}_{len(self.nodes)}"
+        self.nodes.append(self.onnx.helper.make_node(operator, names, [name], **attributes))
+        return name
+
+    def finished(self, inputs: list[Any], outputs: list[Any]) -> Any:
+        """Each input and output is a name, a dtype and a shape."""
+        helper = self.onnx.helper
+        ends = [
+            [
+                helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(kind)), shape)
+                for name, kind, shape in end
+            ]
+            for end in (inputs, outputs)
+        ]
+        return helper.make_graph(self.nodes, f"{self._prefix}svmqp", *ends, self.constants)
+
+    def _constant(self, value: Any) -> str:
+        name = f"{self._prefix}constant_{len(self.constants)}"
+        self.constants.append(self.onnx.numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+
+def write(predictor: Predictor, stream: IO[bytes]) -> None:
+    model, encoding, d = predictor.model, predictor.encoding, predictor.model.n_features
+    check_writable(model.kernel, encoding is not None and any(encoding.categories))
+    graph, X = Graph(), "X"
+    if encoding is not None and encoding.fill is not None:
+        X = graph("Where", graph("IsNaN", X), encoding.fill, X)
+    if predictor.scaling is not None:
+        X = graph("Div", graph("Sub", X, predictor.scaling.mean), predictor.scaling.scale)
+    values = _linear_values(graph, model, X) if model.kernel._is_linear else _kernel_values(graph, model, X)
+    if isinstance(model, OneAgainstOne):
+        winners = _winners(graph, values, len(model.classes), predictor.break_ties)
+        outputs = [(graph("Identity", values, name="decision_values"), float, ["N", len(model.b)])]
+    else:
+        name = "prediction" if model.classes is None else "decision_values"
+        outputs = [(values := graph("Reshape", values, [-1], name=name), float, ["N"])]
+        winners = graph("Cast", graph("Greater", values, 0.0), to=graph.onnx.TensorProto.INT64)
+    if model.classes is not None:
+        labels = _labels(model.classes)
+        outputs.insert(0, (graph("Gather", labels, winners, name="label"), labels.dtype, ["N"]))
+    helper = graph.onnx.helper
+    versions = {"opset_imports": [helper.make_opsetid("", OPSET)], "ir_version": IR_VERSION}
+    whole = helper.make_model(graph.finished([("X", float, ["N", d])], outputs), producer_name="svmqp", **versions)
+    if predictor.sigmoids is not None:
+        warnings.warn("The ONNX file gives labels and decision values, and leaves out the probabilities.", stacklevel=3)
+    stream.write(whole.SerializeToString())
+
+
+def _labels(classes: Array) -> Any:
+    labels = np.array(classes.tolist())
+    if labels.dtype.kind not in "bifU":
+        raise _unwritable(f"its labels are numbers or text, not {type(classes[0]).__name__}")
+    return labels.astype(object) if labels.dtype.kind == "U" else labels
+
+
+def _require_room(values: int) -> None:
+    if values > MOST_VALUES:
+        raise _unwritable(f"it would have {values:,} numbers, and the limit is {MOST_VALUES:,}")
+
+
+def _linear_values(graph: Graph, model: Model | OneAgainstOne, X: str) -> str:
+    """(x − centre)·w + f(centre), about a centre that is near the rows. Rows × pairs."""
+    planes = model.planes if isinstance(model, OneAgainstOne) else [model.plane] if model.plane else []
+    _require_room(np.size(model.b) * model.n_features)
+    centre = planes[0].centre if planes else np.zeros(model.n_features)
+    if planes:
+        w = np.array([plane.w for plane in planes]).T
+    elif isinstance(model, Model):
+        w = np.asarray(model.w)[:, None]
+    else:
+        vectors: Data = model.vectors
+        sums = np.hstack([vectors[part].T @ coef for part, coef in model._by_class])
+        of_first, of_second = places_of_sums(len(model.classes))
+        w = sums[:, of_first] + sums[:, of_second]
+    return graph("Add", graph("MatMul", graph("Sub", X, centre), w), model.decision_function(centre[None]).ravel())
+
+
+def _kernel_values(graph: Graph, model: Model | OneAgainstOne, X: str) -> str:
+    """Σ coef·K + b, as rows × pairs."""
+    if (drift := drift_of_plain_sum(model)) > LARGEST_DRIFT:
+        raise _unwritable(f"its sum over support vectors would be off by {drift:.2g} through rounding")
+    _require_room(
+        len(model.support) * (model.n_features * (model.vectors is not None) + len(np.atleast_2d(model.coef)))
+    )
+    b = np.atleast_1d(np.asarray(model.b, float))
+    if not len(model.support):
+        return graph("Add", graph("MatMul", X, np.zeros((model.n_features, len(b)))), b)
+    if model.vectors is None:
+        K = graph("Gather", X, model.support.astype(np.int64), axis=1)
+    else:
+        K = _matrix(graph, model.kernel, X, dense(model.vectors))
+    if isinstance(model, Model):
+        return graph("Add", graph("MatMul", K, model.coef[:, None]), b)
+    shares = []
+    for part, coef in model._by_class:
+        columns = np.arange(part.start, part.stop, dtype=np.int64)
+        if not len(columns):
+            columns, coef = np.zeros(1, np.int64), np.zeros((1, coef.shape[1]))
+        shares.append(graph("MatMul", graph("Gather", K, columns, axis=1), coef))
+    sums = graph("Concat", *shares, axis=1)
+    ends = (graph("Gather", sums, places.astype(np.int64), axis=1) for places in places_of_sums(len(model.classes)))
+    return graph("Add", graph("Add", *ends), b)
+
+
+def _matrix(graph: Graph, kernel: Any, X: str, vectors: Array) -> str:
+    """K(X, vectors)."""
+    if isinstance(kernel, Combination):
+        left = _matrix(graph, kernel.left, X, vectors) if isinstance(kernel.left, Kernel) else kernel.left
+        return graph("Add" if kernel.operation == "+" else "Mul", left, _matrix(graph, kernel.right, X, vectors))
+    if kernel._is_radial:
+        return graph("Exp", graph("Mul", _distances(graph, kernel, X, vectors), -kernel.gamma))
+    inner = graph("MatMul", X, vectors.T)
+    if kernel._is_linear:
+        return inner
+    base = graph("Add", graph("Mul", inner, kernel.gamma), kernel.coef0)
+    return graph("Pow", base, float(kernel.degree)) if kernel.convex else graph("Tanh", base)
+
+
+def _distances(graph: Graph, kernel: Any, X: str, vectors: Array) -> str:
+    """By one product about the vectors' mean where that keeps the digits, and else by differences, row by row."""
+    centre, is_squared = vectors.mean(axis=0), kernel._formula.pairing == SQUARES
+    squares = squared_norms(vectors - centre)
+    if is_squared and kernel.gamma * squares.max() <= LARGEST_REACH:
+        X = graph("Sub", X, centre)
+        lengths = graph("Add", graph("ReduceSum", graph("Mul", X, X), [1]), squares)
+        return graph("Add", lengths, graph("MatMul", X, -2 * (vectors - centre).T))
+    body = Graph(prefix := f"row_{len(graph.nodes)}_")
+    steps = body("Sub", vectors, f"{prefix}x")
+    distances = body("ReduceSum", body("Mul", steps, steps) if is_squared else body("Abs", steps), [1], keepdims=0)
+    each = body.finished([(f"{prefix}x", float, [vectors.shape[1]])], [(distances, float, [len(vectors)])])
+    return graph("Scan", X, body=each, num_scan_inputs=1)
+
+
+def _winners(graph: Graph, values: str, k: int, break_ties: bool) -> str:
+    """As `Tally` finds them. A class gathers the pairs that it is first in, and those that it is second in."""
+    own = np.argsort(np.concatenate(pair_ends(k)), kind="stable").reshape(k, k - 1).astype(np.int64)
+
+    def by_class(first: str, second: str) -> str:
+        return graph("ReduceSum", graph("Gather", graph("Concat", first, second, axis=1), own, axis=1), [2], keepdims=0)
+
+    wins = graph("Cast", graph("Greater", values, 0.0), to=graph.onnx.TensorProto.DOUBLE)
+    scores = by_class(wins, graph("Sub", 1.0, wins))
+    if break_ties:
+        sums = by_class(values, graph("Neg", values))
+        scores = graph("Add", scores, graph("Div", sums, graph("Mul", graph("Add", graph("Abs", sums), 1.0), 3.0)))
+    return graph("ArgMax", scores, axis=1, keepdims=0)
