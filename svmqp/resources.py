@@ -26,6 +26,7 @@ CONTAINER_SHARE = 1 / 2  # of a container's memory; the interpreter and the data
 
 _memory: ContextVar[float | None] = ContextVar("memory", default=None)
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 @contextmanager
@@ -146,6 +147,35 @@ def share(work: Callable[[T], None], jobs: Sequence[T]) -> None:
         wait(started)
     for future in started:
         future.result()
+
+
+def side_by_side(work: Callable[[int], T], count: int, workers: int) -> list[T]:
+    """work(0), work(1), ... for long jobs, which divide the limits. If one raises, the time of the others is up."""
+    memory, threads = memory_budget() / workers, max(thread_count() // workers, 1)
+    found, abandoned = dict[int, T](), threading.Event()
+
+    def run(place: int) -> None:
+        token = _abandoned.set(abandoned)
+        try:
+            with limits(memory=memory, threads=threads):
+                found[place] = work(place)
+        except BaseException:
+            abandoned.set()
+            raise
+        finally:
+            _abandoned.reset(token)
+
+    try:
+        with limits(threads=workers):
+            share(run, range(count))
+    finally:
+        abandoned.set()
+    return [found[place] for place in range(count)]
+
+
+def is_abandoned() -> bool:
+    """Whether nobody waits any more for the job of `side_by_side` that this thread runs."""
+    return (event := _abandoned.get()) is not None and event.is_set()
 
 
 @cache

@@ -19,6 +19,7 @@ from svmqp.dispatch.routes import Route
 from svmqp.dual.presolve import Presolved
 from svmqp.errors import BackendError, InvalidProblemError, SvmqpError
 from svmqp.qp import QPResult
+from svmqp.resources import is_abandoned
 from svmqp.solution import Certificate, Run, Solution, TracePoint
 from svmqp.status import Status
 from svmqp.validation import as_number
@@ -42,6 +43,7 @@ class SolveOptions:
     progress: bool = False
     threads: int | None = None
     most_polished: float = math.inf  # free rows in the solution before, beyond which one that follows is not polished
+    polishes_certified: bool = True  # whether a point that already meets `tol` is polished, for its exact classes
     on_numpy: bool = False  # whether `native` is to compile nothing
     retries: bool = True
     observer: Observer | None = None
@@ -70,7 +72,7 @@ class Clock:
         return time.perf_counter() - self._began
 
     def left(self) -> float:
-        return max(self._limit - self.now(), 0.0)
+        return 0.0 if is_abandoned() else max(self._limit - self.now(), 0.0)
 
     def expired(self) -> bool:
         return not self.left()
@@ -149,7 +151,8 @@ class Attempts:
             own = certificate_of(raw, point.coef)
             if self.options.trace:
                 self._trace.append(TracePoint(ended, own.gap))
-            final = polished(raw, self.options.tol, self.clock.expired) if self.options.polish else raw
+            polishes = self.options.polish and (self.options.polishes_certified or not raw.gap <= self.options.tol)
+            final = polished(raw, self.options.tol, self.clock.expired) if polishes else raw
         return Attempt(str(result.claim), own, final)
 
     def _call(self, solver_tol: float, start: Vector | None) -> QPResult:

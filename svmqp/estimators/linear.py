@@ -1,7 +1,7 @@
 """`LinearSVC` and `LinearSVR`: LIBLINEAR's problems, in which the intercept is the weight of a constant feature."""
 
+import math
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmqp.arrays import Array, Data, Vector, dense
-from svmqp.dispatch.driver import SolveJob, solve_many
+from svmqp.dispatch.driver import solve_many
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import NotCertifiedConvergenceWarning
@@ -26,10 +26,12 @@ from svmqp.models.model import Model
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.models.predictor import Predictor, Verdict
 from svmqp.problems import EpsilonRegression, Loss, Problem, RegularizedRisk, SoftMargin
+from svmqp.resources import side_by_side, thread_count
 from svmqp.solution import Solution
 from svmqp.validation import as_number, as_rows, as_weights
 
 REGRESSION_LOSSES = ("epsilon_insensitive", "squared_epsilon_insensitive")
+LARGE = 100_000  # entries of X, from which threads pay, and polishing a certified point costs as much as finding it
 
 
 class BaseLinear(BaseEstimator):
@@ -62,14 +64,16 @@ class BaseLinear(BaseEstimator):
         solver = Solver(
             tol=self.tol, time_limit=self.time_limit, max_iter=int(self.max_iter), progress=bool(self.verbose)
         )
-        began = time.perf_counter()
+        X, count, began = problems[0].X, len(problems), time.perf_counter()
+        workers = 1 if self.verbose or X.size < LARGE else min(thread_count(), count)
 
-        def jobs() -> Iterator[SolveJob]:
-            for done, problem in enumerate(problems):
-                left = None if self.time_limit is None else max(self.time_limit - (time.perf_counter() - began), 0)
-                yield solver.job(problem, time_limit=None if left is None else left / (len(problems) - done))
+        def solve(place: int) -> Solution:
+            left = math.inf if self.time_limit is None else max(self.time_limit - (time.perf_counter() - began), 0)
+            seconds = None if self.time_limit is None else left / math.ceil((count - place) / workers)
+            job = solver.job(problems[place], time_limit=seconds, polishes_certified=X.size < LARGE)
+            return SharedRows.bare_one(X, next(solve_many([job], "auto")))
 
-        self._solved = SharedRows.of(problems[0].X, solve_many(jobs(), "auto"))
+        self._solved = SharedRows.of(X, side_by_side(solve, count, workers))
         solutions = self._solved.bare
         warn_once(solutions, len(solutions), NotCertifiedConvergenceWarning, "classes against the rest")
         self.n_iter_ = max(int(solution.run.iterations or 0) for solution in solutions)

@@ -1,6 +1,6 @@
 """The solutions of a fit. They share the model's support rows, and each is assembled when it is first read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -117,12 +117,15 @@ class SharedRows(Packs):
 
     _packs_matrices = True
 
+    @staticmethod
+    def bare_one(X: Data, solution: Solution) -> Solution:
+        return without_rows(solution) if len(solution.alpha) == X.shape[0] else solution
+
     @classmethod
-    def of(cls, X: Data, solutions: Iterable[Solution]) -> "SharedRows":
-        needed, bare = np.zeros(X.shape[0], bool), []
-        for solution in solutions:
-            bare.append(without_rows(solution) if len(solution.alpha) == X.shape[0] else solution)
-            if _lacks_rows(bare[-1]):
+    def of(cls, X: Data, bare: list[Solution]) -> "SharedRows":
+        needed = np.zeros(X.shape[0], bool)
+        for solution in bare:
+            if _lacks_rows(solution):
                 needed[solution._tight] = needed[solution.support] = needed[solution.model.support] = True
         return cls(bare, X[np.flatnonzero(needed)], np.where(needed, np.cumsum(needed) - 1, -1))
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from svmqp.arrays import Vector
+from svmqp.resources import is_abandoned
 
 MOST_ITERATIONS = 2**31 - 1  # solvers count in a C int, and none gets this far
 
@@ -61,7 +62,7 @@ class Control:
         float
             0 once it has passed, and infinity if there is none.
         """
-        return max(self._deadline - time.perf_counter(), 0.0)
+        return 0.0 if is_abandoned() else max(self._deadline - time.perf_counter(), 0.0)
 
     def report(self, x: Vector, z: Vector | None = None) -> bool:
         """Record an iterate, off the clock.

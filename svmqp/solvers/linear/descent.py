@@ -20,6 +20,7 @@ PASSES_A_ROUND = 8  # the work of this many passes over all the rows, beside whi
 LONGEST_ROUND = 3e7  # a fifth of a second, when w does not fit the cache
 FLOPS_AN_ENTRY = 50  # in a Cholesky factorisation
 NEWTON_STEPS = 15  # that a start from coordinate descent saves, where it works
+SMOOTH_NEWTON_STEPS = 1  # the same where every term has a ridge, and Newton's method needs few from anywhere
 
 
 def descent_iterates(point: Iterate) -> Iterator[Iterate]:
@@ -60,4 +61,4 @@ def _newton_cost(point: Iterate, chosen: Index) -> float:
     free = len(chosen) - int(np.count_nonzero(point.design.is_single[chosen]))
     order = min(free, point.design.gram.width)
     step = order**3 / 3 / FLOPS_AN_ENTRY if order <= largest_factor() else CG_STEPS * free * point.dual.gram.cost
-    return NEWTON_STEPS * step
+    return (SMOOTH_NEWTON_STEPS if point.dual.ridge.all() else NEWTON_STEPS) * step
