@@ -1,6 +1,8 @@
 """Names and labels come from users. These functions keep them plain text on a terminal and in a picture."""
 
 import signal
+import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 LAST_WORDS = 300  # bytes; enough for a C library's complaint
@@ -23,6 +25,16 @@ def label_text(label: object) -> str:
 def listed(items: list[Any], most: int) -> str:
     """The first few, for a message."""
     return ", ".join([*map(repr, items[:most]), "…"] if len(items) > most else map(repr, items))
+
+
+def lookalikes(names: Iterable[str]) -> str | None:
+    """Says so if two of these distinct names are probably one, spelled in two ways."""
+    seen: dict[str, str] = {}
+    for name in names:
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".,;:!")
+        if seen.setdefault(plain, name) != name:
+            return f"differ only in letter case, spacing or the form of a character, as {seen[plain]!r} and {name!r} do"
+    return None
 
 
 def ending(status: int, output: bytes) -> str:

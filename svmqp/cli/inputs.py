@@ -16,6 +16,7 @@ from svmqp.io.data.cells import is_word
 from svmqp.kernels.registry import is_precomputed
 from svmqp.models.scaling import Scaling
 from svmqp.problems.registry import CLASSIFIERS, REGRESSIONS
+from svmqp.text import lookalikes
 
 if TYPE_CHECKING:
     from svmqp.estimators.spec import TrainingSpec
@@ -88,8 +89,8 @@ def _check_classes(y: Array, labels: str) -> None:
             f"{labels} take {len(classes)} values in {len(y)} rows ({classes[0]} to {classes[-1]}), so they are not "
             "classes. Choose the label with --label, or fit a regression with --problem epsilon-svr."
         )
-    if y.dtype.kind == "U" and len(np.unique(np.strings.lower(classes))) < len(classes):
-        note(f"warning: {labels} differ only in letter case in places, and each spelling is a class of its own")
+    if y.dtype.kind == "U" and (alike := lookalikes(classes.tolist())):
+        note(f"warning: some of {labels} {alike}, and each spelling is a class of its own")
 
 
 def _check_targets(y: Array, labels: str) -> None:

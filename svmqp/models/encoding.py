@@ -1,6 +1,7 @@
 """Categories and gaps: how the columns of a table become the features of a model."""
 
 import math
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ class Encoding:
 
 def category(cell: Any) -> str:
     """One spelling for 1, 1.0 and "1.0", and one for true and TRUE, as different programs write the same column."""
-    text = str(cell).strip()
+    text = unicodedata.normalize("NFC", str(cell).strip())
     if text.lower() in ("true", "false"):
         return text.capitalize()
     try:

@@ -147,3 +147,9 @@ def test_a_warning_names_the_flag_and_the_users_text_is_left_alone(svmqp):
 
 def test_the_version(svmqp):
     assert svmqp("--version").out == f"svmqp {__version__}\n"
+
+
+@pytest.mark.parametrize("other", ["Café", "cafe\u0301", "café.", "\uff43afé"])
+def test_labels_that_look_alike_get_a_warning(svmqp, other):
+    Path("alike.csv").write_text(f"x,label\n1,café\n2,tea\n3,{other}\n4,tea\n5,café\n", "utf-8")
+    assert "each spelling is a class of its own" in svmqp("fit alike.csv").err

@@ -1,5 +1,7 @@
 import inspect
 import pickle
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -7,9 +9,11 @@ from scipy import sparse
 from sklearn import svm
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from svmqp import InvalidProblemError, estimators
+from svmqp import InvalidProblemError, estimators, limits
 from svmqp.estimators import LinearSVC, LinearSVR
 from svmqp.io import load_model, save_model
+from svmqp.resources import side_by_side
+from svmqp.solvers.control import Control
 
 RANDOM = np.random.default_rng(0)
 CODES = np.arange(120) % 3
@@ -73,3 +77,33 @@ def test_the_regression_solves_liblinears_problem(loss, settings):
 def test_what_is_not_offered_is_refused_by_name(settings, words):
     with pytest.raises(InvalidProblemError, match=words):
         LinearSVC(**settings).fit(X, CODES)
+
+
+def test_large_classes_side_by_side_are_certified_and_repeat():
+    rows = np.random.default_rng(1).normal(size=(6000, 20))
+    y = (rows[:, :4] + RANDOM.normal(size=(6000, 4))).argmax(axis=1)
+    with limits(threads=3):
+        together = LinearSVC().fit(rows, y)
+    with limits(threads=1):
+        np.testing.assert_allclose(LinearSVC().fit(rows, y).coef_, together.coef_, atol=1e-10)
+    assert [solution.status for solution in together.solutions_] == ["optimal"] * 4
+    np.testing.assert_allclose(together.coef_, svm.LinearSVC(**TIGHT).fit(rows, y).coef_, atol=1e-4)
+
+
+def test_an_error_in_one_job_ends_the_time_of_the_others():
+    running = threading.Event()
+
+    def work(place):
+        if place == 0:
+            running.wait(10)
+            raise KeyboardInterrupt
+        running.set()
+        control = Control(time_limit=20)
+        while control.time_left():
+            time.sleep(0.001)
+        ended.append(control._deadline > time.perf_counter())
+
+    ended = []
+    with pytest.raises(KeyboardInterrupt):
+        side_by_side(work, 2, 2)
+    assert ended == [True] and Control().time_left()

@@ -164,3 +164,25 @@ def test_the_label_among_categorical_columns(text, options, label):
 def test_numbers_as_categories_have_one_spelling():
     Path("t.csv").write_text("zone,class\n1,a\n1.0,b\n02,a\n10,b\n")
     assert load_data("t.csv", categorical="zone").encoding.categories == (("1", "10", "2"),)
+
+
+def test_a_cover_sheet_is_passed_over():
+    with pd.ExcelWriter("c.xlsx") as book:
+        pd.DataFrame({"About": ["Trees", "2024"]}).to_excel(book, sheet_name="Cover", index=False)
+        pd.DataFrame({"a": [1, 2, 3], "label": list("xyx")}).to_excel(book, sheet_name="Data", index=False)
+    data = load_data("c.xlsx")
+    assert data.X.ravel().tolist() == [1, 2, 3] and "'Data', the first with a table" in data.notes[0]
+
+
+@pytest.mark.parametrize(("head", "end", "mark"), [(" ", " ", " "), (" ", "", " "), ("\t", "\t", "\t")])
+def test_row_names_with_blanks_at_the_ends_of_lines(head, end, mark):
+    rows = [mark.join([f'"{row}"', f"{row}.5", '"ab"'[: 2 + row % 2] + '"']) + end for row in range(1, 5)]
+    Path("r.txt").write_text("\n".join([f'"x"{mark}"kind"{head}', *rows]) + "\n")
+    assert load_data("r.txt").X.tolist() == [[1.5], [2.5], [3.5], [4.5]]
+
+
+def test_a_category_is_the_same_however_its_accent_is_stored():
+    Path("a.csv").write_text("soil,x,label\nmarné,1,a\nmarne\u0301,2,b\nclay,3,a\nClay.,4,b\n", "utf-8")
+    data = load_data("a.csv", categorical="soil")
+    assert data.encoding.categories[0] == ("Clay.", "clay", "marné")
+    assert "as 'Clay.' and 'clay' do" in " ".join(data.notes)

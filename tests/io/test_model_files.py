@@ -183,3 +183,14 @@ def test_what_cannot_be_saved_says_why(tmp_path):
         save_model(SVC(), tmp_path / "m")
     with pytest.raises(InvalidProblemError, match="no folder"):
         save_model(load_model(SAMPLE), tmp_path / "absent" / "m")
+
+
+def test_the_sample_of_version_3_still_loads():
+    predictor = load_model(SAMPLE.with_name("categories-v3.svmqp"))
+    assert predictor.certificates[0].objective == pytest.approx(3.173494794)
+    assert [names for names in predictor.encoding.categories if names] == [("clay", "loam", "sand")]
+    rows = pd.read_csv(Path(__file__).parents[1] / "cli" / "files" / "categories-new.csv")
+    with pytest.warns(UserWarning, match="peat"):
+        assert predictor.predict(rows).tolist() == ["elm", "elm", "oak", "oak"]
+    gaps = rows[:1].assign(soil=None)
+    assert predictor.predict_proba(gaps).sum() == pytest.approx(1)

@@ -10,6 +10,7 @@ from svmqp.io.data.cells import is_missing
 from svmqp.io.data.columns import Choice, Columns
 from svmqp.io.data.dataset import ColumnOptions
 from svmqp.models.encoding import Encoding, about_unseen, category, coded
+from svmqp.text import lookalikes
 
 
 class Categories:
@@ -62,8 +63,8 @@ class Categories:
         if self._known is None:
             is_name = len(known) == len(codes) > 2
             remark = ", one for each row, so it is an identifier; --drop leaves it out" * is_name
-            if len({name.casefold() for name in known}) < len(known):
-                remark += ", of which some differ only in letter case"
+            if alike := lookalikes(known):
+                remark += f", of which some {alike}"
             notes.append(f"column {title} has {len(known)} categories{remark}")
         return known
 

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ import numpy as np
 from svmqp.errors import InvalidProblemError
 from svmqp.extras import library
 from svmqp.io.data.arrays import require_room
-from svmqp.io.data.cells import Cells
+from svmqp.io.data.cells import Cells, is_number
 from svmqp.io.data.columns import Columns
 from svmqp.io.data.dataset import ColumnOptions, Dataset, listed, quoted
-from svmqp.io.data.layout import Row, layout_of_cells
+from svmqp.io.data.layout import SAMPLE, Row, layout_of_cells
 from svmqp.io.data.table import read_columns, read_table
 
 DOUBLES_A_CELL = 3  # times `COPIES`: a cell of a sheet is a Python string until it is converted
@@ -59,7 +60,10 @@ def read_workbook(content: bytes, request: ColumnOptions) -> Dataset:
         raise
     except (zipfile.BadZipFile, zlib.error, SyntaxError, LookupError, ValueError, TypeError, OSError) as error:
         raise InvalidProblemError(f"cannot be read as .xlsx: {error}") from None
-    data = read_table(layout_of_cells(rows, request), request)
+    try:
+        data = read_table(layout_of_cells(rows, request), request)
+    except InvalidProblemError as error:
+        raise InvalidProblemError("\n".join([str(error), *(f"Note: {note}." for note in notes)])) from None
     return replace(data, notes=(*notes, *data.notes))
 
 
@@ -69,12 +73,19 @@ def _chosen_sheet(sheets: list[Any], name: str | None) -> tuple[Any, list[str]]:
     if not filled:
         raise InvalidProblemError("the file is empty: there are no rows.")
     if name is None:
-        note = f"of the sheets {titles}, the first is read; --sheet chooses another"
-        return filled[0], [note] * (len(filled) > 1)
+        sheet = next(filter(_has_table, filled), filled[0])
+        which = "the first" if sheet is filled[0] else f"{quoted(sheet.title)}, the first with a table,"
+        return sheet, [f"of the sheets {titles}, {which} is read; --sheet chooses another"] * (len(filled) > 1)
     for sheet in filled:
         if sheet.title.strip().casefold() == name.strip().casefold():
             return sheet, []
     raise InvalidProblemError(f"no sheet {quoted(name)} has any rows. The sheets are {titles}.")
+
+
+def _has_table(sheet: Any) -> bool:
+    """A cover or a page of notes has no two rows with several values and a number."""
+    rows = islice(_rows(sheet), SAMPLE)
+    return sum(row.filled > 1 and any(map(is_number, row.cells)) for row in rows) > 1
 
 
 def _rows(sheet: Any) -> Iterator[Row]:

@@ -121,7 +121,7 @@ def _uncommented(sample: list[Row], width: int) -> list[Row]:
 
 def _names_its_rows(header: Row, body: list[Row], width: int) -> bool:
     """As R's `write.table` does: the header is short of the first field, which is different in every row."""
-    is_short = len(header.cells) == width - 1 and all(len(row.cells) >= width for row in body)
+    is_short = header.extent == width - 1 and all(len(row.cells) > len(header.cells) for row in body)
     names = {row.cells[0] for row in body}
     return is_short and len(names) == len(body) and all(name.isdigit() or is_word(name) for name in names)
 
@@ -138,7 +138,9 @@ def _separator(text: str) -> str:
 
 def _rows(text: str) -> Iterator[Row]:
     """The rows that are not blank."""
-    reader = csv.reader(_lines(text), delimiter=_separator(text), skipinitialspace=True)
+    separator = _separator(text)
+    lines = (line.rstrip(" \n") + "\n" for line in _lines(text)) if separator == " " else _lines(text)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
