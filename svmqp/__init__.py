@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     )
     from svmqp.problems.base import Interpretation
     from svmqp.resources import limits
+    from svmqp.sensitivity import ExactPath, derivative, exact_path, leave_one_out
     from svmqp.solution import Solution
     from svmqp.status import Status
     from svmqp.study import Comparison, compare
@@ -53,6 +54,7 @@ __all__ = [
     "Dual",
     "DualProblem",
     "EpsilonRegression",
+    "ExactPath",
     "HardMargin",
     "HuberRegression",
     "InfeasibleError",
@@ -86,6 +88,9 @@ __all__ = [
     "ValueConstraint",
     "certify",
     "compare",
+    "derivative",
+    "exact_path",
+    "leave_one_out",
     "limits",
     "solve",
     "solve_path",
@@ -127,6 +132,7 @@ _EXPORTS = {
     ),
     "problems.base": ("Interpretation",),
     "resources": ("limits",),
+    "sensitivity": ("ExactPath", "derivative", "exact_path", "leave_one_out"),
     "solution": ("Solution",),
     "status": ("Status",),
     "study": ("Comparison", "compare"),

@@ -252,6 +252,7 @@ class Solution(Packs):
     _largest: float = field(kw_only=True)  # C, for scaling that start
     _polished: bool = field(default=False, kw_only=True)  # the optimality conditions hold to rounding
     _tight: Index | None = field(default=None, kw_only=True)  # the rows that the proofs of its classes hold
+    _lineage: Any = field(default=None, kw_only=True)  # of a problem from `add_rows` or `drop_rows`
     _is_by_row: bool = field(default=True, kw_only=True)  # whether α_i is that of training row i
 
     @property

@@ -128,6 +128,15 @@ def as_groups(groups: Any, n: int) -> tuple[Array, Array]:
         raise InvalidProblemError(f"groups mixes labels that cannot be sorted: {error}.") from None
 
 
+def as_row_numbers(index: Any, n: int) -> Array:
+    """From a number, numbers, a slice or a mask."""
+    chosen = index if isinstance(index, slice) else np.ravel(index)
+    try:
+        return np.arange(n)[chosen if isinstance(chosen, slice) or chosen.size else slice(0)]
+    except IndexError as error:
+        raise InvalidProblemError(f"index must be numbers of the {n} rows, or a mask of them: {error}.") from None
+
+
 def as_weights(weights: Any, n: int) -> Vector:
     vector = frozen(np.ones(n)) if weights is None else as_values(weights, "weights", n)
     if (vector < 0).any():

@@ -84,6 +84,7 @@ def assemble(problem: Problem, bounds: Bounds, certificate: Certificate, status:
         _degenerate=bounds.degenerate and dual.is_homogeneous,
         _largest=problem._C,
         _polished=bounds.point.exact,
+        _lineage=problem._lineage,
         _tight=presolved.rows[tight],
         _is_by_row=not (sources and sources.by_term) or np.array_equal(stated.rows[: sources.losses], np.arange(n)),
     )

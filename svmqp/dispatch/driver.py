@@ -1,6 +1,5 @@
 """The one loop that solves problems: `solve`, paths, pairs of classes and folds all go through it."""
 
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -19,19 +18,17 @@ from svmqp.dispatch.ranking import solve_near_margin
 from svmqp.dispatch.recorded import Batch, bare_presolve
 from svmqp.dispatch.routes import routes
 from svmqp.dispatch.separability import require_separable
+from svmqp.dispatch.starts import from_batch, warm_start
 from svmqp.dispatch.startup import startup
 from svmqp.dual.batch import DualBatch, fits_batch
 from svmqp.dual.presolve import Presolved
-from svmqp.dual.problem import DualProblem
-from svmqp.errors import BackendError, InvalidProblemError
+from svmqp.errors import BackendError
 from svmqp.formulations.base import Formulation
 from svmqp.formulations.dual import Dual
 from svmqp.problems.base import Problem
 from svmqp.problems.ranking import Ranking
 from svmqp.resources import limits
 from svmqp.solution import Solution
-
-STEERING = 1e-3  # of the linear terms: scores that round by more cannot have steered a solver
 
 
 class SolveJob(NamedTuple):
@@ -126,14 +123,24 @@ class Driver:
                 presolved = problem._presolve()
                 if previous and previous.workspace is presolved.workspace and previous.centred == presolved.centred:
                     presolved = presolved.on(previous.dual.gram)
+                elif job.start is not None and problem._forebear and presolved.workspace is problem._workspace:
+                    problem._forebear.hand_on(presolved.workspace, presolved.dual.gram)
                 self._previous, coef = presolved, _first_point(problem, presolved, job)
-                *preferred, last = routes(job.target, self._backend, presolved, options.rescale)
+                candidates = routes(job.target, self._backend, presolved, options.rescale)
                 require_feasible(presolved, clock.left())
                 require_separable(presolved, clock.expired)
-            for route in preferred:  # only "auto" has more than one, and the run names whichever answered
-                with suppress(BackendError):
-                    return Attempts(presolved, route, options, clock, show).solution(coef)
-            return Attempts(presolved, last, options, clock, show).solution(coef)
+            solution = _first_answer([Attempts(presolved, route, options, clock, show) for route in candidates], coef)
+        if presolved.workspace is problem._workspace:
+            presolved.workspace.note_use(presolved.dual.gram)
+        return solution
+
+
+def _first_answer(routes: list[Attempts], coef: Vector | None) -> Solution:
+    """Only "auto" has more than one, and the run names whichever answered."""
+    for attempts in routes[:-1]:
+        with suppress(BackendError):
+            return attempts.solution(coef)
+    return routes[-1].solution(coef)
 
 
 def problem_of(target: Any) -> Problem:
@@ -144,34 +151,7 @@ def problem_of(target: Any) -> Problem:
 
 def _first_point(problem: Problem, presolved: Presolved, job: SolveJob) -> Vector | None:
     if job.reached is not None and job.reached.any():
-        coef = _usable(presolved.dual, job.reached[presolved.used])
+        coef = from_batch(presolved.dual, job.reached[presolved.used])
         if coef is not None:
             return coef
     return None if job.start is None else warm_start(problem, presolved, job.start)
-
-
-def _usable(dual: DualProblem, reached: Vector) -> Vector | None:
-    """The batch's point, unless it may have run off: along a hard term, or after gradients that were all rounding."""
-    if len(dual.hard) or not np.isfinite(reached).all():
-        return None
-    coef = dual.make_feasible(reached)
-    with np.errstate(all="ignore"):
-        rounding_error = dual.gram.matvec_with_error(dual.by_row(coef))[1].max()
-    return coef if not dual.linear.any() or rounding_error < STEERING * np.abs(dual.linear).max() else None
-
-
-def warm_start(problem: Problem, presolved: Presolved, start: Solution) -> Vector:
-    """Feasible coefficients from another solution. They grow with C, so that rows on the bound stay on it."""
-    stated, dual, n = presolved.stated, presolved.dual, problem.X.shape[0]
-    if not isinstance(start, Solution):
-        raise InvalidProblemError(f"start must be a Solution, not {type(start).__name__}.")
-    if len(start.dual_coef) != n:
-        raise InvalidProblemError(f"start is a solution on {len(start.dual_coef)} rows, but the problem has {n}.")
-    coef = start._coefficients
-    if len(coef) != stated.size:
-        coef = np.pad(start.dual_coef, (0, presolved.workspace.size - n))[stated.rows]
-    coef, ratio = coef[presolved.used], problem._C / start._largest
-    if 0 < ratio < math.inf and (len(start.partition.bound) or dual.totals.any()):
-        bound = np.where(coef < 0, dual.low, dual.high)
-        coef = np.where(np.isclose(coef * ratio, bound, rtol=1e-14, atol=0), bound, coef * ratio)
-    return dual.make_feasible(coef)

@@ -44,7 +44,7 @@ def solve(
     max_iter : int, optional
         In the backend's own iterations.
     start : Solution, optional
-        An earlier one on the same rows.
+        An earlier one on the same rows, or on those from before `add_rows` or `drop_rows`.
     trace : bool, default False
         Record the gap of each iterate in `run.trace`.
     progress : bool, default False

@@ -9,11 +9,12 @@ from svmqp.dual.problem import DualProblem
 
 
 class MergedDuplicates:
-    """`dual` has one variable for each set of duplicates in `whole`."""
+    """`dual` has one variable for each set of duplicates in `whole`. `firsts` has the first of each set."""
 
     def __init__(self, whole: DualProblem) -> None:
         self.whole = self.dual = whole
         self._index: Index | None = None
+        self.firsts: Index | slice = slice(None)
         if (first := first_duplicates(whole)) is None:
             return
         kept = first == np.arange(whole.size)
@@ -24,8 +25,14 @@ class MergedDuplicates:
         stakes = self.merge(stake)
         self._share = stake / np.where(stakes > 0, stakes, 1)[self._index]
         ridge = 1 / stakes if whole.has_ridge else np.zeros(len(stakes))
-        part = whole.part(np.flatnonzero(kept))
+        self.firsts = np.flatnonzero(kept)
+        part = whole.part(self.firsts)
         self.dual = replace(part, low=self.merge(whole.low), high=self.merge(whole.high), ridge=ridge)
+
+    @property
+    def places(self) -> Index:
+        """For each variable of `whole`, that of `dual`."""
+        return np.arange(self.whole.size) if self._index is None else self._index
 
     def merge(self, coef: Vector) -> Vector:
         return coef if self._index is None else sums_by(self._index, coef)

@@ -204,15 +204,18 @@ class DualProblem:
         parts = (coef[members] for members in self.members)
         return np.array([-exact_sum(np.append(v, -t)) for t, v in zip(self.totals, parts, strict=True)])
 
-    def make_feasible(self, coef: Vector) -> Vector:
-        """A feasible point near `coef`. Variables on a bound stay there if the others can mend the totals."""
+    def make_feasible(self, coef: Vector, *, spread: bool = True) -> Vector:
+        """A feasible point near `coef`. Variables on a bound stay there if the others can mend the totals.
+
+        Without `spread` few variables move, which keeps the next product with K cheap.
+        """
         coef = np.clip(coef, self.low, self.high)
         for total, members in zip(self.totals, self.members, strict=True):
-            coef[members] = _with_total(coef[members], self.low[members], self.high[members], total)
+            coef[members] = _with_total(coef[members], self.low[members], self.high[members], total, spread)
         return coef
 
 
-def _with_total(coef: Vector, low: Vector, high: Vector, total: float) -> Vector:
+def _with_total(coef: Vector, low: Vector, high: Vector, total: float, spread: bool) -> Vector:
     for _ in range(4):  # a pass leaves its own rounding, which is large if the coefficients shrank a lot
         short = total - coef.sum()
         if abs(short) <= 4 * EPS * np.abs(coef).sum():
@@ -221,7 +224,7 @@ def _with_total(coef: Vector, low: Vector, high: Vector, total: float) -> Vector
         room = np.abs(target - coef)
         inside = np.minimum(coef - low, high - coef)
         inside[np.isinf(inside)] = 2 * abs(short)  # room enough
-        if inside.sum() >= 2 * abs(short):
+        if spread and inside.sum() >= 2 * abs(short):
             coef = coef + short * (inside / inside.sum())
         else:
             order = np.lexsort((coef == 0, inside == 0))  # free variables first, then those in use

@@ -204,12 +204,33 @@ class KernelGram(Gram):
         if len(cols):
             self.expect_use(cols)
             values = values + self._source.product(self._everything, cols, change[cols])
-            mass = self._mass(change)
-            typical_error += self._unit * mass
-            in_entries += UNIT * dot(np.abs(change), self.errors)
-            in_sums += rounding(self._source.sum_roundings(len(cols))) * mass
+            more = self._errors_of(change, len(cols))
+            typical_error, in_entries, in_sums = typical_error + more[0], in_entries + more[1], in_sums + more[2]
         self._last = Product(coef.copy(), values, typical_error, in_entries, in_sums)
         return self._last
+
+    def _errors_of(self, coef: Vector, count: int) -> tuple[float, float, float]:
+        """Those of a `Product` that is computed afresh, from so many columns."""
+        mass = self._mass(coef)
+        in_sums = rounding(self._source.sum_roundings(count)) * mass
+        return self._unit * mass, UNIT * dot(np.abs(coef), self.errors), in_sums
+
+    def inherit(self, other: "KernelGram", theirs: Index, ours: Index) -> None:
+        """Remember the last product of a matrix of the same kernel, whose rows `theirs` are these rows here."""
+        if other._last is None or not other._last.coef[theirs].any():
+            return
+        kept, coef, values = np.zeros(other.size), np.zeros(self.size), np.empty(self.size)
+        kept[theirs] = coef[ours] = other._last.coef[theirs]
+        old, cols = copy.copy(other)._product(kept), np.flatnonzero(coef)
+        values[ours] = old.values[theirs]
+        if len(new := np.setdiff1d(self._everything, ours, assume_unique=True)):
+            values[new] = self._source.product(new, cols, coef[cols])
+        # Its errors are in units of the other matrix's e and m, which may be larger than ours.
+        in_e = MARGIN * float((other.errors[theirs] / self.errors[ours]).max())
+        in_m = MARGIN * float((other.magnitudes[theirs] / self.magnitudes[ours]).max())
+        inherited = old.typical_error * in_m, old.in_entries * in_e, old.in_sums * in_m
+        if np.isfinite(inherited).all():
+            self._last = Product(coef, values, *np.maximum(inherited, self._errors_of(coef, len(cols))).tolist())
 
     def _nearest_start(self, coef: Vector) -> tuple[Vector, Product]:
         """What is left to multiply, and the product to add it to, whose error stays within thrice a fresh one."""

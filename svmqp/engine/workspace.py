@@ -1,5 +1,6 @@
 """The training rows in the kernel's feature space: what every solve on the same X and kernel shares."""
 
+import copy
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -35,6 +36,8 @@ class Workspace:
 
     `check` overrules the kernel's `assume_psd`, for a kernel that is not semidefinite by a theorem.
     """
+
+    last_used: KernelGram | None = None  # by a solve, with the product that it ended on
 
     def __init__(self, kernel: Kernel, X: Data, check: bool | None = None) -> None:
         self.kernel, self.X = kernel, X
@@ -79,6 +82,11 @@ class Workspace:
     def adopt(self, gram: Gram) -> None:
         """Use this uncentred Gram matrix of `rows`, whose values other problems share."""
         self._grams = {(False, memory_budget()): gram}
+
+    def note_use(self, gram: Gram) -> None:
+        """Keep its last product, if its values are those of the kernel's formula. The copy has no stored matrix."""
+        if isinstance(gram, KernelGram) and gram.anchor is None and self.kernel._is_semidefinite:
+            self.last_used = copy.copy(gram)
 
     def gram_around(self, row: int) -> Gram:
         """Explicit features with one training row at the origin."""

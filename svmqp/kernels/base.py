@@ -107,6 +107,10 @@ class Kernel:
             raise InvalidProblemError("kernel returned NaN or infinity.")
         return K
 
+    def _by_gamma(self, A: Data, B: Data) -> Array:
+        """∂/∂γ of `matrix`, for a kernel with a formula that has one."""
+        raise NotImplementedError
+
     @property
     def _formula(self) -> Formula:
         return Formula()

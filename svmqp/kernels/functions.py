@@ -53,6 +53,10 @@ class Radial(Kernel):
     def _exponent(self, A: Data, B: Data) -> Array:
         return exponent_by_differences(self._formula, A, B)
 
+    def _by_gamma(self, A: Data, B: Data) -> Array:
+        exponent = np.maximum(self._exponent(A, B), -np.finfo(float).max)
+        return np.exp(exponent) * exponent / self.gamma
+
     @property
     def _formula(self) -> Formula:
         return Formula(self._pairing, self.gamma)
@@ -144,6 +148,10 @@ class Polynomial(Kernel):
 
     def matrix(self, A: Data, B: Data) -> Array:
         return (self.gamma * _counted_inner(A, B) + self.coef0) ** self.degree
+
+    def _by_gamma(self, A: Data, B: Data) -> Array:
+        inner = _counted_inner(A, B)
+        return self.degree * inner * (self.gamma * inner + self.coef0) ** (self.degree - 1)
 
     @property
     def _formula(self) -> Formula:

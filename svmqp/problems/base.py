@@ -10,17 +10,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from svmqp.arrays import Array, Data, Vector, frozen, squared_norms
+from svmqp.arrays import Array, Data, Index, Vector, frozen, squared_norms
 from svmqp.dual.presolve import Presolved, require_valid
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.functionals import FunctionalSpace
+from svmqp.engine.inheritance import Forebear
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.base import INNER, Combination, Kernel
 from svmqp.kernels.functions import as_kernel
 from svmqp.legacy import Dropped
+from svmqp.problems.editing import with_more_rows, with_these_rows
 from svmqp.problems.latex import statement
-from svmqp.validation import LARGEST, as_rows, as_weights, column_names
+from svmqp.problems.lineage import Lineage
+from svmqp.validation import LARGEST, as_row_numbers, as_rows, as_weights, column_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +100,8 @@ class Problem(ABC):
     kind: ClassVar[str | None] = None
     _settings: tuple[str, ...] = ()  # the names that `replace` takes
     _workspace: Workspace
+    _lineage: Lineage | None = None
+    _forebear: Forebear | None = None
 
     def __init__(self, X: Any, kernel: Any, intercept: bool = True, **settings: Any) -> None:
         self._take_rows(X, kernel, intercept, settings)
@@ -166,6 +171,65 @@ class Problem(ABC):
             )
         other = copy.copy(self)
         other._configure(**{name: getattr(self, name) for name in self._settings} | changes)
+        return other
+
+    def add_rows(self, X: Any, y: Any = None, weights: Any = None) -> Self:
+        """A copy with more rows after its own. `solve(new, start=old_solution)` goes on from the old optimum.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (m, d)
+            For a `Precomputed` kernel, the m new rows of the whole Gram matrix, with n + m columns.
+        y : array of shape (m,), optional
+            Their labels or targets, unless the problem has none.
+        weights : array of shape (m,), optional
+            1 by default.
+
+        Returns
+        -------
+        Problem
+            Of the same class, with the same settings.
+
+        Raises
+        ------
+        InvalidProblemError
+            If the rows do not fit the problem's.
+        UnsupportedError
+            If the problem has something else for each row, such as margins, groups or losses.
+        """
+        other = with_more_rows(self, X, y, weights)
+        n = self.X.shape[0]
+        return self._passed_on(other, np.append(np.arange(n), np.full(other.X.shape[0] - n, -1)))
+
+    def drop_rows(self, index: Any) -> Self:
+        """A copy without some rows. `solve(new, start=old_solution)` goes on from the old optimum.
+
+        Parameters
+        ----------
+        index : int, array of int, slice or mask
+            The rows to drop, as NumPy would index them.
+
+        Returns
+        -------
+        Problem
+            Of the same class, with the same settings. The other rows keep their order.
+
+        Raises
+        ------
+        InvalidProblemError
+            If there is no such row, or what is left is no problem.
+        UnsupportedError
+            If the problem has something else for each row, such as groups or losses.
+        """
+        kept = np.delete(np.arange(self.X.shape[0]), as_row_numbers(index, self.X.shape[0]))
+        return self._passed_on(with_these_rows(self, kept), kept)
+
+    def _passed_on(self, other: Self, places: Index) -> Self:
+        """`other` has these of our rows, with −1 for a new one."""
+        forebear = Forebear(self._workspace, places)
+        if self._forebear is not None and self._workspace.last_used is None:
+            forebear = Forebear(self._forebear.workspace, np.where(places < 0, -1, self._forebear.places[places]))
+        other._set(_lineage=(self._lineage or Lineage.first(self.X.shape[0])).edited(places), _forebear=forebear)
         return other
 
     def to_latex(self) -> str:

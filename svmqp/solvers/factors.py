@@ -39,6 +39,10 @@ class KKTFactor(ABC):
         """R⁻ᵀ (H + σAᵀA)[basis, variables]"""
 
     @abstractmethod
+    def schur(self, variables: Index, above: Array) -> Array:
+        """What the basis leaves of (H + σAᵀA)[variables, variables], given their `coordinates`."""
+
+    @abstractmethod
     def _new_columns(self, variables: Index, least: float) -> tuple[Index, Array, Array]:
         """Which of the variables are independent, and the columns that they add to R, above and on the diagonal."""
 
@@ -79,25 +83,32 @@ class KKTFactor(ABC):
 
     def newton(self, residual: Vector, equality_residual: Vector) -> tuple[Vector, Vector]:
         """The step of the basis that levels its residuals and restores the equalities, and R times it."""
-        solved = self._solve(np.column_stack([-residual, self.A[:, self.basis].T]), transposed=True)
+        solved = self.solve(np.column_stack([-residual, self.A[:, self.basis].T]), transposed=True)
         return self._constrained(solved[:, 0], solved[:, 1:], equality_residual)
 
     def null_direction(self, variable: int) -> Vector:
         """The step of the basis that undoes a unit step of a dependent variable."""
-        normals = self._solve(self.A[:, self.basis].T, transposed=True)
+        normals = self.solve(self.A[:, self.basis].T, transposed=True)
         return self._constrained(-self.coordinates(np.array([variable]))[:, 0], normals, -self.A[:, variable])[0]
 
     def _constrained(self, image: Vector, normals: Array, equality_residual: Vector) -> tuple[Vector, Vector]:
         if not len(equality_residual):
-            return self._solve(image, transposed=False), image
+            return self.solve(image, transposed=False), image
         for _ in range(2):  # the second pass removes the rounding of the first
             miss, cross = equality_residual - image @ normals, normals.T @ normals
             if not np.isfinite(cross).all():  # overflow, on which LAPACK would print and raise
                 return np.full(len(image), np.nan), image
             image = image + normals @ (miss / cross[0] if len(miss) == 1 else np.linalg.lstsq(cross, miss)[0])
-        return self._solve(image, transposed=False), image
+        return self.solve(image, transposed=False), image
 
-    def _solve(self, right: Array, *, transposed: bool) -> Array:
+    def inverse(self) -> Array:
+        """(RᵀR)⁻¹"""
+        k = len(self.basis)
+        upper = np.triu(lapack.dpotri(self._R[:k, :k])[0]) if k else np.empty((0, 0))
+        return upper + np.triu(upper, 1).T
+
+    def solve(self, right: Array, *, transposed: bool) -> Array:
+        """R⁻¹ or R⁻ᵀ times these columns."""
         if not right.size:
             return right
         return lapack.dtrtrs(self._R[:, : len(self.basis)], right, trans=transposed, lda=len(self._R))[0]
@@ -129,7 +140,10 @@ class CholeskyFactor(KKTFactor):
         self._pending[variables] += change
 
     def coordinates(self, variables: Index) -> Array:
-        return self._solve(self._entries(variables, self.basis).T, transposed=True)
+        return self.solve(self._entries(variables, self.basis).T, transposed=True)
+
+    def schur(self, variables: Index, above: Array) -> Array:
+        return self._entries(variables, variables) - above.T @ above
 
     def _entries(self, rows: Index, cols: Index) -> Array:
         entries = submatrix(self._H, rows, cols)
@@ -186,6 +200,10 @@ class QRFactor(KKTFactor):
 
     def coordinates(self, variables: Index) -> Array:
         return self._Q[:, : len(self.basis)].T @ self._columns(variables)
+
+    def schur(self, variables: Index, above: Array) -> Array:
+        rest = self._columns(variables) - self._Q[:, : len(self.basis)] @ above
+        return rest.T @ rest
 
     def _columns(self, variables: Index) -> Array:
         return np.hstack([self._Z[variables], self.penalty**0.5 * self.A[:, variables].T])[:, self._order].T
