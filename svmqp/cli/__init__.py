@@ -18,6 +18,7 @@ from svmqp.cli.compare import compare
 from svmqp.cli.fit import fit
 from svmqp.cli.options import with_flag_groups
 from svmqp.cli.output import BAD_INPUT, NOT_CERTIFIED, note
+from svmqp.cli.path import path
 from svmqp.cli.predict import predict
 from svmqp.cli.tune import tune
 from svmqp.cli.verify import verify
@@ -35,7 +36,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (fit, predict, verify, compare, tune, bench, backends):
+for command in (fit, predict, verify, compare, tune, path, bench, backends):
     app.command()(with_flag_groups(command))
 for program in (libsvm.svm_train, libsvm.svm_predict, libsvm.svm_scale):
     app.command(context_settings=libsvm.SETTINGS, options_metavar="")(program)

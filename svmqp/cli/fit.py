@@ -29,7 +29,10 @@ def fit(
     gamma: options.Gamma = None,
     class_weight: options.ClassWeight = None,
     probability: options.Probability = False,
-    cv: Annotated[int | None, typer.Option("--cv", metavar="K", min=2, help="Also score it on so many folds.")] = None,
+    cv: Annotated[
+        str | None,
+        typer.Option("--cv", metavar="K", callback=options.fold_count, help="Also score it on so many folds, or loo."),
+    ] = None,
     seed: options.Seed = 0,
     table: options.FittingTableFlags,
     solver: options.SolverFlags,
@@ -58,7 +61,7 @@ def fit(
         from svmqp.cli.validating import Splits, cross_validated, setting_of
 
         setting_of(spec.problem)
-        splits = Splits.of(data, spec.problem, weights, cv, seed, "--cv")
+        splits = Splits.of(data, spec, how, weights, cv, seed, "--cv")
     try:
         with limits(memory=settings.memory_bytes(memory)):
             result = trained(spec, data, how, weights, seed if probability else None)
@@ -73,7 +76,7 @@ def fit(
         say(inputs.describe(source, data) + (", standardised" if spec.standardize else ""))
         report(result)
         if scores and "rows" in scores:
-            say(f"\nHeld out in {cv} folds: {worded(scores)}")
+            say(f"\nHeld out in {splits.count} folds: {worded(scores)}")
     if is_short := scores is not None and scores["gap"] > how.tol:
         note("warning: a fit on a fold is not certified, so the score may be off")
     if save is not None:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.registry import KERNELS
@@ -150,6 +150,12 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flat])  # type: ignore[attr-defined]
     run.__annotations__ = {flag.name: flag.annotation for flag in flat}
     return run
+
+
+def fold_count(text: str | None) -> str | None:
+    if text not in (None, "loo") and not (str(text).isdecimal() and int(str(text)) >= 2):
+        raise BadParameter(f"it takes a whole number from 2, or loo for leave-one-out, not {text!r}.")
+    return text
 
 
 def number(text: str, flag: str) -> float:

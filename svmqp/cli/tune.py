@@ -47,7 +47,9 @@ def tune(
     gammas: Annotated[
         list[str] | None, Option("--gamma", metavar="NUMBERS", help="Such as 1/13,scale.  [default: five about scale]")
     ] = None,
-    folds: Annotated[int, Option(metavar="N", min=2, help="Up to the number of rows.")] = 5,
+    folds: Annotated[
+        str, Option(metavar="N", callback=options.fold_count, help="Up to the number of rows, which loo stands for.")
+    ] = "5",
     seed: options.Seed = 0,
     scoring: Annotated[Score, Option(metavar="NAME", help=SCORING)] = Score["accuracy"],
     class_weight: options.ClassWeight = None,
@@ -80,7 +82,7 @@ def tune(
     data = inputs.read_training(source, table, spec)
     files.check_format(save, spec, data)
     weights = settings.class_weights(class_weight, data.y)
-    splits = Splits.of(data, problem, weights, folds, seed, "--folds")
+    splits = Splits.of(data, spec, how, weights, folds, seed, "--folds")
     scoring, scorer = _scorer(scoring, spec.parameters, splits)
     validation = splits.validation(_values(setting, tried[setting], splits), how, scorer)
     with nullcontext() if scheduler is None else _cluster(scheduler):
@@ -90,7 +92,7 @@ def tune(
         print_json(_record(grid) | {"scoring": scoring, "refit": results.record(result, data)})
     else:
         over = f"{scoring} of the predictions from" if splits.pools else f"Mean {scoring} over"
-        say(f"{inputs.describe(source, data)}. {'The ' * splits.pools}{over} {folds} folds:\n")
+        say(f"{inputs.describe(source, data)}. {'The ' * splits.pools}{over} {splits.count} folds:\n")
         _report(grid)
         results.report(result)
     _note_edges(grid)

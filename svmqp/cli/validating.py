@@ -9,7 +9,7 @@ from svmqp.arrays import Array, Index, Vector
 from svmqp.cli import inputs
 from svmqp.cli.scores import Scores, scores_of
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.folds import Fold, Validation, dealt, folds_of
+from svmqp.estimators.folds import Fold, Validation, dealt, folds_of, single_rows
 from svmqp.estimators.grid import gammas_of
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.spec import TrainingSpec
@@ -37,10 +37,15 @@ class Splits:
     pools: bool
 
     @classmethod
-    def of(cls, data: Dataset, problem: str, class_weight: Any, count: int, seed: int, flag: str) -> Self:
-        y, has_classes = np.asarray(data.y), problem in CLASSIFIERS
+    def of(
+        cls, data: Dataset, spec: TrainingSpec, solver: Solver, class_weight: Any, wanted: str, seed: int, flag: str
+    ) -> Self:
+        y, problem, has_classes = np.asarray(data.y), spec.problem, spec.problem in CLASSIFIERS
         groups = inputs.grouping(data, problem).get("groups")
         most, unit = (len(y), "rows") if groups is None else (len(np.unique(groups)), "groups")
+        count = most if wanted == "loo" else int(wanted)
+        if count == len(y) and groups is None:
+            return cls(data, problem, np.arange(count), single_rows(spec, solver, y, data.weights, class_weight), True)
         if count > most:
             raise InvalidProblemError(f"{flag} {count} is more than there are {unit} ({most}).")
         numbers = dealt(count, seed, len(y), y if has_classes else None, groups)
@@ -48,6 +53,10 @@ class Splits:
         folds = folds_of(splits, count, y, data.weights, class_weight, has_classes)
         largest = np.unique(y, return_counts=True)[1].max() if has_classes else len(y) // FEWEST_SCORED
         return cls(data, problem, numbers, folds, count > largest or problem == "ranking")
+
+    @property
+    def count(self) -> int:
+        return int(self.numbers.max()) + 1
 
     def validation(self, values: Vector, solver: Solver, scorer: Any = None) -> Validation:
         data, groups = self.data, inputs.grouping(self.data, self.problem).get("groups")
@@ -67,4 +76,4 @@ def cross_validated(splits: Splits, spec: TrainingSpec, solver: Solver, predicto
     (gamma,) = gammas_of([spec.gamma], spec, data.X, data.weights)
     (answers,) = splits.validation(values, solver).pooled(replace(spec, gamma=gamma), splits.folds)
     scores = scores_of(predictor, answers.predict(data.X), np.asarray(data.y), splits.ranked_within)
-    return scores | {"folds": len(splits.folds), "gap": answers.gap}
+    return scores | {"folds": splits.count, "gap": answers.gap}

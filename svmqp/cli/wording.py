@@ -9,7 +9,7 @@ FLAGS = {
     "C": "-C",
     **{name: f"--{name}" for name in ("nu", "epsilon", "quantile", "delta", "gamma", "degree", "coef0", "tol")},
     **{name: f"--{name}" for name in ("repeats", "jobs", "weights")},
-    **{name: f"--{name.replace('_', '-')}" for name in ("time_limit", "max_iter", "class_weight")},
+    **{name: f"--{name.replace('_', '-')}" for name in ("time_limit", "max_iter", "class_weight", "C_min", "C_max")},
     "n_jobs": "--jobs",
 }
 LIBSVM_FLAGS = {"C": "-c", "nu": "-n", "epsilon": "-p", "gamma": "-g", "degree": "-d", "coef0": "-r", "tol": "-e"}
@@ -24,6 +24,9 @@ PHRASES = {
     r"with intercept=False": "with --no-intercept",
     r"a kernel such as RBF": "a kernel such as rbf",
     r" If it is known to be, pass assume_psd=True.*": "",
+    r"at least C_min": "at least --C-min",
+    r"^exact_path": "path",
+    r"\. Use solve_path": "",
     r"Each of seeds": "Each of --seeds",
 }
 

@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.model_selection import StratifiedKFold
 
 from svmqp.arrays import Array, Data, Index, Vector
-from svmqp.dispatch.driver import SolveJob, solve_many
+from svmqp.dispatch.attempts import Clock
+from svmqp.dispatch.driver import SolveJob, problem_of, solve_many
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.nu import feasible, widening
@@ -17,7 +18,9 @@ from svmqp.estimators.solver import Solver
 from svmqp.estimators.spec import TrainingSpec
 from svmqp.models.multiclass import Pair, Tally, pairs
 from svmqp.problems import Problem
+from svmqp.problems.registry import CLASSIFIERS
 from svmqp.resources import over_budget
+from svmqp.sensitivity.leaving import LeftOut
 from svmqp.solution import Solution
 
 # Free rows. Polishing is what pins w at a small C, where few are free. With more it costs the cube of their number,
@@ -27,11 +30,15 @@ MOST_POLISHED = 300
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """All the rows, with no weight on those that are held out. So folds can share a problem and its kernel work."""
+    """All the rows, with no weight on those that are held out. So folds can share a problem and its kernel work.
+
+    One that is `in_turn` stands for n folds: each row is left out alone, from the one optimum of them all.
+    """
 
     weights: Vector
     labels: Labels | None
     test: Index
+    in_turn: bool = False
 
 
 def dealt(count: int, seed: int, n: int, classes: Array | None, groups: Array | None) -> Index:
@@ -62,6 +69,18 @@ def folds_of(
         except InvalidProblemError as error:
             raise InvalidProblemError(f"In the training rows of fold {number}: {error}") from None
     return folds
+
+
+def single_rows(spec: TrainingSpec, solver: Solver, y: Array, weights: Vector | None, class_weight: Any) -> list[Fold]:
+    """Leave-one-out: in turn if the n problems differ only in the weight of one row, and otherwise as n folds."""
+    rows, has_classes = np.arange(len(y)), spec.problem in CLASSIFIERS
+    kept = np.ones(len(y)) if weights is None else weights
+    is_served = spec.problem not in ("nu-svc", "nu-svr", "ranking") and spec.kernel != "sigmoid" and solver.is_native
+    has_company = np.unique(y[kept > 0], return_counts=True)[1].min() > 1 if has_classes else np.count_nonzero(kept) > 1
+    is_convex = getattr(spec.kernel, "convex", True)
+    if is_served and is_convex and has_company and not (spec.standardize or isinstance(class_weight, str)):
+        return [Fold(kept, Labels.of(y, kept, class_weight) if has_classes else None, rows, in_turn=True)]
+    return folds_of(((rows != row, rows == row) for row in rows), len(y), y, weights, class_weight, has_classes)
 
 
 class HeldOutClasses(ClassifierMixin, BaseEstimator):
@@ -151,6 +170,9 @@ class Validation:
                 problem = spec.build(kernel._take(X, rows, rows), self.y[rows], kernel, groups=groups)
             else:
                 problem, rows = spec.build(X, self.y, kernel), np.arange(len(self.y))
+            if folds[0].in_turn:
+                self._answer_in_turn(self._paths(problem, folds, pair, rows), X, rows, cells[0])
+                continue
             solutions = solve_many(self._paths(problem, folds, pair, rows), self.solver.backend)
             for fold, answers, place in zip(folds, cells, places, strict=True):
                 for value, held_out in zip(self.values, answers, strict=True):
@@ -159,6 +181,18 @@ class Validation:
                     held_out.add(solution.classes, place, gain * _values(solution, X, rows, fold.test) + shift)
                     held_out.gap = max(held_out.gap, solution.certificate.gap)
         return X
+
+    def _answer_in_turn(self, jobs: Iterable[SolveJob], X: Data, rows: Index, answers: list[HeldOut]) -> None:
+        """A row of another class is not in the pair's problem, so leaving it out changes nothing."""
+        solution, everything = None, np.arange(X.shape[0])
+        for job, held_out in zip(jobs, answers, strict=True):
+            found = LeftOut.of(problem_of(job.target), self.solver.tol, Clock(self.solver.time_limit), start=solution)
+            solution, values = found.solution, np.zeros(X.shape[0])
+            values[rows] = np.nan_to_num(found.values)
+            if len(others := np.delete(everything, rows)):
+                values[others] = _values(solution, X, rows, others)
+            held_out.add(solution.classes, everything, values)
+            held_out.gap = max(held_out.gap, found.gap)
 
     def _paths(self, problem: Problem, folds: Iterable[Fold], pair: Pair, rows: Index) -> Iterator[SolveJob]:
         for fold in folds:

@@ -11,7 +11,7 @@ from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import with_init
 from svmqp.estimators.classifiers import BaseClassifier
-from svmqp.estimators.folds import Fold, Validation, folds_of
+from svmqp.estimators.folds import Fold, Validation, folds_of, single_rows
 from svmqp.estimators.grid import Cs_of, Grid, gammas_of, search
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.spec import TrainingSpec
@@ -28,8 +28,8 @@ class SVCCV(BaseClassifier):
     gammas : int or list, default 5
         The values of gamma, or how many to take from a tenth of "scale" to ten times it. Ignored if the kernel is not a
         name that takes gamma.
-    cv : int, splitter or list of splits, default 5
-        A number gives so many stratified folds.
+    cv : int, "loo", splitter or list of splits, default 5
+        A number gives so many stratified folds. "loo" leaves each row out, and gives one score for all of them.
     scoring : str or callable, optional
         A scikit-learn scorer or its name. By default, accuracy.
     standardize : bool, default False
@@ -174,7 +174,11 @@ class SVCCV(BaseClassifier):
         spec = TrainingSpec(self._problem, parameters, self.standardize, self.kernel, 1.0, self.degree, self.coef0)
         Cs, gammas, solver = Cs_of(self.Cs), gammas_of(self.gammas, spec, X, weights), self._solver()
         validation = Validation(X, y, weights, "C", Cs, solver, self._scorer(), self.break_ties)
-        grid = search(validation, spec, self._folds(X, y, weights, groups), gammas, pools=False)
+        is_loo = isinstance(self.cv, str) and self.cv == "loo"
+        folds = (
+            single_rows(spec, solver, y, weights, self.class_weight) if is_loo else self._folds(X, y, weights, groups)
+        )
+        grid = search(validation, spec, folds, gammas, pools=is_loo)
         self._record(grid)
         return self._fit(grid.best_spec(spec), solver, X, y, weights)
 

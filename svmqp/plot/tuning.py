@@ -11,19 +11,20 @@ from matplotlib.ticker import MaxNLocator
 
 from svmqp.errors import InvalidProblemError
 from svmqp.plot.style import BLUE, GREEN, MARKERS, ORANGE, axes, legend
+from svmqp.sensitivity import ExactPath
 from svmqp.solution import Solution
 
 WRITTEN_CELLS = 120  # a larger grid has no room for its numbers
 
 
-def path(Cs: Any, solutions: Sequence[Solution], *, ax: Axes | None = None) -> Axes:
+def path(Cs: Any, solutions: Sequence[Solution] = (), *, ax: Axes | None = None) -> Axes:
     """Draw how many rows have zero, free and bound α at each C.
 
     Parameters
     ----------
-    Cs : sequence of float
-        Positive and finite, in any order.
-    solutions : sequence of Solution
+    Cs : ExactPath, or sequence of float
+        The result of `svmqp.exact_path`, alone. Or values that are positive and finite, in any order.
+    solutions : sequence of Solution, optional
         One for each C, as `svmqp.solve_path` returns them.
     ax : matplotlib.axes.Axes, optional
         By default those of a new figure.
@@ -37,19 +38,37 @@ def path(Cs: Any, solutions: Sequence[Solution], *, ax: Axes | None = None) -> A
     InvalidProblemError
         If there is no C, one is out of range, or the lengths differ.
     """
-    if not len(Cs) or len(Cs) != len(solutions):
-        raise InvalidProblemError(f"Give a solution for each C: there are {len(Cs)} Cs and {len(solutions)} solutions.")
-    if not all(0 < C < np.inf for C in Cs):
-        raise InvalidProblemError("Cs must be positive and finite to have a place on the axis.")
-    ax, order = axes(ax), np.argsort(Cs)
-    handles = []
-    for (name, marker), colour in zip(MARKERS.items(), (BLUE, GREEN, ORANGE), strict=True):
-        counts = [len(getattr(solutions[at].partition, name)) for at in order]
-        handles += ax.plot(np.asarray(Cs)[order], counts, color=colour, label=f"{name} α", **marker)
+    ax, handles = _exact(Cs, axes(ax)) if isinstance(Cs, ExactPath) else _sampled(Cs, solutions, ax)
     ax.set(xscale="log", xlabel="C", ylabel="rows")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     legend(ax, handles)
     return ax
+
+
+def _sampled(Cs: Any, solutions: Sequence[Solution], ax: Axes | None) -> tuple[Axes, list[Any]]:
+    if not len(Cs) or len(Cs) != len(solutions):
+        raise InvalidProblemError(f"Give a solution for each C: there are {len(Cs)} Cs and {len(solutions)} solutions.")
+    if not all(0 < C < np.inf for C in Cs):
+        raise InvalidProblemError("Cs must be positive and finite to have a place on the axis.")
+    ax, order, handles = axes(ax), np.argsort(Cs), list[Any]()
+    for (name, marker), colour in zip(MARKERS.items(), (BLUE, GREEN, ORANGE), strict=True):
+        counts = [len(getattr(solutions[at].partition, name)) for at in order]
+        handles += ax.plot(np.asarray(Cs)[order], counts, color=colour, label=f"{name} α", **marker)
+    return ax, handles
+
+
+def _exact(found: ExactPath, ax: Axes) -> tuple[Axes, list[Any]]:
+    """Steps, and below them a tick for each breakpoint."""
+    Cs, counts, handles = [found.C_min, *found.breakpoints, found.C_max], found._counts(), list[Any]()
+    for name, column, colour, dashes in zip(MARKERS, counts.T, (BLUE, GREEN, ORANGE), ("-", "--", "-."), strict=True):
+        handles += ax.step(Cs, [*column, column[-1]], where="post", color=colour, linestyle=dashes, label=f"{name} α")
+    ticks = np.full(len(found.breakpoints), -0.04 * counts[0].sum())
+    handles += ax.plot(found.breakpoints, ticks, "|", color="0.3", mew=0.4, label=f"{len(ticks):,} breakpoints")
+    for span in found.unresolved:
+        ax.axvspan(*span, color="0.85", linewidth=0)
+    if found.status != "optimal":
+        ax.set_title(f"not certified: {found.status}")
+    return ax, handles
 
 
 def grid(Cs: Any, gammas: Any, scores: Any, *, ax: Axes | None = None) -> Axes:

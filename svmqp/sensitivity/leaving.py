@@ -21,6 +21,7 @@ from svmqp.solvers.tableau import Tableau
 PIVOTS = 512  # for one row; with more, a solve is faster
 NEIGHBOURS = 256, 2048  # held terms in a tableau: at first, and for the rows that moved others
 MOST_LEFT_OUT = 1024  # further terms in one tableau
+COARSEST = 1e-7  # of the scores; a row that rounding leaves in more doubt gets a solve
 BATCH = 128  # rows that are checked at once, between two readings of the clock
 
 
@@ -84,7 +85,12 @@ class LeftOut:
 
     @classmethod
     def of(
-        cls, problem: Problem, tol: float, clock: Clock, show: Callable[[str], None], start: Solution | None = None
+        cls,
+        problem: Problem,
+        tol: float,
+        clock: Clock,
+        show: Callable[[str], None] = lambda text: None,
+        start: Solution | None = None,
     ) -> "LeftOut":
         if isinstance(problem, HardMargin):  # which has no weights to leave a row out by
             problem = SoftMargin(problem._workspace, problem.y, C=math.inf, intercept=problem.intercept)
@@ -162,7 +168,7 @@ class LeftOut:
         coefs = np.where(is_out, 0.0, optimum.snapped(moved, coefs[:, is_moved]))
         residuals, dual = optimum.residuals(moved, coefs), optimum.dual
         ways = ~is_out & (coefs < dual.high[moved]), ~is_out & (coefs > dual.low[moved])
-        holds, shifts = optimum.check(moved, coefs, residuals, *ways)
+        holds, shifts = optimum.check(moved, coefs, residuals, ways, COARSEST)
         own = moved[is_out.argmax(axis=1)]
         values = residuals[np.arange(len(rows)), own] + shifts.sum(axis=1) - dual.linear[own]
         good = holds & arrived & np.isfinite(values)

@@ -13,7 +13,6 @@ from svmqp.arrays import Array, Index, Vector
 from svmqp.dispatch.attempts import Clock
 from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.presolve import Presolved
-from svmqp.dual.problem import DualProblem
 from svmqp.problems import Problem
 from svmqp.resources import batch_size
 from svmqp.sensitivity.optimum import Optimum, most_followed, require_room, solved
@@ -22,7 +21,9 @@ from svmqp.solvers.tableau import Tableau
 PIVOTS = 256  # in a leg; each costs a pass over all those before it
 NEIGHBOURS = 384  # held terms that a leg watches at first, which is as many as it is likely to need
 LONGEST = 0.9  # time of a leg: C grows tenfold
-MOST_STALLS = 8  # legs in a row that fail at once, each four times shorter, before a solve leaps over the place
+COARSEST = 1e-5  # of the scores; Zᵀc at a large C·‖x‖² rounds by far more than the factor that follows it
+CREEPING = 0.01  # a leg that reaches neither this time nor a change of class has stalled
+MOST_STALLS = 12  # in a row, after which a solve leaps ahead wherever a leg gains less
 LEAPS = 1e-9, 0.05  # relative: the first leap, and the longest that tenfold growth reaches
 
 
@@ -78,7 +79,8 @@ class Walk:
             if stalls > MOST_STALLS and leg.Cs[-1] < min(C * (1 + leap), C_max):
                 Cs = np.array([C, min(C * (1 + leap), C_max)])
                 leg = Leg(Cs, leg.start, np.empty(0, np.intp), np.empty((2, 0)), followed=False)
-                self._length, leap = 4 * leap, min(10 * leap, LEAPS[1])
+                self._length = 4 * leap
+            leap = min(10 * leap, LEAPS[1]) if stalls > MOST_STALLS else leap
             if len(leg.Cs) > 1:
                 yield leg
                 C, shares = float(leg.Cs[-1]), leg.at(leg.Cs[-1])
@@ -98,11 +100,11 @@ class Walk:
             coef = solved(problem, self.tol, self.clock, reached=reached)._coefficients[presolved.used]
             optimum = Optimum.polishing(presolved, coef, self.tol, self.clock)
         merged = MergedDuplicates(optimum.dual)
-        coef = _merged(merged, optimum.coef)
+        coef = np.clip(merged.merge(optimum.coef), merged.dual.low, merged.dual.high)
         return Optimum(optimum.bounds, merged.dual, coef, optimum.residual[merged.firsts])
 
     def _leg(self, optimum: Optimum, C: float, C_max: float) -> tuple[Leg, bool]:
-        """As far as it passes the check, and whether it failed at once."""
+        """As far as it passes the check, and whether it has stalled."""
         dual, free, whole = optimum.dual, int(optimum.is_free.sum()), 1 - C / C_max
         require_room(self.problem, "exact_path", min(free + 8, dual.size))
         chosen = optimum.nearest(max(min(free + self._neighbours, most_followed()), free + 8))
@@ -120,17 +122,13 @@ class Walk:
         else:
             self._length, self._neighbours = 4 * min(self._length, 1), max(self._neighbours // 2, NEIGHBOURS)
         times, coefs = times[: good + 1], coefs[: good + 1]
+        stalled = times[-1] < CREEPING and (not good or (good == 1 and times[-1] == end))
         if good > 1 and times[-1] < end:  # the next leg then starts clear of any change of class
             times[-1], coefs[-1] = times[-2:].mean(), coefs[-2:].mean(axis=0)
         Cs = np.where(times < whole, np.minimum(C / (1 - times), C_max), C_max)
         if not whole > 0:
             Cs, coefs = np.array([C, C_max]), coefs[[0, 0]]
-        return Leg(Cs, optimum.coef / dual.caps, moved, coefs / dual.caps[moved]), failed and good <= 1
-
-
-def _merged(merged: MergedDuplicates, coef: Vector) -> Vector:
-    dual: DualProblem = merged.dual
-    return np.clip(merged.merge(coef), dual.low, dual.high)
+        return Leg(Cs, optimum.coef / dual.caps, moved, coefs / dual.caps[moved]), stalled
 
 
 def _good_stretches(optimum: Optimum, moved: Index, times: Vector, coefs: Array) -> int:
@@ -140,5 +138,6 @@ def _good_stretches(optimum: Optimum, moved: Index, times: Vector, coefs: Array)
     residuals -= times[:, None] * dual.linear
     middles = (coefs[:-1] + coefs[1:]) / 2
     ways = middles < dual.high[moved], middles > dual.low[moved]
-    first, last = (optimum.check(moved, coefs[end], residuals[end], *ways) for end in (slice(-1), slice(1, None)))
+    ends = slice(-1), slice(1, None)
+    first, last = (optimum.check(moved, coefs[end], residuals[end], ways, COARSEST) for end in ends)
     return int(np.append(first.holds & last.holds, False).argmin())

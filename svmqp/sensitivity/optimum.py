@@ -24,7 +24,6 @@ from svmqp.solvers.tableau import MATRICES
 # Shares of the size of the scores, or of the coefficients.
 NOISE = 1e-12  # a change of class that would matter less than this is not made
 ACCURACY = 1e-9  # to which a derived point must meet the optimality conditions
-COARSEST = 1e-7  # the same, where rounding allows no better
 MOST_FOLLOWED = 6000  # terms in a tableau; each of its steps then takes about a second
 
 
@@ -145,16 +144,18 @@ class Optimum:
             found[:, terms] += changes * dual.ridge[terms]
         return found
 
-    def check(self, terms: Index, coefs: Array, residuals: Array, can_rise: Array, can_fall: Array) -> Checked:
-        """The masks are points × `terms`, and say which way each may move. The others stay as at the optimum.
+    def check(
+        self, terms: Index, coefs: Array, residuals: Array, ways: tuple[Array, Array], coarsest: float
+    ) -> Checked:
+        """`ways` are points × `terms`, and say whether each can rise and fall. The others stay as at the optimum.
 
         At an optimum no residual is negative where c can rise, and none positive where it can fall. That leaves each
-        b an interval, whose midpoint is taken.
+        b an interval, whose midpoint is taken. Rounding may widen the tolerance up to the share `coarsest`.
         """
         dual, changes = self.dual, coefs - self.coef[terms]
         in_changes = 16 * EPS * (np.abs(changes) @ dual.magnitudes[terms]) * dual.magnitudes.max()
-        coarsest = COARSEST * max(self.level, float(np.abs(dual.linear).max()))
-        tolerance = ACCURACY * self.level + np.minimum(4 * self.rounding + in_changes, coarsest)
+        (can_rise, can_fall), widest = ways, coarsest * max(self.level, float(np.abs(dual.linear).max()))
+        tolerance = ACCURACY * self.level + np.minimum(4 * self.rounding + in_changes, widest)
         holds, shifts = np.ones(len(coefs), bool), np.zeros((len(coefs), len(dual.totals)))
         own, is_other = residuals[:, terms], np.ones(dual.size, bool)
         is_other[terms] = False

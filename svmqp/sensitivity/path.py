@@ -159,7 +159,7 @@ def exact_path(
         for leg in walk.legs(C_min, C_max):
             legs.append(leg)
             if reason := over_budget(2 * (stored := stored + leg.shares.size + leg.start.size)):
-                raise refusal(problem, "exact_path", f"up to C={leg.Cs[-1]:.3g} {reason}. Take a shorter range")
+                raise refusal(problem, "exact_path", f"up to C = {leg.Cs[-1]:.3g} {reason}. Take a shorter range")
             show(f"following the path, at C = {leg.Cs[-1]:.3g} of {C_max:g}")
         events, counts = RowClasses(walk.first).events(legs)
     reached, unresolved = float(legs[-1].Cs[-1]) if legs else C_min, _unresolved(legs)

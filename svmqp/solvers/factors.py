@@ -35,6 +35,10 @@ class KKTFactor(ABC):
         """Take note of a step. `image` is R·change, or None along a direction without curvature."""
 
     @abstractmethod
+    def effect(self, step: Vector, image: Vector) -> Vector:
+        """The change in every score from a step of the basis, as `newton` gives it."""
+
+    @abstractmethod
     def coordinates(self, variables: Index) -> Array:
         """R⁻ᵀ (H + σAᵀA)[basis, variables]"""
 
@@ -139,6 +143,9 @@ class CholeskyFactor(KKTFactor):
     def move(self, variables: Index, change: Vector, image: Vector | None) -> None:
         self._pending[variables] += change
 
+    def effect(self, step: Vector, image: Vector) -> Vector:
+        return step @ self._H[self.basis]
+
     def coordinates(self, variables: Index) -> Array:
         return self.solve(self._entries(variables, self.basis).T, transposed=True)
 
@@ -197,6 +204,9 @@ class QRFactor(KKTFactor):
     def move(self, variables: Index, change: Vector, image: Vector | None) -> None:
         if image is not None:
             self.w = self.w + (self._Q[:, : len(image)] @ image)[self._features]
+
+    def effect(self, step: Vector, image: Vector) -> Vector:
+        return self._Z @ (self._Q[:, : len(image)] @ image)[self._features]
 
     def coordinates(self, variables: Index) -> Array:
         return self._Q[:, : len(self.basis)].T @ self._columns(variables)

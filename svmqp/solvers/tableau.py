@@ -43,7 +43,7 @@ class Tableau:
     dual: DualProblem
     coef: Vector
     residual: Vector
-    rank: int
+    factor: KKTFactor
     responses: Array
     least_pivots: Vector
 
@@ -58,18 +58,20 @@ class Tableau:
             factor.extend(np.array([nearest]))
         residual[factor.basis] = 0
         held = np.setdiff1d(np.arange(dual.size), factor.basis, assume_unique=True)
-        order, rank = np.concatenate([factor.basis, held]), len(factor.basis)
+        order = np.concatenate([factor.basis, held])
         least = LEAST_PIVOT * factor.resolution * factor.diagonal[order]
-        return cls(order, dual.part(order), coef[order], residual[order], rank, _responses(factor, held), least)
+        return cls(order, dual.part(order), coef[order], residual[order], factor, _responses(factor, held), least)
 
     def rates(self, linear: Vector) -> Vector:
-        """Of the outputs, if the linear terms change at these rates."""
-        dual, k = self.dual, self.rank
+        """Of the outputs, if the linear terms change at these rates. The factor keeps digits that `responses` lose."""
+        dual, k = self.dual, len(self.factor.basis)
         firsts = np.array([np.argmax(dual.group == group) for group in range(len(dual.totals))], np.intp)
         linear = linear - dual.by_variable(linear[firsts])  # b takes up a constant, and would leave its rounding
-        rates = -linear[:k] @ self.responses[:k]
-        rates[k:] += linear[k:]
-        return rates
+        if not k:
+            return linear
+        step, image = self.factor.newton(linear[:k], np.zeros(len(firsts)))
+        scores = self.factor.effect(step, image)[self.order]
+        return np.append(step, (scores - dual.by_variable(scores[firsts]) + linear)[k:])
 
     def follow(self, rates: Vector, leaving: Index, end: float, noise: tuple[float, float], pivots: int) -> Motion:
         """From the time 0 towards `end`, changing classes on the way, until it has made so many pivots.
@@ -81,7 +83,7 @@ class Tableau:
         dual, size = self.dual, len(self.coef)
         times, coefs = np.zeros(pivots + 2), np.empty((pivots + 2, size))
         terms = dual.low, dual.high, dual.group.astype(np.intp, copy=False), self.least_pivots
-        state = self.coef.copy(), self.residual.copy(), rates.copy(), np.arange(size) < self.rank
+        state = self.coef.copy(), self.residual.copy(), rates.copy(), np.arange(size) < len(self.factor.basis)
         history = np.empty((pivots + 2, size)), np.empty((pivots + 2, 2), np.intp)
         count = follow(self.responses, terms, state, history, leaving, end, *noise, times, coefs)
         return Motion(times[:count], coefs[:count])
