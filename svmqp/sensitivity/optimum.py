@@ -12,7 +12,7 @@ from svmqp.certificate.bounds import Bounds, compute_bounds
 from svmqp.dispatch.attempts import Clock, SolveOptions
 from svmqp.dispatch.driver import SolveJob, solve_many
 from svmqp.dispatch.polishing import polished
-from svmqp.dual.intercepts import midpoints
+from svmqp.dual.intercepts import midpoints, residuals_at_best_intercepts
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.errors import InvalidProblemError, UnsupportedError
@@ -88,8 +88,11 @@ class Optimum:
     @classmethod
     def polishing(cls, presolved: Presolved, coef: Vector, tol: float, clock: Clock) -> "Optimum":
         bounds = polished(compute_bounds(presolved, DualPoint(coef)), tol, clock.expired)
-        dual, coef = presolved.dual, bounds.point.coef
-        return cls(bounds, dual, coef, bounds.primal.residual.astype(float) + dual.ridge * coef)
+        dual, coef, w = presolved.dual, bounds.point.coef, bounds.point.w
+        # Not the certificate's own residuals: it may enlarge the model, to keep rounding out of the margin.
+        scores = dual.gram.matvec(dual.by_row(coef)) if w is None else dual.gram.features.scores(w)[0]
+        residual = residuals_at_best_intercepts(dual, scores[dual.rows] + dual.linear)
+        return cls(bounds, dual, coef, residual + dual.ridge * coef)
 
     @classmethod
     def of(cls, problem: Problem, solution: Solution, tol: float, clock: Clock) -> "Optimum":

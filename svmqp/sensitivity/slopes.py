@@ -55,7 +55,9 @@ class Slopes:
         is_kink = not is_exact
         if is_exact and has_left and not self._is_inside[self._limiting].all():
             left, is_exact_there = self._response(X, -linear)
-            is_kink = not is_exact_there or np.abs(right + left).max(initial=0) > self._negligible(np.append(direct, right))
+            is_kink = not is_exact_there or np.abs(right + left).max(initial=0) > self._negligible(
+                np.append(direct, right)
+            )
         if not is_exact and wrt == "epsilon":
             right, is_exact = self._beyond_jump(X)
         values = (direct + right) / unit

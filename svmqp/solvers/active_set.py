@@ -198,7 +198,10 @@ class ActiveSetSolver:
         dual = self.dual
         scores, rounding_error = dual.gram.matvec_with_error(dual.by_row(self.coef))
         own = dual.ridge * self.coef
-        self.scores, self.rounding_error = scores[dual.rows] + own, rounding_error[dual.rows] + 2 * EPS * np.abs(own)
+        # A free coefficient moves in steps of its own last bit, even if the other terms of its row cancel it.
+        grain = EPS * (np.abs(self.coef) * dual.magnitudes).max(where=self._free(), initial=0) * dual.magnitudes
+        self.scores = scores[dual.rows] + own
+        self.rounding_error = np.maximum(rounding_error[dual.rows], grain) + 2 * EPS * np.abs(own)
 
     def _factor(self, part: DualProblem) -> KKTFactor:
         return CholeskyFactor(part)

@@ -33,7 +33,12 @@ def _uses(stored, rows):
             return {"f": stored.decision_function(rows), "labels": stored.predict(rows), "b": stored.b}
         case Predictor():
             statuses = [str(verdict.status) for verdict in stored.certificates]
-            return {"f": stored.decision_function(rows), "labels": stored.predict(rows), "statuses": statuses}
+            uses = {"f": stored.decision_function(rows), "labels": stored.predict(rows), "statuses": statuses}
+            uses |= {} if stored.encoding is None else {"filled": stored.decision_function(np.nan * rows)}
+            return uses | ({} if stored.sigmoids is None else {"probabilities": stored.predict_proba(rows)})
+        case svmqp.ExactPath():
+            rows_moved = [event.row for event in stored.events]
+            return {"breakpoints": stored.breakpoints, "rows": rows_moved, "f": stored.at(2).decision_function(rows)}
         case BaseEstimator():
             return _of_estimator(stored, rows)
         case svmqp.Problem():
@@ -82,7 +87,11 @@ def _of_solution(solution, rows):
 def _of_estimator(estimator, rows):
     values = getattr(estimator, "decision_function", estimator.predict)(rows)
     objectives = [solution.objective for solution in estimator.solutions_]
-    uses = {"f": values, "labels": estimator.predict(rows), "coef": estimator.dual_coef_, "objectives": objectives}
+    uses = {"f": values, "labels": estimator.predict(rows), "objectives": objectives}
+    if not hasattr(estimator, "dual_coef_"):
+        return uses | {"coef": estimator.coef_}
+    uses |= {"coef": estimator.dual_coef_}
+    uses |= {"probabilities": estimator.predict_proba(rows)} if hasattr(estimator, "predict_proba") else {}
     last = estimator.solutions_[-1]
     uses |= {"training f": last.decision_values, "slack": last.slack, "vectors": estimator.support_vectors_}
     return uses | {"free": last.partition.free, "exact": last.partition.exact, "unique": last.alpha_is_unique()}

@@ -8,6 +8,7 @@ import pickle
 import sys
 import warnings
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ import svmqp
 from svmqp import RBF, Dual, Linear, Primal, SoftMargin, backends, estimators, qp, solve
 from svmqp.dispatch.startup import startup
 from svmqp.io import load_data
+from svmqp.models.encoding import Encoding
 from svmqp.testing import planted
 from tests.releases.observations import laplacian, observed
 from tests.releases.surface import surface
@@ -46,6 +48,7 @@ def problems():
         yield f"soft-{name}", SoftMargin(rows, LABELS, C=2, kernel=kernel), new
     yield "sparse", SoftMargin(sparse.csr_array(X), LABELS, weights=THREE, kernel=RBF(0.5)), NEW
     yield "squared", SoftMargin(X, LABELS, loss="squared_hinge", intercept=False), NEW
+    yield "edited", SoftMargin(X, LABELS, kernel=RBF(0.5)).drop_rows(0).add_rows(NEW, LABELS[:5]), NEW
     yield "hard", svmqp.HardMargin(X, LABELS), NEW
     yield "nu", svmqp.NuMargin(X, LABELS, nu=0.4, kernel=RBF(0.5)), NEW
     yield "one-class", svmqp.OneClass(X, nu=0.4, kernel=RBF(0.5)), NEW
@@ -73,6 +76,9 @@ def fitted_estimators():
     yield "nusvr", estimators.NuSVR().fit(X, TARGETS), NEW
     yield "oneclasssvm", estimators.OneClassSVM().fit(X), NEW
     yield "svccv", estimators.SVCCV(Cs=2, gammas=2, cv=2, standardize=True).fit(X, LABELS), NEW
+    yield "probability", estimators.SVC(probability=True, random_state=0).fit(X, THREE), NEW
+    yield "linearsvc", estimators.LinearSVC().fit(X, THREE), NEW
+    yield "linearsvr", estimators.LinearSVR().fit(X, TARGETS), NEW
     rows, three = MANY[:150], np.digitize(MANY[:150, 0] + MANY[:150, 1] / 2, [-0.7, 0.7])  # long enough to be packed
     yield "packed-three", estimators.SVC().fit(rows, three), NEW
     yield "packed-sparse-linear", estimators.SVC(kernel="linear").fit(sparse.csr_array(rows), three), NEW
@@ -104,6 +110,8 @@ def others():
         yield "error-NotSeparableError", error
         yield "witness", error.witness
     yield "dataset", load_data("iris")
+    yield "predictor-encoded", replace(estimators.SVC().fit(X, THREE).predictor_, encoding=Encoding((None,) * 3, X[0]))
+    yield "exact-path", svmqp.exact_path(SoftMargin(X, LABELS, kernel=RBF(0.5)), 0.1, 10)
     yield "planted", planted(12, 2, free=2, bound=2)
     comparison = svmqp.compare(SoftMargin(X, LABELS), ["native"])
     comparison._runs[["host", "worker"]] = ""

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import svmqp
 from svmqp import RBF, Linear, NuMargin, NuRegression, SoftMargin
 from svmqp.certificate.bounds import compute_bounds
 from svmqp.dual.intercepts import optimal_intercepts
@@ -61,3 +62,15 @@ def test_the_interval_of_b_holds_exactly_the_minimisers(rows, squared):
 def test_an_interval_is_unbounded_where_a_whole_group_is_on_its_bound():
     dual = replace(SoftMargin(np.eye(2), [0, 1])._presolve().dual, totals=np.array([1.0]))
     assert optimal_intercepts(dual, np.array([1.0, 2.0])).tolist() == [[-np.inf, -2.0]]
+
+
+def test_terms_of_one_row_that_cancel_are_polished():
+    problem = svmqp.EpsilonRegression(
+        [[0.0], [1], [1], [1]],
+        [0, 0, 1, -1],
+        C=10**0.0078125,
+        epsilon=0.375,
+        kernel=svmqp.RBF(0.5),
+        weights=[1, 3, 3, 1],
+    )
+    assert svmqp.solve(problem)._polished
