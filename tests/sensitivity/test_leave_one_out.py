@@ -13,9 +13,7 @@ EVERY = PROBLEMS | {
     "squared hinge": SoftMargin(X, Y, loss="squared_hinge", kernel=RBF(1)),
     "huber": svmqp.HuberRegression(X, TARGETS, delta=0.3),
     "hard margin": svmqp.HardMargin(X, Y, kernel=RBF(2)),
-    "a row with α = 0 ends b's interval": SoftMargin(
-        [[-9], [-1], [1], [1.2], [-30.0], [12]], [0, 0, 1, 0, 0, 1], C=0.01
-    ),
+    "a row with α = 0 ends b's interval": SoftMargin([[3], [4], [1], [0], [-2], [-5]], [1, 1, 0, 0, 0, 0], C=0.01),
 }
 
 
