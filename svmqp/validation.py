@@ -44,7 +44,11 @@ def as_rows(X: Any, *, copy: bool, name: str = "X") -> Data:
     names = column_names(X)
     rows: Data = X if sparse.issparse(X) else _numbers(X, name, names, copy)
     if rows.ndim != 2:
-        hint = " For a single feature use X.reshape(-1, 1)." if rows.size else " It has no rows."
+        hint = (
+            " For a single feature use X.reshape(-1, 1), and for one row X.reshape(1, -1)."
+            if rows.size
+            else " It has no rows."
+        )
         raise InvalidProblemError(f"{name} must be 2-D, rows × features, but its shape is {rows.shape}.{hint}")
     if rows.shape[1] > MOST_FEATURES:
         raise InvalidProblemError(f"{name} has {rows.shape[1]:,} features, and the limit is {MOST_FEATURES:,}.")
@@ -168,7 +172,8 @@ def as_labels(y: Any, n: int) -> tuple[Array, Array, Vector]:
 def as_number(value: Any, name: str, *, zero: bool = False, most: float = LARGEST) -> float:
     """A number above 0, or from 0 with `zero`, up to `most`."""
     if not isinstance(value, Real) or not (0 < float(value) <= most or (zero and value == 0)):
-        limit = f" and at most {most:g}" if most < LARGEST else ", finite" * math.isfinite(most)
+        is_vast = isinstance(value, Real) and most < float(value) < math.inf
+        limit = f" and at most {most:g}" if most < LARGEST or is_vast else ", finite" * math.isfinite(most)
         raise InvalidProblemError(
             f"{name} must be a {'non-negative' if zero else 'positive'}{limit} number, not {value!r}."
         )

@@ -17,7 +17,9 @@ WIDEST_MATRIX = 30  # classes; with more, only --json has it
 Scores = dict[str, Any]
 
 
-def scores_of(predictor: "Predictor", predictions: Array, y: Array, groups: Array | None) -> Scores:
+def scores_of(
+    predictor: "Predictor", predictions: Array, y: Array, groups: Array | None, weights: Array | None = None
+) -> Scores:
     """Empty, with a note that says why, if there are none."""
     if predictor.classes is None and y.dtype.kind == "U":
         note("warning: the labels are not all numbers, so there is no score")
@@ -33,9 +35,9 @@ def scores_of(predictor: "Predictor", predictions: Array, y: Array, groups: Arra
             return {}
         return {"pair_accuracy": correct / pairs, "correct": correct, "pairs": pairs, "rows": len(y)}
     if predictor.classes is None:
-        error = float(np.mean((predictions - y) ** 2))
-        r2 = 1 - error / float(y.var()) if y.var() > 0 else float("nan")
-        return {"mean_squared_error": error, "r2": r2, "rows": len(y)}
+        error = float(np.average((predictions - y) ** 2, weights=weights))
+        variance = float(np.average((y - np.average(y, weights=weights)) ** 2, weights=weights))
+        return {"mean_squared_error": error, "r2": 1 - error / variance if variance else float("nan"), "rows": len(y)}
     truth, guesses = _spelled(y), _spelled(predictions)
     unknown = set(truth) - set(_spelled(predictor.classes))
     if unknown and predictor.problem == "one-class":
@@ -45,11 +47,13 @@ def scores_of(predictor: "Predictor", predictions: Array, y: Array, groups: Arra
         note(
             f"warning: {len(unknown)} label(s) such as {min(unknown)!r} are no class of the model, and count as errors"
         )
-    correct = sum(label == guess for label, guess in zip(truth, guesses, strict=True))
-    return {"accuracy": correct / len(y), "correct": correct, "rows": len(y)}
+    hits = [label == guess for label, guess in zip(truth, guesses, strict=True)]
+    return {"accuracy": float(np.average(hits, weights=weights)), "correct": sum(hits), "rows": len(y)}
 
 
 def worded(scores: Scores) -> str:
+    if "accuracy" in scores and scores.get("weighted"):
+        return f"Accuracy = {100 * scores['accuracy']:g}% of the weight"
     if "accuracy" in scores:
         return f"Accuracy = {100 * scores['accuracy']:g}% ({scores['correct']}/{scores['rows']})"
     if "pair_accuracy" in scores:

@@ -75,5 +75,5 @@ def cross_validated(splits: Splits, spec: TrainingSpec, solver: Solver, predicto
     data, values = splits.data, np.array([spec.parameters[setting_of(spec.problem)]])
     (gamma,) = gammas_of([spec.gamma], spec, data.X, data.weights)
     (answers,) = splits.validation(values, solver).pooled(replace(spec, gamma=gamma), splits.folds)
-    scores = scores_of(predictor, answers.predict(data.X), np.asarray(data.y), splits.ranked_within)
-    return scores | {"folds": splits.count, "gap": answers.gap}
+    scores = scores_of(predictor, answers.predict(data.X), np.asarray(data.y), splits.ranked_within, data.weights)
+    return scores | {"folds": splits.count, "gap": answers.gap, "weighted": data.weights is not None}

@@ -98,6 +98,9 @@ class HeldOutClasses(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Data) -> Array:
         return self.tally.sums[1] if len(self.classes_) == 2 else self.tally.scores()
 
+    def predict_proba(self, X: Data) -> Array:
+        raise InvalidProblemError("This scoring needs probabilities, and the folds give labels and decision values.")
+
     def add(self, classes: Any, places: Index | slice, values: Vector) -> None:
         """f of the model for these two classes, which is positive for the second."""
         first, second = np.searchsorted(self.classes_, classes).tolist()

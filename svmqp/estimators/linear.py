@@ -218,7 +218,7 @@ class LinearSVC(ClassifierMixin, BaseLinear):
             is_own = labels.codes == code
             factors = np.where(is_own, labels.factors[code], labels.factors[0] if k == 2 else 1.0)
             sides = labels.classes[is_own.astype(np.intp)] if k == 2 else np.where(is_own, 1, -1)
-            settings: dict[str, Any] = {"C": self.C, "loss": self.loss, "weights": weights * factors}
+            settings: dict[str, Any] = {"C": as_number(self.C, "C"), "loss": self.loss, "weights": weights * factors}
             problems.append(SoftMargin(workspace, sides, intercept=False, **settings))
         self.coef_, b = self._solve(problems)
         self.classes_, self.intercept_ = labels.classes, b if self.fit_intercept else 0.0

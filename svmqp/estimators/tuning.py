@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedKFold, check_cv
 from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import with_init
-from svmqp.estimators.classifiers import BaseClassifier
+from svmqp.estimators.classifiers import WithProbabilities
 from svmqp.estimators.folds import Fold, Validation, folds_of, single_rows
 from svmqp.estimators.grid import Cs_of, Grid, gammas_of, search
 from svmqp.estimators.labels import Labels
@@ -18,7 +18,7 @@ from svmqp.estimators.spec import TrainingSpec
 
 
 @with_init
-class SVCCV(BaseClassifier):
+class SVCCV(WithProbabilities):
     """An `SVC` whose C and gamma are chosen by cross-validation, and which is then fitted to all the rows.
 
     Parameters
@@ -56,6 +56,8 @@ class SVCCV(BaseClassifier):
         The QP that the backend gets. "auto" is the dual if the backend takes it.
     verbose : bool, default False
         Show progress on standard error.
+    probability : bool, default False
+        Give the refitted model `predict_proba`. `scoring` cannot use it.
     class_weight : dict or "balanced", optional
         A factor on the weights of each class's rows. "balanced" gives every class the same total.
     decision_function_shape : {"ovr", "ovo"}, default "ovr"
@@ -133,6 +135,7 @@ class SVCCV(BaseClassifier):
     backend: Any = "auto"
     form: str = "auto"
     verbose: bool = False
+    probability: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score the grid, and fit the best cell. Of equal scores the smallest C wins, and then the smallest gamma.
@@ -175,6 +178,8 @@ class SVCCV(BaseClassifier):
         Cs, gammas, solver = Cs_of(self.Cs), gammas_of(self.gammas, spec, X, weights), self._solver()
         validation = Validation(X, y, weights, "C", Cs, solver, self._scorer(), self.break_ties)
         is_loo = isinstance(self.cv, str) and self.cv == "loo"
+        if is_loo and groups is not None:
+            raise InvalidProblemError('cv="loo" leaves out rows, not groups. For those use cv=LeaveOneGroupOut().')
         folds = (
             single_rows(spec, solver, y, weights, self.class_weight) if is_loo else self._folds(X, y, weights, groups)
         )

@@ -153,3 +153,12 @@ def test_the_version(svmqp):
 def test_labels_that_look_alike_get_a_warning(svmqp, other):
     Path("alike.csv").write_text(f"x,label\n1,café\n2,tea\n3,{other}\n4,tea\n5,café\n", "utf-8")
     assert "each spelling is a class of its own" in svmqp("fit alike.csv").err
+
+
+@pytest.mark.parametrize(("problem", "score"), [("c-svc", "accuracy"), ("epsilon-svr", "r2")])
+def test_fit_and_tune_both_weigh_the_held_out_rows(svmqp, problem, score):
+    pd.DataFrame({"x": X[:, 0], "w": np.arange(36) % 4, "label": (KINDS == "a") * 1}).to_csv("w.csv", index=False)
+    flags = f"w.csv --problem {problem} --weights w -C 1 --gamma 1 --json"
+    assert svmqp(f"fit {flags} --cv loo").json["cv"][score] == pytest.approx(
+        svmqp(f"tune {flags} --folds loo").json["score"]
+    )

@@ -98,3 +98,14 @@ def test_uncertified_folds_are_reported():
 def test_a_bad_setting_is_named(settings, cause):
     with pytest.raises(InvalidProblemError, match=cause):
         SVCCV(**settings).fit(WINE, GRAPE)
+
+
+def test_the_refit_has_probabilities_and_the_folds_have_none():
+    rows, labels = np.arange(30.0)[:, None], np.arange(30) % 7 > 2
+    search = SVCCV(Cs=[2], gammas=[1], cv=3, probability=True, random_state=0).fit(rows, labels)
+    alone = SVC(C=2, gamma=1, probability=True, random_state=0).fit(rows, labels)
+    np.testing.assert_allclose(search.predict_proba(rows), alone.predict_proba(rows))
+    with pytest.raises(ValueError, match="needs probabilities"):
+        SVCCV(Cs=1, gammas=1, scoring="neg_log_loss").fit(rows, labels)
+    with pytest.raises(ValueError, match="LeaveOneGroupOut"):
+        SVCCV(cv="loo").fit(rows, labels, groups=np.arange(30) // 2)
