@@ -26,7 +26,9 @@ def released(release, part):
 
 
 def accepts_every_call(new, old):
-    """Each old parameter keeps its place, kind and default, and each new one may be left out."""
+    """Each old parameter keeps its place, its kind and any default, and each new one may be left out."""
+    required = {name for name, _, default in old if default is None}
+    new = [[name, kind, None if name in required else default] for name, kind, default in new]
     positional = [parameter for parameter in old if parameter[1].startswith("POSITIONAL")]
     added = [parameter for parameter in new if parameter not in old]
     optional = all(default is not None or kind.startswith("VAR") for _, kind, default in added)
