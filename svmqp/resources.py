@@ -149,9 +149,14 @@ def share(work: Callable[[T], None], jobs: Sequence[T]) -> None:
         future.result()
 
 
+def limits_of_each(workers: int) -> tuple[float, int]:
+    """The memory and the threads of each of so many jobs that run at once."""
+    return memory_budget() / workers, max(thread_count() // workers, 1)
+
+
 def side_by_side(work: Callable[[int], T], count: int, workers: int) -> list[T]:
     """work(0), work(1), ... for long jobs, which divide the limits. If one raises, the time of the others is up."""
-    memory, threads = memory_budget() / workers, max(thread_count() // workers, 1)
+    memory, threads = limits_of_each(workers)
     found, abandoned = dict[int, T](), threading.Event()
 
     def run(place: int) -> None:

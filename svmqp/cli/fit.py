@@ -97,10 +97,9 @@ def _draw(path: Path, result: "TrainingResult", data: "Dataset") -> None:
         note(f"note: the picture shows the first {DRAWN_PAIRS} of {len(result.solutions)} pairs of classes")
     columns = 2 if has_boundary(solutions[0]) else 1
     y = np.ones(data.X.shape[0]) if data.y is None else data.y
-    names = (data.feature_names if data.X.shape[1] == len(data.feature_names or ()) else None) or (
-        "feature 1",
-        "feature 2",
-    )[: data.X.shape[1]]
+    names = data.feature_names or ()
+    if len(names) != data.X.shape[1]:  # there are none, or categories have made more features
+        names = ("feature 1", "feature 2")[: data.X.shape[1]]
     with files.picture(path, columns * PANEL[0] + LEGEND, len(solutions) * PANEL[1]) as figure:
         for solution, panels in zip(solutions, figure.subplots(len(solutions), columns, squeeze=False), strict=True):
             rows = np.isin(y, np.asarray(solution.classes)) if len(solutions) > 1 else np.ones(len(y), bool)

@@ -86,11 +86,10 @@ def _aligned(column: Array, skipped: tuple[int, ...]) -> list[Any]:
 
 def _print_lines(columns: list[list[Any]], mark: str) -> None:
     labels, *more = columns
-    rows = (
+    answered = [
         [label_text(label), *(repr(value) for part in parts for value in (part if isinstance(part, list) else [part]))]
         for label, *parts in zip(labels, *more, strict=True)
         if label is not None
-    )
-    answered = list(rows)
+    ]
     lines, gap = map("\t".join, answered), "\t".join([mark] * len(answered[0]))
     print("\n".join(gap if label is None else next(lines) for label in labels), flush=True)

@@ -1,7 +1,6 @@
 """`LinearSVC` and `LinearSVR`: LIBLINEAR's problems, in which the intercept is the weight of a constant feature."""
 
 import math
-import time
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -14,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmqp.arrays import Array, Data, Vector, dense
+from svmqp.dispatch.attempts import Clock
 from svmqp.dispatch.driver import solve_many
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
@@ -23,7 +23,7 @@ from svmqp.estimators.solved import SharedRows
 from svmqp.estimators.solver import Solver, warn_once
 from svmqp.kernels import Linear
 from svmqp.models.model import Model
-from svmqp.models.multiclass import OneAgainstOne
+from svmqp.models.multiclass import OneAgainstOne, pair_ends
 from svmqp.models.predictor import Predictor, Verdict
 from svmqp.problems import EpsilonRegression, Loss, Problem, RegularizedRisk, SoftMargin
 from svmqp.resources import side_by_side, thread_count
@@ -64,12 +64,11 @@ class BaseLinear(BaseEstimator):
         solver = Solver(
             tol=self.tol, time_limit=self.time_limit, max_iter=int(self.max_iter), progress=bool(self.verbose)
         )
-        X, count, began = problems[0].X, len(problems), time.perf_counter()
+        X, count, clock = problems[0].X, len(problems), Clock(self.time_limit)
         workers = 1 if self.verbose or X.size < LARGE else min(thread_count(), count)
 
         def solve(place: int) -> Solution:
-            left = math.inf if self.time_limit is None else max(self.time_limit - (time.perf_counter() - began), 0)
-            seconds = None if self.time_limit is None else left / math.ceil((count - place) / workers)
+            seconds = None if self.time_limit is None else clock.left() / math.ceil((count - place) / workers)
             job = solver.job(problems[place], time_limit=seconds, polishes_certified=X.size < LARGE)
             return SharedRows.bare_one(X, next(solve_many([job], "auto")))
 
@@ -293,7 +292,7 @@ class LinearSVC(ClassifierMixin, BaseLinear):
         k = len(self.classes_)
         if k == 2:
             return replace(super()._model(w, b)[0], classes=self.classes_), "c-svc"
-        coef, (first, second) = np.where(np.arange(k - 1)[:, None] < np.arange(k), -1.0, 1.0), np.triu_indices(k, 1)
+        coef, (first, second) = np.where(np.arange(k - 1)[:, None] < np.arange(k), -1.0, 1.0), pair_ends(k)
         ones = np.ones(k, np.intp)
         model = OneAgainstOne(
             Linear(), w.shape[1], self.classes_, ones, np.arange(k), w, coef, b[first] - b[second], False

@@ -14,7 +14,7 @@ from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.formulations import Dual, Primal
 from svmqp.kernels import Kernel
 from svmqp.problems import Problem
-from svmqp.resources import limits, memory_budget, thread_count
+from svmqp.resources import limits, limits_of_each
 from svmqp.solution import Solution
 from svmqp.validation import as_number
 
@@ -68,8 +68,7 @@ class Solver:
         """The results in order, through joblib. Jobs that run at once divide the threads and the memory budget."""
         from joblib import Parallel, delayed
 
-        workers = self.workers(len(jobs))
-        shares = memory_budget() / workers, max(1, thread_count() // workers)
+        shares = limits_of_each(self.workers(len(jobs)))
         results = Parallel(self.n_jobs, return_as="generator")(delayed(_within)(*shares, job) for job in jobs)
         return list(self.shown(results, len(jobs), activity))
 

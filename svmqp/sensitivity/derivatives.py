@@ -7,12 +7,11 @@ import numpy as np
 
 from svmqp.arrays import Array
 from svmqp.dispatch.advice import concern
-from svmqp.dispatch.attempts import Clock, SolveOptions
 from svmqp.dispatch.progress import progress_line
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.problems import Problem
 from svmqp.resources import over_budget
-from svmqp.sensitivity.optimum import refusal, require_weighted_rows, solved
+from svmqp.sensitivity.optimum import checked_clock, refusal, require_weighted_rows, solved
 from svmqp.sensitivity.slopes import Slopes
 from svmqp.validation import as_rows, in_column_order
 
@@ -66,7 +65,7 @@ def derivative(
     shape = (rows.shape[0], n) if wrt == "weights" else (rows.shape[0],)
     if reason := over_budget(np.prod(shape, dtype=float)):
         raise refusal(problem, "derivative", f"for {shape[0]:,} rows of X {reason}. Pass fewer at a time")
-    clock = Clock(SolveOptions(tol, time_limit=time_limit).time_limit)
+    clock = checked_clock(tol, time_limit)
     with progress_line(progress) as show, np.errstate(all="ignore"):
         show("solving")
         solution = solved(problem, tol, clock)

@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from svmqp.arrays import Index, Vector
-from svmqp.dispatch.attempts import Clock, SolveOptions
+from svmqp.dispatch.attempts import Clock
 from svmqp.dispatch.progress import progress_line
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.problems import HardMargin, Problem, SoftMargin
 from svmqp.resources import batch_size, serial_blas, share
-from svmqp.sensitivity.optimum import Optimum, most_followed, require_weighted_rows, solved
+from svmqp.sensitivity.optimum import Optimum, checked_clock, most_followed, require_weighted_rows, solved
 from svmqp.solution import Solution
 from svmqp.solvers.tableau import Tableau
 
@@ -59,7 +59,7 @@ def leave_one_out(
         If the time ran out, or a solve is not `optimal`.
     """
     require_weighted_rows(problem, "leave_one_out")
-    clock = Clock(SolveOptions(tol, time_limit=time_limit).time_limit)
+    clock = checked_clock(tol, time_limit)
     with progress_line(progress) as show:
         found = LeftOut.of(problem, tol, clock, show)
     if missing := int(np.isnan(found.values).sum()):
@@ -111,7 +111,7 @@ class LeftOut:
     @cached_property
     def _owners(self) -> Index:
         """The training row of each term."""
-        return self._optimum.bounds.primal.presolved.rows
+        return self._optimum.presolved.rows
 
     def _fill(self, show: Callable[[str], None]) -> None:
         optimum, values = self._optimum, self.values
@@ -137,9 +137,9 @@ class LeftOut:
         optimum = self._optimum
         dual, coef, matters = optimum.dual, optimum.coef, optimum.coef != 0
         if len(dual.totals):
-            inside = np.minimum(coef - dual.low, dual.high - coef) > 4 * optimum.noise[1]
-            matters[np.where(inside | (coef < dual.high - 4 * optimum.noise[1]), optimum.residual, np.inf).argmin()] = 1
-            matters[np.where(inside | (coef > dual.low + 4 * optimum.noise[1]), optimum.residual, -np.inf).argmax()] = 1
+            near = 4 * optimum.noise[1]
+            matters[np.where(coef < dual.high - near, optimum.residual, np.inf).argmin()] = True
+            matters[np.where(coef > dual.low + near, optimum.residual, -np.inf).argmax()] = True
         return np.unique(self._owners[matters])
 
     def _follow(self, rows: Index, near: Index, show: Callable[[str], None]) -> None:
@@ -172,7 +172,7 @@ class LeftOut:
         own = moved[is_out.argmax(axis=1)]
         values = residuals[np.arange(len(rows)), own] + shifts.sum(axis=1) - dual.linear[own]
         good = holds & arrived & np.isfinite(values)
-        self.values[rows[good]] = values[good] + optimum.bounds.primal.presolved.target_offset
+        self.values[rows[good]] = values[good] + optimum.presolved.target_offset
 
     def _solve(self, row: int) -> None:
         weights = self.problem.weights.copy()

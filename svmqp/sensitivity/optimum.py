@@ -63,6 +63,11 @@ def require_room(problem: Problem, call: str, terms: int) -> None:
         raise refusal(problem, call, f"{terms:,} rows are on or near the margin, and the limit is {MOST_FOLLOWED:,}")
 
 
+def checked_clock(tol: float, time_limit: float | None) -> Clock:
+    """It starts now. Both arguments are checked as `solve` checks them."""
+    return Clock(SolveOptions(tol, time_limit=time_limit).time_limit)
+
+
 def solved(problem: Problem, tol: float, clock: Clock, **start: Any) -> Solution:
     left = clock.left()
     job = SolveJob(problem, SolveOptions(tol, time_limit=left if math.isfinite(left) else None), **start)
@@ -98,6 +103,10 @@ class Optimum:
     def of(cls, problem: Problem, solution: Solution, tol: float, clock: Clock) -> "Optimum":
         presolved = problem._presolve()
         return cls.polishing(presolved, solution._coefficients[presolved.used], tol, clock)
+
+    @property
+    def presolved(self) -> Presolved:
+        return self.bounds.primal.presolved
 
     @cached_property
     def is_free(self) -> Array:

@@ -10,7 +10,7 @@ from svmqp.arrays import Vector, frozen
 from svmqp.certificate.bounds import compute_bounds
 from svmqp.dispatch.advice import warn_about
 from svmqp.dispatch.assembly import assemble, certificate_of
-from svmqp.dispatch.attempts import Clock, SolveOptions
+from svmqp.dispatch.attempts import Clock
 from svmqp.dispatch.polishing import polished
 from svmqp.dispatch.progress import progress_line
 from svmqp.dual.problem import DualPoint
@@ -19,7 +19,7 @@ from svmqp.problems import Problem
 from svmqp.resources import over_budget, serial_blas
 from svmqp.sensitivity.events import CLASSES, Event, RowClasses
 from svmqp.sensitivity.legs import Leg, Walk, coefficients
-from svmqp.sensitivity.optimum import refusal, require_plain, solved
+from svmqp.sensitivity.optimum import checked_clock, refusal, require_plain, solved
 from svmqp.solution import Interval, Run, Solution
 from svmqp.status import Status
 from svmqp.validation import as_number
@@ -153,7 +153,7 @@ def exact_path(
     C_min, C_max = as_number(C_min, "C_min"), as_number(C_max, "C_max")
     if C_max < C_min:
         raise InvalidProblemError(f"C_max must be at least C_min, but they are {C_max:g} and {C_min:g}.")
-    clock, legs, stored = Clock(SolveOptions(tol, time_limit=time_limit).time_limit), list[Leg](), 0
+    clock, legs, stored = checked_clock(tol, time_limit), list[Leg](), 0
     with progress_line(progress) as show, serial_blas, np.errstate(all="ignore"):
         walk = Walk(problem.replace(C=C_min), tol, clock)
         for leg in walk.legs(C_min, C_max):
@@ -163,12 +163,22 @@ def exact_path(
             show(f"following the path, at C = {leg.Cs[-1]:.3g} of {C_max:g}")
         events, counts = RowClasses(walk.first).events(legs)
     reached, unresolved = float(legs[-1].Cs[-1]) if legs else C_min, _unresolved(legs)
-    status, concern = _verdict(legs and reached == C_max, reached, unresolved, walk.gap, tol)
+    status, concern = _verdict(bool(legs) and reached == C_max, reached, unresolved, walk.gap, tol)
     if concern:
         warnings.warn(concern, NotCertifiedWarning, stacklevel=2)
     breakpoints = frozen(np.unique([event.C for event in events]))
-    private = {"_problem": problem, "_tol": tol, "_legs": legs, "_first_counts": counts}
-    return ExactPath(breakpoints, events, status, C_min, reached, unresolved, **private)  # type: ignore[arg-type]
+    return ExactPath(
+        breakpoints,
+        events,
+        status,
+        C_min,
+        reached,
+        unresolved,
+        _problem=problem,
+        _tol=tol,
+        _legs=legs,
+        _first_counts=counts,
+    )
 
 
 def _require_linear_path(problem: Problem) -> None:
@@ -191,7 +201,7 @@ def _unresolved(legs: list[Leg]) -> list[Interval]:
     return [span for span in spans if span.high > span.low * (1 + WIDEST_LEAP)]
 
 
-def _verdict(is_whole: object, end: float, unresolved: list[Interval], gap: float, tol: float) -> tuple[Status, str]:
+def _verdict(is_whole: bool, end: float, unresolved: list[Interval], gap: float, tol: float) -> tuple[Status, str]:
     if not is_whole:
         return Status.TIME_LIMIT, f"The path ends at C = {end:.6g}, where the time ran out. Raise time_limit."
     if unresolved:

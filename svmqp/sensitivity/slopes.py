@@ -12,7 +12,6 @@ import numpy as np
 from svmqp.arrays import Array, Data, Index, Vector, dense
 from svmqp.dispatch.attempts import Clock
 from svmqp.dual.intercepts import midpoints
-from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.engine.evaluate import kernel_minus_one
 from svmqp.engine.rows import shifted
@@ -77,7 +76,7 @@ class Slopes:
         """For a step of the setting: its length, the change of f if c stayed, and that of the limiting linear terms."""
         terms, dual = self._limiting, self.optimum.dual
         if wrt == "C":  # in units of C the bounds stand still, and the linear terms and the ridge shrink
-            values = self.solution.decision_function(X) - self._presolved.target_offset
+            values = self.solution.decision_function(X) - self.optimum.presolved.target_offset
             return self.problem._C, values, -(dual.linear + dual.ridge * self.optimum.coef)[terms]
         if wrt == "gamma":
             gamma = self.problem.kernel._formula.gamma
@@ -95,14 +94,13 @@ class Slopes:
     def by_weights(self, X: Data) -> tuple[Array, Warning | None]:
         """A row's weight scales the pull c·φ(x) of its loss. The free rows take up what they can of that."""
         self._check_clock()
-        dual, free = self.optimum.dual, np.flatnonzero(self._is_inside)
         pulls, values = self._pulls(), np.zeros((X.shape[0], self.problem.X.shape[0]))
         pulling = np.flatnonzero(pulls)
         for first in range(0, len(pulling), BLOCK):
             self._check_clock()
             rows = pulling[first : first + BLOCK]
-            values[:, rows] = self._unit_responses(X, free, rows) * pulls[rows]
-        if len(dual.totals) and not len(free):
+            values[:, rows] = self._unit_responses(X, rows) * pulls[rows]
+        if len(self.optimum.dual.totals) and not self._is_inside.any():
             return values, DegenerateWarning(
                 "No α is free, so b is an interval and jumps to one of its ends as a weight moves. This is the "
                 "derivative from neither side: it keeps the present classes of α, and b at the midpoint."
@@ -113,10 +111,6 @@ class Slopes:
                 "side on which they keep their class."
             )
         return values, None
-
-    @property
-    def _presolved(self) -> Presolved:
-        return self.optimum.bounds.primal.presolved
 
     @cached_property
     def _ways(self) -> tuple[Array, Array]:
@@ -159,7 +153,7 @@ class Slopes:
 
     def _changing(self) -> str:
         held = self._limiting[~self._is_inside[self._limiting]]
-        rows = np.unique(self._presolved.rows[held if len(held) else self._limiting])
+        rows = np.unique(self.optimum.presolved.rows[held if len(held) else self._limiting])
         return f"the row(s) {listed(rows.tolist(), SHOWN)} are about to change class"
 
     def _negligible(self, rates: Vector) -> float:
@@ -185,7 +179,7 @@ class Slopes:
             if point.w is not None:
                 return self._features(rows) @ point.w
             return in_batches(
-                lambda some: self._kernel(some, self._presolved.rows[moving]) @ point.coef, rows, 4 * len(moving)
+                lambda some: self._kernel(some, self.optimum.presolved.rows[moving]) @ point.coef, rows, 4 * len(moving)
             )
 
         residual = scores(self._training_rows(terms)) + linear + dual.ridge[terms] * rates
@@ -198,7 +192,7 @@ class Slopes:
 
     def _pulls(self) -> Vector:
         """Each row's coefficient for a unit of weight. A free row of a linear loss absorbs its own, so it gets 0."""
-        problem, dual, presolved = self.problem, self.optimum.dual, self._presolved
+        problem, dual, presolved = self.problem, self.optimum.dual, self.optimum.presolved
         weights = np.where(problem.weights > 0, problem.weights, 1.0)
         pulls = presolved.by_row(self.optimum.coef) / weights
         pulls[presolved.rows[self._is_inside & (dual.ridge == 0)]] = 0
@@ -209,11 +203,11 @@ class Slopes:
             pulls = np.where(problem.weights > 0, pulls, np.bincount(unit.rows, coef, len(weights)))
         return pulls
 
-    def _unit_responses(self, X: Data, free: Index, rows: Index) -> Array:
+    def _unit_responses(self, X: Data, rows: Index) -> Array:
         """len(X) × rows: the rate of f for a unit coefficient on each of these training rows."""
-        dual, presolved = self.optimum.dual, self._presolved
-        basis, rates = free[:0], np.zeros((0, len(rows)))
-        if len(free):
+        dual, presolved = self.optimum.dual, self.optimum.presolved
+        basis, rates = np.empty(0, np.intp), np.zeros((0, len(rows)))
+        if self._is_inside.any():
             free = self._independent[self._is_inside[self._independent]]
             require_room(self.problem, "derivative", len(free) + min(len(rows), 8))
             ridge = np.append(dual.ridge[free], np.zeros(len(rows)))
@@ -234,7 +228,7 @@ class Slopes:
         return values
 
     def _training_rows(self, terms: Index) -> Data:
-        return self.problem.X[self._presolved.rows[terms]]
+        return self.problem.X[self.optimum.presolved.rows[terms]]
 
     def _features(self, X: Data) -> Data:
         return shifted(explicit_features(self.problem.kernel, X), self.optimum.dual.gram.features.centre)
@@ -247,13 +241,13 @@ class Slopes:
         if kernel._takes_gram:
             return dense(X[:, rows])
         if gram.features is not None:
-            return dense(self._features(X) @ gram.features.Z[self._presolved.workspace.index[rows]].T)
+            return dense(self._features(X) @ gram.features.Z[self.optimum.presolved.workspace.index[rows]].T)
         evaluate = kernel._matrix if getattr(gram, "anchor", None) is None else partial(kernel_minus_one, kernel)
         return evaluate(X, self.problem.X[rows])
 
     def _by_gamma(self, X: Data) -> Vector:
         """∂/∂γ of Σ c·K(x, ·), with c held."""
-        coef = self._presolved.by_row(self.optimum.coef)
+        coef = self.optimum.presolved.by_row(self.optimum.coef)
         support = np.flatnonzero(coef)
         if not (len(support) and X.shape[0]):
             return np.zeros(X.shape[0])

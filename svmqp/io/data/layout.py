@@ -46,7 +46,7 @@ class TableLayout:
 
 def layout_of_text(text: str, request: ColumnOptions) -> TableLayout:
     layout = _layout(_rows(text), request, text)
-    if request.trained is None or not (request.skip_missing or request.trained.encoding):
+    if not _expects_gaps(request):
         return layout
     lines = {number for number, line in enumerate(_lines(text), start=1) if ONLY_SEPARATORS.fullmatch(line)}
     return replace(layout, rows=_with_empty_rows(layout, lines.__contains__))
@@ -62,9 +62,13 @@ def layout_of_cells(rows: list[Row], request: ColumnOptions) -> TableLayout:
     padded = [Row(row.line, [*row.cells, *[""] * (width - len(row.cells))][left:]) for row in rows]
     text = "\n".join("\t".join(row.cells) for row in padded)
     layout = _layout((row for row in padded if row.filled), request, text)
-    if request.trained is None or not (request.skip_missing or request.trained.encoding):
+    if not _expects_gaps(request):
         return layout
     return replace(layout, rows=_with_empty_rows(layout, lambda line: True))
+
+
+def _expects_gaps(request: ColumnOptions) -> bool:
+    return request.trained is not None and bool(request.skip_missing or request.trained.encoding)
 
 
 def _is_wide(row: Row) -> bool:
