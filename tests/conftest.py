@@ -1,4 +1,5 @@
 import os
+import signal
 
 from hypothesis import HealthCheck, settings
 
@@ -8,6 +9,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 from svmqp.dispatch.startup import startup
 
 startup.skip()  # or a test's route would depend on the tests before it
+
+# A shell's background job ignores Ctrl-C, as would its children, and the tests that send it would wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("local", deadline=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("seeded", settings.get_profile("local"), derandomize=True, database=None)

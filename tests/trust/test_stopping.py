@@ -33,10 +33,9 @@ def test_time_limit_holds_with_many_classes():
 @pytest.mark.parametrize("backend", ["cvxpy:osqp", "cvxpy:scs"])
 def test_ctrl_c_raises_keyboard_interrupt(backend):
     code = f"""
-        import signal, sys
+        import sys
         from sklearn.datasets import load_breast_cancer
         from svmqp import SoftMargin, solve
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         solve(SoftMargin([[0], [1]], [0, 1]), {backend!r})
         problem = SoftMargin(*load_breast_cancer(return_X_y=True), C=1e6)
         try:
