@@ -34,7 +34,10 @@ def gap_floor(primal: PrimalPoint, coef: Vector) -> float:
     if not _vanishes(presolved, without_dust(coef)) and not _vanishes(presolved, coef):
         return 0.0
     lengths = np.sqrt(np.abs(presolved.workspace.gram(False).diagonal))[presolved.dual.rows]
-    return max(FLOOR_SHARE * float((np.abs(coef) @ lengths) ** 2), math.sqrt(TINY))
+    size = np.abs(coef) @ lengths
+    if not size:  # the support rows are the origin, which has no size
+        size = np.abs(coef).sum() * lengths.max()
+    return max(FLOOR_SHARE * float(size**2), math.sqrt(TINY))
 
 
 def is_negligible(primal: PrimalPoint, normal: WeightVector) -> bool:

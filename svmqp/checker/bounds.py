@@ -131,8 +131,15 @@ def gap_floor(problem: Statement, model: Function, multipliers: Multipliers) -> 
     with ctx.workprec(PRECISIONS[1]):
         if model.b or moved > exact(1e-10) * problem.total or not _vanishes(problem, coef):
             return 0.0
-        length = sum(abs(c) * abs(problem.points.scores([i], {i: arb(1)})[0]).upper().sqrt() for i, c in coef.items())
-        return max(FLOOR_SHARE * float(length * length), 1.5e-154)
+        size = sum(abs(c) * _length(problem.points, i) for i, c in coef.items())
+        if not size:  # the support rows are the origin, which has no size
+            longest = max(_length(problem.points, i) for i, weight in enumerate(problem.weights) if weight)
+            size = sum(map(abs, coef.values())) * longest
+        return max(FLOOR_SHARE * (size * size), 1.5e-154)
+
+
+def _length(points: Points, i: int) -> float:
+    return float(abs(points.scores([i], {i: arb(1)})[0]).upper().sqrt())
 
 
 def rounded_up(compute: Callable[[], arb]) -> float:

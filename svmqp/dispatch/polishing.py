@@ -23,6 +23,8 @@ def polished(raw: Bounds, tol: float, expired: Callable[[], bool]) -> Bounds:
         return raw
     limit = WorkLimit(WORK_IF_CERTIFIED if raw.gap <= tol else WORK_IF_UNCERTIFIED, expired)
     best = _better(raw, _finished(presolved, raw.point, limit, tol), tol)
+    if best.gap > tol and presolved.dual.is_homogeneous:
+        best = _swept(best, tol)
     workspace = presolved.workspace
     can_move = workspace.is_explicit and presolved.dual.is_balanced and presolved.stated._functionals is None
     if best.gap > tol * 1e-3 and can_move and limit.allows(0):
@@ -47,6 +49,21 @@ def _finished(presolved: Presolved, start: DualPoint, limit: WorkLimit, tol: flo
     if end.exact and moved <= REPAIR_TOLERANCE * np.abs(end.coef).max():
         return replace(bounds, point=end)
     return replace(bounds, point=replace(bounds.point, exact=False))
+
+
+def _swept(bounds: Bounds, tol: float) -> Bounds:
+    """With the variables that are free by rounding alone on their bounds, if that shows the optimum to be w = 0.
+
+    Where the support lies at the origin, the w of such a variable is all of w, and so the active-set finish keeps it.
+    """
+    presolved, coef = bounds.primal.presolved, bounds.point.coef
+    dual = presolved.dual
+    nearest = np.where(coef - dual.low < dual.high - coef, dual.low, dual.high)
+    snapped = np.where(np.abs(coef - nearest) <= SNAP * np.abs(coef).max(), nearest, coef)
+    if np.array_equal(snapped, coef):
+        return bounds
+    swept = compute_bounds(presolved, DualPoint(snapped, exact=bounds.point.exact))
+    return swept if swept.degenerate and swept.gap <= tol else bounds
 
 
 def _cancelled_exactly(presolved: Presolved, coef: Vector) -> Vector:

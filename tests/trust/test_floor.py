@@ -6,6 +6,7 @@ import pytest
 from svmqp import (
     RBF,
     DegenerateWarning,
+    Dual,
     EpsilonRegression,
     Linear,
     NotCertifiedWarning,
@@ -101,3 +102,31 @@ def test_a_given_w_of_zero_keeps_no_multipliers_in_its_model():
     X = np.random.default_rng(0).normal(size=(40, 2))
     audit = certify(NuMargin(X, np.resize([1, -1], 40), nu=0.2), w=np.zeros(2), b=0.0)
     assert audit.status == "optimal" and not len(audit.model.coef)
+
+
+@pytest.mark.parametrize(
+    "backend, form", [("native", Dual), ("scipy", Dual), ("scipy", Primal), ("cvxopt", Dual), ("cvxopt", Primal)]
+)
+@pytest.mark.parametrize(
+    "problem",
+    [
+        NuMargin([[3], [1], [3]], [-1, 1, 1], nu=2 / 3),
+        OneClass([[0], [1]], nu=0.5, kernel=Linear()),
+        OneClass([[0, 0], [2, -1], [0, 4], [3, 4], [0, 0]], nu=0.4, kernel=Linear()),
+        OneClass([[0, 0], [-3, -3], [2, 4], [4, 2], [0, 0]], nu=0.4, kernel=Polynomial(2, 0.25, 0)),
+    ],
+    ids=repr,
+)
+def test_rows_at_one_point_that_take_exactly_all_of_nu_are_optimal(problem, backend, form):
+    solution = solve(form(problem), backend)
+    assert solution.status == "optimal" and solution.objective == 0 and verify(problem, solution).holds
+    assert list(solution.partition.bound) == [i for i, row in enumerate(problem.X) if (row == problem.X[0]).all()]
+    assert not len(solution.partition.free)
+
+
+@pytest.mark.parametrize("excess", [1e-3, 1e-9, 1e-12])
+def test_w_is_not_zero_once_nu_needs_more_than_the_rows_at_the_origin(excess):
+    problem = OneClass([[0], [1]], nu=0.5 + excess, kernel=Linear())
+    assert not optimal(lambda: certify(problem, w=[0], b=0))
+    if solution := optimal(lambda: solve(problem)):
+        assert solution.objective == pytest.approx(-2 * excess**2, rel=1e-3, abs=0)
