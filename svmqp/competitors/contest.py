@@ -11,7 +11,7 @@ import numpy as np
 
 from svmqp.arrays import dense
 from svmqp.competitors.protocol import Answer, Competitor, CompetitorControl, why_not_by_rows
-from svmqp.dispatch.attempts import ATTEMPTS, TIGHTEST_TOL, Clock, SolveOptions, tightened
+from svmqp.dispatch.attempts import ATTEMPTS, STRONGEST_TIGHTENING, TIGHTEST_TOL, Clock, SolveOptions, tightening
 from svmqp.dispatch.auditing import audit
 from svmqp.dispatch.reference import Reference
 from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
@@ -51,18 +51,22 @@ class Contest:
         self._clock = Clock(self._options.time_limit)
         tol = solver_tol = self._options.tol
         answer, best, heeds_tol = self._attempt(solver_tol, start)
+        repeated = False
         for _ in range(ATTEMPTS - 1 if self._options.retries and heeds_tol else 0):
             gap = best.solution.certificate.gap
             if gap <= tol or self._limit() or solver_tol <= TIGHTEST_TOL or not self._problem.kernel.convex:
                 break
-            solver_tol = tightened(solver_tol, tol, gap)
+            factor = STRONGEST_TIGHTENING if repeated else tightening(tol, gap)
+            solver_tol = max(solver_tol * factor, TIGHTEST_TOL)
             try:
                 answer, last, _ = self._attempt(solver_tol, answer)
             except (BackendError, ChildProcessError, TimeoutError):
                 break
-            if not last.solution.certificate.gap < gap:
+            repeated = last.solution.certificate.gap == gap
+            if last.solution.certificate.gap < gap:
+                best = last
+            elif not repeated or factor == STRONGEST_TIGHTENING:
                 break
-            best = last
         solution = best.solution
         status = Status.OPTIMAL if solution.certificate.gap <= tol else self._limit() or Status.INACCURATE
         run = replace(solution.run, iterations=self._iterations, seconds=self._clock.seconds)

@@ -27,6 +27,8 @@ from svmqp.validation import as_number
 ATTEMPTS = 4
 EXHAUSTED = "stalled", "diverged", "iteration_limit"  # claims after which a tighter tolerance changes nothing
 TIGHTEST_TOL = 1e-14  # no solver resolves less in float64
+# One iteration can gain two digits or more, so the same answer shows a solver to be stuck only after this factor.
+STRONGEST_TIGHTENING = 1e-4
 
 # It gets the seconds so far, an iterate that it must copy to keep, and a function that grades such a copy later.
 Observer = Callable[[float, Any, Callable[[Any], Solution]], None]
@@ -101,9 +103,9 @@ class Attempt:
     final: Bounds
 
 
-def tightened(solver_tol: float, tol: float, gap: float) -> float:
-    """The tolerance to give a solver next, if `solver_tol` left this gap where `tol` is wanted."""
-    return max(solver_tol * float(np.clip(tol / gap / 10, 1e-4, 0.1)), TIGHTEST_TOL)
+def tightening(tol: float, gap: float) -> float:
+    """The factor for a solver's next tolerance, if its last one left this gap where `tol` is wanted."""
+    return float(np.clip(tol / gap / 10, STRONGEST_TIGHTENING, 0.1))
 
 
 class Attempts:
@@ -120,19 +122,21 @@ class Attempts:
     def solution(self, start: Vector | None) -> Solution:
         tol = solver_tol = self.options.tol
         best = last = self._attempt(solver_tol, start)
+        repeated = False
         for _ in range(ATTEMPTS - 1 if self.options.retries else 0):
             if best.final.gap <= tol or best.final.point.exact or self._limit(last):
                 break
             if last.claim in EXHAUSTED or solver_tol <= TIGHTEST_TOL:
                 break
-            solver_tol = tightened(solver_tol, tol, best.final.gap)
+            factor = STRONGEST_TIGHTENING if repeated else tightening(tol, best.final.gap)
+            solver_tol = max(solver_tol * factor, TIGHTEST_TOL)
             try:
                 last = self._attempt(solver_tol, best.final.point.coef)
             except BackendError:
                 break
             repeated = last.own == best.own
             best = min(best, last, key=lambda attempt: attempt.final.gap)
-            if repeated:
+            if repeated and factor == STRONGEST_TIGHTENING:
                 break
         return self._verdict(best, self._limit(last))
 

@@ -24,6 +24,7 @@ from svmqp import (
     solve_path,
 )
 from svmqp.backends import Control, Native, get_backend, registry
+from svmqp.dispatch import solve_quietly
 from svmqp.qp import QPResult
 from tests.data import breast_cancer
 
@@ -65,6 +66,16 @@ def test_a_short_gap_tightens_the_hint():
     backend = Scripted(lambda qp, control: get_backend("cvxopt").solve(qp, Control(tol=control.tol * 1e4)))
     solution = solve(PROBLEM, backend, polish=False)
     assert solution.status == "optimal" and backend.calls[-1][1].tol < backend.calls[0][1].tol == 1e-6
+
+
+@pytest.mark.parametrize(("moves_below", "status"), [(1e-9, "optimal"), (0, "inaccurate")])
+def test_the_same_answer_ends_the_attempts_only_after_the_strongest_tightening(moves_below, status):
+    def answer(qp, control):
+        exact = Native().solve(qp, Control(tol=1e-10)).x
+        return QPResult(exact if control.tol < moves_below else (1 - 2e-6) * exact, claim="optimal")
+
+    solution = solve_quietly(PROBLEM, backend := Scripted(answer), polish=False)
+    assert (solution.status, len(backend.calls)) == (status, 3)
 
 
 def test_a_false_claim_is_shown_beside_the_polished_answer():

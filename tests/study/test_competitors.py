@@ -224,6 +224,17 @@ def test_only_a_competitor_that_reads_tol_is_called_again(reads_tol, options, ca
     assert starts == (False, True, True)[:calls] and caps[-1] == (4 if "max_iter" in options else None)
 
 
+@pytest.mark.parametrize(("moves_below", "status"), [(1e-9, "optimal"), (0, "inaccurate")])
+def test_the_same_answer_ends_the_calls_only_after_the_strongest_tightening(moves_below, status):
+    best, tols = solve(problem := blobs()), []
+
+    def long_steps(problem, control):
+        tols.append(control.tol)
+        return Answer(w=best.w if control.tol < moves_below else (1 - 1e-4) * best.w, b=best.b)
+
+    assert (contest(problem, long_steps).solution.status, len(tols)) == (status, 3)
+
+
 def test_a_backend_is_called_once_without_retries():
     from svmqp.dispatch import solve_quietly
     from tests.study.support import Honest
