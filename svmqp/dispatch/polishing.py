@@ -23,7 +23,7 @@ def polished(raw: Bounds, tol: float, expired: Callable[[], bool]) -> Bounds:
         return raw
     limit = WorkLimit(WORK_IF_CERTIFIED if raw.gap <= tol else WORK_IF_UNCERTIFIED, expired)
     best = _better(raw, _finished(presolved, raw.point, limit, tol), tol)
-    if best.gap > tol and presolved.dual.is_homogeneous:
+    if best.gap > tol and (presolved.dual.is_homogeneous or presolved.dual.gap_floor == 0):
         best = _swept(best, tol)
     workspace = presolved.workspace
     can_move = workspace.is_explicit and presolved.dual.is_balanced and presolved.stated._functionals is None
@@ -54,16 +54,18 @@ def _finished(presolved: Presolved, start: DualPoint, limit: WorkLimit, tol: flo
 def _swept(bounds: Bounds, tol: float) -> Bounds:
     """With the variables that are free by rounding alone on their bounds, if that shows the optimum to be w = 0.
 
-    Where the support lies at the origin, the w of such a variable is all of w, and so the active-set finish keeps it.
+    The active-set finish keeps such variables where they make all of w: where the support lies at the origin, or where
+    the targets are all equal and there is no support.
     """
     presolved, coef = bounds.primal.presolved, bounds.point.coef
     dual = presolved.dual
     nearest = np.where(coef - dual.low < dual.high - coef, dual.low, dual.high)
-    snapped = np.where(np.abs(coef - nearest) <= SNAP * np.abs(coef).max(), nearest, coef)
+    size = np.abs(coef).max() if dual.is_homogeneous else dual.caps.max(where=np.isfinite(dual.caps), initial=0)
+    snapped = np.where(np.abs(coef - nearest) <= SNAP * size, nearest, coef)
     if np.array_equal(snapped, coef):
         return bounds
     swept = compute_bounds(presolved, DualPoint(snapped, exact=bounds.point.exact))
-    return swept if swept.degenerate and swept.gap <= tol else bounds
+    return swept if swept.gap <= tol and not swept.primal.normal.square else bounds
 
 
 def _cancelled_exactly(presolved: Presolved, coef: Vector) -> Vector:

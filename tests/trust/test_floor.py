@@ -130,3 +130,9 @@ def test_w_is_not_zero_once_nu_needs_more_than_the_rows_at_the_origin(excess):
     assert not optimal(lambda: certify(problem, w=[0], b=0))
     if solution := optimal(lambda: solve(problem)):
         assert solution.objective == pytest.approx(-2 * excess**2, rel=1e-3, abs=0)
+
+
+def test_equal_targets_in_a_tube_of_no_width_have_no_support_vectors():
+    settings = {"C": 0.125, "epsilon": 0, "kernel": Polynomial(3, 0.25, 0), "weights": [2, 2, 0], "intercept": False}
+    solution = solve(Primal(problem := EpsilonRegression([[-3, 3]] * 3, [0, 0, 0], **settings)), "cvxopt")
+    assert solution.status == "optimal" and not solution.alpha.any() and verify(problem, solution).holds
