@@ -6,7 +6,9 @@ BIN = .venv/bin
 demo: .venv/installed
 	$(BIN)/svmqp compare breast_cancer --standardize
 
+# The tests start many processes. Under PYTHONDONTWRITEBYTECODE each would compile the source again.
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q svmqp
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/installed-dev

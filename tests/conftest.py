@@ -16,3 +16,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("local", deadline=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("seeded", settings.get_profile("local"), derandomize=True, database=None)
 settings.load_profile("seeded" if os.environ.get("CI") else "local")
+
+
+def pytest_collection_modifyitems(items):
+    """The first worker starts on long tests that need no batch, while the second compiles the batch for both."""
+    items.sort(key=lambda item: "test_random_mixtures_agree" not in item.name)
