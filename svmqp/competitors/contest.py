@@ -11,9 +11,10 @@ import numpy as np
 
 from svmqp.arrays import dense
 from svmqp.competitors.protocol import Answer, Competitor, CompetitorControl, why_not_by_rows
-from svmqp.dispatch.attempts import ATTEMPTS, STRONGEST_TIGHTENING, TIGHTEST_TOL, Clock, SolveOptions, tightening
+from svmqp.dispatch.attempts import Clock, SolveOptions
 from svmqp.dispatch.auditing import audit
 from svmqp.dispatch.reference import Reference
+from svmqp.dispatch.tolerance import ATTEMPTS, SolverTolerance
 from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
 from svmqp.kernels.counting import evaluations
 from svmqp.problems import Problem
@@ -49,23 +50,22 @@ class Contest:
         if reason := self._competitor.rejects(self._problem):
             raise UnsupportedError(f"{self._competitor.name} cannot take the problem: {str(reason).rstrip('.')}.")
         self._clock = Clock(self._options.time_limit)
-        tol = solver_tol = self._options.tol
-        answer, best, heeds_tol = self._attempt(solver_tol, start)
-        repeated = False
+        tol = self._options.tol
+        solver_tol = SolverTolerance(tol)
+        answer, best, heeds_tol = self._attempt(solver_tol.value, start)
         for _ in range(ATTEMPTS - 1 if self._options.retries and heeds_tol else 0):
             gap = best.solution.certificate.gap
-            if gap <= tol or self._limit() or solver_tol <= TIGHTEST_TOL or not self._problem.kernel.convex:
+            if gap <= tol or self._limit() or solver_tol.is_spent or not self._problem.kernel.convex:
                 break
-            factor = STRONGEST_TIGHTENING if repeated else tightening(tol, gap)
-            solver_tol = max(solver_tol * factor, TIGHTEST_TOL)
+            solver_tol.tighten(gap)
             try:
-                answer, last, _ = self._attempt(solver_tol, answer)
+                answer, last, _ = self._attempt(solver_tol.value, answer)
             except (BackendError, ChildProcessError, TimeoutError):
                 break
-            repeated = last.solution.certificate.gap == gap
+            solver_tol.repeated = last.solution.certificate.gap == gap
             if last.solution.certificate.gap < gap:
                 best = last
-            elif not repeated or factor == STRONGEST_TIGHTENING:
+            elif not solver_tol.repeated:
                 break
         solution = best.solution
         status = Status.OPTIMAL if solution.certificate.gap <= tol else self._limit() or Status.INACCURATE

@@ -16,6 +16,7 @@ from svmqp.certificate.bounds import Bounds, compute_bounds, sharpened
 from svmqp.dispatch.assembly import assemble, certificate_of
 from svmqp.dispatch.polishing import polished
 from svmqp.dispatch.routes import Route
+from svmqp.dispatch.tolerance import ATTEMPTS, SolverTolerance
 from svmqp.dual.presolve import Presolved
 from svmqp.errors import BackendError, InvalidProblemError, SvmqpError
 from svmqp.qp import QPResult
@@ -24,11 +25,7 @@ from svmqp.solution import Certificate, Run, Solution, TracePoint
 from svmqp.status import Status
 from svmqp.validation import as_number
 
-ATTEMPTS = 4
 EXHAUSTED = "stalled", "diverged", "iteration_limit"  # claims after which a tighter tolerance changes nothing
-TIGHTEST_TOL = 1e-14  # no solver resolves less in float64
-# One iteration can gain two digits or more, so the same answer shows a solver to be stuck only after this factor.
-STRONGEST_TIGHTENING = 1e-4
 
 # It gets the seconds so far, an iterate that it must copy to keep, and a function that grades such a copy later.
 Observer = Callable[[float, Any, Callable[[Any], Solution]], None]
@@ -103,11 +100,6 @@ class Attempt:
     final: Bounds
 
 
-def tightening(tol: float, gap: float) -> float:
-    """The factor for a solver's next tolerance, if its last one left this gap where `tol` is wanted."""
-    return float(np.clip(tol / gap / 10, STRONGEST_TIGHTENING, 0.1))
-
-
 class Attempts:
     """A backend's tolerance is a hint: while the gap is short, it is asked again with a tighter one."""
 
@@ -120,24 +112,20 @@ class Attempts:
         self._epoch = clock.now()
 
     def solution(self, start: Vector | None) -> Solution:
-        tol = solver_tol = self.options.tol
-        best = last = self._attempt(solver_tol, start)
-        repeated = False
+        solver_tol = SolverTolerance(self.options.tol)
+        best = last = self._attempt(solver_tol.value, start)
         for _ in range(ATTEMPTS - 1 if self.options.retries else 0):
-            if best.final.gap <= tol or best.final.point.exact or self._limit(last):
+            if best.final.gap <= self.options.tol or best.final.point.exact or self._limit(last):
                 break
-            if last.claim in EXHAUSTED or solver_tol <= TIGHTEST_TOL:
+            if last.claim in EXHAUSTED or solver_tol.is_spent:
                 break
-            factor = STRONGEST_TIGHTENING if repeated else tightening(tol, best.final.gap)
-            solver_tol = max(solver_tol * factor, TIGHTEST_TOL)
+            solver_tol.tighten(best.final.gap)
             try:
-                last = self._attempt(solver_tol, best.final.point.coef)
+                last = self._attempt(solver_tol.value, best.final.point.coef)
             except BackendError:
                 break
-            repeated = last.own == best.own
+            solver_tol.repeated = last.own == best.own
             best = min(best, last, key=lambda attempt: attempt.final.gap)
-            if repeated and factor == STRONGEST_TIGHTENING:
-                break
         return self._verdict(best, self._limit(last))
 
     def _attempt(self, solver_tol: float, start: Vector | None) -> Attempt:
