@@ -9,7 +9,7 @@ from svmqp.arrays import Vector
 from svmqp.certificate.bounds import Bounds, compute_bounds, sharpened
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
-from svmqp.solvers.active_set import SNAP, active_set
+from svmqp.solvers.active_set import SNAP, active_set, nearest_bounds
 from svmqp.solvers.pivoting import WorkLimit
 
 # Work units. A certified point gains only exact classes, so it gets less.
@@ -59,7 +59,7 @@ def _swept(bounds: Bounds, tol: float) -> Bounds:
     """
     presolved, coef = bounds.primal.presolved, bounds.point.coef
     dual = presolved.dual
-    nearest = np.where(coef - dual.low < dual.high - coef, dual.low, dual.high)
+    nearest = nearest_bounds(dual, coef)
     size = np.abs(coef).max() if dual.is_homogeneous else dual.caps.max(where=np.isfinite(dual.caps), initial=0)
     snapped = np.where(np.abs(coef - nearest) <= SNAP * size, nearest, coef)
     if np.array_equal(snapped, coef):

@@ -70,6 +70,10 @@ def identify_active_set(dual: DualProblem, coef: Vector, residual: Vector) -> Ve
     return np.where(near, bound, coef)
 
 
+def nearest_bounds(dual: DualProblem, coef: Vector) -> Vector:
+    return np.where(coef - dual.low < dual.high - coef, dual.low, dual.high)
+
+
 def refined(dual: DualProblem, coef: Vector, limit: WorkLimit) -> Vector:
     """What conjugate gradients alone make of feasible coefficients, of which many are free."""
     with np.errstate(all="ignore"), serial_blas:
@@ -175,7 +179,7 @@ class ActiveSetSolver:
     def finish(self, exact: bool) -> DualPoint:
         """A variable that is free by rounding alone goes on its bound."""
         dual, coef = self.dual, self.coef
-        bound = np.where(coef - dual.low < dual.high - coef, dual.low, dual.high)
+        bound = nearest_bounds(dual, coef)
         distance = np.abs(coef - bound)
         tolerance = residuals(dual, self.scores, self.rounding_error, self.references)[1]
         unfelt = (distance * dual.gram.diagonal[dual.rows] <= 256 * tolerance) & (distance <= SNAP * np.abs(coef).max())
