@@ -1,5 +1,8 @@
 """What a stored object does when it is used, as plain values."""
 
+import contextlib
+import io
+import json
 import warnings
 
 import numpy as np
@@ -8,8 +11,9 @@ from sklearn.base import BaseEstimator
 import svmqp
 from svmqp.arrays import dense
 from svmqp.backends import Backend, Control, Native
+from svmqp.cli import main
 from svmqp.errors import Witness
-from svmqp.io import Dataset, Predictor
+from svmqp.io import Dataset, Predictor, load_model
 from svmqp.qp import Matrix, QPResult, QuadraticProgram
 from svmqp.testing import Planted
 
@@ -23,6 +27,19 @@ def observed(stored, rows):
     """`rows` are new data, for whatever predicts."""
     with warnings.catch_warnings(action="ignore"):
         return {name: np.asarray(dense(value)).tolist() for name, value in _uses(stored, rows).items()}
+
+
+def predicted(model, table):
+    """What `svmqp predict` makes of this model file and this CSV text."""
+    model.with_name("new.csv").write_text(table, "utf-8")
+    flags = ["--values", "--json"] + ["--probability"] * (load_model(model).sigmoids is not None)
+    return json.loads(svmqp_says("predict", model, model.with_name("new.csv"), *flags))
+
+
+def svmqp_says(*words):
+    with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.suppress(SystemExit):
+        main(list(map(str, words)))
+    return output.getvalue()
 
 
 def _uses(stored, rows):

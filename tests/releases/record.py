@@ -1,4 +1,4 @@
-"""Records what the installed svmqp offers and pickles, for test_promises.py to hold later code to.
+"""Records what the installed svmqp offers, pickles and saves, for test_promises.py to hold later code to.
 
 Run it on a release, from the repository's root: python -m tests.releases.record COMMIT
 """
@@ -6,6 +6,7 @@ Run it on a release, from the repository's root: python -m tests.releases.record
 import json
 import pickle
 import sys
+import tempfile
 import warnings
 import zipfile
 from dataclasses import replace
@@ -19,10 +20,10 @@ from scipy.optimize import Bounds, LinearConstraint
 import svmqp
 from svmqp import RBF, Dual, Linear, Primal, SoftMargin, backends, estimators, qp, solve
 from svmqp.dispatch.startup import startup
-from svmqp.io import load_data
+from svmqp.io import load_data, save_model
 from svmqp.models.encoding import Encoding
 from svmqp.testing import planted
-from tests.releases.observations import laplacian, observed
+from tests.releases.observations import laplacian, observed, predicted, svmqp_says
 from tests.releases.surface import surface
 
 RANDOM = np.random.default_rng(0)
@@ -137,6 +138,32 @@ def objects():
     yield from ((name, stored, NEW) for name, stored in others())
 
 
+def model_files(scratch):
+    """The path of each, and a table to apply it to."""
+    numbers = pd.DataFrame(NEW).to_csv(index=False, header=False)
+    for name, estimator, _ in fitted_estimators():
+        for suffix in (".svmqp", ".model"):
+            try:
+                save_model(estimator, scratch / f"{name}{suffix}")
+            except svmqp.InvalidProblemError:  # the format cannot hold this one
+                continue
+            yield scratch / f"{name}{suffix}", numbers
+    table = pd.DataFrame(
+        {
+            "size": np.where(np.arange(18) == 4, np.nan, X[:, 0]),
+            "code": ["007", "1.10", "V1"] * 6,
+            "floor": ["1", "2.0", "10", "2", "", "1"] * 3,
+            "open": ["TRUE", "false"] * 9,
+            "town": ["Zürich", "bern", "Bern"] * 3 + ["New York"] * 9,
+            "label": LABELS,
+        }
+    )
+    table.to_csv(scratch / "table.csv", index=False)
+    flags = ["--categorical", "auto,code,floor", "--impute", "--standardize", "--probability"]
+    svmqp_says("fit", scratch / "table.csv", *flags, "--save", scratch / "categories.svmqp")
+    yield scratch / "categories.svmqp", table.to_csv(index=False)
+
+
 def main(commit):
     folder = Path(__file__).with_name(commit)
     folder.mkdir(exist_ok=True)
@@ -147,6 +174,10 @@ def main(commit):
         for name, stored, rows in objects():
             archive.writestr(f"{name}.pickle", pickle.dumps(stored))
             archive.writestr(f"{name}.json", json.dumps({"rows": rows.tolist(), "uses": observed(stored, rows)}))
+    with zipfile.ZipFile(folder / "models.zip", "w") as archive, tempfile.TemporaryDirectory() as scratch:
+        for path, table in model_files(Path(scratch)):
+            archive.write(path, path.name)
+            archive.writestr(f"{path.name}.json", json.dumps({"table": table, "answers": predicted(path, table)}))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Programs written against a release keep working, and what they pickled still opens. record.py adds a release."""
+"""Programs written against a release keep working, and what they stored still opens. record.py adds a release."""
 
 import json
 import pickle
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.releases.observations import observed
+from tests.releases.observations import observed, predicted
 from tests.releases.surface import surface
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
@@ -18,6 +18,12 @@ PICKLES = [
     for release in RELEASES
     for name in zipfile.ZipFile(release / "pickles.zip").namelist()
     if name.endswith(".pickle")
+]
+MODELS = [
+    pytest.param(archive, name, id=f"{archive.parent.name}-{name}")
+    for archive in sorted(Path(__file__).parent.glob("*/models.zip"))
+    for name in zipfile.ZipFile(archive).namelist()
+    if not name.endswith(".json")
 ]
 
 
@@ -66,3 +72,15 @@ def test_a_pickle_opens_and_does_what_it_did(release, name):
                 np.testing.assert_allclose(found[use], values, rtol=rtol, atol=1e-10, err_msg=use)
             else:
                 assert found[use] == values, use
+
+
+@pytest.mark.parametrize(("archive", "name"), MODELS)
+def test_a_model_file_predicts_what_it_did(archive, name, tmp_path):
+    with zipfile.ZipFile(archive) as files, warnings.catch_warnings(action="ignore"):
+        expected = json.loads(files.read(f"{name}.json"))
+        found = predicted(Path(files.extract(name, tmp_path)), expected["table"])
+    for part, values in expected["answers"].items():
+        if np.asarray(values).dtype.kind == "f":
+            np.testing.assert_allclose(found[part], values, rtol=1e-8, atol=1e-10, err_msg=part)
+        else:
+            assert found[part] == values, part
