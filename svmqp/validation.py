@@ -2,18 +2,22 @@
 
 import math
 from collections import Counter
-from numbers import Real
+from collections.abc import Iterable
+from itertools import pairwise
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Array, Data, Vector, frozen, stored
+from svmqp.arrays import Array, Data, Vector, dense, frozen, stored
 from svmqp.errors import InvalidProblemError
 from svmqp.text import listed
 
 LARGEST = 1e150  # a square must stay finite
 MOST_FEATURES = 10**8  # w alone takes 800 MB here
+EXACT_INTEGERS = 2**53  # float64 holds every integer up to this one
+ROUNDED_SHARE = 1e-6  # of a column's range: the most that rounding to float64 may move a value
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
@@ -67,6 +71,53 @@ def as_rows(X: Any, *, copy: bool, name: str = "X") -> Data:
     return rows if sparse.issparse(rows) else frozen(rows)
 
 
+def require_unrounded(given: Any, rows: Data, name: str) -> None:
+    """Refuse training values that float64 has merged or visibly moved, as it does times in nanoseconds.
+
+    `rows` is their conversion: a vector, a matrix or a sparse matrix.
+    """
+    dtype, values = getattr(given, "dtype", None), stored(rows)
+    if dtype == np.float64 or not values.size:
+        return
+    is_finer = dtype == np.longdouble
+    if not is_finer and max(values.max(), -values.min()) < EXACT_INTEGERS:
+        return
+    rows, names = rows[:, None] if rows.ndim == 1 else rows, column_names(given)
+    for column in np.flatnonzero(
+        np.ravel(dense(abs(rows).max(axis=0))) >= (0 if is_finer else EXACT_INTEGERS)
+    ).tolist():
+        cells = _given_column(given, column)
+        if fault := rounding_fault([cell for cell in cells if isinstance(cell, Integral | np.longdouble)]):
+            where = f" in column {column}" + (f" ({names[column]!r})" if names else "") if name == "X" else ""
+            raise InvalidProblemError(f"{name} has{where} {fault}.")
+
+
+def rounding_fault(numbers: Iterable[Any]) -> str | None:
+    """What float64 would do to these integers or long doubles, and the way out; or None if it would do no harm."""
+    exact = sorted({int(number) if isinstance(number, Integral) else number for number in numbers})
+    remedy = "Subtract a constant first, or convert to floats if those digits do not matter"
+    for first, second in pairwise(exact):
+        if float(first) == float(second):
+            return f"the values {first} and {second}, which are one number in float64. {remedy}"
+    for number in exact if len(exact) > 1 else ():
+        if abs(type(number)(float(number)) - number) > ROUNDED_SHARE * (exact[-1] - exact[0]):
+            return f"the value {number}, which is {float(number):.17g} in float64. {remedy}"
+    return None
+
+
+def _given_column(X: Any, column: int) -> Any:
+    """Its cells in their own type. One array of a data frame's columns would have a type in common."""
+    if sparse.issparse(X):
+        return sparse.csc_array(X)[:, [column]].toarray()[:, 0]
+    if hasattr(X, "iloc") and X.ndim == 2:
+        return X.iloc[:, column].tolist()
+    if (names := column_names(X)) is not None:
+        cells = X[names[column]]
+        return cells.to_pylist() if _is_arrow(X) else cells.to_list()
+    cells = np.asarray(X, None if hasattr(X, "dtype") else object)
+    return cells.reshape(len(cells), -1)[:, column]
+
+
 def is_clean(X: Any) -> bool:
     """Whether X has rows, and is already what `as_rows` would make of it."""
     is_rows = type(X) is np.ndarray or (type(X) in (sparse.csr_array, sparse.csr_matrix) and X.has_canonical_format)
@@ -81,6 +132,7 @@ def as_values(values: Any, name: str, n: int, *, per: str = "rows") -> Vector:
     if not (fine := np.abs(vector) < LARGEST).all():
         row = int(np.argmin(fine))
         raise InvalidProblemError(f"{name} has {_describe(vector[row])} at row {row}.")
+    require_unrounded(values, vector, name)
     return frozen(vector)
 
 

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +17,7 @@ from svmqp.dispatch.assembly import assemble, certificate_of
 from svmqp.dispatch.polishing import polished
 from svmqp.dispatch.routes import Route
 from svmqp.dispatch.tolerance import ATTEMPTS, SolverTolerance
+from svmqp.dual.clipping import has_same_gap, stays_clear
 from svmqp.dual.presolve import Presolved
 from svmqp.errors import BackendError, InvalidProblemError, SvmqpError
 from svmqp.qp import QPResult
@@ -26,6 +27,7 @@ from svmqp.status import Status
 from svmqp.validation import as_number
 
 EXHAUSTED = "stalled", "diverged", "iteration_limit"  # claims after which a tighter tolerance changes nothing
+PINNED = 0.1  # the largest `w_error` of a point that is left unpolished. The true error is mostly far below it.
 
 # It gets the seconds so far, an iterate that it must copy to keep, and a function that grades such a copy later.
 Observer = Callable[[float, Any, Callable[[Any], Solution]], None]
@@ -41,8 +43,8 @@ class SolveOptions:
     trace: bool = False
     progress: bool = False
     threads: int | None = None
-    most_polished: float = math.inf  # free rows in the solution before, beyond which one that follows is not polished
-    polishes_certified: bool = True  # whether a point that already meets `tol` is polished, for its exact classes
+    most_polished: float = math.inf  # free rows in the solution before, beyond which `polishes_certified` is off
+    polishes_certified: bool = True  # whether a point that meets `tol` and pins w is polished, for its exact classes
     on_numpy: bool = False  # whether `native` is to compile nothing
     retries: bool = True
     observer: Observer | None = None
@@ -101,21 +103,32 @@ class Attempt:
 
 
 class Attempts:
-    """A backend's tolerance is a hint: while the gap is short, it is asked again with a tighter one."""
+    """A backend's tolerance is a hint: while the gap is short, it is asked again with a tighter one.
+
+    `presolved` is what the route states: the `whole` problem, or that with its wild targets clipped.
+    """
 
     def __init__(
-        self, presolved: Presolved, route: Route, options: SolveOptions, clock: Clock, show: Callable[[str], None]
+        self,
+        whole: Presolved,
+        presolved: Presolved,
+        route: Route,
+        options: SolveOptions,
+        clock: Clock,
+        show: Callable[[str], None],
     ) -> None:
-        self.presolved, (self.form, self.backend), self.options, self.clock = presolved, route, options, clock
+        self.whole, self.presolved, (self.form, self.backend) = whole, presolved, route
+        self.options, self.clock = options, clock
         self._show, self._trace = show, list[TracePoint]()
         self._iterations: int | None = None
         self._epoch = clock.now()
 
-    def solution(self, start: Vector | None) -> Solution:
+    def solution(self, start: Vector | None) -> Solution | None:
+        """None if the clipping has changed the optimum."""
         solver_tol = SolverTolerance(self.options.tol)
         best = last = self._attempt(solver_tol.value, start)
         for _ in range(ATTEMPTS - 1 if self.options.retries else 0):
-            if best.final.gap <= self.options.tol or best.final.point.exact or self._limit(last):
+            if self._is_finished(best.final) or self._limit(last.claim):
                 break
             if last.claim in EXHAUSTED or solver_tol.is_spent:
                 break
@@ -126,7 +139,12 @@ class Attempts:
                 break
             solver_tol.repeated = last.own == best.own
             best = min(best, last, key=lambda attempt: attempt.final.gap)
-        return self._verdict(best, self._limit(last))
+        return self._verdict(best, self._limit(last.claim))
+
+    def _is_finished(self, bounds: Bounds) -> bool:
+        """A gap that passes can leave w far off. Only a caller who turned polishing off gets that."""
+        pins_w = bounds.w_error <= PINNED or not self.options.polish or not self.presolved.dual.gram.convex
+        return bounds.point.exact or (bounds.gap <= self.options.tol and pins_w)
 
     def _attempt(self, solver_tol: float, start: Vector | None) -> Attempt:
         self._show(f"solving the {self.form.name} with {self.backend.name}")
@@ -140,12 +158,18 @@ class Attempts:
             raw = compute_bounds(self.presolved, point)
             if not self.options.polish:
                 raw = sharpened(raw, self.options.tol, self.clock.expired)
-            own = certificate_of(raw, point.coef)
+            own = certificate_of(raw if self.presolved is self.whole else compute_bounds(self.whole, point), point.coef)
             if self.options.trace:
                 self._trace.append(TracePoint(ended, own.gap))
-            polishes = self.options.polish and (self.options.polishes_certified or not raw.gap <= self.options.tol)
+            polishes = self._polishes(raw, str(result.claim))
             final = polished(raw, self.options.tol, self.clock.expired) if polishes else raw
         return Attempt(str(result.claim), own, final)
+
+    def _polishes(self, raw: Bounds, claim: str) -> bool:
+        """Polishing is a solver too, so it does not carry on where `max_iter` has cut the backend short."""
+        is_cut_short = self._limit(claim) == Status.ITERATION_LIMIT and not raw.gap <= self.options.tol
+        is_wanted = self.options.polishes_certified or not self._is_finished(raw)
+        return self.options.polish and is_wanted and not is_cut_short
 
     def _call(self, solver_tol: float, start: Vector | None) -> QPResult:
         most = self.options.max_iter
@@ -190,19 +214,30 @@ class Attempts:
         run = Run(self.backend.name, self.form.name, "", None, {}, certificate)
         return assemble(self.form.problem, bounds, certificate, Status.INACCURATE, run)
 
-    def _limit(self, attempt: Attempt) -> Status | None:
+    def _limit(self, claim: str) -> Status | None:
         most = self.options.max_iter
-        if self.clock.expired() or (attempt.claim == Status.TIME_LIMIT and self.options.time_limit is not None):
+        if self.clock.expired() or (claim == Status.TIME_LIMIT and self.options.time_limit is not None):
             return Status.TIME_LIMIT
-        if most is not None and ((self._iterations or 0) >= most or attempt.claim == Status.ITERATION_LIMIT):
+        if most is not None and ((self._iterations or 0) >= most or claim == Status.ITERATION_LIMIT):
             return Status.ITERATION_LIMIT
         return None
 
-    def _verdict(self, best: Attempt, limit: Status | None) -> Solution:
+    def _verdict(self, best: Attempt, limit: Status | None) -> Solution | None:
         with self.clock.phase("postprocess"):
+            final, certificate = best.final, certificate_of(best.final)
+            if self.presolved is not self.whole:
+                clipped, coef = self.presolved.dual, final.point.coef
+                is_clear = stays_clear(self.whole.dual, clipped, final.primal.residual + clipped.ridge * coef)
+                if not is_clear and not limit:
+                    return None
+                whole, w_error = self.whole.on(final.primal.presolved.dual.gram), final.w_error
+                final = replace(compute_bounds(whole, final.point), point=final.point)
+                certificate = certificate_of(final)
+                if is_clear and has_same_gap(whole.dual, clipped, coef):  # which the wild targets' rounding would hide
+                    certificate = replace(certificate, w_error=w_error)
             # Without convexity the gap bounds nothing, but it is still 0 exactly at a stationary point.
             reached = Status.OPTIMAL if self.presolved.dual.gram.convex else Status.STATIONARY
-            status = reached if best.final.gap <= self.options.tol else limit or Status.INACCURATE
+            status = reached if final.gap <= self.options.tol else limit or Status.INACCURATE
             names = self.backend.name, self.form.name, best.claim
             run = Run(*names, self._iterations, self.clock.seconds, best.own, tuple(self._trace))
-            return assemble(self.form.problem, best.final, certificate_of(best.final), status, run)
+            return assemble(self.form.problem, final, certificate, status, run)

@@ -21,6 +21,7 @@ from svmqp.dispatch.separability import require_separable
 from svmqp.dispatch.starts import from_batch, warm_start
 from svmqp.dispatch.startup import startup
 from svmqp.dual.batch import DualBatch, fits_batch
+from svmqp.dual.clipping import clipped_in_turn
 from svmqp.dual.presolve import Presolved
 from svmqp.errors import BackendError
 from svmqp.formulations.base import Formulation
@@ -60,8 +61,8 @@ def solve_many(jobs: Iterable[SolveJob], backend: str | Backend) -> Iterator[Sol
     driver, solution = Driver(backend), None
     for job in jobs:
         if job.follows and solution:
-            polish = job.options.polish and len(solution.partition.free) <= job.options.most_polished
-            job = job._replace(start=solution, options=replace(job.options, polish=polish))
+            has_few_free = len(solution.partition.free) <= job.options.most_polished
+            job = job._replace(start=solution, options=replace(job.options, polishes_certified=has_few_free))
         answer = driver.answer(job)
         yield (solution := answer.solution() if isinstance(answer, BatchAnswer) else answer)
 
@@ -126,16 +127,23 @@ class Driver:
                 elif job.start is not None and problem._forebear and presolved.workspace is problem._workspace:
                     problem._forebear.hand_on(presolved.workspace, presolved.dual.gram)
                 self._previous, coef = presolved, _first_point(problem, presolved, job)
-                candidates = routes(job.target, self._backend, presolved, options.rescale)
-                require_feasible(presolved, clock.left())
-                require_separable(presolved, clock.expired)
-            solution = _first_answer([Attempts(presolved, route, options, clock, show) for route in candidates], coef)
+            is_textbook = not (options.polish and options.rescale)
+            for number, clipped in enumerate([presolved] if is_textbook else clipped_in_turn(presolved)):
+                with clock.phase("build"):
+                    candidates = routes(job.target, self._backend, clipped, options.rescale)
+                    if not number:
+                        require_feasible(presolved, clock.left())
+                        require_separable(presolved, clock.expired)
+                attempts = [Attempts(presolved, clipped, route, options, clock, show) for route in candidates]
+                if (solution := _first_answer(attempts, coef)) is not None:
+                    break
+        assert solution is not None
         if presolved.workspace is problem._workspace:
             presolved.workspace.note_use(presolved.dual.gram)
         return solution
 
 
-def _first_answer(routes: list[Attempts], coef: Vector | None) -> Solution:
+def _first_answer(routes: list[Attempts], coef: Vector | None) -> Solution | None:
     """Only "auto" has more than one, and the run names whichever answered."""
     for attempts in routes[:-1]:
         with suppress(BackendError):

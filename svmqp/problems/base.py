@@ -23,7 +23,7 @@ from svmqp.legacy import Dropped
 from svmqp.problems.editing import with_more_rows, with_these_rows
 from svmqp.problems.latex import statement
 from svmqp.problems.lineage import Lineage
-from svmqp.validation import LARGEST, as_row_numbers, as_rows, as_weights, column_names
+from svmqp.validation import LARGEST, as_row_numbers, as_rows, as_weights, column_names, require_unrounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +117,7 @@ class Problem(ABC):
             raise InvalidProblemError(f"intercept must be True or False, not {intercept!r}.")
         if workspace is not X:
             check_kernel_fits(kernel, rows)
+            require_unrounded(X, rows, "X")
         self._set(X=rows, kernel=kernel, intercept=bool(intercept), _workspace=workspace)
         self._set(feature_names=None if kernel._takes_gram else column_names(X), _settings=tuple(settings))
         _ = self._workspace.defect  # refuses a kernel that is plainly indefinite

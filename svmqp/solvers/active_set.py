@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import EPS, Array, Index, Vector
+from svmqp.dual.clipping import WILD, typical_size
 from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.intercepts import residuals_at_best_intercepts
 from svmqp.dual.losses import duality_gap
@@ -236,6 +238,11 @@ class FeatureSolver(ActiveSetSolver):
     def _gram(self) -> FeatureGram:
         return self.dual.gram.features
 
+    @cached_property
+    def _level(self) -> float:
+        """The size of p, wild targets apart."""
+        return min(float(np.abs(self.dual.linear).max()), WILD * typical_size(self.dual.linear))
+
     def _jump(self, coef: Vector, residual: Vector) -> None:
         """Always: at a large C·‖x‖² even the right bounds raise the objective, until one Newton step mends w."""
         self.coef, self.w = coef, None
@@ -246,7 +253,7 @@ class FeatureSolver(ActiveSetSolver):
         self._combined, self._error = gram.weight_vector(dual.by_row(self.coef))
         self.w = self._combined if self.w is None else self.w
         # Below this floor a residual is either beyond what c can express or lost against p.
-        from_w, level = np.sqrt(gram.diagonal[dual.rows]) * np.linalg.norm(self._error), np.abs(dual.linear).max()
+        from_w, level = np.sqrt(gram.diagonal[dual.rows]) * np.linalg.norm(self._error), self._level
         self._floor = np.minimum(from_w, 4 * EPS * level) + 8 * EPS * from_w
         scores, rounding_error = (values[dual.rows] for values in gram.scores(self.w))
         unresolved = (np.abs(self.w) <= self._error + 8 * EPS * self._error.max()).all()
