@@ -31,6 +31,13 @@ def explicit_features(kernel: Kernel, X: Data) -> Data:
     return out
 
 
+def monomial_degrees(kernel: Kernel, d: int) -> Array:
+    """In x, for each of the `explicit_features` on d columns."""
+    _, _, degree, coef0 = kernel._formula
+    choices = combinations_with_replacement(range(d + (coef0 > 0)), degree)
+    return np.array([degree - factors.count(d) for factors in choices], float)
+
+
 def feature_roundings(kernel: Kernel) -> int:
     """In an explicit feature: a root and two products for each factor, and the root of its multiplicity."""
     return 0 if kernel._is_linear else 3 * kernel._formula.degree + 2

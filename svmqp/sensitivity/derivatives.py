@@ -11,7 +11,7 @@ from svmqp.dispatch.progress import progress_line
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.problems import Problem
 from svmqp.resources import over_budget
-from svmqp.sensitivity.optimum import checked_clock, refusal, require_weighted_rows, solved
+from svmqp.sensitivity.serving import checked_clock, refusal, require_weighted_rows, solved
 from svmqp.sensitivity.slopes import Slopes
 from svmqp.validation import as_rows, in_column_order
 
@@ -41,19 +41,20 @@ def derivative(
     Returns
     -------
     array of shape (m,), or (m, n) for "weights"
-        Column i is the influence of training row i. For a weight of 0 it is taken from above.
+        From the right, and within 1e-4 of its own size or of the median over X. Column i is the influence of training
+        row i, or NaN if f jumps as that row's weight rises.
 
     Raises
     ------
     InvalidProblemError
         If an argument is wrong, or the problem has no such setting.
     UnsupportedError
-        If the problem is not served, or would pass the memory budget.
+        If the problem is not served or would pass the memory budget, or float64 cannot reach that accuracy.
 
     Warns
     -----
     DegenerateWarning
-        If the optimum has a kink. It says which side was taken.
+        If the optimum has a kink, or f jumps.
     NotCertifiedWarning
         If the solve is not `optimal`, or the time ran out.
     """
@@ -70,9 +71,9 @@ def derivative(
         show("solving")
         solution = solved(problem, tol, clock)
         show("differentiating")
-        slopes = Slopes(problem, solution, tol, clock)
+        slopes = Slopes(problem, solution, rows, tol, clock)
         try:
-            values, warning = slopes.by_weights(rows) if wrt == "weights" else slopes.by_setting(rows, wrt)
+            values, warning = slopes.by_weights() if wrt == "weights" else slopes.by_setting(wrt)
         except TimeoutError:
             values = np.full(shape, np.nan)
             warning = NotCertifiedWarning("The time ran out, so the derivative is NaN. Raise time_limit.")

@@ -56,8 +56,8 @@ class RowClasses:
             still, spread = leg.start.copy(), self._spread[leg.moved]
             still[leg.moved] = 0
             sums, rows = still @ self._spread, np.unique(spread.indices)
-            table = self._of((leg.shares[long] + leg.shares[long + 1]) / 2 @ spread[:, rows] + sums[rows], rows)
-            first = self._of(sums, slice(None))
+            ends = leg.shares @ spread[:, rows] + sums[rows]
+            table, first = self._of(ends[long], ends[long + 1], rows), self._of(sums, sums, slice(None))
             first[rows] = table[0]
             if now is None:
                 now, counts = first, np.bincount(first[self.is_used], minlength=3).tolist()
@@ -72,7 +72,9 @@ class RowClasses:
             now[rows] = table[-1]
         return events, counts
 
-    def _of(self, sums: Array, rows: Array | slice) -> Array:
-        low, high = self._low[rows], self._high[rows]
-        is_bound = (sums >= high * (1 - 1e-14)) | (sums <= low * (1 - 1e-14))  # a share of a bound may have rounded
-        return np.where(sums == 0, ZERO, np.where(is_bound, BOUND, FREE))
+    def _of(self, first: Array, last: Array, rows: Array | slice) -> Array:
+        """From the coefficients at both ends of a stretch. One that passes through 0 on the way is free."""
+        near = 1 - 1e-14  # a share of a bound may have rounded
+        low, high = near * self._low[rows], near * self._high[rows]
+        is_bound = (np.minimum(first, last) >= high) | (np.maximum(first, last) <= low)
+        return np.where((first == 0) & (last == 0), ZERO, np.where(is_bound, BOUND, FREE))

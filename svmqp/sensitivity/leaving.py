@@ -3,25 +3,32 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from svmqp.arrays import Index, Vector
+from svmqp.arrays import EPS, Array, Index, Vector
 from svmqp.dispatch.attempts import Clock
 from svmqp.dispatch.progress import progress_line
+from svmqp.dual.presolve import Presolved
+from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.problems import HardMargin, Problem, SoftMargin
 from svmqp.resources import batch_size, serial_blas, share
-from svmqp.sensitivity.optimum import Optimum, checked_clock, most_followed, require_weighted_rows, solved
+from svmqp.sensitivity.equations import count_unknowns
+from svmqp.sensitivity.inexact import Inexact
+from svmqp.sensitivity.optimum import TIE, Optimum
+from svmqp.sensitivity.refinement import Refinement
+from svmqp.sensitivity.serving import RESCALE, checked_clock, most_followed, refusal, require_weighted_rows, solved
 from svmqp.solution import Solution
 from svmqp.solvers.tableau import Tableau
+from svmqp.text import listed
 
+ACCURACY = 1e-6  # of the scores, or of the value itself if that is larger
 PIVOTS = 512  # for one row; with more, a solve is faster
 NEIGHBOURS = 256, 2048  # held terms in a tableau: at first, and for the rows that moved others
 MOST_LEFT_OUT = 1024  # further terms in one tableau
-COARSEST = 1e-7  # of the scores; a row that rounding leaves in more doubt gets a solve
 BATCH = 128  # rows that are checked at once, between two readings of the clock
 
 
@@ -35,7 +42,7 @@ def leave_one_out(
     problem : Problem
         A margin or a regression, without nu, `l1` or constraints.
     tol : float, default 1e-6
-        The relative duality gap up to which a solve is `optimal`.
+        The relative duality gap up to which a solve is `optimal`. If it is above 1e-6, it is also the accuracy.
     time_limit : float, optional
         In seconds. Rows that are not done by then get NaN.
     progress : bool, default False
@@ -44,14 +51,14 @@ def leave_one_out(
     Returns
     -------
     array of shape (n,)
-        Where b is an interval, with its midpoint.
+        Each within 1e-6 of the size of the scores, or of its own. Where b is an interval, with its midpoint.
 
     Raises
     ------
     InvalidProblemError
         If an argument is wrong, or leaving a row out would leave one class.
     UnsupportedError
-        If the problem is not served.
+        If the problem is not served, or float64 cannot give a value that accuracy.
 
     Warns
     -----
@@ -62,6 +69,9 @@ def leave_one_out(
     clock = checked_clock(tol, time_limit)
     with progress_line(progress) as show:
         found = LeftOut.of(problem, tol, clock, show)
+    if found.doubtful:
+        rows = listed(sorted(found.doubtful), 5)
+        raise refusal(problem, "leave_one_out", f"float64 cannot pin down f without the row(s) {rows}. {RESCALE}")
     if missing := int(np.isnan(found.values).sum()):
         message = f"The time ran out with {missing} of {len(found.values)} rows to go, which are NaN. Raise time_limit."
         warnings.warn(message, NotCertifiedWarning, stacklevel=2)
@@ -73,7 +83,10 @@ def leave_one_out(
 
 @dataclass(eq=False)
 class LeftOut:
-    """`solution` is that of all the rows. `gap` is its own or the worst of the `solves` that some rows needed."""
+    """`solution` is that of all the rows. `gap` is its own or the worst of the `solves` that some rows needed.
+
+    The values of the `doubtful` rows are those of a solve, with an error that may be beyond the accuracy.
+    """
 
     problem: Problem
     solution: Solution
@@ -82,6 +95,7 @@ class LeftOut:
     values: Vector
     gap: float
     solves: int = 0
+    doubtful: set[int] = field(default_factory=set)
 
     @classmethod
     def of(
@@ -105,85 +119,134 @@ class LeftOut:
         return found
 
     @cached_property
-    def _optimum(self) -> Optimum:
-        return Optimum.of(self.problem, self.solution, self.tol, self.clock)
-
-    @cached_property
-    def _owners(self) -> Index:
-        """The training row of each term."""
-        return self._optimum.presolved.rows
+    def _presolved(self) -> Presolved:
+        return self.problem._presolve()
 
     def _fill(self, show: Callable[[str], None]) -> None:
-        optimum, values = self._optimum, self.values
-        values[:] = self.solution.decision_values
-        values[self._rows_that_matter()] = np.nan
-        size, free, room = optimum.dual.size, int(optimum.is_free.sum()), most_followed()
-        per_row = int(np.bincount(self._owners).max())
-        for neighbours in NEIGHBOURS:
-            near, rows = min(free + neighbours, (free + room) // 2, size), np.flatnonzero(np.isnan(values))
-            step = len(rows) if near == size else min(room - near, MOST_LEFT_OUT) // per_row
-            for first in range(0, len(rows), step) if step > 0 and near <= room else ():
-                if not self.clock.expired():
-                    self._follow(rows[first : first + step], optimum.nearest(near), show)
-            if near == size:
-                break
-        for row in np.flatnonzero(np.isnan(values)).tolist():
+        whole = self._refined(self._presolved, self.solution)
+        if whole is None and self.solution._polished:
+            self.values[:] = self.solution.decision_values
+            self.values[self._rows_that_matter(Optimum.at(self._presolved.dual, self._point))] = np.nan
+        elif whole is not None and whole.holds:
+            self._follow_all(whole, show)
+        for row in np.flatnonzero(np.isnan(self.values)).tolist():
             if not self.clock.expired():
                 self._show(show)
                 self._solve(row)
 
-    def _rows_that_matter(self) -> Index:
+    @property
+    def _point(self) -> DualPoint:
+        return DualPoint(self.solution._coefficients[self._presolved.used])
+
+    def _refined(self, presolved: Presolved, solution: Solution) -> Refinement | None:
+        """None if its equations are too many."""
+        dual, coef = presolved.dual, solution._coefficients[presolved.used]
+        free = int(np.count_nonzero((dual.low < coef) & (coef < dual.high)))
+        fits = count_unknowns(dual, free) <= most_followed()
+        return Refinement.of(presolved, solution, self.clock.expired) if fits else None
+
+    def _keep(self, rows: Index, found: Inexact, level: float) -> None:
+        """Those values that are accurate enough. None can be more so than its own last bits."""
+        values = found.value + self._presolved.target_offset
+        allowed = max(self.tol, ACCURACY) * (level + np.abs(found.value)) + 4 * EPS * np.abs(values)
+        is_accurate = found.error <= allowed
+        self.values[rows[is_accurate]] = values[is_accurate]
+
+    def _follow_all(self, whole: Refinement, show: Callable[[str], None]) -> None:
+        optimum, owners = whole.optimum, self._presolved.rows
+        fitted, matter = whole.values(self._presolved.workspace.index), self._rows_that_matter(optimum)
+        idle = np.delete(np.arange(len(self.values)), matter)
+        self._keep(idle, fitted[idle], whole.level)
+        size, free, room = optimum.dual.size, int(optimum.is_free.sum()), most_followed()
+        per_row = int(np.bincount(owners).max())
+        for neighbours in NEIGHBOURS:
+            near, rows = min(free + neighbours, (free + room) // 2, size), matter[np.isnan(self.values[matter])]
+            step = len(rows) if near == size else min(room - near, MOST_LEFT_OUT) // per_row
+            for first in range(0, len(rows), step) if step > 0 and near <= room else ():
+                if not self.clock.expired():
+                    self._follow(optimum, fitted, rows[first : first + step], optimum.nearest(near), show)
+            if near == size:
+                break
+
+    def _rows_that_matter(self, optimum: Optimum) -> Index:
         """Those with α > 0, and those with α = 0 that end the interval of b."""
-        optimum = self._optimum
-        dual, coef, matters = optimum.dual, optimum.coef, optimum.coef != 0
+        dual, coef, matters = optimum.dual, optimum.coef, (optimum.coef != 0) | optimum.is_free
         if len(dual.totals):
-            near = 4 * optimum.noise[1]
+            near = 4 * optimum.noise(np.arange(dual.size))[1]
             matters[np.where(coef < dual.high - near, optimum.residual, np.inf).argmin()] = True
             matters[np.where(coef > dual.low + near, optimum.residual, -np.inf).argmax()] = True
-        return np.unique(self._owners[matters])
+        return np.unique(self._presolved.rows[matters])
 
-    def _follow(self, rows: Index, near: Index, show: Callable[[str], None]) -> None:
-        optimum = self._optimum
-        chosen = np.union1d(near, np.flatnonzero(np.isin(self._owners, rows)))
+    def _follow(self, optimum: Optimum, fitted: Inexact, rows: Index, near: Index, show: Callable[[str], None]) -> None:
+        chosen = np.union1d(near, np.flatnonzero(np.isin(self._presolved.rows, rows)))
         tableau = Tableau.of(optimum.dual.part(chosen), optimum.coef[chosen], optimum.residual[chosen])
-        step = min(BATCH, batch_size(8 * optimum.dual.size))
+        step = min(BATCH, batch_size(12 * optimum.dual.size))
         with serial_blas:
             for first in range(0, len(rows), step):
                 if not self.clock.expired():
                     self._show(show)
-                    self._batch(tableau, chosen[tableau.order], rows[first : first + step])
+                    some = rows[first : first + step]
+                    changes = self._changes(optimum, tableau, chosen[tableau.order], some)
+                    self._keep(some, fitted[some] + changes, optimum.level)
 
-    def _batch(self, tableau: Tableau, terms: Index, rows: Index) -> None:
-        optimum, is_out = self._optimum, self._owners[terms] == rows[:, None]
-        coefs, arrived, still = np.empty(is_out.shape), np.zeros(len(rows), bool), np.zeros(len(terms))
+    def _changes(self, optimum: Optimum, tableau: Tableau, terms: Index, rows: Index) -> Inexact:
+        """In f at each of these rows, as it is left out.
+
+        The end point is optimal for targets that are moved by its violations. f at the row follows the target of each
+        free term by the share of the row's coefficient that this term was taking over at the end.
+        """
+        dual, is_out = optimum.dual, self._presolved.rows[terms] == rows[:, None]
+        coefs, rates = np.empty(is_out.shape), np.empty(is_out.shape)
+        arrived, still, noise = np.zeros(len(rows), bool), np.zeros(len(terms)), optimum.noise(terms)
         pivots = min(PIVOTS, max(4 * len(terms), 8))
 
         def drive(place: int) -> None:
-            motion = tableau.follow(still, np.flatnonzero(is_out[place]), 1.0, optimum.noise, pivots)
-            coefs[place], arrived[place] = motion.coefs[-1], motion.times[-1] == 1
+            motion = tableau.follow(still, np.flatnonzero(is_out[place]), 1.0, noise, pivots)
+            coefs[place], rates[place], arrived[place] = motion.coefs[-1], motion.last_rates, motion.times[-1] == 1
 
         share(drive, range(len(rows)))
+        handed_over = np.abs(is_out @ tableau.coef)
+        shares = np.abs(rates) / np.where(handed_over > 0, handed_over, np.inf)[:, None]
         is_moved = (is_out | (coefs != tableau.coef)).any(axis=0)
         moved, is_out = terms[is_moved], is_out[:, is_moved]
         coefs = np.where(is_out, 0.0, optimum.snapped(moved, coefs[:, is_moved]))
-        residuals, dual = optimum.residuals(moved, coefs), optimum.dual
+        moves = optimum.score_changes(moved, coefs)
         ways = ~is_out & (coefs < dual.high[moved]), ~is_out & (coefs > dual.low[moved])
-        holds, shifts = optimum.check(moved, coefs, residuals, ways, COARSEST)
-        own = moved[is_out.argmax(axis=1)]
-        values = residuals[np.arange(len(rows)), own] + shifts.sum(axis=1) - dual.linear[own]
-        good = holds & arrived & np.isfinite(values)
-        self.values[rows[good]] = values[good] + optimum.presolved.target_offset
+        shifts, violations, errors = optimum.check(moved, coefs, moves, ways)
+        own = np.arange(len(rows)), moved[is_out.argmax(axis=1)]
+        doubts = np.maximum(violations + errors, 0)
+        worst = doubts.max(axis=1)
+        error = (shares * doubts[:, terms]).sum(axis=1) + worst + errors[own] + _in_ends(violations, errors)
+        holds = arrived & (worst <= TIE * optimum.level)
+        return Inexact(moves[own] + shifts.sum(axis=1), np.where(holds, error, np.inf))
 
     def _solve(self, row: int) -> None:
         weights = self.problem.weights.copy()
         weights[row] = 0
-        solution = solved(self.problem.replace(weights=weights), self.tol, self.clock, start=self.solution)
-        if solution.certificate.gap <= self.tol or not self.clock.expired():
-            self.values[row], self.gap = solution.decision_values[row], max(self.gap, solution.certificate.gap)
-            self.solves += 1
+        problem = self.problem.replace(weights=weights)
+        solution = solved(problem, self.tol, self.clock, start=self.solution)
+        if self.clock.expired():
+            return
+        self.gap, self.solves = max(self.gap, solution.certificate.gap), self.solves + 1
+        presolved = problem._presolve()
+        refined = self._refined(presolved, solution)
+        if refined is not None and refined.holds:
+            found = refined.values(presolved.workspace.index[[row]])
+            offset = Inexact.exact(np.array(presolved.target_offset - self._presolved.target_offset))
+            self._keep(np.array([row]), found + offset, refined.level)
+        if np.isnan(self.values[row]):
+            self.values[row] = solution.decision_values[row]
+            if refined is not None or not (solution._polished and solution.certificate.gap <= self.tol):
+                self.doubtful.add(row)
 
     def _show(self, show: Callable[[str], None]) -> None:
         show(f"leaving rows out: {np.isnan(self.values).sum():,} to go")
+
+
+def _in_ends(violations: Array, errors: Array) -> Vector:
+    """The error of b at each point: that of the terms that may end its interval."""
+    could_end = violations + errors >= (violations - errors).max(axis=1, keepdims=True)
+    return np.max(errors, axis=1, where=could_end, initial=0)
 
 
 def _require_company(problem: Problem) -> None:

@@ -5,23 +5,31 @@ t = 1 − C₀ / C of a leg that starts at C₀, the scaled coefficients are pie
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svmqp.arrays import Array, Index, Vector
+from svmqp.certificate.bounds import Bounds, compute_bounds
 from svmqp.dispatch.attempts import Clock
+from svmqp.dispatch.polishing import polished
 from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.presolve import Presolved
+from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.problems import Problem
 from svmqp.resources import batch_size
-from svmqp.sensitivity.optimum import Optimum, most_followed, require_room, solved
+from svmqp.sensitivity.equations import has_few_features
+from svmqp.sensitivity.optimum import TIE, Optimum
+from svmqp.sensitivity.refinement import Refinement
+from svmqp.sensitivity.serving import most_followed, require_room, solved
 from svmqp.solvers.tableau import Tableau
 
 PIVOTS = 256  # in a leg; each costs a pass over all those before it
 NEIGHBOURS = 384  # held terms that a leg watches at first, which is as many as it is likely to need
 LONGEST = 0.9  # time of a leg: C grows tenfold
-COARSEST = 1e-5  # of the scores; Zᵀc at a large C·‖x‖² rounds by far more than the factor that follows it
+ACCURACY = 1e-9  # of the scores: to this a stretch must meet the optimality conditions, beyond their rounding
+COARSEST = 1e-5  # the same for that rounding, where there are no features to check a stretch in
+PLACED = 1e-7  # relative: a stretch that is solved afresh must hold up to this near the C at each of its ends
 CREEPING = 0.01  # a leg that reaches neither this time nor a change of class has stalled
 MOST_STALLS = 12  # in a row, after which a solve leaps ahead wherever a leg gains less
 LEAPS = 1e-9, 0.05  # relative: the first leap, and the longest that tenfold growth reaches
@@ -70,11 +78,11 @@ class Walk:
     def legs(self, C: float, C_max: float) -> Iterator[Leg]:
         shares, stalls, leap = None, 0, LEAPS[0]
         while not self.clock.expired():
-            optimum = self._optimum(C, shares)
+            bounds = self._start(C, shares)
             if self.clock.expired():
                 return
-            self.gap = max(self.gap, optimum.bounds.gap)
-            leg, stalled = self._leg(optimum, C, C_max)
+            self.gap = max(self.gap, bounds.gap)
+            leg, stalled = self._leg(bounds, C, C_max)
             stalls, leap = (stalls + 1, leap) if stalled else (0, LEAPS[0])
             if stalls > MOST_STALLS and leg.Cs[-1] < min(C * (1 + leap), C_max):
                 Cs = np.array([C, min(C * (1 + leap), C_max)])
@@ -89,32 +97,39 @@ class Walk:
             else:
                 shares = leg.start
 
-    def _optimum(self, C: float, shares: Vector | None) -> Optimum:
+    def _start(self, C: float, shares: Vector | None) -> Bounds:
         """Polishing takes away the drift of the last leg. Where that is not certified, a solve takes over."""
         problem = self.problem.replace(C=C)
-        presolved, optimum, reached = problem._presolve().on(self.first.dual.gram), None, None
-        if shares is not None:
-            optimum = Optimum.polishing(presolved, coefficients(presolved, shares), self.tol, self.clock)
-            reached = presolved.by_term(optimum.coef)
-        if optimum is None or not (optimum.bounds.gap <= self.tol and optimum.bounds.point.exact):
-            coef = solved(problem, self.tol, self.clock, reached=reached)._coefficients[presolved.used]
-            optimum = Optimum.polishing(presolved, coef, self.tol, self.clock)
-        merged = MergedDuplicates(optimum.dual)
-        coef = np.clip(merged.merge(optimum.coef), merged.dual.low, merged.dual.high)
-        return Optimum(optimum.bounds, merged.dual, coef, optimum.residual[merged.firsts])
+        presolved, reached = problem._presolve().on(self.first.dual.gram), None
 
-    def _leg(self, optimum: Optimum, C: float, C_max: float) -> tuple[Leg, bool]:
+        def finished(coef: Vector) -> Bounds:
+            return polished(compute_bounds(presolved, DualPoint(coef)), self.tol, self.clock.expired)
+
+        if shares is not None:
+            bounds = finished(coefficients(presolved, shares))
+            if bounds.gap <= self.tol and bounds.point.exact:
+                return bounds
+            reached = presolved.by_term(bounds.point.coef)
+        return finished(solved(problem, self.tol, self.clock, reached=reached)._coefficients[presolved.used])
+
+    def _leg(self, bounds: Bounds, C: float, C_max: float) -> tuple[Leg, bool]:
         """As far as it passes the check, and whether it has stalled."""
-        dual, free, whole = optimum.dual, int(optimum.is_free.sum()), 1 - C / C_max
+        merged = MergedDuplicates(bounds.primal.presolved.dual)
+        dual = merged.dual
+        optimum = Optimum.at(
+            dual, replace(bounds.point, coef=np.clip(merged.merge(bounds.point.coef), dual.low, dual.high))
+        )
+        free, whole = int(optimum.is_free.sum()), 1 - C / C_max
         require_room(self.problem, "exact_path", min(free + 8, dual.size))
         chosen = optimum.nearest(max(min(free + self._neighbours, most_followed()), free + 8))
-        tableau = Tableau.of(dual.part(chosen), optimum.coef[chosen], optimum.residual[chosen])
-        end, pivots = min(self._length, LONGEST, whole), max(min(PIVOTS, batch_size(8 * dual.size)), 4)
-        times, coefs = tableau.follow(tableau.rates(-tableau.dual.linear), chosen[:0], end, optimum.noise, pivots)
+        tableau = Tableau.of(optimum.dual.part(chosen), optimum.coef[chosen], optimum.residual[chosen])
+        end, pivots = min(self._length, LONGEST, whole), max(min(PIVOTS, batch_size(12 * dual.size)), 4)
+        noise = optimum.noise(chosen[tableau.order])
+        times, coefs, _ = tableau.follow(tableau.rates(-tableau.dual.linear), chosen[:0], end, noise, pivots)
         is_moved = (coefs != coefs[0]).any(axis=0)
         moved = chosen[tableau.order][is_moved]
         coefs = optimum.snapped(moved, coefs[:, is_moved])
-        good = _good_stretches(optimum, moved, times, coefs)
+        good = self._good_stretches(dual, optimum, moved, times, coefs)
         failed = good < len(times) - 1 or (not good and whole > 0)
         if failed and good <= 1:
             self._length = max(times[min(good + 1, len(times) - 1)] / 4, LEAPS[0])
@@ -130,14 +145,35 @@ class Walk:
             Cs, coefs = np.array([C, C_max]), coefs[[0, 0]]
         return Leg(Cs, optimum.coef / dual.caps, moved, coefs / dual.caps[moved]), stalled
 
+    def _good_stretches(self, dual: DualProblem, optimum: Optimum, moved: Index, times: Vector, coefs: Array) -> int:
+        """How many pass before one fails. The conditions are linear along a stretch, so its two ends decide.
 
-def _good_stretches(optimum: Optimum, moved: Index, times: Vector, coefs: Array) -> int:
-    """How many pass before one fails. The conditions are linear along a stretch, so its two ends decide."""
-    dual = optimum.dual
-    residuals = optimum.residuals(moved, coefs)
-    residuals -= times[:, None] * dual.linear
-    middles = (coefs[:-1] + coefs[1:]) / 2
-    ways = middles < dual.high[moved], middles > dual.low[moved]
-    ends = slice(-1), slice(1, None)
-    first, last = (optimum.check(moved, coefs[end], residuals[end], ways, COARSEST) for end in ends)
-    return int(np.append(first.holds & last.holds, False).argmin())
+        Σcφ rounds too coarsely to judge them where a feature is large. The stretch is then solved afresh, with w.
+        """
+        moves = optimum.score_changes(moved, coefs) - times[:, None] * optimum.dual.linear
+        middles, levels = (coefs[:-1] + coefs[1:]) / 2, optimum.level * (1 - times[1:, None])
+        ways = middles < dual.high[moved], middles > dual.low[moved]
+        can_refine, holds = has_few_features(dual.gram), np.ones(len(middles), bool)
+        for end in (slice(-1), slice(1, None)):
+            _, violations, errors = optimum.check(moved, coefs[end], moves[end], ways)
+            holds &= (violations <= ACCURACY * levels + 16 * errors).all(axis=1)
+            holds &= (violations + errors <= (TIE if can_refine else COARSEST) * levels).all(axis=1)
+        for stretch in np.flatnonzero(~holds).tolist():
+            ends = slice(stretch, stretch + 2)
+            if not (can_refine and self._holds_afresh(dual, optimum.coef, moved, times[ends], coefs[ends])):
+                return stretch
+        return len(holds)
+
+    def _holds_afresh(self, dual: DualProblem, start: Vector, moved: Index, times: Vector, ends: Array) -> bool:
+        coef, inset = start.copy(), min(PLACED * (1 - times[1]), (times[1] - times[0]) / 2)
+        coef[moved] = ends.mean(axis=0)
+        is_free = (dual.low < coef) & (coef < dual.high)
+        for time in (times[0] + inset, times[1] - inset):
+            coef[moved] = ends[0] + (time - times[0]) / (times[1] - times[0]) * (ends[1] - ends[0])
+            there = replace(dual, linear=dual.linear * (1 - time))
+            if (
+                self.clock.expired()
+                or not Refinement(self.first.workspace, there, coef, is_free, self.clock.expired).holds
+            ):
+                return False
+        return True

@@ -1,134 +1,79 @@
-"""A certified, polished optimum, and the check of points that were derived from it."""
+"""An optimum, and the check of points that were derived from it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Index, Vector
-from svmqp.certificate.bounds import Bounds, compute_bounds
-from svmqp.dispatch.attempts import Clock, SolveOptions
-from svmqp.dispatch.driver import SolveJob, solve_many
-from svmqp.dispatch.polishing import polished
+from svmqp.dual.clipping import typical_size
 from svmqp.dual.intercepts import midpoints, residuals_at_best_intercepts
-from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
-from svmqp.errors import InvalidProblemError, UnsupportedError
-from svmqp.problems import Problem
-from svmqp.resources import batch_size, memory_budget, over_budget
-from svmqp.solution import Solution
-from svmqp.solvers.tableau import MATRICES
+from svmqp.resources import batch_size
+from svmqp.rounding import UNIT
+from svmqp.sensitivity.equations import entry_errors
+from svmqp.sensitivity.inexact import sum_rounding
 
 # Shares of the size of the scores, or of the coefficients.
 NOISE = 1e-12  # a change of class that would matter less than this is not made
-ACCURACY = 1e-9  # to which a derived point must meet the optimality conditions
-MOST_FOLLOWED = 6000  # terms in a tableau; each of its steps then takes about a second
+TIE = 1e-8  # a point is taken as optimal if it is so for targets that are this near the true ones
 
 
-def require_plain(problem: Any, call: str) -> DualProblem:
-    """Its dual, if the terms are on training rows and the kernel has a certificate."""
-    if not isinstance(problem, Problem):
-        raise InvalidProblemError(f"{call} takes a problem such as SoftMargin, not {type(problem).__name__}.")
-    if not problem.kernel.convex:
-        raise refusal(problem, call, f"the kernel {problem.kernel} is not semidefinite, so it has no certified optimum")
-    if not problem._is_plain:
-        reason = "l1 or constraints" if getattr(problem, "l1", 0) or getattr(problem, "constraints", ()) else "terms"
-        raise refusal(problem, call, f"it has {reason} that do not belong to one training row each")
-    return problem.dual()
+def level_of(dual: DualProblem, coef: Vector) -> float:
+    """The size of the scores: that of a typical p, unless C is so small that they cannot reach it."""
+    size = typical_size(dual.linear) or math.inf
+    return min(size, float(np.abs(coef) @ dual.gram.diagonal[dual.rows])) or min(size, 1.0)
 
 
-def require_weighted_rows(problem: Any, call: str) -> None:
-    """Each row's loss must be its own, times its weight."""
-    if require_plain(problem, call).totals.any():
-        raise refusal(problem, call, "nu ties the multipliers of all the rows together")
-    if problem.kind is None:
-        raise refusal(problem, call, "svmqp cannot tell how a problem of your own depends on its rows and settings")
+def about_references(dual: DualProblem, distance: Vector) -> tuple[DualProblem, Vector]:
+    """Less the p of each group's term with the least `distance`, which b takes up; and those p.
 
-
-def refusal(problem: Problem, call: str, reason: str) -> UnsupportedError:
-    return UnsupportedError(f"{call} cannot serve this {type(problem).__name__}: {reason}.")
-
-
-def most_followed() -> int:
-    return min(MOST_FOLLOWED, math.isqrt(int(min(memory_budget(), 2.0**60)) // 8 // MATRICES))
-
-
-def require_room(problem: Problem, call: str, terms: int) -> None:
-    """For the matrices of so many terms, which are free or nearly so."""
-    if reason := over_budget(MATRICES * terms**2):
-        raise refusal(problem, call, f"with {terms:,} rows on or near the margin {reason}")
-    if terms > MOST_FOLLOWED:
-        raise refusal(problem, call, f"{terms:,} rows are on or near the margin, and the limit is {MOST_FOLLOWED:,}")
-
-
-def checked_clock(tol: float, time_limit: float | None) -> Clock:
-    """It starts now. Both arguments are checked as `solve` checks them."""
-    return Clock(SolveOptions(tol, time_limit=time_limit).time_limit)
-
-
-def solved(problem: Problem, tol: float, clock: Clock, **start: Any) -> Solution:
-    left = clock.left()
-    job = SolveJob(problem, SolveOptions(tol, time_limit=left if math.isfinite(left) else None), **start)
-    return next(solve_many([job], "auto"))
+    A residual is then no longer a small difference of p and b, so scores that are far smaller than p keep their digits.
+    """
+    shifts = np.array([dual.linear[members][distance[members].argmin()] for members in dual.members])
+    return replace(dual, linear=dual.linear - dual.by_variable(shifts)), shifts
 
 
 class Checked(NamedTuple):
-    """For each of some points: whether it meets the optimality conditions, and by how much each b must move."""
+    """Points × groups: how far each b must move. Points × terms: how far each condition then fails, and its error."""
 
-    holds: Array
     shifts: Array
+    violations: Array
+    errors: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Optimum:
-    """`dual`, `coef` and `residual` may be those of merged duplicates. The residual has the ridge's part."""
+    """`residual` has the ridge's part. It is within `rounding` of that of these very coefficients."""
 
-    bounds: Bounds
     dual: DualProblem
     coef: Vector
     residual: Vector
+    rounding: Vector
+    level: float
 
     @classmethod
-    def polishing(cls, presolved: Presolved, coef: Vector, tol: float, clock: Clock) -> "Optimum":
-        bounds = polished(compute_bounds(presolved, DualPoint(coef)), tol, clock.expired)
-        dual, coef, w = presolved.dual, bounds.point.coef, bounds.point.w
-        # Not the certificate's own residuals: it may enlarge the model, to keep rounding out of the margin.
-        scores = dual.gram.matvec(dual.by_row(coef)) if w is None else dual.gram.features.scores(w)[0]
-        residual = residuals_at_best_intercepts(dual, scores[dual.rows] + dual.linear)
-        return cls(bounds, dual, coef, residual + dual.ridge * coef)
-
-    @classmethod
-    def of(cls, problem: Problem, solution: Solution, tol: float, clock: Clock) -> "Optimum":
-        presolved = problem._presolve()
-        return cls.polishing(presolved, solution._coefficients[presolved.used], tol, clock)
-
-    @property
-    def presolved(self) -> Presolved:
-        return self.bounds.primal.presolved
+    def at(cls, dual: DualProblem, point: DualPoint) -> "Optimum":
+        coef, level = point.coef, level_of(dual, point.coef)
+        scores, rounding = (part[dual.rows] for part in dual.gram.matvec_with_error(dual.by_row(coef)))
+        if point.w is not None:
+            scores = dual.gram.features.scores(point.w)[0][dual.rows]
+        own = dual.ridge * coef
+        dual = about_references(dual, np.abs(residuals_at_best_intercepts(dual, scores + dual.linear) + own))[0]
+        residual = residuals_at_best_intercepts(dual, scores + dual.linear) + own
+        return cls(dual, coef, residual, rounding + 4 * EPS * (np.abs(dual.linear) + np.abs(residual)), level)
 
     @cached_property
     def is_free(self) -> Array:
         return (self.dual.low < self.coef) & (self.coef < self.dual.high)
 
-    @cached_property
-    def level(self) -> float:
-        """The size of the scores: that of p, unless C is so small that they cannot reach it."""
-        size = float(np.abs(self.dual.linear).max()) or math.inf
-        return min(size, float(np.abs(self.coef) @ self.dual.gram.diagonal[self.dual.rows])) or min(size, 1.0)
-
-    @cached_property
-    def rounding(self) -> float:
-        """Of a residual that is about 0."""
-        linear = np.abs(self.dual.linear).max()
-        return 4 * float(self.bounds.primal.normal.typical_error.max()) + 16 * EPS * float(linear)
-
-    @cached_property
-    def noise(self) -> tuple[float, float]:
-        """Of a residual, and of a coefficient."""
-        sizes = np.abs(self.coef)
-        return NOISE * self.level + self.rounding, NOISE * float(sizes.max()) + 4 * EPS * float(sizes.sum())
+    def noise(self, terms: Index) -> tuple[Vector, Vector]:
+        """Of their residuals, and of their coefficients."""
+        sizes, ranges = np.abs(self.coef), (self.dual.high - self.dual.low)[terms]
+        in_coef = NOISE * np.minimum(sizes.max(), ranges) + 4 * EPS * sizes.sum()
+        return NOISE * self.level + 4 * np.minimum(self.rounding[terms], TIE * self.level), in_coef
 
     def nearest(self, count: int) -> Index:
         """So many terms: the free ones, one of each group, and then those whose residuals are nearest 0."""
@@ -140,47 +85,41 @@ class Optimum:
     def snapped(self, terms: Index, coefs: Array) -> Array:
         """Points × terms, within the bounds, and on them wherever only noise would keep them off."""
         low, high, start = self.dual.low[terms], self.dual.high[terms], self.coef[terms]
-        near = np.minimum(4 * self.noise[1], (high - low) / 4)
+        near = np.minimum(4 * self.noise(terms)[1], (high - low) / 4)
         snapped = np.where(coefs < low + near, low, np.where(coefs > high - near, high, coefs))
         return np.where(coefs == start, start, snapped)
 
-    def residuals(self, terms: Index, coefs: Array) -> Array:
-        """Afresh, points × all terms, where only these terms have other coefficients. b stays as it was."""
+    def score_changes(self, terms: Index, coefs: Array) -> Array:
+        """Afresh, points × all terms, where only these terms have other coefficients."""
         dual, changes = self.dual, coefs - self.coef[terms]
         found, step = np.empty((len(coefs), dual.size)), batch_size(2 * len(terms))
         for first in range(0, dual.size, step):
             part = slice(first, first + step)
             found[:, part] = changes @ dual.gram.block(dual.rows[terms], dual.rows[part])
-        found += self.residual
-        if dual.has_ridge:
-            found[:, terms] += changes * dual.ridge[terms]
         return found
 
-    def check(
-        self, terms: Index, coefs: Array, residuals: Array, ways: tuple[Array, Array], coarsest: float
-    ) -> Checked:
-        """`ways` are points × `terms`, and say whether each can rise and fall. The others stay as at the optimum.
+    def check(self, terms: Index, coefs: Array, moves: Array, ways: tuple[Array, Array]) -> Checked:
+        """`moves` are the changes in the scores and the linear terms. `ways` say whether each of `terms` can rise and
+        fall, and the others stay as at the optimum.
 
         At an optimum no residual is negative where c can rise, and none positive where it can fall. That leaves each
-        b an interval, whose midpoint is taken. Rounding may widen the tolerance up to the share `coarsest`.
+        b an interval, whose midpoint is taken.
         """
-        dual, changes = self.dual, coefs - self.coef[terms]
-        in_changes = 16 * EPS * (np.abs(changes) @ dual.magnitudes[terms]) * dual.magnitudes.max()
-        (can_rise, can_fall), widest = ways, coarsest * max(self.level, float(np.abs(dual.linear).max()))
-        tolerance = ACCURACY * self.level + np.minimum(4 * self.rounding + in_changes, widest)
-        holds, shifts = np.ones(len(coefs), bool), np.zeros((len(coefs), len(dual.totals)))
-        own, is_other = residuals[:, terms], np.ones(dual.size, bool)
-        is_other[terms] = False
-        for group in np.unique(dual.group):
-            inside, others = dual.group[terms] == group, is_other & (dual.group == group)
-            least = np.where(can_rise & inside, own, np.inf).min(axis=1, initial=np.inf)
-            most = np.where(can_fall & inside, own, -np.inf).max(axis=1, initial=-np.inf)
-            least = np.minimum(least, residuals[:, others & (self.coef < dual.high)].min(axis=1, initial=np.inf))
-            most = np.maximum(most, residuals[:, others & (self.coef > dual.low)].max(axis=1, initial=-np.inf))
-            if group < 0:
-                holds &= np.maximum(most, -least) <= tolerance
-                continue
-            is_balanced = np.abs(changes @ inside) <= ACCURACY * np.abs(self.coef).max() + 4 * self.noise[1]
-            holds &= (most - least <= 2 * tolerance) & is_balanced
-            shifts[:, group] = -midpoints(np.column_stack([most, least]))
-        return Checked(holds, shifts)
+        dual, changes, residuals = self.dual, coefs - self.coef[terms], moves + self.residual
+        residuals[:, terms] += changes * dual.ridge[terms]
+        can_rise, can_fall = (np.tile(way, (len(coefs), 1)) for way in (self.coef < dual.high, self.coef > dual.low))
+        can_rise[:, terms], can_fall[:, terms] = ways
+        lows, highs = np.where(can_rise, residuals, np.inf), np.where(can_fall, residuals, -np.inf)
+        shifts, unbalanced = np.zeros((len(coefs), len(dual.totals))), np.zeros(len(coefs))
+        for group, members in enumerate(dual.members):
+            ends = np.column_stack([highs[:, members].max(axis=1), lows[:, members].min(axis=1)])
+            shifts[:, group] = -midpoints(ends)
+            lows[:, members] += shifts[:, [group]]
+            highs[:, members] += shifts[:, [group]]
+            unbalanced += np.abs(changes @ (dual.group[terms] == group))
+        # Some moved term must make up what the totals lack.
+        lengths, errors = dual.magnitudes, entry_errors(dual.gram)[dual.rows]
+        in_sums = sum_rounding(len(terms)) * np.abs(changes) @ lengths[terms]
+        in_sums += unbalanced * np.max((changes != 0) * lengths[terms], axis=1, initial=0)
+        in_changes = np.column_stack([in_sums, UNIT * np.abs(changes) @ errors[terms]]) @ np.array([lengths, errors])
+        return Checked(shifts, np.maximum(highs, -lows), in_changes + self.rounding)

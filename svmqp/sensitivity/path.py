@@ -2,12 +2,12 @@
 
 import warnings
 from bisect import bisect_left
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from svmqp.arrays import Vector, frozen
-from svmqp.certificate.bounds import compute_bounds
+from svmqp.certificate.bounds import Bounds, compute_bounds
 from svmqp.dispatch.advice import warn_about
 from svmqp.dispatch.assembly import assemble, certificate_of
 from svmqp.dispatch.attempts import Clock
@@ -17,9 +17,11 @@ from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.problems import Problem
 from svmqp.resources import over_budget, serial_blas
+from svmqp.sensitivity.equations import has_few_features
 from svmqp.sensitivity.events import CLASSES, Event, RowClasses
 from svmqp.sensitivity.legs import Leg, Walk, coefficients
-from svmqp.sensitivity.optimum import checked_clock, refusal, require_plain, solved
+from svmqp.sensitivity.refinement import Refinement
+from svmqp.sensitivity.serving import checked_clock, refusal, require_plain, solved
 from svmqp.solution import Interval, Run, Solution
 from svmqp.status import Status
 from svmqp.validation import as_number
@@ -88,7 +90,7 @@ class ExactPath:
         with clock.phase("postprocess"):
             presolved = problem._presolve()
             own = compute_bounds(presolved, DualPoint(coefficients(presolved, self._legs[place].at(C))))
-            final = polished(own, self._tol, clock.expired)
+            final = _refined(own, self._tol, clock) or polished(own, self._tol, clock.expired)
         if not final.gap <= self._tol:
             return warn_about(solved(problem, self._tol, clock, reached=presolved.by_term(final.point.coef)))
         run = Run("exact_path", "dual", "optimal", None, clock.seconds, certificate_of(own))
@@ -179,6 +181,20 @@ def exact_path(
         _legs=legs,
         _first_counts=counts,
     )
+
+
+def _refined(bounds: Bounds, tol: float, clock: Clock) -> Bounds | None:
+    """With explicit features the classes of α give w to its last digits, which polishing can miss if one is large."""
+    presolved, coef = bounds.primal.presolved, bounds.point.coef
+    if not has_few_features((dual := presolved.dual).gram):
+        return None
+    with np.errstate(all="ignore"):
+        refined = Refinement(presolved.workspace, dual, coef, (dual.low < coef) & (coef < dual.high), clock.expired)
+        if not refined.holds:
+            return None
+        point = DualPoint(refined.optimum.coef, refined.w.value, exact=True)
+    found = replace(compute_bounds(presolved, point), point=point)
+    return found if found.gap <= tol else None
 
 
 def _require_linear_path(problem: Problem) -> None:

@@ -93,11 +93,11 @@ def _next_event(terms: Any, state: Any, out: Array, left: float, noises: Any) ->
     for j in range(len(coef)):
         rate = rates[j]
         if is_basic[j]:
-            room, noise = high[j] - coef[j] if rate > 0 else coef[j] - low[j], noises[1]
+            room, noise = high[j] - coef[j] if rate > 0 else coef[j] - low[j], noises[1][j]
         elif rate > 0:
-            room, noise = -residual[j] if coef[j] > low[j] else np.inf, noises[0]
+            room, noise = -residual[j] if coef[j] > low[j] else np.inf, noises[0][j]
         else:
-            room, noise = residual[j] if coef[j] < high[j] else np.inf, noises[0]
+            room, noise = residual[j] if coef[j] < high[j] else np.inf, noises[0][j]
         if abs(rate) * left > max(room, 0.0) + noise and not out[j]:
             when = room / abs(rate) if room > noise else 0.0
             if when < soonest:
@@ -113,8 +113,8 @@ def follow(
     history: Any,
     leaving: Index,
     end: float,
-    residual_noise: float,
-    coef_noise: float,
+    residual_noise: Vector,
+    coef_noise: Vector,
     times: Vector,
     coefs: Array,
 ) -> int:

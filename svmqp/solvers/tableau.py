@@ -19,7 +19,7 @@ LEAST_PIVOT = 64  # times a factor's resolution: the least that is taken for mor
 MATRICES = 6  # of the size of a tableau, while one is made
 
 
-def basis_of(dual: DualProblem, free: Index) -> KKTFactor:
+def _basis_of(dual: DualProblem, free: Index) -> KKTFactor:
     """The factor of as many of the free variables as are independent."""
     features = dual.gram.features
     is_narrow = features is not None and features.width <= MOST_FEATURES and not dual.has_ridge
@@ -29,10 +29,14 @@ def basis_of(dual: DualProblem, free: Index) -> KKTFactor:
 
 
 class Motion(NamedTuple):
-    """The coefficients at the `times` where their rates change, which are linear between those."""
+    """The coefficients at the `times` where their rates change, which are linear between those.
+
+    `last_rates` are those of the basis at the end, and 0 for the other variables.
+    """
 
     times: Vector
     coefs: Array
+    last_rates: Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +54,7 @@ class Tableau:
     @classmethod
     def of(cls, dual: DualProblem, coef: Vector, residual: Vector) -> "Tableau":
         """A group with no free variable moves its b to the nearest end of its interval, and that variable stands in."""
-        factor, residual = basis_of(dual, np.flatnonzero((dual.low < coef) & (coef < dual.high))), residual.copy()
+        factor, residual = _basis_of(dual, np.flatnonzero((dual.low < coef) & (coef < dual.high))), residual.copy()
         for group in np.flatnonzero(~factor.A[:, factor.basis].any(axis=1)):
             members = np.flatnonzero(dual.group == group)
             nearest = members[np.abs(residual[members]).argmin()]
@@ -73,10 +77,11 @@ class Tableau:
         scores = self.factor.effect(step, image)[self.order]
         return np.append(step, (scores - dual.by_variable(scores[firsts]) + linear)[k:])
 
-    def follow(self, rates: Vector, leaving: Index, end: float, noise: tuple[float, float], pivots: int) -> Motion:
+    def follow(self, rates: Vector, leaving: Index, end: float, noise: tuple[Vector, Vector], pivots: int) -> Motion:
         """From the time 0 towards `end`, changing classes on the way, until it has made so many pivots.
 
-        The variables that are `leaving` are driven to 0 at the time 1. `noise` is that of a residual and a coefficient.
+        The variables that are `leaving` are driven to 0 at the time 1. `noise` is that of each residual and each
+        coefficient.
         """
         from svmqp.solvers.exchanges import follow
 
@@ -86,7 +91,7 @@ class Tableau:
         state = self.coef.copy(), self.residual.copy(), rates.copy(), np.arange(size) < len(self.factor.basis)
         history = np.empty((pivots + 2, size)), np.empty((pivots + 2, 2), np.intp)
         count = follow(self.responses, terms, state, history, leaving, end, *noise, times, coefs)
-        return Motion(times[:count], coefs[:count])
+        return Motion(times[:count], coefs[:count], np.where(state[3], state[2], 0.0))
 
 
 class Elimination(NamedTuple):
@@ -103,11 +108,6 @@ class Elimination(NamedTuple):
         above, normals = factor.coordinates(others), factor.solve(factor.A[:, factor.basis].T, transposed=True)
         shares, for_b = (factor.solve(right, transposed=False) for right in (above, normals))
         return cls(above, shares, for_b, factor.A[:, others] - normals.T @ above, np.linalg.inv(normals.T @ normals))
-
-    @property
-    def basis_rates(self) -> Array:
-        """Basis × others: how the coefficients of the basis move for a unit step of each other one."""
-        return -self.shares - self.for_b @ self.stiffness @ self.unbalanced
 
 
 def _responses(factor: KKTFactor, held: Index) -> Array:

@@ -69,8 +69,10 @@ def test_at_a_breakpoint_it_takes_the_right_side_and_says_so(place):
     problem = PROBLEMS["rbf"].replace(C=C)
     with pytest.warns(DegenerateWarning, match="from the right, for a rising C"):
         assert_matches(derivative(problem, points(problem), "C"), difference(problem, "C", C, (C + further) / 2))
-    with pytest.warns(DegenerateWarning, match="side on which they keep their class"):
-        derivative(problem, points(problem), "weights")
+    with pytest.warns(DegenerateWarning, match="from the right, for a rise in each weight"):
+        found = derivative(problem, points(problem), "weights")
+    rises = [difference(problem, "weights", problem.weights, problem.weights + step) for step in 1e-6 * np.eye(40)]
+    assert_matches(found, np.transpose(rises))
 
 
 @pytest.mark.parametrize("intercept", [True, False])
@@ -81,7 +83,7 @@ def test_a_tube_of_no_width_has_only_its_right_side(intercept):
 
 def test_b_jumps_with_a_weight_where_no_row_is_free():
     with pytest.warns(DegenerateWarning, match="b is an interval"):
-        derivative(PROBLEMS["no free row"], X, "weights")
+        assert np.isnan(derivative(PROBLEMS["no free row"], X, "weights")).all()
 
 
 def test_limits_and_refusals():
