@@ -1,6 +1,7 @@
 """`probability=True` and `LinearSVC` against scikit-learn's: python benchmarks/replacements.py [PART ...]
 
-The parts are probability, linear, and raw, which is linear with no set scaled.
+The parts are probability; shifted and thinned, which are that with the first feature near 300, or with 5% positives;
+linear; and raw, which is linear with no set scaled.
 """
 
 import sys
@@ -23,16 +24,29 @@ LINEAR = ["a9a", "ijcnn1", "w8a", "reuters", "news20", "mnist10k"]
 SEEDS = 5
 
 
-def probability():
+def shifted(X, y):
+    return X + 300 * (np.arange(X.shape[1]) == 0), y
+
+
+def thinned(X, y):
+    """The last class is 5% of the rows."""
+    rare, others = np.flatnonzero(y == y.max()), np.flatnonzero(y != y.max())
+    rows = np.sort(np.append(others, np.random.default_rng(0).permutation(rare)[: len(others) // 19]))
+    return X[rows], y[rows]
+
+
+def probability(change=lambda X, y: (X, y)):
     rows = []
     for name in PROBABILITY:
         X, y = load(name)
-        train, test, y_train, y_test = train_test_split(X.toarray(), y, test_size=0.3, stratify=y, random_state=0)
+        X, y = change(X.toarray(), y)
+        train, test, y_train, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
         found = np.zeros((SEEDS, 2, 2))
         for seed in range(SEEDS):
             for side, module in enumerate((estimators, svm)):
                 model = module.SVC(probability=True, random_state=seed, cache_size=2000)
                 seconds = timed(partial(model.fit, train, y_train), repeats=1)[0]
+                assert module is svm or (model.probA_ <= 0).all(), "a probability falls as f rises"
                 found[seed, side] = seconds, log_loss(y_test, model.predict_proba(test))
         seconds, losses = np.median(found[:, :, 0], axis=0), found[:, :, 1]
         ratios = f"{losses[:, 0].mean() / losses[:, 1].mean():.3f}", f"{(losses[:, 0] / losses[:, 1]).max():.3f}"
@@ -58,4 +72,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", FutureWarning)
     startup.skip()
     for part in sys.argv[1:] or ["probability", "linear"]:
-        {"probability": probability, "linear": linear, "raw": partial(linear, True)}[part]()
+        changed = {"shifted": partial(probability, shifted), "thinned": partial(probability, thinned)}
+        {"probability": probability, "linear": linear, "raw": partial(linear, True), **changed}[part]()

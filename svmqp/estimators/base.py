@@ -28,7 +28,7 @@ from svmqp.problems.registry import REGRESSIONS, problem_parameters
 from svmqp.resources import in_batches
 from svmqp.solution import Solution
 from svmqp.status import Status
-from svmqp.validation import as_weights, is_clean
+from svmqp.validation import as_weights, is_clean, require_unrounded
 
 T = TypeVar("T")
 
@@ -64,18 +64,16 @@ class BaseSVM(BaseEstimator):
             self.n_features_in_ = X.shape[1]  # scikit-learn's checks would take as long as a small fit
             self.__dict__.pop("feature_names_in_", None)
         elif self._problem == "one-class":
-            X, y = validate_data(self, X, **settings), None
+            X, y = training_data(self, X, "no_validation", **settings)
         else:
-            X, y = validate_data(self, X, y, y_numeric=self._problem in REGRESSIONS, **settings)
+            X, y = training_data(self, X, y, y_numeric=self._problem in REGRESSIONS, **settings)
         if isinstance(sample_weight, Real):
             sample_weight = np.full(X.shape[0], sample_weight)
         return X, y, None if sample_weight is None else as_weights(sample_weight, X.shape[0])
 
-    def _fit(
-        self, spec: TrainingSpec, solver: Solver, X: Data, y: Any, weights: Vector | None, starts: Any = ()
-    ) -> Self:
+    def _fit(self, spec: TrainingSpec, solver: Solver, X: Data, y: Any, weights: Vector | None, **more: Any) -> Self:
         class_weight = getattr(self, "class_weight", None)
-        more: dict[str, Any] = {"weights": weights, "starts": starts, "probability": self._probability_seed()}
+        more |= {"weights": weights, "probability": self._probability_seed()}
         predictor, solved = train(spec, X, y, solver, class_weight=class_weight, **more)
         for name in DERIVED:
             self.__dict__.pop(name, None)
@@ -179,6 +177,14 @@ class BaseSVM(BaseEstimator):
         return self._applied(lambda model, rows: model._predict(rows), X)
 
 
+def training_data(estimator: BaseEstimator, X: Any, y: Any, **settings: Any) -> tuple[Data, Any]:
+    """As scikit-learn checks and converts them, unless that has changed the values."""
+    found = validate_data(estimator, X, y, **settings)
+    rows, labels = found if isinstance(found, tuple) else (found, None)
+    require_unrounded(X, rows, "X")
+    return rows, labels
+
+
 def _are_numbers(y: Any, n: int) -> bool:
     return type(y) is np.ndarray and y.shape == (n,) and y.dtype.kind in "iuf" and bool(np.isfinite(y).all())
 
@@ -258,9 +264,9 @@ class SingleFit(BaseSVM):
         solver = self._solver(max_iter=None if self.max_iter == -1 else int(self.max_iter))
         starts = getattr(self, "solutions_", ()) if self.warm_start else ()
         if not needs_original_input(self.kernel, X):
-            return self._fit(spec, solver, *self._validated(X, y, sample_weight), starts)
+            return self._fit(spec, solver, *self._validated(X, y, sample_weight), starts=starts)
         gram, kernel = dense(self.kernel(X, X)), Precomputed(assume_psd=bool(getattr(self.kernel, "assume_psd", False)))
-        self._fit(replace(spec, kernel=kernel), solver, *self._validated(gram, y, sample_weight), starts)
+        self._fit(replace(spec, kernel=kernel), solver, *self._validated(gram, y, sample_weight), starts=starts)
         self._objects = rows_of(X, self.support_)
         if isinstance(X, np.ndarray) and X.ndim == 2:
             self.n_features_in_ = X.shape[1]

@@ -1,22 +1,27 @@
-"""Probabilities for a fitted classifier: each pair's decision values on held-out rows, and a sigmoid through them."""
+"""Probabilities for a fitted classifier: each pair's decision values on held-out rows, and a sigmoid through them.
+
+The sigmoid is fitted to the f of the folds, and applied to the f of the whole fit. Where the kernel is nearly flat or a
+class is rare, f varies little, and one row more or less moves b by far more than that. So each fold's f is also
+aligned with the whole fit's, by its centre and its spread on the rows that it was trained on.
+"""
 
 import time
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import Array, Data, Index, Vector
-from svmqp.dispatch.batch import MOST_TERMS
+from svmqp.arrays import Array, Data, Index, Vector, sums_by
 from svmqp.dispatch.driver import SolveJob, solve_many
 from svmqp.dispatch.startup import startup
 from svmqp.estimators.batched_pairs import pair_sizes, solve_pairs
 from svmqp.estimators.labels import Labels
-from svmqp.estimators.nu import check_nu, widening
+from svmqp.estimators.nu import fits_every_pair
 from svmqp.estimators.pairs import GRACE_SECONDS
-from svmqp.estimators.sigmoids import fit_sigmoids
+from svmqp.estimators.sigmoids import PlattLoss
 from svmqp.estimators.solved import Solved
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.spec import TrainingSpec
@@ -26,22 +31,40 @@ from svmqp.resources import over_budget
 from svmqp.status import Status
 
 FOLDS = 5
-LARGE_TOL = 1e-3  # for a large fold, which is not polished: the sigmoid's own sampling error is far above its effect
 DOUBLES_A_TERM = 40  # in stating the batch's table
+CONSTANT = 1e-10  # of |f|: a smaller spread is what rounding leaves of w = 0
+# Platt's own sigmoid is LIBSVM's. It stays unless it loses this many rows' worth of log loss, and this share, on the
+# aligned values: a difference that chance does not explain.
+EXCESS_LOSS, EXCESS_SHARE = 1.0, 0.01
 
 
-def stratified_folds(labels: Labels, seed: int) -> Index:
-    """The fold of each row of `labels.order`. Each class is shuffled and dealt, going on where the last one ended."""
-    order = labels.order
-    shuffled = np.lexsort(
-        (np.random.default_rng(seed).random(len(order)), labels.weights[order] == 0, labels.codes[order])
-    )
-    return np.argsort(shuffled) % FOLDS
+def stratified_folds(labels: Labels, seed: int, groups: Array | None = None) -> Index:
+    """The fold of each row of `labels.order`. Each class is shuffled and dealt, going on where the last one ended.
+
+    A group is dealt as one, with the class of its first row.
+    """
+    order = firsts = labels.order
+    owners: Index | slice = slice(None)
+    if groups is not None:
+        _, places, owners = np.unique(groups[order], return_index=True, return_inverse=True)
+        firsts = order[places]
+    chance = np.random.default_rng(seed).random(len(firsts))
+    return (np.argsort(np.lexsort((chance, labels.weights[firsts] == 0, labels.codes[firsts]))) % FOLDS)[owners]
+
+
+class FoldValues(NamedTuple):
+    """f of each row from the fold that held it out, and the same less that fold's centre and over its spread."""
+
+    plain: Vector
+    standard: Vector
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """`folds` has a value for each row of `labels.order`, or for each row in each of its pairs (`labels.places`)."""
+    """`folds` has a value for each row of `labels.order`, or for each row in each of its pairs (`labels.places`).
+
+    Every fold starts from nothing, since the whole fit and the other folds have seen its held-out rows.
+    """
 
     spec: TrainingSpec
     X: Data
@@ -54,26 +77,49 @@ class Calibration:
 
     def sigmoids(self) -> Array:
         """As a `Predictor` holds them."""
-        labels, k = self.labels, len(self.labels.classes)
-        pairs, is_second = self._layout()
-        # A fold that holds out all of a class gives every row to the other class.
-        folds, weights = np.resize(self.folds, len(pairs)), np.tile(labels.weights[labels.order], k - 1)
-        held = np.bincount((pairs * FOLDS + folds) * 2 + is_second, weights > 0, len(self.solved) * FOLDS * 2)
+        (pairs, is_second), k, found = self._layout, len(self.labels.classes), self._held_out()
+        centres, spreads = _moments(self._fitted_values(), pairs, is_second, self._weights)
+        order, sign = np.argsort(pairs, kind="stable"), 1 if k == 2 else -1
+        plain, aligned = sign * found.plain[order], sign * (centres[pairs] + spreads[pairs] * found.standard)[order]
+        loss = PlattLoss(is_second[order] == (k == 2), self._weights[order], pair_sizes(self.labels))
+        usual, best = loss.minimiser(plain), loss.minimiser(aligned)
+        allowed = (1 + EXCESS_SHARE) * loss.of(best, aligned) + EXCESS_LOSS * loss.mean_weights
+        return np.where((usual[0] < 0) & (loss.of(usual, aligned) <= allowed), usual, best)
+
+    def _held_out(self) -> FoldValues:
+        """At `labels.places`, and positive for the second class of each pair."""
+        (pairs, is_second), folds = self._layout, self._fold_of_places
+        held = np.bincount((pairs * FOLDS + folds) * 2 + is_second, self._weights > 0, len(self.solved) * FOLDS * 2)
         kept = (held := held.reshape(-1, FOLDS, 2)).sum(axis=1, keepdims=True) - held > 0
-        values = (kept[:, :, 1].astype(float) - kept[:, :, 0])[pairs, folds]
         wanted = kept.all(axis=2) & held.any(axis=2)
-        values[wanted[pairs, folds]] = 0
-        left = self._by_batch(values, wanted, pairs)
-        if short := self._one_by_one(values, left, folds):
+        # A fold that holds out all of a class gives every row to the other class.
+        found = FoldValues((kept[:, :, 1] * 1.0 - kept[:, :, 0])[pairs, folds], np.zeros(len(pairs)))
+        if short := self._one_by_one(found, self._by_batch(found, wanted)):
             warnings.warn(
                 f"{short} of {np.count_nonzero(wanted)} fits on the folds for probabilities are not certified, so the "
                 "probabilities may be off.",
                 self.solver.warning,
-                stacklevel=4,
+                stacklevel=5,
             )
-        order, sign = np.argsort(pairs, kind="stable"), 1 if k == 2 else -1
-        return fit_sigmoids(sign * values[order], is_second[order] == (k == 2), weights[order], pair_sizes(labels))
+        return found
 
+    def _fitted_values(self) -> Vector:
+        """The same of the whole fit, which has seen every row."""
+        batch, labels, values = self.solved.batch, self.labels, np.zeros(len(self._weights))
+        if batch is not None:  # that of two classes has the rows in their own order
+            scores = batch.scores[np.argsort(labels.places((0, 1)))] if len(self.solved) == 1 else batch.scores
+            values = self._batch_values(batch.results, scores)
+        for number, solution in self.solved.others.items():
+            values[labels.places(labels.pair(number))] = solution.decision_values
+        return values
+
+    def _batch_values(self, results: Array, scores: Vector) -> Vector:
+        """0 in a pair that is not certified. A ν-margin has two intercepts, and is divided by its ρ."""
+        (one, other), pairs = results["intercepts"].T, self._layout[0]
+        b, rho = ((one + other) / 2, (other - one) / 2) if self.spec.problem == "nu-svc" else (one, np.ones(len(one)))
+        return np.divide(scores + b[pairs], rho[pairs], out=np.zeros(len(pairs)), where=results["certified"][pairs])
+
+    @cached_property
     def _layout(self) -> tuple[Index, Array]:
         """For each of `labels.places`, the number of its pair, and whether its row is in the second class of that."""
         k = len(self.labels.classes)
@@ -82,11 +128,20 @@ class Calibration:
         codes = self.labels.codes[self.labels.order]
         return numbers[:, codes].ravel(), (np.arange(k - 1)[:, None] < codes).ravel()
 
-    def _by_batch(self, values: Vector, wanted: Array, pairs: Index) -> Array:
-        """Fills in `values`, which are positive for the second class. Returns pairs × folds: what is still wanted."""
-        labels, solver, n = self.labels, self.solver, len(self.labels.order)
+    @cached_property
+    def _weights(self) -> Vector:
+        return np.tile(self.labels.weights[self.labels.order], len(self.labels.classes) - 1)
+
+    @cached_property
+    def _fold_of_places(self) -> Index:
+        return np.resize(self.folds, len(self._weights))
+
+    def _by_batch(self, found: FoldValues, wanted: Array) -> Array:
+        """Fills in what it can. `wanted` is pairs × folds, and so is what is still wanted."""
+        labels, solver, n, (pairs, is_second) = self.labels, self.solver, len(self.labels.order), self._layout
         is_shared = len(self.folds) == n and not over_budget(DOUBLES_A_TERM * FOLDS * (2 * n + len(pairs) / 8))
-        if not (is_shared and solver.suits_batch(self.kernel) and self._is_as_stated() and wanted.any()):
+        is_as_stated = self.spec.problem != "nu-svc" or fits_every_pair(self.spec.parameters["nu"], labels)
+        if not (is_shared and solver.suits_batch(self.kernel) and is_as_stated and wanted.any()):
             return wanted
         if not startup.is_due(np.repeat(pair_sizes(labels), FOLDS), solver.time_limit):
             return wanted
@@ -94,60 +149,68 @@ class Calibration:
         batch = solve_pairs(self.spec.build, self.X, labels, self.kernel, solver, self._is_late, kept, wanted.T.ravel())
         if batch is None:
             return wanted
-        done, intercepts = np.zeros(wanted.T.shape, bool), np.zeros((*wanted.T.shape, 2))
-        done[wanted.T], intercepts[wanted.T] = batch.results["certified"], batch.results["intercepts"]
-        folds = np.resize(self.folds, len(pairs))
-        places = np.flatnonzero(done[folds, pairs])
-        scores, (one, other) = batch.scores[folds[places] * len(pairs) + places], intercepts[folds, pairs][places].T
-        if self.spec.problem == "nu-svc":
-            values[places] = (scores + (one + other) / 2) / ((other - one) / 2)
-        else:
-            values[places] = scores + one
-        return wanted & ~done.T
+        results = np.zeros(wanted.T.shape, batch.results.dtype)
+        results[wanted.T] = batch.results
+        for fold, scores in enumerate(batch.scores.reshape(FOLDS, -1)):
+            values, is_held = self._batch_values(results[fold], scores), self._fold_of_places == fold
+            places = is_held & results[fold]["certified"][pairs]
+            found.plain[places] = values[places]
+            found.standard[places] = _standardised(values, pairs, is_second, self._weights * ~is_held)[places]
+        return wanted & ~results["certified"].T
 
-    def _is_as_stated(self) -> bool:
-        with warnings.catch_warnings(action="ignore"):  # the fit has given it
-            return self.spec.problem != "nu-svc" or check_nu(self.spec.parameters["nu"], self.labels)
-
-    def _one_by_one(self, values: Vector, wanted: Array, folds: Index) -> int:
+    def _one_by_one(self, found: FoldValues, wanted: Array) -> int:
         """Fills in the rest, and counts the fits that are not certified."""
         numbers = np.flatnonzero(wanted.any(axis=1)).tolist()
         places = [self.labels.places(self.labels.pair(number)) for number in numbers]
         jobs = [
-            partial(self._of_pair, number, folds[own], np.flatnonzero(wanted[number]))
+            partial(self._of_pair, number, self._fold_of_places[own], np.flatnonzero(wanted[number]))
             for number, own in zip(numbers, places, strict=True)
         ]
         if len(jobs) > 1 and self.solver.n_jobs not in (None, 1):
             results = self.solver.run(jobs, "Probabilities")
         else:
             results = [job() for job in (self.solver.shown(jobs, len(jobs), "Probabilities") if jobs else ())]
-        for own, (found, _) in zip(places, results, strict=True):
-            values[own] = np.where(np.isnan(found), values[own], found)
+        for own, (values, _) in zip(places, results, strict=True):
+            is_found = ~np.isnan(values.plain)
+            found.plain[own[is_found]], found.standard[own[is_found]] = (part[is_found] for part in values)
         return sum(short for _, short in results)
 
-    def _of_pair(self, number: int, folds: Index, wanted: Index) -> tuple[Vector, int]:
-        """The pair's held-out values, or NaN. Its folds share a workspace, and each starts from the whole fit."""
-        pair, values, short = self.labels.pair(number), np.full(len(folds), np.nan), 0
+    def _of_pair(self, number: int, folds: Index, wanted: Index) -> tuple[FoldValues, int]:
+        """The pair's held-out values, or NaN. Its folds share a workspace."""
+        pair, found, short = self.labels.pair(number), FoldValues(*np.full((2, len(folds)), np.nan)), 0
         if self._is_late(GRACE_SECONDS):
-            return values, len(wanted)
+            return found, len(wanted)
         rows = self.labels.rows(pair)
         parts = [self.labels.without(rows[folds == fold]) for fold in wanted]
         solutions = solve_many(self._jobs(number, rows, parts), self.solver.backend)
         for fold, labels, solution in zip(wanted, parts, solutions, strict=True):
-            gain, shift = widening(self.spec.parameters.get("nu"), labels, pair)
-            values[folds == fold] = gain * solution.decision_values[folds == fold] + shift
+            values, is_held, is_second = solution.decision_values, folds == fold, labels.codes[rows] == pair[1]
+            found.plain[is_held] = values[is_held]
+            found.standard[is_held] = _standardised(values, 0 * rows, is_second, labels.weights[rows])[is_held]
             short += solution.status not in (Status.OPTIMAL, Status.STATIONARY)
-        return values, short
+        return found, short
 
     def _jobs(self, number: int, rows: Index, parts: list[Labels]) -> Iterator[SolveJob]:
-        pair, is_large = self.labels.pair(number), len(rows) > MOST_TERMS and self.solver.is_native
-        solver = replace(self.solver, tol=max(self.solver.tol, LARGE_TOL)) if is_large else self.solver
+        pair = self.labels.pair(number)
         workspace = self.spec.build_pair(self.X, self.labels, self.kernel, pair)._workspace
-        start = self.solved.solutions[number] if self.kernel.convex else None
         for labels in parts:
             seconds = None if self.deadline is None else max(self.deadline - time.time(), 0) / 2
             problem = self.spec.build_on(workspace, labels, self.kernel, pair, rows)
-            yield solver.job(problem, start, time_limit=seconds, polish=not is_large, progress=False)
+            yield self.solver.job(problem, time_limit=seconds, polishes_certified=False, progress=False)
 
     def _is_late(self, grace: float = 0.0) -> bool:
         return self.deadline is not None and time.time() > self.deadline + grace
+
+
+def _moments(values: Vector, pairs: Index, is_second: Array, weights: Vector) -> tuple[Vector, Vector]:
+    """The centre and the spread of each pair's f. Its two classes count equally, however many rows each has."""
+    sides = 2 * pairs + is_second
+    shares = weights / np.maximum(2 * np.bincount(sides, weights), np.finfo(float).tiny)[sides]
+    centres = sums_by(pairs, shares * values)
+    spreads = np.sqrt(np.bincount(pairs, shares * (values - centres[pairs]) ** 2))
+    return centres, np.where(spreads > CONSTANT * np.abs(centres), spreads, 0.0)
+
+
+def _standardised(values: Vector, pairs: Index, is_second: Array, weights: Vector) -> Vector:
+    centres, spreads = _moments(values, pairs, is_second, weights)
+    return (values - centres[pairs]) / np.where(spreads > 0, spreads, np.inf)[pairs]

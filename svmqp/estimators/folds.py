@@ -1,19 +1,19 @@
 """Cross-validation: the folds, and one job, which is a gamma, some folds, and the path over C or ν on each."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from svmqp.arrays import Array, Data, Index, Vector
 from svmqp.dispatch.attempts import Clock
 from svmqp.dispatch.driver import SolveJob, problem_of, solve_many
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.labels import Labels
-from svmqp.estimators.nu import feasible, widening
+from svmqp.estimators.nu import feasible
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.spec import TrainingSpec
 from svmqp.models.multiclass import Pair, Tally, pairs
@@ -41,18 +41,11 @@ class Fold:
     in_turn: bool = False
 
 
-def dealt(count: int, seed: int, n: int, classes: Array | None, groups: Array | None) -> Index:
-    """The fold of each row, at random. Classes are spread evenly over the folds, and a group stays in one."""
-    if classes is not None and count <= np.unique(classes, return_counts=True)[1].max():
-        numbers = np.empty(n, np.intp)
-        for number, (_, test) in enumerate(
-            StratifiedKFold(count, shuffle=True, random_state=seed).split(classes, classes)
-        ):
-            numbers[test] = number
-        return numbers
-    owners = np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
-    chance = np.random.default_rng(seed).random(owners.max() + 1)
-    return (np.argsort(np.lexsort((chance,) if classes is None else (chance, classes))) % count)[owners]
+def splitter(count: int, seed: Any, classes: Array | None, has_groups: bool) -> Any:
+    """scikit-learn's, shuffled if there is a seed. It spreads the classes evenly, and keeps a group in one fold."""
+    is_stratified = classes is not None and count <= np.unique(classes, return_counts=True)[1].max()
+    kinds = (GroupKFold, StratifiedGroupKFold) if has_groups else (KFold, StratifiedKFold)
+    return kinds[bool(is_stratified)](count, shuffle=seed is not None, random_state=seed)
 
 
 def folds_of(
@@ -71,14 +64,19 @@ def folds_of(
     return folds
 
 
-def single_rows(spec: TrainingSpec, solver: Solver, y: Array, weights: Vector | None, class_weight: Any) -> list[Fold]:
-    """Leave-one-out: in turn if the n problems differ only in the weight of one row, and otherwise as n folds."""
+def single_rows(
+    spec: TrainingSpec, solver: Solver, y: Array, weights: Vector | None, class_weight: Any, has_statistics: bool
+) -> list[Fold]:
+    """Leave-one-out: in turn if the n problems differ only in the weight of one row, and otherwise as n folds.
+
+    They differ in more if the fit `has_statistics` of its rows, such as medians or the gamma "scale".
+    """
     rows, has_classes = np.arange(len(y)), spec.problem in CLASSIFIERS
     kept = np.ones(len(y)) if weights is None else weights
     is_served = spec.problem not in ("nu-svc", "nu-svr", "ranking") and spec.kernel != "sigmoid" and solver.is_native
     has_company = np.unique(y[kept > 0], return_counts=True)[1].min() > 1 if has_classes else np.count_nonzero(kept) > 1
     is_convex = getattr(spec.kernel, "convex", True)
-    if is_served and is_convex and has_company and not (spec.standardize or isinstance(class_weight, str)):
+    if is_served and is_convex and has_company and not (has_statistics or isinstance(class_weight, str)):
         return [Fold(kept, Labels.of(y, kept, class_weight) if has_classes else None, rows, in_turn=True)]
     return folds_of(((rows != row, rows == row) for row in rows), len(y), y, weights, class_weight, has_classes)
 
@@ -125,7 +123,10 @@ HeldOut = HeldOutClasses | HeldOutValues
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """`values` are those of the `setting`, in rising order. `groups` are a ranking's."""
+    """`values` are those of the `setting`, in rising order. `groups` are a ranking's.
+
+    `encoded` gives X anew from the rows that a fold holds out, if its medians or categories depend on them.
+    """
 
     X: Data
     y: Array
@@ -136,6 +137,7 @@ class Validation:
     scorer: Any = None
     break_ties: bool = False
     groups: Array | None = None
+    encoded: Callable[[Index], Data] | None = None
 
     def scored(self, spec: TrainingSpec, folds: Sequence[Fold]) -> Array:
         """Folds × values × (score, worst gap)."""
@@ -150,9 +152,34 @@ class Validation:
     def pooled(self, spec: TrainingSpec, folds: Sequence[Fold]) -> list[HeldOut]:
         """For each value, the answers on all the rows. Each row must be held out once."""
         answers = [self._empty(folds, len(self.y)) for _ in self.values]
-        for batch in [folds] if can_share(spec, folds) else [[fold] for fold in folds]:
+        for batch in [folds] if self.can_share(spec, folds) else [[fold] for fold in folds]:
             self._answer(spec, batch, [answers] * len(batch), [fold.test for fold in batch])
         return answers
+
+    def can_share(self, spec: TrainingSpec, folds: Sequence[Fold]) -> bool:
+        """Whether they differ in their weights alone. A ranking has no weights, so its folds have other rows."""
+        classes = [fold.labels.classes for fold in folds if fold.labels is not None]
+        are_alike = all(np.array_equal(some, classes[0]) for some in classes)
+        return are_alike and not spec.has_statistics and self.encoded is None and spec.problem != "ranking"
+
+    def require_score_by_row(self, folds: Sequence[Fold]) -> None:
+        """Refuse a score that ranks the f of different rows, if their folds are scored together.
+
+        Each fold has its own b, which moves against the class that it holds out. Such a score is known by two probes:
+        it sees the sign of f turned round, and not a constant that is added.
+        """
+        probe = self._empty(folds, len(self.y))
+        if not isinstance(probe, HeldOutClasses) or len(probe.classes_) > 2:
+            return
+        scores, is_second = [], self.y == probe.classes_[1]
+        for values in (1.0 + is_second, 3.0 + is_second, 2.0 - is_second):
+            probe.tally.sums[1] = values
+            scores.append(self._scores(self.X, np.arange(len(self.y)), [probe])[0][0])
+        if scores[0] == scores[1] != scores[2]:
+            raise InvalidProblemError(
+                "A score that ranks the rows, such as roc_auc, needs folds that each hold both classes. Under "
+                "leave-one-out each row has its own b, which moves against its class. Use 5 or 10 folds."
+            )
 
     def _empty(self, folds: Sequence[Fold], n_rows: int) -> HeldOut:
         classes = [fold.labels.classes for fold in folds if fold.labels is not None]
@@ -162,7 +189,7 @@ class Validation:
 
     def _answer(self, spec: TrainingSpec, folds: Sequence[Fold], cells: list[list[HeldOut]], places: list[Any]) -> Data:
         """Fills the cells, and returns the scaled rows. The folds must be such as `can_share` a problem."""
-        X, kernel, _ = spec.prepare(self.X, folds[0].weights)
+        X, kernel, _ = spec.prepare(self.X if self.encoded is None else self.encoded(folds[0].test), folds[0].weights)
         labels = folds[0].labels
         for pair in [(0, 1)] if labels is None else pairs(len(labels.classes)):
             if labels is not None:
@@ -178,10 +205,9 @@ class Validation:
                 continue
             solutions = solve_many(self._paths(problem, folds, pair, rows), self.solver.backend)
             for fold, answers, place in zip(folds, cells, places, strict=True):
-                for value, held_out in zip(self.values, answers, strict=True):
+                for held_out in answers:
                     solution = next(solutions)
-                    gain, shift = widening(value if problem.kind == "nu-svc" else None, fold.labels, pair)
-                    held_out.add(solution.classes, place, gain * _values(solution, X, rows, fold.test) + shift)
+                    held_out.add(solution.classes, place, _values(solution, X, rows, fold.test))
                     held_out.gap = max(held_out.gap, solution.certificate.gap)
         return X
 
@@ -210,13 +236,6 @@ class Validation:
     def _scores(self, X: Data, test: Index, answers: list[HeldOut]) -> list[tuple[float, float]]:
         rows, weighted = X[test], {} if self.weights is None else {"sample_weight": self.weights[test]}
         return [(self.scorer(held_out, rows, self.y[test], **weighted), held_out.gap) for held_out in answers]
-
-
-def can_share(spec: TrainingSpec, folds: Sequence[Fold]) -> bool:
-    """Whether they differ in their weights alone. A ranking has no weights, so its folds have other rows."""
-    classes = [fold.labels.classes for fold in folds if fold.labels is not None]
-    are_alike = all(np.array_equal(some, classes[0]) for some in classes)
-    return are_alike and not spec.standardize and spec.problem != "ranking"
 
 
 def _values(solution: Solution, X: Data, rows: Index, test: Index) -> Vector:

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 
 from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.folds import Fold, Validation, can_share
+from svmqp.estimators.folds import Fold, Validation
 from svmqp.estimators.spec import TrainingSpec
 from svmqp.kernels.registry import kernel_parameters, resolve_gamma
 from svmqp.validation import as_number
@@ -61,15 +61,18 @@ class Grid:
         return replace(spec, parameters=parameters, gamma=cell.get("gamma", spec.gamma))
 
 
-def search(validation: Validation, spec: TrainingSpec, folds: list[Fold], gammas: list[Any], pools: bool) -> Grid:
-    """If it `pools`, the held-out answers of all the folds get one score."""
+def search(validation: Validation, spec: TrainingSpec, folds: list[Fold], gammas: dict[Any, Any], pools: bool) -> Grid:
+    """If it `pools`, the held-out answers of all the folds get one score. `gammas` are from `gammas_of`."""
     solver, values = validation.solver, validation.values
-    quiet = replace(validation, solver=replace(solver, progress=False))
-    size = math.ceil(len(folds) / solver.workers(len(folds))) if can_share(spec, folds) else 1
-    batches = [folds] if pools else [folds[first : first + size] for first in range(0, len(folds), size)]
+    if pools:
+        validation.require_score_by_row(folds)
+    quiet, jobs = replace(validation, solver=replace(solver, progress=False)), []
     spec = replace(spec, parameters={**spec.parameters, validation.setting: values[0]})
-    specs = [replace(spec, gamma=gamma) for gamma in reversed(gammas)]  # the slowest first, to end evenly
-    jobs = [partial(quiet.scored_together if pools else quiet.scored, one, some) for one in specs for some in batches]
+    for gamma in reversed(gammas.values()):  # the slowest first, to end evenly
+        one = replace(spec, gamma=gamma)
+        size = math.ceil(len(folds) / solver.workers(len(folds))) if quiet.can_share(one, folds) else 1
+        batches = [folds] if pools else [folds[first : first + size] for first in range(0, len(folds), size)]
+        jobs += [partial(quiet.scored_together if pools else quiet.scored, one, some) for some in batches]
     cells = np.concatenate(solver.run(jobs, "Cross-validating")).reshape(len(gammas), -1, len(values), 2)
     scores, gaps = cells[::-1].transpose(3, 0, 2, 1)
     if short := np.count_nonzero(gaps > solver.tol):
@@ -79,7 +82,7 @@ def search(validation: Validation, spec: TrainingSpec, folds: list[Fold], gammas
             solver.warning,
             stacklevel=3,
         )
-    return Grid(validation.setting, values, gammas, scores, gaps)
+    return Grid(validation.setting, values, list(gammas), scores, gaps)
 
 
 def Cs_of(Cs: Any) -> Vector:
@@ -89,13 +92,15 @@ def Cs_of(Cs: Any) -> Vector:
     return np.unique([as_number(C, "each of Cs", most=np.inf) for C in _listed(Cs, "Cs")])
 
 
-def gammas_of(gammas: Any, spec: TrainingSpec, X: Data, weights: Vector | None) -> list[Any]:
+def gammas_of(gammas: Any, spec: TrainingSpec, X: Data, weights: Vector | None) -> dict[Any, Any]:
+    """In rising order, each one's number on all the rows, and what the folds get. They resolve a name anew."""
     if "gamma" not in kernel_parameters(spec.kernel):
-        return [None]
+        return {None: None}
     number = partial(resolve_gamma, X=X, weights=weights, standardized=spec.standardize)
     if isinstance(gammas, Integral):
-        return (_spread(gammas, GAMMA_DECADES, "gammas") * number("scale")).tolist()
-    return sorted({as_number(number(gamma), "each of gammas") for gamma in _listed(gammas, "gammas")})
+        gammas = (_spread(gammas, GAMMA_DECADES, "gammas") * number("scale")).tolist()
+    found = {as_number(number(gamma), "each of gammas"): gamma for gamma in _listed(gammas, "gammas")}
+    return dict(sorted(found.items()))
 
 
 def _spread(count: Any, decades: tuple[int, int], name: str) -> Vector:

@@ -17,13 +17,12 @@ from svmqp.dispatch.attempts import Clock
 from svmqp.dispatch.driver import solve_many
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.base import NotCertifiedConvergenceWarning
+from svmqp.estimators.base import NotCertifiedConvergenceWarning, training_data
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.solved import SharedRows
 from svmqp.estimators.solver import Solver, warn_once
 from svmqp.kernels import Linear
-from svmqp.models.model import Model
-from svmqp.models.multiclass import OneAgainstOne, pair_ends
+from svmqp.models.linear import linear_model
 from svmqp.models.predictor import Predictor, Verdict
 from svmqp.problems import EpsilonRegression, Loss, Problem, RegularizedRisk, SoftMargin
 from svmqp.resources import side_by_side, thread_count
@@ -48,7 +47,7 @@ class BaseLinear(BaseEstimator):
             raise InvalidProblemError(f'dual must be "auto", True or False, not {self.dual!r}.')
         if not isinstance(self.max_iter, Integral) or self.max_iter < 1:
             raise InvalidProblemError(f"max_iter must be a positive whole number, not {self.max_iter!r}.")
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, **more)
+        X, y = training_data(self, X, y, accept_sparse="csr", dtype=np.float64, **more)
         rows, n = as_rows(X, copy=False), X.shape[0]
         if self.fit_intercept:
             constant = np.full((n, 1), as_number(self.intercept_scaling, "intercept_scaling"))
@@ -88,15 +87,13 @@ class BaseLinear(BaseEstimator):
     def predictor_(self) -> Predictor:
         check_is_fitted(self)
         names, w = getattr(self, "feature_names_in_", None), np.atleast_2d(dense(self.coef_))
-        model, problem = self._model(w, np.broadcast_to(self.intercept_, len(w)))
+        classes = getattr(self, "classes_", None)
+        model = linear_model(w, np.broadcast_to(self.intercept_, len(w)), classes)
+        problem = "epsilon-svr" if classes is None else "c-svc"
         settings = {"C": float(self.C), "unrecorded": "a penalised intercept or one class against the rest"}
         verdicts = tuple(map(Verdict.of, self._solved.bare))
         predictor = Predictor(model, problem, certificates=verdicts, settings=settings)
         return replace(predictor, feature_names=None if names is None else tuple(names))
-
-    def _model(self, w: Array, b: Vector) -> tuple[Model | OneAgainstOne, str]:
-        """w is its one support vector."""
-        return Model(Linear(), w.shape[1], np.zeros(1, np.intp), w, np.ones(1), float(b[0])), "epsilon-svr"
 
     def _values(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -286,18 +283,6 @@ class LinearSVC(ClassifierMixin, BaseLinear):
         check_is_fitted(self)
         self.coef_ = dense(self.coef_)
         return self
-
-    def _model(self, w: Array, b: Vector) -> tuple[Model | OneAgainstOne, str]:
-        """The class with the largest value wins each of its pairs, so a vote on the differences finds it."""
-        k = len(self.classes_)
-        if k == 2:
-            return replace(super()._model(w, b)[0], classes=self.classes_), "c-svc"
-        coef, (first, second) = np.where(np.arange(k - 1)[:, None] < np.arange(k), -1.0, 1.0), pair_ends(k)
-        ones = np.ones(k, np.intp)
-        model = OneAgainstOne(
-            Linear(), w.shape[1], self.classes_, ones, np.arange(k), w, coef, b[first] - b[second], False
-        )
-        return model, "c-svc"
 
 
 class LinearSVR(RegressorMixin, BaseLinear):

@@ -14,7 +14,7 @@ from svmqp.estimators.labels import Labels
 from svmqp.estimators.nu import feasible
 from svmqp.kernels import Kernel
 from svmqp.kernels.moments import column_moments
-from svmqp.kernels.registry import is_precomputed, make_kernel
+from svmqp.kernels.registry import is_precomputed, kernel_parameters, make_kernel
 from svmqp.models.multiclass import Pair
 from svmqp.models.scaling import Scaling
 from svmqp.problems import Problem
@@ -36,6 +36,11 @@ class TrainingSpec:
     gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 0.0
+
+    @property
+    def has_statistics(self) -> bool:
+        """Whether `prepare` takes a mean or a variance of the rows."""
+        return self.standardize or (self.gamma == "scale" and "gamma" in kernel_parameters(self.kernel))
 
     def prepare(self, X: Data, weights: Vector | None = None) -> tuple[Data, Kernel, Scaling | None]:
         """The rows that the problem is stated on, its kernel, and the scaling between X and those rows."""

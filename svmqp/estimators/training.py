@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import Data, Index, Vector
+from svmqp.arrays import Array, Data, Index, Vector
 from svmqp.dispatch.driver import BatchAnswer, Driver
 from svmqp.dispatch.recorded import Batch
 from svmqp.engine.workspace import Workspace
@@ -15,7 +15,7 @@ from svmqp.errors import NotSeparableError
 from svmqp.estimators.calibration import Calibration, stratified_folds
 from svmqp.estimators.joining import joined
 from svmqp.estimators.labels import Labels
-from svmqp.estimators.nu import check_nu, widened
+from svmqp.estimators.nu import check_nu
 from svmqp.estimators.pairs import Pairs, not_separable
 from svmqp.estimators.solved import Solved, without_rows
 from svmqp.estimators.solver import Solver, warn_once
@@ -49,9 +49,12 @@ def train(
     class_weight: Any = None,
     starts: Sequence[Solution] = (),
     probability: int | Callable[[Labels], Index] | None = None,
-    **grouping: Any,
+    groups: Array | None = None,
 ) -> TrainingResult:
-    """`probability` asks for sigmoids: it is the seed of their folds, or gives the folds. They get half of the time."""
+    """`probability` asks for sigmoids: it is the seed of their folds, or gives the folds. They get half of the time.
+
+    Each of the `groups` stays in one of those folds. A ranking pairs only rows of one group.
+    """
     solver, (X, kernel, scaling) = solver or Solver(), spec.prepare(X, weights)
     sigmoids, limit = None, solver.time_limit
     deadline = None if limit is None else time.time() + limit
@@ -60,10 +63,11 @@ def train(
         own = solver if probability is None or limit is None else replace(solver, time_limit=limit / 2)
         solved = _classify(spec, X, labels, kernel, own, starts)
         if probability is not None:
-            folds = probability(labels) if callable(probability) else stratified_folds(labels, probability)
+            folds = probability(labels) if callable(probability) else stratified_folds(labels, probability, groups)
             sigmoids = Calibration(spec, X, kernel, labels, solved, solver, folds, deadline).sigmoids()
         weights = np.where(labels.codes < 0, 0.0, labels.weights * labels.factors[labels.codes])
     else:
+        grouping = {"groups": groups} if groups is not None and spec.problem == "ranking" else {}
         problem = spec.build(shared(X, kernel), y, kernel, weights, **grouping)
         model, batch, others = _solve_one(problem, solver, starts)
         state = Restatement(spec, None, problem.y, None if weights is None else problem.weights)
@@ -71,7 +75,7 @@ def train(
     warn_once(solved.others.values(), len(solved), solver.warning)
     settings = {name: _plain(value) for name, value in spec.parameters.items()}
     settings["weighted"] = weights is not None and bool((weights != 1).any())
-    settings |= {"grouped": bool(grouping)} if spec.problem == "ranking" else {}
+    settings |= {"grouped": groups is not None} if spec.problem == "ranking" else {}
     predictor = Predictor(
         solved.model, spec.problem, scaling, certificates=solved.verdicts(), settings=settings, sigmoids=sigmoids
     )
@@ -84,21 +88,17 @@ def _classify(
     nu = as_number(spec.parameters["nu"], "nu", most=1) if spec.problem == "nu-svc" else None
     is_as_stated, state = nu is None or check_nu(nu, labels), Restatement(spec, labels)
 
-    def final(model: Model, place: int) -> Model:
-        return model if nu is None or is_as_stated else widened(model, nu, labels, labels.pair(place))
-
     if len(labels.classes) == 2:
         try:
             model, batch, others = _solve_one(spec.build_pair(X, labels, kernel, (0, 1)), solver, starts)
         except NotSeparableError as error:
             raise not_separable(labels, (0, 1), error.witness) from None
-        model = final(model, 0)
         if labels.codes.min() < 0:
             model = replace(model, support=labels.rows((0, 1))[model.support], n_features=X.shape[1])
         return Solved.of(X, model, labels, batch, others, state)
     pairs = Pairs(spec.problem, spec.build_pair, X, labels, kernel, solver)
     batch, others = pairs.solve(starts, spec.build if is_as_stated else None)
-    models = {place: final(solution.model, place) for place, solution in others.items()}
+    models = {place: solution.model for place, solution in others.items()}
     groups = 2 if nu is not None else int(spec.parameters.get("intercept", True))
     return Solved.of(X, joined(X, labels, kernel, batch, models, groups), labels, batch, others, state)
 

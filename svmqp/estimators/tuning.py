@@ -5,16 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
-from sklearn.model_selection import StratifiedKFold, check_cv
+from sklearn.model_selection import check_cv
 
 from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import with_init
 from svmqp.estimators.classifiers import WithProbabilities
-from svmqp.estimators.folds import Fold, Validation, folds_of, single_rows
+from svmqp.estimators.folds import Fold, Validation, folds_of, single_rows, splitter
 from svmqp.estimators.grid import Cs_of, Grid, gammas_of, search
 from svmqp.estimators.labels import Labels
 from svmqp.estimators.spec import TrainingSpec
+from svmqp.validation import as_groups
 
 
 @with_init
@@ -26,8 +27,8 @@ class SVCCV(WithProbabilities):
     Cs : int or list of float, default 10
         The values of C, or how many to take from 0.01 to 1000 on a logarithmic scale.
     gammas : int or list, default 5
-        The values of gamma, or how many to take from a tenth of "scale" to ten times it. Ignored if the kernel is not a
-        name that takes gamma.
+        The values of gamma, or how many to take from a tenth of "scale" to ten times it. Each fold resolves the
+        value "scale" on its own training rows. Ignored if the kernel is not a name that takes gamma.
     cv : int, "loo", splitter or list of splits, default 5
         A number gives so many stratified folds. "loo" leaves each row out, and gives one score for all of them.
     scoring : str or callable, optional
@@ -149,7 +150,8 @@ class SVCCV(WithProbabilities):
         sample_weight : float or array of shape (n,), optional
             Not negative. A weight k equals k copies of the row.
         groups : array of shape (n,), optional
-            For a `cv` that splits by group.
+            Rows of one group stay in one fold, if `cv` is a number, and in the folds for probabilities. A splitter
+            gets them too.
 
         Returns
         -------
@@ -173,6 +175,7 @@ class SVCCV(WithProbabilities):
         """
         X, y, weights = self._validated(X, y, sample_weight)
         Labels.of(y, weights, self.class_weight)  # faults of the whole data come before those of a fold
+        numbers = None if groups is None else as_groups(groups, len(y))[1]
         parameters = {"C": 1.0, "loss": self.loss, "intercept": self.fit_intercept}
         spec = TrainingSpec(self._problem, parameters, self.standardize, self.kernel, 1.0, self.degree, self.coef0)
         Cs, gammas, solver = Cs_of(self.Cs), gammas_of(self.gammas, spec, X, weights), self._solver()
@@ -180,12 +183,15 @@ class SVCCV(WithProbabilities):
         is_loo = isinstance(self.cv, str) and self.cv == "loo"
         if is_loo and groups is not None:
             raise InvalidProblemError('cv="loo" leaves out rows, not groups. For those use cv=LeaveOneGroupOut().')
-        folds = (
-            single_rows(spec, solver, y, weights, self.class_weight) if is_loo else self._folds(X, y, weights, groups)
-        )
+        if is_loo:
+            folds = single_rows(
+                spec, solver, y, weights, self.class_weight, self.standardize or "scale" in gammas.values()
+            )
+        else:
+            folds = self._folds(X, y, weights, groups)
         grid = search(validation, spec, folds, gammas, pools=is_loo)
         self._record(grid)
-        return self._fit(grid.best_spec(spec), solver, X, y, weights)
+        return self._fit(grid.best_spec(spec), solver, X, y, weights, groups=numbers)
 
     def _scorer(self) -> Any:
         scoring = "accuracy" if self.scoring is None else self.scoring
@@ -194,9 +200,12 @@ class SVCCV(WithProbabilities):
         return get_scorer(scoring)
 
     def _folds(self, X: Data, y: Array, weights: Vector | None, groups: Any) -> list[Fold]:
-        shuffled = isinstance(self.cv, Integral) and self.random_state is not None
         try:
-            cv = StratifiedKFold(self.cv, shuffle=True, random_state=self.random_state) if shuffled else self.cv
+            cv = (
+                splitter(int(self.cv), self.random_state, y, groups is not None)
+                if isinstance(self.cv, Integral)
+                else self.cv
+            )
             splits = list(check_cv(cv, y, classifier=True).split(X, y, groups))
         except ValueError as error:
             raise InvalidProblemError(f"cv cannot split this data: {error}") from error

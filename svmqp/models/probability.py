@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from svmqp.arrays import Array
+from svmqp.arrays import Array, Vector
 from svmqp.models.multiclass import pair_ends
 
 LEAST = 1e-7  # of a pair's probability, so that the coupling is well posed and no logarithm is infinite
 # The coupling stops where LIBSVM's does, about 1e-3 from its limit at most, so that the two agree on a shared model.
 STOP, MOST_SWEEPS = 0.005, 100
+MARKS = 10  # of one class: half of them outside, and half inside
 
 
 def probabilities(values: Array, sigmoids: Array, n_classes: int) -> Array:
@@ -45,3 +46,22 @@ def _coupled(first_wins: Array, k: int) -> Array:
             p, Qp = p / (1 + step), (Qp + step * Q[i]) / (1 + step)
         found[:, rows] = p
     return found.T
+
+
+def density_marks(values: Vector) -> Vector | None:
+    """LIBSVM's for one class, from f on the training rows. None if either side has fewer than five of them.
+
+    Each side of 0 is cut into fifths by its rows, and a mark lies in the middle of each fifth.
+    """
+    outside, inside, fifths = np.sort(values[values < 0]), np.sort(values[values >= 0]), np.arange(MARKS // 2)
+    if min(len(outside), len(inside)) < len(fifths):
+        return None
+    lower, upper = fifths * len(outside) // len(fifths), (fifths + 1) * len(inside) // len(fifths) - 1
+    ends = np.concatenate([outside[lower], [0.0], inside[upper]])
+    return (ends[:-1] + ends[1:]) / 2
+
+
+def one_class_probabilities(values: Vector, marks: Vector) -> Array:
+    """Rows × (outside, inside): a tenth for each mark below f, and never quite 0 or 1."""
+    inside = np.clip(np.searchsorted(marks, values, "right") / MARKS, 0.001, 0.999)
+    return np.column_stack([1 - inside, inside])

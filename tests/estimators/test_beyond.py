@@ -188,9 +188,7 @@ def test_class_weights_that_make_nu_infeasible_give_an_optimum_at_the_largest_nu
     problem = NuMargin(rows, y, nu=0.4, kernel=estimator.predictor_.kernel, weights=np.where(y == 1, 4, 1))
     coef = np.bincount(estimator.support_, estimator.dual_coef_[0], len(y))
     assert certify(problem, dual_coef=coef, b=estimator.intercept_[0]).status == "optimal"
-    np.testing.assert_allclose(
-        estimator.decision_function(rows) + 1, 0.8 * (solve(problem).decision_values + 1), atol=1e-8
-    )
+    np.testing.assert_allclose(estimator.decision_function(rows), solve(problem).decision_values, atol=1e-8)
 
 
 def test_one_class_at_both_ends_of_nu():

@@ -21,7 +21,15 @@ from svmqp.estimators import SVC, SVCCV, SVR, NuSVC, NuSVR, OneClassSVM, Quantil
 from tests.data import breast_cancer
 
 
-@parametrize_with_checks([SVC(), NuSVC(), SVR(), NuSVR(), QuantileSVR(), OneClassSVM(), SVCCV(Cs=[10], gammas=1, cv=2)])
+def expected_failures(estimator):
+    reason = "a ν-margin gives both classes the same total of α, whatever their weights. scikit-learn's fails it too."
+    return {"check_class_weight_classifiers": reason} if isinstance(estimator, NuSVC) else {}
+
+
+@parametrize_with_checks(
+    [SVC(), NuSVC(), SVR(), NuSVR(), QuantileSVR(), OneClassSVM(), SVCCV(Cs=[10], gammas=1, cv=2)],
+    expected_failed_checks=expected_failures,
+)
 @pytest.mark.filterwarnings("ignore:nu=0.5 is infeasible")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

@@ -13,7 +13,7 @@ from svmqp import NotCertifiedWarning
 from svmqp.estimators import SVC, NuSVC
 from svmqp.estimators.calibration import stratified_folds
 from svmqp.estimators.labels import Labels
-from svmqp.estimators.sigmoids import fit_sigmoids
+from svmqp.estimators.sigmoids import PlattLoss
 from svmqp.io import load_model, save_model
 from svmqp.models.probability import probabilities
 
@@ -59,7 +59,7 @@ def test_sigmoids_of_weighted_separable_and_constant_values():
     rng = np.random.default_rng(0)
     is_positive, weights = rng.random(90) < 0.4, rng.uniform(0.5, 2, 90)
     values = np.r_[rng.normal(is_positive[:30]), 1e6 * (is_positive[30:60] - 0.5), np.zeros(30)]
-    A, B = fit_sigmoids(values, is_positive, weights, np.array([30, 30, 30]))
+    A, B = PlattLoss(is_positive, weights, np.array([30, 30, 30])).minimiser(values)
     assert [A[0], B[0]] == pytest.approx(platt(values[:30], is_positive[:30], weights[:30]), abs=1e-5)
     assert [1e6 * A[1], B[1]] == pytest.approx(platt(values[30:60] / 1e6, is_positive[30:60], weights[30:60]), abs=1e-4)
     assert [A[2], B[2]] == pytest.approx([0, platt(values[60:], is_positive[60:], weights[60:])[1]], abs=1e-5)
