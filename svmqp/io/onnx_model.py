@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from svmqp.arrays import Array, Data, dense, squared_norms
+from svmqp.arrays import EPS, Array, Data, dense, squared_norms
 from svmqp.errors import InvalidProblemError
 from svmqp.extras import library
 from svmqp.io.drift import drift_of_plain_sum
@@ -19,8 +19,8 @@ from svmqp.models.model import Model
 from svmqp.models.multiclass import OneAgainstOne, pair_ends, places_of_sums
 from svmqp.models.predictor import Predictor
 
-OPSET, IR_VERSION = 17, 8  # those of onnxruntime 1.13, so that later ones all run it
-LARGEST_DRIFT = 1e-6  # of the decision values' size
+OPSET, IR_VERSION = 17, 8  # those of onnxruntime 1.12, so that later ones all run it
+LARGEST_DRIFT = 1e-6  # of the spread of f
 LARGEST_REACH = 1e4  # γ‖x − centre‖²; an expanded distance errs by a few ε times this in the exponent
 MOST_VALUES = 2**27  # 1 GiB, of the 2 that a protocol buffer holds
 
@@ -51,7 +51,7 @@ class Graph:
     def __call__(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
         names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
         name = name or f"{self._prefix}{operator}_{len(self.nodes)}"
-        self.nodes.append(self.onnx.helper.make_node(operator, names, [name], **attributes))
+        self.nodes.append(self.onnx.helper.make_node(operator, names, [name], name, **attributes))
         return name
 
     def finished(self, inputs: list[Any], outputs: list[Any]) -> Any:
@@ -77,7 +77,8 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
     check_writable(model.kernel, encoding is not None and any(encoding.categories))
     graph, X = Graph(), "X"
     if encoding is not None and encoding.fill is not None:
-        X = graph("Where", graph("IsNaN", X), encoding.fill, X)
+        X = graph("Where", graph("Not", graph("Equal", X, X)), encoding.fill, X)
+    X = _required_finite(graph, X)
     if predictor.scaling is not None:
         X = graph("Div", graph("Sub", X, predictor.scaling.mean), predictor.scaling.scale)
     values = _linear_values(graph, model, X) if model.kernel._is_linear else _kernel_values(graph, model, X)
@@ -99,11 +100,23 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
     stream.write(whole.SerializeToString())
 
 
+def _required_finite(graph: Graph, X: str) -> str:
+    """ONNX has no assertion, but an index out of range is an error. x − x is 0 unless x is NaN or infinite."""
+    totals = graph("ReduceSum", graph("Sub", X, X), [1])
+    is_bad = graph("Cast", graph("Not", graph("Less", totals, 1.0)), to=graph.onnx.TensorProto.INT64)
+    return graph("Add", X, graph("Gather", [0.0], is_bad, name="X_has_NaN_or_infinity"))
+
+
 def _labels(classes: Array) -> Any:
-    labels = np.array(classes.tolist())
-    if labels.dtype.kind not in "bifU":
+    labels = classes if classes.dtype == np.uint64 else np.array(classes.tolist())
+    if labels.dtype.kind not in "biufU" or labels.tolist() != classes.tolist():
         raise _unwritable(f"its labels are numbers or text, not {type(classes[0]).__name__}")
     return labels.astype(object) if labels.dtype.kind == "U" else labels
+
+
+def _count_parts(kernel: Kernel) -> int:
+    """Each has its own copy of the support vectors."""
+    return sum(map(_count_parts, kernel.parts)) if isinstance(kernel, Combination) else 1
 
 
 def _require_room(values: int) -> None:
@@ -131,17 +144,20 @@ def _linear_values(graph: Graph, model: Model | OneAgainstOne, X: str) -> str:
 def _kernel_values(graph: Graph, model: Model | OneAgainstOne, X: str) -> str:
     """Σ coef·K + b, as rows × pairs."""
     if (drift := drift_of_plain_sum(model)) > LARGEST_DRIFT:
-        raise _unwritable(f"its sum over support vectors would be off by {drift:.2g} through rounding")
-    _require_room(
-        len(model.support) * (model.n_features * (model.vectors is not None) + len(np.atleast_2d(model.coef)))
-    )
+        raise _unwritable(
+            f"its sum over support vectors would be off by {drift:.2g} of the spread of f through rounding"
+        )
+    width = 0 if model.vectors is None else _count_parts(model.kernel) * (model.n_features + 1)
+    _require_room(len(model.support) * (width + len(np.atleast_2d(model.coef)) + 1))
     b = np.atleast_1d(np.asarray(model.b, float))
     if not len(model.support):
         return graph("Add", graph("MatMul", X, np.zeros((model.n_features, len(b)))), b)
     if model.vectors is None:
         K = graph("Gather", X, model.support.astype(np.int64), axis=1)
     else:
-        K = _matrix(graph, model.kernel, X, dense(model.vectors))
+        K = _matrix(
+            graph, model.kernel, X, dense(model.vectors), min(LARGEST_DRIFT / (drift or EPS) / 8, LARGEST_REACH)
+        )
     if isinstance(model, Model):
         return graph("Add", graph("MatMul", K, model.coef[:, None]), b)
     shares = []
@@ -155,13 +171,13 @@ def _kernel_values(graph: Graph, model: Model | OneAgainstOne, X: str) -> str:
     return graph("Add", graph("Add", *ends), b)
 
 
-def _matrix(graph: Graph, kernel: Any, X: str, vectors: Array) -> str:
-    """K(X, vectors)."""
+def _matrix(graph: Graph, kernel: Any, X: str, vectors: Array, reach: float) -> str:
+    """K(X, vectors). Distances are expanded up to this γ‖x − centre‖², which multiplies their rounding."""
     if isinstance(kernel, Combination):
-        left = _matrix(graph, kernel.left, X, vectors) if isinstance(kernel.left, Kernel) else kernel.left
-        return graph("Add" if kernel.operation == "+" else "Mul", left, _matrix(graph, kernel.right, X, vectors))
+        left = _matrix(graph, kernel.left, X, vectors, reach) if isinstance(kernel.left, Kernel) else kernel.left
+        return graph("Add" if kernel.operation == "+" else "Mul", left, _matrix(graph, kernel.right, X, vectors, reach))
     if kernel._is_radial:
-        return graph("Exp", graph("Mul", _distances(graph, kernel, X, vectors), -kernel.gamma))
+        return graph("Exp", graph("Mul", _distances(graph, kernel, X, vectors, reach), -kernel.gamma))
     inner = graph("MatMul", X, vectors.T)
     if kernel._is_linear:
         return inner
@@ -169,11 +185,11 @@ def _matrix(graph: Graph, kernel: Any, X: str, vectors: Array) -> str:
     return graph("Pow", base, float(kernel.degree)) if kernel.convex else graph("Tanh", base)
 
 
-def _distances(graph: Graph, kernel: Any, X: str, vectors: Array) -> str:
+def _distances(graph: Graph, kernel: Any, X: str, vectors: Array, reach: float) -> str:
     """By one product about the vectors' mean where that keeps the digits, and else by differences, row by row."""
     centre, is_squared = vectors.mean(axis=0), kernel._formula.pairing == SQUARES
     squares = squared_norms(vectors - centre)
-    if is_squared and kernel.gamma * squares.max() <= LARGEST_REACH:
+    if is_squared and kernel.gamma * squares.max() <= reach:
         X = graph("Sub", X, centre)
         lengths = graph("Add", graph("ReduceSum", graph("Mul", X, X), [1]), squares)
         return graph("Add", lengths, graph("MatMul", X, -2 * (vectors - centre).T))
@@ -181,7 +197,8 @@ def _distances(graph: Graph, kernel: Any, X: str, vectors: Array) -> str:
     steps = body("Sub", vectors, f"{prefix}x")
     distances = body("ReduceSum", body("Mul", steps, steps) if is_squared else body("Abs", steps), [1], keepdims=0)
     each = body.finished([(f"{prefix}x", float, [vectors.shape[1]])], [(distances, float, [len(vectors)])])
-    return graph("Scan", X, body=each, num_scan_inputs=1)
+    padded = graph("Concat", X, np.zeros((1, vectors.shape[1])), axis=0)  # onnxruntime cannot scan no rows
+    return graph("Slice", graph("Scan", padded, body=each, num_scan_inputs=1), [0], [-1], [0])
 
 
 def _winners(graph: Graph, values: str, k: int, break_ties: bool) -> str:
