@@ -1,10 +1,11 @@
 """Names and labels come from users. These functions keep them plain text on a terminal and in a picture."""
 
+import re
 import signal
-import unicodedata
-from collections.abc import Iterable
 from typing import Any
 
+# Control characters, separators of lines, overrides of the direction of writing, and what is no character.
+UNSAFE = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\u2028\\u2029\\u202d\\u202e\\ud800-\\udfff\\ufffe\\uffff]")
 LAST_WORDS = 300  # bytes; enough for a C library's complaint
 
 
@@ -17,24 +18,19 @@ def for_matplotlib(text: object) -> str:
     return printable(text).replace("$", r"\$")
 
 
+def on_one_line(text: str) -> str:
+    """As it is, in any script and with any kind of space, but for what would break a line or steer a terminal."""
+    return text if text.isprintable() else UNSAFE.sub(lambda found: printable(found[0]), text)
+
+
 def label_text(label: object) -> str:
     """A label as a data file has it: 1, not 1.0."""
-    return printable(int(label) if isinstance(label, float) and label.is_integer() else label)
+    return on_one_line(str(int(label) if isinstance(label, float) and label.is_integer() else label))
 
 
 def listed(items: list[Any], most: int) -> str:
     """The first few, for a message."""
     return ", ".join([*map(repr, items[:most]), "…"] if len(items) > most else map(repr, items))
-
-
-def lookalikes(names: Iterable[str]) -> str | None:
-    """Says so if two of these distinct names are probably one, spelled in two ways."""
-    seen: dict[str, str] = {}
-    for name in names:
-        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".,;:!")
-        if seen.setdefault(plain, name) != name:
-            return f"differ only in letter case, spacing or the form of a character, as {seen[plain]!r} and {name!r} do"
-    return None
 
 
 def ending(status: int, output: bytes) -> str:

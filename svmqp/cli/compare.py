@@ -78,7 +78,7 @@ def compare(
         time_limit=time_limit,
         polish=polish,
         repeats=repeats,
-        memory=settings.memory_bytes(memory),
+        memory=options.memory_bytes(memory),
         jobs=jobs,
         progress=on_terminal(),
         seeds=[_seed(text) for text in options.items(seeds)] or None,

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
 from svmqp.cli.output import note, working
 from svmqp.errors import InvalidProblemError
@@ -55,9 +54,8 @@ def as_in_file(predictor: Predictor, data: Dataset) -> Predictor:
     model = predictor.model
     if data.serials is not None:
         model = replace(model, support=np.sort(data.serials)[model.support] - 1, n_features=int(data.serials.max()))
-    first_index = data.first_index if sparse.issparse(data.X) else None  # a table says nothing of indices
     known: dict[str, Any] = {name: getattr(data, name) for name in ("feature_names", "label", "encoding")}
-    return replace(predictor, model=model, first_index=first_index, **known)
+    return replace(predictor, model=model, first_index=data._counted_from, **known)
 
 
 def write_model(path: Path, predictor: Predictor, data: Dataset) -> None:

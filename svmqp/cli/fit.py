@@ -10,7 +10,6 @@ import typer
 from svmqp.cli import options
 from svmqp.cli.output import NOT_CERTIFIED, note, on_terminal, print_json, say
 from svmqp.errors import InvalidProblemError, NotSeparableError
-from svmqp.resources import limits
 from svmqp.text import for_matplotlib
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ def fit(
     if plot is not None and spec.problem == "ranking":
         raise InvalidProblemError("--plot draws the α of each row, and a ranking has one for each pair.")
     settings.require_classes(spec.problem, {"--class-weight": class_weight, "--probability": probability})
-    data = inputs.read_training(source, table, spec)
+    data = inputs.read_training(source, table, spec, has_folds=cv is not None or probability)
     files.check_format(save, spec, data)
     weights, scores = settings.class_weights(class_weight, data.y), None
     if cv is not None:
@@ -63,9 +62,8 @@ def fit(
         setting_of(spec.problem)
         splits = Splits.of(data, spec, how, weights, cv, seed, "--cv")
     try:
-        with limits(memory=settings.memory_bytes(memory)):
-            result = trained(spec, data, how, weights, seed if probability else None)
-            scores = None if cv is None else cross_validated(splits, spec, how, result.predictor)
+        result = trained(spec, data, how, weights, seed if probability else None)
+        scores = None if cv is None else cross_validated(splits, spec, how, result.predictor)
     except NotSeparableError as error:
         if as_json:
             print_json({"status": "not_separable", "message": str(error), "witness": asdict(error.witness)})

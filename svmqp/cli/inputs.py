@@ -16,7 +16,6 @@ from svmqp.io.data.cells import is_word
 from svmqp.kernels.registry import is_precomputed
 from svmqp.models.scaling import Scaling
 from svmqp.problems.registry import CLASSIFIERS, REGRESSIONS
-from svmqp.text import lookalikes
 
 if TYPE_CHECKING:
     from svmqp.estimators.spec import TrainingSpec
@@ -34,10 +33,13 @@ def _read(source: str, table: TableFlags, **options: Any) -> Dataset:
     return data
 
 
-def read_training(source: str, table: TableFlags, spec: "TrainingSpec") -> Dataset:
+def read_training(source: str, table: TableFlags, spec: "TrainingSpec", has_folds: bool = False) -> Dataset:
     problem = spec.problem
-    if table.group is not None and problem != "ranking":
-        raise InvalidProblemError("--group goes with --problem ranking. To leave a column out, use --drop.")
+    if table.group is not None and problem != "ranking" and not has_folds:
+        raise InvalidProblemError(
+            "--group goes with --problem ranking, or with folds: --cv, --probability or tune. To leave a column out, "
+            "use --drop."
+        )
     kinds = {"numeric_label": problem in REGRESSIONS, "precomputed": is_precomputed(spec.kernel)}
     data = _read(source, table, labelled=problem != "one-class", **kinds)
     if data.y is not None and problem != "one-class":
@@ -48,13 +50,14 @@ def read_training(source: str, table: TableFlags, spec: "TrainingSpec") -> Datas
 
 def read_for_model(source: str, table: TableFlags, predictor: Predictor, **options: Any) -> tuple[Dataset, Predictor]:
     """The data in the model's features, and the model for those. For LIBSVM text, that takes any width."""
+    options["numeric_label"] = predictor.classes is None
     data = _read(source, table, trained=Trained.of(predictor), **options)
     return data, replace(predictor, any_width=predictor.any_width or sparse.issparse(data.X), encoding=None)
 
 
 def read_test(source: str, table: TableFlags, training: Dataset, problem: str, scaling: Scaling | None) -> Any:
     """The `test` of a comparison."""
-    data = _read(source, table, trained=Trained.like(training))
+    data = _read(source, table, trained=Trained.like(training), numeric_label=problem in REGRESSIONS)
     if data.y is None:
         raise InvalidProblemError(f"--test {source} has no labels.")
     if training.serials is not None:
@@ -65,11 +68,13 @@ def read_test(source: str, table: TableFlags, training: Dataset, problem: str, s
 
 def grouping(data: Dataset, problem: str) -> dict[str, Any]:
     """The argument of a ranking that comes with the data."""
-    if problem != "ranking" or data.groups is None:
-        return {}
-    if (lacking := data.groups == "").any():
+    return {} if problem != "ranking" or data.groups is None else {"groups": groups_of(data)}
+
+
+def groups_of(data: Dataset) -> Array | None:
+    if data.groups is not None and (lacking := data.groups == "").any():
         raise InvalidProblemError(f"row {lacking.argmax() + 1} has no qid, and others do. Give every row one, or none.")
-    return {"groups": data.groups}
+    return data.groups
 
 
 def describe(source: str, data: Dataset) -> str:
@@ -89,8 +94,6 @@ def _check_classes(y: Array, labels: str) -> None:
             f"{labels} take {len(classes)} values in {len(y)} rows ({classes[0]} to {classes[-1]}), so they are not "
             "classes. Choose the label with --label, or fit a regression with --problem epsilon-svr."
         )
-    if y.dtype.kind == "U" and (alike := lookalikes(classes.tolist())):
-        note(f"warning: some of {labels} {alike}, and each spelling is a class of its own")
 
 
 def _check_targets(y: Array, labels: str) -> None:

@@ -14,6 +14,8 @@ from svmqp.errors import InvalidProblemError
 from svmqp.kernels.registry import KERNELS
 from svmqp.problems.classification import LOSSES
 from svmqp.problems.registry import PROBLEMS
+from svmqp.resources import GIB, limits
+from svmqp.validation import as_number
 
 
 def choices(names: Iterable[str]) -> Any:
@@ -25,6 +27,7 @@ KERNEL_ALIASES = {"polynomial": "poly"}
 ProblemKind: Any = choices(PROBLEMS)
 KernelKind: Any = choices([*KERNELS, *KERNEL_ALIASES])
 LossKind: Any = choices(LOSSES)
+AlikeRule: Any = choices(["merge", "keep"])
 FormKind: Any = choices(["auto", "primal", "dual"])
 
 
@@ -40,7 +43,7 @@ Source = Annotated[
     ),
 ]
 SkipMissing = Annotated[bool, _flag("--skip-missing", None, "Leave out the rows that have a missing value.")]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A file from --save, or a LIBSVM model.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A file from --save, or a LIBSVM or LIBLINEAR model.")]
 Scheduler = Annotated[str | None, _flag("--scheduler", "ADDRESS", "Run on this Dask cluster.")]
 Gamma = Annotated[str | None, _flag("--gamma", "NUMBER", "A number such as 1/13, scale or auto.  [default: scale]")]
 Loss = Annotated[LossKind | None, _flag("--loss", "NAME", "hinge or squared_hinge, in c-svc.  [default: hinge]")]
@@ -68,8 +71,9 @@ class TableFlags:
     header: Annotated[bool | None, _flag("--header/--no-header", None, "Whether the first row holds names.")] = None
     decimal: Annotated[str | None, _flag("--decimal", "MARK", "The decimal mark, where it is ambiguous.")] = None
     first_index: Annotated[int | None, _flag("--first-index", "0|1", "Where LIBSVM text's indices start.")] = None
-    group: Annotated[str | None, _flag("--group", "COLUMN", "For ranking: pair only rows that share it.")] = None
+    group: Annotated[str | None, _flag("--group", "COLUMN", "Rows that share it stay in one fold or ranking.")] = None
     sheet: Annotated[str | None, _flag("--sheet", "NAME", "That of a workbook.  [default: the first]")] = None
+    arrays: Annotated[str | None, _flag("--arrays", "X,Y", "Which arrays of a .npz or .mat file to take.")] = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,10 @@ class FittingTableFlags(TrainingTableFlags):
         list[str] | None, _flag("--categorical", "COLUMNS", "Give each category a 0/1 feature: auto, or a,b.")
     ] = None
     impute: Annotated[bool, _flag("--impute", None, "Fill gaps with the median, or the commonest category.")] = False
+    keep: Annotated[list[str] | None, _flag("--keep", "COLUMNS", "Use these identifiers as features.")] = None
+    look_alikes: Annotated[
+        AlikeRule | None, _flag("--look-alikes", "RULE", "merge or keep labels and categories such as yes and Yes.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -135,7 +143,10 @@ class SolverFlags:
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each group of flags that `command` takes, and hand `command` the groups."""
+    """Show Typer the fields of each group of flags that `command` takes, and hand `command` the groups.
+
+    Its `--memory` holds from the start, so for reading too.
+    """
     declared = inspect.signature(command).parameters
     groups: dict[str, Any] = {name: one.annotation for name, one in declared.items() if is_dataclass(one.annotation)}
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
@@ -144,12 +155,17 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     def run(**flags: Any) -> None:
         flags = {name: value.value if isinstance(value, StrEnum) else value for name, value in flags.items()}
         gathered = {name: group(**{key: flags.pop(key) for key in members[name]}) for name, group in groups.items()}
-        command(**gathered, **flags)
+        with limits(memory=memory_bytes(flags.get("memory"))):
+            command(**gathered, **flags)
 
     flat = [flag for name, one in declared.items() for flag in (members[name].values() if name in groups else [one])]
     run.__signature__ = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flat])  # type: ignore[attr-defined]
     run.__annotations__ = {flag.name: flag.annotation for flag in flat}
     return run
+
+
+def memory_bytes(gibibytes: float | None) -> float | None:
+    return None if gibibytes is None else as_number(gibibytes, "--memory") * GIB
 
 
 def fold_count(text: str | None) -> str | None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svmqp.text import printable
+from svmqp.text import on_one_line
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -19,11 +19,11 @@ UNLIMITED_WIDTH = 10_000
 
 
 def say(text: str) -> None:
-    print(*map(printable, text.split("\n")), sep="\n", flush=True)
+    print(*map(on_one_line, text.split("\n")), sep="\n", flush=True)
 
 
 def note(text: str) -> None:
-    print(*map(printable, text.split("\n")), sep="\n", file=sys.stderr)
+    print(*map(on_one_line, text.split("\n")), sep="\n", file=sys.stderr)
 
 
 def on_terminal() -> bool:
@@ -39,7 +39,7 @@ def working(activity: str) -> Iterator[None]:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status(Text(printable(activity))):
+    with Console(stderr=True).status(Text(on_one_line(activity))):
         yield
 
 
@@ -69,9 +69,9 @@ def print_table(
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, title in enumerate(header):
-        table.add_column(Text(printable(title)), justify="left" if position < text_columns else "right")
+        table.add_column(Text(on_one_line(title)), justify="left" if position < text_columns else "right")
     for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row))
+        table.add_row(*(cell if isinstance(cell, Text) else Text(on_one_line(str(cell))) for cell in row))
     Console(width=UNLIMITED_WIDTH, stderr=stderr).print(table)
 
 

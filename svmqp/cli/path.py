@@ -10,7 +10,6 @@ from svmqp.cli import options
 from svmqp.cli.output import NOT_CERTIFIED, on_terminal, print_json, say
 from svmqp.errors import InvalidProblemError
 from svmqp.problems.registry import CLASSIFIERS
-from svmqp.resources import limits
 
 if TYPE_CHECKING:
     from svmqp.sensitivity import ExactPath
@@ -45,10 +44,9 @@ def path(
     data = inputs.read_training(source, table, spec)
     if spec.problem in CLASSIFIERS and (classes := len(np.unique(np.asarray(data.y)))) > 2:
         raise InvalidProblemError(f"{source} has {classes} classes, and path takes two classes.")
-    with limits(memory=settings.memory_bytes(memory)):
-        X, resolved, _ = spec.prepare(data.X, data.weights)
-        stated = spec.build(X, data.y, resolved, data.weights, **inputs.grouping(data, spec.problem))
-        found = exact_path(stated, C_min, C_max, tol=tol, time_limit=time_limit, progress=on_terminal())
+    X, resolved, _ = spec.prepare(data.X, data.weights)
+    stated = spec.build(X, data.y, resolved, data.weights, **inputs.grouping(data, spec.problem))
+    found = exact_path(stated, C_min, C_max, tol=tol, time_limit=time_limit, progress=on_terminal())
     if as_json:
         print_json(_record(found))
     else:

@@ -28,6 +28,7 @@ def predict(
         bool, Option("--probability", help="Give the likeliest class, and the probability of each.")
     ] = False,
     report: Annotated[bool, Option("--report", help="Show the confusion matrix, precision and recall.")] = False,
+    memory: options.Memory = None,
     as_json: options.Json = False,
 ) -> None:
     """Predict with a saved model: one label a line."""
@@ -65,7 +66,7 @@ def _check(path: Path, predictor: "Predictor", probability: bool, report: bool) 
     if (probability or report) and predictor.classes is None:
         flag = "--probability" if probability else "--report"
         raise InvalidProblemError(f"{flag} is for classes, and {path} is a model of {predictor.problem}.")
-    if probability and predictor.sigmoids is None:
+    if probability and not predictor._has_probabilities:
         raise InvalidProblemError(f"{path} has no probabilities. Fit it with --probability.")
 
 
@@ -74,7 +75,9 @@ def _answers(predictor: Any, X: Any, values: bool, probability: bool) -> dict[st
         found = {"predictions": predictor.predict(X)}
     else:
         table = predictor.predict_proba(X)
-        found = {"predictions": predictor.classes[table.argmax(axis=1)], "probabilities": table}
+        is_one_class = predictor.density_marks is not None  # whose probability is ½ on both sides of f = 0
+        labels = predictor.predict(X) if is_one_class else predictor.classes[table.argmax(axis=1)]
+        found = {"predictions": labels, "probabilities": table}
     return found | ({"values": predictor.decision_function(X)} if values else {})
 
 

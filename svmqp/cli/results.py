@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.cli.inputs import grouping
+from svmqp.cli.inputs import groups_of
 from svmqp.cli.output import print_table, say, verdict
 from svmqp.cli.remarks import warn_if_useless
 from svmqp.estimators.solver import Solver
@@ -22,7 +22,8 @@ LISTED_PAIRS = 15  # those of six classes
 
 def trained(spec: TrainingSpec, data: Dataset, solver: Solver, class_weight: Any, seed: int | None) -> TrainingResult:
     """With a seed it has probabilities."""
-    more = {"weights": data.weights, "class_weight": class_weight, "probability": seed, **grouping(data, spec.problem)}
+    groups = groups_of(data) if seed is not None or spec.problem == "ranking" else None
+    more = {"weights": data.weights, "class_weight": class_weight, "probability": seed, "groups": groups}
     result = train(spec, data.X, data.y, solver, **more)
     warn_if_useless(result.predictor, np.empty(data.X.shape[0]) if data.y is None else data.y)
     return result

@@ -9,9 +9,8 @@ from svmqp.cli.output import note
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.spec import TrainingSpec
 from svmqp.kernels.registry import kernel_parameters
-from svmqp.models.encoding import category
+from svmqp.models.categories import UNSEEN, Vocabulary
 from svmqp.problems.registry import CLASSIFIERS, PROBLEMS, problem_parameters
-from svmqp.resources import GIB
 from svmqp.text import label_text, listed
 from svmqp.validation import as_number
 
@@ -72,16 +71,13 @@ def class_weights(text: str | None, y: Any) -> Any:
     if not entries or ",".join(map("=".join, entries)) != text.removesuffix(","):
         raise InvalidProblemError(f"--class-weight takes balanced, or LABEL=WEIGHT with commas between, not {text!r}.")
     for name, weight in entries:
-        name = name.strip() if name.strip() in classes else category(name)
-        if name not in classes:
+        if (place := Vocabulary(list(classes), False, "--class-weight").place(name.strip(), False)) == UNSEEN:
             raise InvalidProblemError(f"--class-weight names {name!r}, and the classes are {listed(list(classes), 8)}.")
-        weights[classes[name]] = as_number(number(weight, "--class-weight"), "--class-weight", zero=True)
+        weights[list(classes.values())[place]] = as_number(
+            number(weight, "--class-weight"), "--class-weight", zero=True
+        )
     return dict.fromkeys(classes.values(), 1.0) | weights
 
 
 def gamma_value(text: str) -> str | float:
     return text if text in ("scale", "auto") else number(text, "--gamma")
-
-
-def memory_bytes(gibibytes: float | None) -> float | None:
-    return None if gibibytes is None else as_number(gibibytes, "--memory") * GIB

@@ -57,6 +57,7 @@ def tune(
     table: options.FittingTableFlags,
     solver: options.SolverFlags,
     scheduler: options.Scheduler = None,
+    memory: options.Memory = None,
     save: options.Save = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
@@ -76,10 +77,11 @@ def tune(
     parameters = settings.problem_settings(problem, options.SettingFlags(**vars(fixed), **firsts), {})
     chosen = settings.kernel_settings(kernel, [settings.gamma_value(text) for text in options.items(gammas)] or None)
     gamma_axis, how = chosen.pop("gamma", COUNT_OF_GAMMAS), Solver(**vars(solver), progress=on_terminal())
-    spec = TrainingSpec(problem, parameters, **chosen)
+    has_scale = isinstance(gamma_axis, list) and "scale" in gamma_axis
+    spec = TrainingSpec(problem, parameters, **chosen, gamma="scale" if has_scale else 1.0)
     settings.require_classes(problem, {"--class-weight": class_weight, "--probability": probability})
     files.check_paths(source, save, plot)
-    data = inputs.read_training(source, table, spec)
+    data = inputs.read_training(source, table, spec, has_folds=True)
     files.check_format(save, spec, data)
     weights = settings.class_weights(class_weight, data.y)
     splits = Splits.of(data, spec, how, weights, folds, seed, "--folds")
@@ -110,11 +112,11 @@ def _numbers(texts: list[str] | None, flag: str) -> list[float]:
 
 def _values(setting: str, given: list[float], splits: "Splits") -> Vector:
     from svmqp.estimators.grid import Cs_of
+    from svmqp.estimators.nu import largest_nus
 
     if setting == "C":
         return Cs_of(given or COUNT_OF_CS)
-    masses = [fold.labels.totals * fold.labels.factors for fold in splits.folds if fold.labels is not None]
-    largest = min(2 * some.min() / (some.min() + some.max()) for some in masses)
+    largest = min(largest_nus(fold.labels).min() for fold in splits.folds if fold.labels is not None)
     if given and max(given) > largest:
         note(f"warning: above --nu {largest:.4g}, some pairs of classes are solved at their own largest feasible nu")
     usual = [float(f"{share * largest:.2g}") for share in NU_SHARES]

@@ -1,6 +1,7 @@
 """Cross-validation on the command line, for `fit --cv` and `tune`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +10,7 @@ from svmqp.arrays import Array, Index, Vector
 from svmqp.cli import inputs
 from svmqp.cli.scores import Scores, scores_of
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.folds import Fold, Validation, dealt, folds_of, single_rows
-from svmqp.estimators.grid import gammas_of
+from svmqp.estimators.folds import Fold, Validation, folds_of, single_rows, splitter
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.spec import TrainingSpec
 from svmqp.io import Dataset, Predictor
@@ -41,14 +41,23 @@ class Splits:
         cls, data: Dataset, spec: TrainingSpec, solver: Solver, class_weight: Any, wanted: str, seed: int, flag: str
     ) -> Self:
         y, problem, has_classes = np.asarray(data.y), spec.problem, spec.problem in CLASSIFIERS
-        groups = inputs.grouping(data, problem).get("groups")
+        groups = inputs.groups_of(data)
         most, unit = (len(y), "rows") if groups is None else (len(np.unique(groups)), "groups")
         count = most if wanted == "loo" else int(wanted)
         if count == len(y) and groups is None:
-            return cls(data, problem, np.arange(count), single_rows(spec, solver, y, data.weights, class_weight), True)
-        if count > most:
-            raise InvalidProblemError(f"{flag} {count} is more than there are {unit} ({most}).")
-        numbers = dealt(count, seed, len(y), y if has_classes else None, groups)
+            has_statistics = spec.has_statistics or _encoding_varies(data, np.arange(count))
+            folds = single_rows(spec, solver, y, data.weights, class_weight, has_statistics)
+            return cls(data, problem, np.arange(count), folds, True)
+        if not 2 <= count <= most:
+            raise InvalidProblemError(f"{flag} {max(count, 2)} is more than there are {unit} ({most}).")
+        numbers = np.empty(len(y), np.intp)
+        if groups is not None and count == most:
+            numbers = np.unique(groups, return_inverse=True)[1]
+        else:
+            splits = splitter(count, seed, y if has_classes else None, groups is not None).split(y, y, groups)
+            for number, test in enumerate(test for _, test in splits if len(test)):
+                numbers[test] = number
+        count = int(numbers.max()) + 1
         splits = ((numbers != fold, numbers == fold) for fold in range(count))
         folds = folds_of(splits, count, y, data.weights, class_weight, has_classes)
         largest = np.unique(y, return_counts=True)[1].max() if has_classes else len(y) // FEWEST_SCORED
@@ -59,9 +68,11 @@ class Splits:
         return int(self.numbers.max()) + 1
 
     def validation(self, values: Vector, solver: Solver, scorer: Any = None) -> Validation:
-        data, groups = self.data, inputs.grouping(self.data, self.problem).get("groups")
+        data, encoded = self.data, None
+        if data.encoding is not None and _encoding_varies(data, self.numbers):
+            encoded = partial(data.encoding._without_rows, data.X, data.gaps)
         y, setting = np.asarray(data.y), setting_of(self.problem)
-        return Validation(data.X, y, data.weights, setting, values, solver, scorer, groups=groups)
+        return Validation(data.X, y, data.weights, setting, values, solver, scorer, False, data.groups, encoded)
 
     @property
     def ranked_within(self) -> Array:
@@ -70,10 +81,17 @@ class Splits:
         return self.numbers if groups is None else np.unique(groups, return_inverse=True)[1]
 
 
+def _encoding_varies(data: Dataset, folds: Index) -> bool:
+    """Whether some fold has its own medians or categories: there are gaps, or a category lies in one fold alone."""
+    if data.encoding is None or data.gaps is not None:
+        return data.gaps is not None
+    categories = [data.X[:, part].T for part, names in data.encoding._parts() if names]
+    return any(np.ptp(folds[rows > 0]) == 0 for column in categories for rows in column)
+
+
 def cross_validated(splits: Splits, spec: TrainingSpec, solver: Solver, predictor: Predictor) -> Scores:
     """The score of all the held-out predictions together, and the worst `gap` of the folds."""
     data, values = splits.data, np.array([spec.parameters[setting_of(spec.problem)]])
-    (gamma,) = gammas_of([spec.gamma], spec, data.X, data.weights)
-    (answers,) = splits.validation(values, solver).pooled(replace(spec, gamma=gamma), splits.folds)
+    (answers,) = splits.validation(values, solver).pooled(spec, splits.folds)
     scores = scores_of(predictor, answers.predict(data.X), np.asarray(data.y), splits.ranked_within, data.weights)
     return scores | {"folds": splits.count, "gap": answers.gap, "weighted": data.weights is not None}

@@ -12,7 +12,6 @@ from svmqp.cli.output import NOT_CERTIFIED, note, print_json, say, working
 from svmqp.errors import InvalidProblemError
 from svmqp.problems import Problem
 from svmqp.problems.registry import CLASSIFIERS
-from svmqp.resources import limits
 from svmqp.text import label_text
 
 if TYPE_CHECKING:
@@ -34,14 +33,14 @@ def verify(
 
     The model file gives the problem's settings. For one that does not, such as svm-train's, give them as to fit.
     """
-    from svmqp.cli import inputs, settings
+    from svmqp.cli import inputs
     from svmqp.io import load_model
     from svmqp.verification import verify as prove
 
     predictor = load_model(model)
     parameters = _parameters(predictor, given)
     data, predictor = inputs.read_for_model(source, table, predictor, precomputed=predictor.kernel._takes_gram)
-    with limits(memory=settings.memory_bytes(memory)), working("Verifying"):
+    with working("Verifying"):
         problems = _problems(predictor, parameters, data, source)
         proofs = [prove(problem, replace(predictor, scaling=None), tol) for problem in problems]
     whole = _together(proofs)

@@ -94,7 +94,7 @@ class Command(Competitor):
             with control._off_clock():
                 if not model.is_file() or not model.stat().st_size:
                     raise BackendError(f"the command wrote no model: it {ending(0, output)}")
-                answer = answer_in(model, problem)
+                answer = answer_in(model, problem, "-R" in words)
         counts = ITERATIONS.findall(output)
         return replace(answer, claim="done", iterations=int(counts[-1]) if counts else None)
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from svmqp.arrays import Data, Vector, sums_by
 from svmqp.competitors.protocol import Answer
 from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
-from svmqp.io import liblinear_model, load_model
+from svmqp.io import load_model
 from svmqp.kernels import Kernel
 from svmqp.kernels.registry import DEFAULTS
 from svmqp.models.model import Model
@@ -28,10 +28,9 @@ LIBLINEAR_LOSSES: dict[tuple[str | None, str | None], str] = {
 SAME_SETTING = 1e-5  # relative; a program may keep gamma in float32, and print it to six digits
 
 
-def answer_in(path: Path, problem: Problem) -> Answer:
+def answer_in(path: Path, problem: Problem, has_free_bias: bool) -> Answer:
+    """LIBLINEAR's `-R` leaves the bias unpenalised, which its model file does not show."""
     try:
-        if liblinear_model.is_liblinear(path):
-            return _of_liblinear(liblinear_model.read(path), problem)
         predictor = load_model(path)
     except InvalidProblemError as error:
         cause = str(error).removeprefix(f"{path}: ")
@@ -39,9 +38,11 @@ def answer_in(path: Path, problem: Problem) -> Answer:
     model = predictor.model
     if not isinstance(model, Model) or predictor.scaling is not None:
         raise _another("it has over two classes, or scales the features")
+    if "solver_type" in (settings := predictor.settings or {}):
+        return _of_liblinear(model, settings["solver_type"], settings["bias"] > 0, has_free_bias, problem)
     if problem.kind in LIBSVM_PROBLEMS and predictor.problem != problem.kind:
         raise _another(f"it is of {predictor.problem}, and the problem is {problem.kind}")
-    if getattr(problem, "loss", "hinge") != (predictor.settings or {}).get("loss", "hinge"):
+    if getattr(problem, "loss", "hinge") != settings.get("loss", "hinge"):
         raise _another("it has another loss")
     if not _is_same_kernel(model.kernel, problem.kernel):
         raise _another(f"its kernel is {model.kernel}, and the problem's is {problem.kernel}")
@@ -56,20 +57,21 @@ def answer_in(path: Path, problem: Problem) -> Answer:
     return Answer(w=sign * _widened(model.w, problem), b=sign * model.b)
 
 
-def _of_liblinear(model: liblinear_model.LinearModel, problem: Problem) -> Answer:
+def _of_liblinear(model: Model, solver: str, has_bias: bool, is_free: bool, problem: Problem) -> Answer:
     """A program of one's own may write any other `solver_type`, and w is then graded whatever found it."""
     if not problem.kernel._is_linear:
         raise _another(f"it is linear, and the problem's kernel is {problem.kernel}")
-    if model.has_bias and not problem.intercept:
+    if has_bias and not problem.intercept:
         raise _another("it has an intercept, and the problem has none")
-    if model.solver.startswith(LIBLINEAR_SOLVERS):
-        if not model.solver.startswith(LIBLINEAR_LOSSES.get((problem.kind, getattr(problem, "loss", None)), ())):
-            raise _another(f"its solver {model.solver} has another loss or penalty")
-        if problem.intercept:
+    if solver.startswith(LIBLINEAR_SOLVERS):
+        if not solver.startswith(LIBLINEAR_LOSSES.get((problem.kind, getattr(problem, "loss", None)), ())):
+            raise _another(f"its solver {solver} has another loss or penalty")
+        if problem.intercept and not (has_bias and is_free):
             raise _another(
-                "LIBLINEAR penalises the intercept or leaves it out. It takes a problem with intercept=False"
+                "LIBLINEAR penalises the intercept or leaves it out. Give it -B 1 -R, or a problem with intercept=False"
             )
-    return Answer(w=_widened(model.w, problem), b=model.b)
+    sign = -1.0 if model.classes is not None and model.classes[1] < model.classes[0] else 1.0
+    return Answer(w=sign * _widened(np.asarray(model.w), problem), b=sign * model.b)
 
 
 def _another(reason: str) -> UnsupportedError:

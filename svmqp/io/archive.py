@@ -20,13 +20,14 @@ from svmqp.models.encoding import Encoding
 from svmqp.models.model import Model, Plane
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.models.predictor import Predictor, Verdict
+from svmqp.models.probability import MARKS
 from svmqp.models.scaling import Scaling
 from svmqp.problems.registry import CLASSIFIERS, LIBSVM_PROBLEMS, RECORDED, REGRESSIONS
 from svmqp.resources import over_budget
 from svmqp.status import Status
 
 SIGNATURE = b"PK"
-FORMAT, VERSION = "svmqp-model", 3  # a model is written in the earliest version that holds it, for earlier readers
+FORMAT, VERSION = "svmqp-model", 4  # a model is written in the earliest version that holds it, for earlier readers
 NO_CODE = (
     "A model file holds no code, so it cannot hold a callable kernel or one of your own. Fit on its matrix with a "
     "precomputed kernel, or use pickle."
@@ -56,7 +57,7 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
     arrays = _arrays(predictor)
     header = {
         "format": FORMAT,
-        "version": 3 if predictor.encoding else 2 if is_new else 1,
+        "version": _version(predictor, is_new),
         "problem": predictor.problem,
         "settings": None if predictor.settings is None else dict(predictor.settings),
         "break_ties": breaks_ties,
@@ -68,6 +69,7 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
         "first_index": predictor.first_index,
         "any_width": predictor.any_width,
         "categories": predictor.encoding and predictor.encoding.categories,
+        "verbatim": predictor.encoding and predictor.encoding.verbatim,
         "residual_scale": predictor.residual_scale,
         "certificates": [asdict(verdict) for verdict in predictor.certificates],
         "arrays": list(arrays),
@@ -77,6 +79,12 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+
+
+def _version(predictor: Predictor, is_new: bool) -> int:
+    if predictor.encoding is not None:
+        return 4 if predictor.encoding.verbatim else 3
+    return 2 if is_new else 1
 
 
 def _described(kernel: Kernel) -> dict[str, Any]:
@@ -108,6 +116,7 @@ def _arrays(predictor: Predictor) -> dict[str, Any]:
     elif model.vectors is not None:
         arrays["vectors"] = model.vectors
     optional = {"sigmoids": predictor.sigmoids, "fill": predictor.encoding and predictor.encoding.fill}
+    optional["density_marks"] = predictor.density_marks
     arrays |= {name: array for name, array in optional.items() if array is not None}
     return arrays | (vars(predictor.scaling) if predictor.scaling else {})
 
@@ -138,7 +147,7 @@ def read(stream: IO[bytes]) -> Predictor:
 def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
     header = json.loads(archive.read(HEADER)) if HEADER in archive.namelist() else None
     if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise InvalidProblemError("not a model file of svmqp or LIBSVM, or a damaged one.")
+        raise InvalidProblemError("not a model file of svmqp, LIBSVM or LIBLINEAR, or a damaged one.")
     if header["version"] > VERSION:
         raise InvalidProblemError(
             f"written by a newer svmqp, in version {header['version']} of the model format; this one reads up "
@@ -193,6 +202,7 @@ def _predictor(header: dict[str, Any], members: _Members) -> Predictor:
         sigmoids=members.take("sigmoids", 2, n_classes * (n_classes - 1) // 2) if "sigmoids" in members.names else None,
         residual_scale=None if header.get("residual_scale") is None else float(header["residual_scale"]),
         encoding=encoding,
+        density_marks=members.take("density_marks", MARKS) if "density_marks" in members.names else None,
     )
 
 
@@ -200,7 +210,8 @@ def _encoding(header: dict[str, Any], members: _Members, d: int) -> Encoding | N
     if header.get("categories") is None:
         return None
     categories = tuple(None if names is None else tuple(map(str, names)) for names in header["categories"])
-    encoding = Encoding(categories, members.take("fill", len(categories)) if "fill" in members.names else None)
+    fill = members.take("fill", len(categories)) if "fill" in members.names else None
+    encoding = Encoding(categories, fill, tuple(map(int, header.get("verbatim") or ())))
     if encoding._width != d:
         raise ValueError(f"the categories make {encoding._width} features, and not {d}")
     return encoding

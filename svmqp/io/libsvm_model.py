@@ -1,7 +1,9 @@
 """LIBSVM's model files: lines of "key values", the line "SV", and a line for each support vector."""
 
 import io
+import math
 import re
+from dataclasses import replace
 from itertools import pairwise
 from typing import IO, Any
 
@@ -16,6 +18,7 @@ from svmqp.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 from svmqp.models.model import Model
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.models.predictor import Predictor
+from svmqp.models.probability import MARKS
 from svmqp.problems import OneClass
 from svmqp.problems.registry import CLASSIFIERS, LIBSVM_PROBLEMS, REGRESSIONS
 from svmqp.validation import MOST_FEATURES
@@ -32,7 +35,8 @@ KERNELS: dict[str, tuple[type[Kernel], tuple[str, ...]]] = {
 }
 KERNEL_NAMES = {kind: name for name, (kind, _) in KERNELS.items()}
 LARGEST_LABEL = 2**31 - 1  # LIBSVM reads a label into a C int
-LARGEST_DRIFT = 1e-3  # of the decision values' size: LIBSVM's own stopping tolerance
+FARTHEST = 1e100  # stands for an infinite b
+LARGEST_DRIFT = 1e-3  # of the spread of f: LIBSVM's own stopping tolerance
 
 
 def check_writable(kernel: Kernel, classes: Array | None, scaled: bool, encoded: bool) -> None:
@@ -59,7 +63,9 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
     if predictor.break_ties and isinstance(model, OneAgainstOne):
         raise _unwritable("it gives tied votes to the first class, and this model has break_ties")
     if (drift := drift_of_plain_sum(model)) > LARGEST_DRIFT:
-        raise _unwritable(f"its sum over support vectors would be off by {drift:.2g} through rounding")
+        raise _unwritable(
+            f"its sum over support vectors would be off by {drift:.2g} of the spread of f through rounding"
+        )
     name, order = KERNEL_NAMES[type(model.kernel)], np.arange(len(model.support))
     problem = predictor.problem if predictor.problem in LIBSVM_PROBLEMS else "epsilon-svr"  # which predicts the same
     header: dict[str, Any] = {"svm_type": problem.replace("-", "_"), "kernel_type": name}
@@ -75,6 +81,8 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
         header |= {"label": model.classes[::-1].astype(int), **sigmoids, "nr_sv": [positive, len(order) - positive]}
     elif predictor.residual_scale is not None:
         header["probA"] = predictor.residual_scale
+    elif predictor.density_marks is not None:
+        header["prob_density_marks"] = predictor.density_marks
     stream.writelines(f"{key} {_words(values)}\n".encode() for key, values in header.items())
     stream.write(b"SV\n")
     coef, entries = np.atleast_2d(model.coef), _entries(model, 0 if predictor.first_index == 0 else 1)
@@ -115,13 +123,17 @@ def read(stream: IO[bytes]) -> Predictor:
 
 def _predictor(header: dict[str, list[str]], lines: list[str]) -> Predictor:
     problem, (kind, keys) = _choice(header, "svm_type", TYPES), _choice(header, "kernel_type", KERNELS)
-    kernel = kind(**{key: _numbers(header, key, 1).item() for key in keys})
+    settings = {key: _numbers(header, key, 1).item() for key in keys}
+    is_constant = settings.get("degree") == 0 or settings.get("gamma") == 0
+    kernel = Linear() if is_constant else kind(**settings)
     k, n = _numbers(header, "nr_class", 1, int).item(), _numbers(header, "total_sv", 1, int).item()
     if k < 1 or (k == 1 and n) or (k != 2 and problem not in CLASSIFIERS):
         raise ValueError(f"nr_class is {k}")
     if n != len(lines):
         raise ValueError(f"total_sv is {n}, but {len(lines)} vectors follow")
-    b = -_numbers(header, "rho", k * (k - 1) // 2)
+    # A class with the weight 0, or ν at its limit, leaves no finite rho. Only its sign counts, and NaN is not positive.
+    b = -_numbers(header, "rho", k * (k - 1) // 2, is_finite=problem in REGRESSIONS)
+    b = np.nan_to_num(b, nan=-FARTHEST, neginf=-FARTHEST, posinf=FARTHEST)
     coef, indexed = _support_vectors(lines, k - 1)
     first = 0 if 0 in indexed.indices and kind is not Precomputed else 1
     if kind is Precomputed:  # the only entry is the row's number, from 1
@@ -131,6 +143,8 @@ def _predictor(header: dict[str, list[str]], lines: list[str]) -> Predictor:
         d = int(support.max(initial=0)) + 1
     else:
         support, vectors, d = np.arange(n), indexed[:, first:], indexed.shape[1] - first
+    if is_constant:  # every vector is then the origin of a linear kernel, and their sum goes to b below
+        vectors = sparse.csr_array((n, d))
     model: Model | OneAgainstOne
     if problem not in CLASSIFIERS:
         model = Model(
@@ -147,11 +161,25 @@ def _predictor(header: dict[str, list[str]], lines: list[str]) -> Predictor:
         else:
             model = OneAgainstOne(kernel, d, labels, counts, support, vectors, coef, b, balanced=False)
     more: dict[str, Any] = {}
+    if is_constant:
+        values = replace(model, kernel=Precomputed(), vectors=None, n_features=n)._decide(
+            np.full((1, n), _constant(kind, settings))
+        )
+        model = replace(model, b=values[0])
+    if "prob_density_marks" in header and problem == "one-class":
+        more["density_marks"] = _numbers(header, "prob_density_marks", MARKS)
     if "probA" in header and problem in CLASSIFIERS and k > 1:
         more["sigmoids"] = np.array([_numbers(header, key, len(b)) for key in ("probA", "probB")])
     elif "probA" in header and problem in REGRESSIONS:
         more["residual_scale"] = _numbers(header, "probA", 1).item()
     return Predictor(model, problem, first_index=first, any_width=True, **more)
+
+
+def _constant(kind: type[Kernel], settings: dict[str, float]) -> float:
+    """The one value of a kernel whose gamma or degree is 0."""
+    if kind is Sigmoid:
+        return math.tanh(settings["coef0"])
+    return math.pow(settings["coef0"], settings["degree"]) if kind is Polynomial else 1.0
 
 
 def _choice(header: dict[str, list[str]], key: str, options: dict[str, Any]) -> Any:
@@ -160,9 +188,9 @@ def _choice(header: dict[str, list[str]], key: str, options: dict[str, Any]) -> 
     return options[word]
 
 
-def _numbers(header: dict[str, list[str]], key: str, count: int, dtype: type = float) -> Array:
+def _numbers(header: dict[str, list[str]], key: str, count: int, dtype: type = float, is_finite: bool = True) -> Array:
     values: Array = np.array(header[key], dtype=dtype)
-    if len(values) != count or not np.isfinite(values).all():
+    if len(values) != count or (is_finite and not np.isfinite(values).all()):
         raise ValueError(f"{key} must have {count} finite {'numbers' if count > 1 else 'number'}")
     return values
 

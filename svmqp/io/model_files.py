@@ -7,7 +7,7 @@ from typing import Any
 
 from svmqp.errors import InvalidProblemError
 from svmqp.files import replacing
-from svmqp.io import archive, libsvm_model, onnx_model
+from svmqp.io import archive, liblinear_model, libsvm_model, onnx_model
 from svmqp.io.predictor import as_predictor
 from svmqp.models.predictor import Predictor
 from svmqp.resources import over_budget
@@ -47,7 +47,7 @@ def save_model(model: Any, path: str | PathLike[str]) -> None:
 
 
 def load_model(path: str | PathLike[str]) -> Predictor:
-    """Read a file from `save_model` or from LIBSVM's svm-train. No code in it can run.
+    """Read a file from `save_model`, LIBSVM's svm-train or LIBLINEAR's train. No code in it can run.
 
     Parameters
     ----------
@@ -73,7 +73,9 @@ def load_model(path: str | PathLike[str]) -> Predictor:
                 return archive.read(stream)
             if libsvm_model.SIGNATURE in start:
                 return libsvm_model.read(stream)
-            raise InvalidProblemError("not a model file of svmqp or LIBSVM, or a damaged one.")
+            if liblinear_model.SIGNATURE in start:
+                return liblinear_model.read(stream)
+            raise InvalidProblemError("not a model file of svmqp, LIBSVM or LIBLINEAR, or a damaged one.")
     except OSError as error:
         raise InvalidProblemError(f"{path}: cannot be read: {error.strerror or error}.") from error
     except InvalidProblemError as error:

@@ -14,7 +14,7 @@ from svmqp.kernels.base import SQUARES
 from svmqp.models.encoding import Encoding
 from svmqp.models.model import Model
 from svmqp.models.multiclass import OneAgainstOne
-from svmqp.models.probability import probabilities
+from svmqp.models.probability import one_class_probabilities, probabilities
 from svmqp.models.scaling import Scaling
 from svmqp.resources import in_batches
 from svmqp.status import Status
@@ -98,6 +98,8 @@ class Predictor:
         For a regression from `svm-train -b 1`, the scale of a Laplace distribution of its errors.
     encoding : Encoding or None
         The categories of the training columns, and what fills their gaps.
+    density_marks : array of shape (10,) or None
+        For one class from `svm-train -b 1`, the values of f at which `predict_proba` steps up by a tenth.
     classes : array or None
         The labels. None for a regression.
     kernel : Kernel
@@ -119,6 +121,7 @@ class Predictor:
     sigmoids: Array | None = None
     residual_scale: float | None = None
     encoding: Encoding | None = None
+    density_marks: Vector | None = None
 
     @property
     def classes(self) -> Array | None:
@@ -192,11 +195,17 @@ class Predictor:
         InvalidProblemError
             If the model was fitted without probabilities, or X is not finite numbers in its columns.
         """
-        if self.sigmoids is None:
+        if not self._has_probabilities:
             raise InvalidProblemError("The model has no probabilities. Fit it with probability=True.")
         return self._applied(self._probabilities, X)
 
+    @property
+    def _has_probabilities(self) -> bool:
+        return self.sigmoids is not None or self.density_marks is not None
+
     def _probabilities(self, model: Any, rows: Data) -> Array:
+        if self.density_marks is not None:
+            return one_class_probabilities(model._decide(rows), self.density_marks)
         sigmoids, k = np.asarray(self.sigmoids), len(model.classes)
         return in_batches(lambda part: probabilities(model._decide(part), sigmoids, k), rows, 6 * k * k)
 

@@ -37,7 +37,7 @@ _WIDTHS["…"] = 11.5
 _OTHER_WIDTH = 6.7  # capitals and signs
 
 
-class Column(NamedTuple):
+class PrintedColumn(NamedTuple):
     heading: str
     cells: list[str]
     is_right: bool
@@ -52,7 +52,7 @@ def to_latex(table: pd.DataFrame) -> str:
     """One tabular if that fits. A wide table goes in parts whose rows are numbered, and a long one in pages."""
     text = readable(table)
     columns = [
-        Column(str(heading), [_shortened(cell) for cell in cells], is_right)
+        PrintedColumn(str(heading), [_shortened(cell) for cell in cells], is_right)
         for (heading, cells), is_right in zip(text.items(), numeric(table), strict=True)
         if any(cells) or not len(text)
     ]
@@ -61,12 +61,12 @@ def to_latex(table: pd.DataFrame) -> str:
     return "\n".join([opening, "\n\\par\\bigskip\n".join(tabulars), r"\par\endgroup", ""])
 
 
-def _parts(columns: list[Column]) -> list[tuple[list[Column], float]]:
+def _parts(columns: list[PrintedColumn]) -> list[tuple[list[PrintedColumn], float]]:
     """The columns of each part, and the width at which its text wraps."""
     if _total(columns, NARROWEST) <= WIDTH:
         parts = [columns]
     else:
-        numbers = Column("no.", [str(number + 1) for number in range(len(columns[0].cells))], True)
+        numbers = PrintedColumn("no.", [str(number + 1) for number in range(len(columns[0].cells))], True)
         parts = [[numbers]]
         for column in columns:
             if _total([*parts[-1], column], WIDEST) > WIDTH:
@@ -76,11 +76,11 @@ def _parts(columns: list[Column]) -> list[tuple[list[Column], float]]:
     return [(part, next(most for most in limits if _total(part, most) <= WIDTH)) for part in parts]
 
 
-def _total(columns: list[Column], most: float) -> float:
+def _total(columns: list[PrintedColumn], most: float) -> float:
     return sum(column.width(most) for column in columns) + GAP * (len(columns) - 1)
 
 
-def _tabulars(columns: list[Column], most: float) -> list[str]:
+def _tabulars(columns: list[PrintedColumn], most: float) -> list[str]:
     widths = [math.ceil(column.width(most)) for column in columns]
     alignment = "".join("r" if column.is_right else "l" for column in columns)
 

@@ -100,11 +100,12 @@ def test_data_of_one_class(svmqp):
 
 
 @needs_libsvm
-def test_svm_grid_drives_our_program(svmqp):
+@pytest.mark.parametrize("flags", ["-log2c 1,1,1", "-log2c null -s 1 -n 0.888"], ids=["C", "largest nu"])
+def test_svm_grid_drives_our_program(svmqp, flags):
     import gzip
 
     Path("heart").write_bytes(gzip.decompress(public_path("heart_scale.gz").read_bytes()))
-    line = "svm-grid -log2c 1,1,1 -log2g -5,-3,2 -gnuplot null -out null"
+    line = f"svm-grid {flags} -log2g -5,-3,2 -gnuplot null -out null"
     ours = theirs(f"{line} -svmtrain {Path(sys.executable).with_name('svmqp-train')} heart")
     assert ours.splitlines()[-1] == theirs(f"{line} -svmtrain {shutil.which('svm-train')} heart").splitlines()[-1]
 
@@ -126,7 +127,7 @@ def test_the_generator_is_that_of_glibc():
         ("svm-train -g -1 train", "-g must be"),
         ("svm-train -s 1 -n 2 train", "-n must be"),
         ("svm-train -v 1 train", "-v takes a whole number of at least 2"),
-        ("svm-train -s 2 -b 1 train", "not offered"),
+        ("svm-train -s 2 -n 0.01 -g 0.001 -b 1 train", "five rows inside and five outside"),
         ("svm-train -t 4 train", "must open with 0:i"),
         ("svm-train train train", "would overwrite"),
         ("svm-predict -b 1 test train.model out", "Train it with -b 1"),

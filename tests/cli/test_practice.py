@@ -150,9 +150,11 @@ def test_the_version(svmqp):
 
 
 @pytest.mark.parametrize("other", ["Café", "cafe\u0301", "café.", "\uff43afé"])
-def test_labels_that_look_alike_get_a_warning(svmqp, other):
+def test_labels_that_look_alike_are_refused_until_they_are_settled(svmqp, other):
     Path("alike.csv").write_text(f"x,label\n1,café\n2,tea\n3,{other}\n4,tea\n5,café\n", "utf-8")
-    assert "each spelling is a class of its own" in svmqp("fit alike.csv").err
+    assert all(word in svmqp("fit alike.csv", status=2).err for word in ("'café'", repr(other), "--look-alikes"))
+    assert svmqp("fit alike.csv --look-alikes merge --json").json["classes"] == ["café", "tea"]
+    assert len(svmqp("fit alike.csv --look-alikes keep --json").json["classes"]) == 3
 
 
 @pytest.mark.parametrize(("problem", "score"), [("c-svc", "accuracy"), ("epsilon-svr", "r2")])

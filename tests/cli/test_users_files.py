@@ -67,9 +67,11 @@ def test_ties_are_broken_after_saving_or_the_saving_is_refused():
 
 
 @pytest.mark.parametrize("name", ["SampleID", "sampleId", "PATIENTID", "id_number", "acid", "humid", "HUMID", "Rapid"])
-def test_an_identifier_gets_a_note_and_a_measurement_none(svmqp, name):
+def test_an_identifier_is_left_out_and_a_measurement_stays(svmqp, name):
     Path("t.csv").write_text(Path("camel-id.csv").read_text().replace("SampleID", name))
-    assert (f"--drop '{name}'" in svmqp("fit t.csv").err) == (name.lower() not in ("acid", "humid", "rapid"))
+    fit, is_identifier = svmqp("fit t.csv --json"), name.lower() not in ("acid", "humid", "rapid")
+    assert (f"--keep '{name}'" in fit.err, fit.json["features"]) == (is_identifier, 4 - is_identifier)
+    assert svmqp(f"fit t.csv --json --keep {name}").json["features"] == 4
 
 
 @pytest.mark.parametrize("model", ["n.model", "n.svmqp"])
@@ -141,7 +143,7 @@ def test_a_blank_after_sv(svmqp):
         ("predict no-last-newline.model three.libsvm", ["last line end is missing", "if the file is whole, add"]),
         ("fit multilabel.libsvm", ["line 1 ", "multi-label"]),
         ("fit decimal-commas.libsvm --kernel linear", ["line 1 ", "decimal comma"]),
-        ("fit other-names.mat", ["X and y", "leaf_inst", "leaf_label"]),
+        ("fit other-names.mat --arrays X,y", ["no array 'X'", "leaf_inst", "leaf_label"]),
     ],
 )
 def test_a_refusal_names_the_cause(svmqp, command, words):

@@ -183,6 +183,10 @@ def test_row_names_with_blanks_at_the_ends_of_lines(head, end, mark):
 
 def test_a_category_is_the_same_however_its_accent_is_stored():
     Path("a.csv").write_text("soil,x,label\nmarné,1,a\nmarne\u0301,2,b\nclay,3,a\nClay.,4,b\n", "utf-8")
-    data = load_data("a.csv", categorical="soil")
-    assert data.encoding.categories[0] == ("Clay.", "clay", "marné")
-    assert "as 'Clay.' and 'clay' do" in " ".join(data.notes)
+    assert load_data("a.csv", categorical="soil", look_alikes="keep").encoding.categories[0] == (
+        "Clay.",
+        "clay",
+        "marné",
+    )
+    with pytest.raises(InvalidProblemError, match=r"'clay' and 'Clay\.' differ only"):
+        load_data("a.csv", categorical="soil")

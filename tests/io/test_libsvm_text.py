@@ -39,8 +39,8 @@ def test_every_way_of_saving_gives_the_same_data(read, text):
 
 
 def test_a_test_file_may_have_fewer_or_more_features(read):
-    assert read(TEXT, trained=Trained(5)).X.shape == (3, 5)
-    assert read(TEXT, trained=Trained(2)).X.toarray().tolist() == X
+    assert read(TEXT, trained=Trained(5, first_index=1)).X.shape == (3, 5)
+    assert read(TEXT, trained=Trained(2, first_index=1)).X.toarray().tolist() == X
 
 
 def test_a_test_file_counts_from_where_its_training_file_did(read):

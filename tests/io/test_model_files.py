@@ -110,8 +110,8 @@ def test_extra_columns_are_features_that_were_zero_in_training(kernel):
 
 
 def test_a_newer_file_says_so(tmp_path):
-    with pytest.raises(InvalidProblemError, match=r"newer svmqp.*version 4.*Upgrade"):
-        load_model(edited(tmp_path, {"version": 4, "kernel": "something new"}))
+    with pytest.raises(InvalidProblemError, match=r"newer svmqp.*version 99.*Upgrade"):
+        load_model(edited(tmp_path, {"version": 99, "kernel": "something new"}))
 
 
 def test_damage_anywhere_is_reported_or_harmless(tmp_path):

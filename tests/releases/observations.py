@@ -1,7 +1,5 @@
 """What a stored object does when it is used, as plain values."""
 
-import contextlib
-import io
 import json
 import warnings
 
@@ -11,11 +9,11 @@ from sklearn.base import BaseEstimator
 import svmqp
 from svmqp.arrays import dense
 from svmqp.backends import Backend, Control, Native
-from svmqp.cli import main
 from svmqp.errors import Witness
 from svmqp.io import Dataset, Predictor, load_model
 from svmqp.qp import Matrix, QPResult, QuadraticProgram
 from svmqp.testing import Planted
+from tests.commands import cli
 
 
 def laplacian(A, B):
@@ -33,13 +31,7 @@ def predicted(model, table):
     """What `svmqp predict` makes of this model file and this CSV text."""
     model.with_name("new.csv").write_text(table, "utf-8")
     flags = ["--values", "--json"] + ["--probability"] * (load_model(model).sigmoids is not None)
-    return json.loads(svmqp_says("predict", model, model.with_name("new.csv"), *flags))
-
-
-def svmqp_says(*words):
-    with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.suppress(SystemExit):
-        main(list(map(str, words)))
-    return output.getvalue()
+    return json.loads(cli("predict", model, model.with_name("new.csv"), *flags).stdout)
 
 
 def _uses(stored, rows):

@@ -23,7 +23,8 @@ from svmqp.dispatch.startup import startup
 from svmqp.io import load_data, save_model
 from svmqp.models.encoding import Encoding
 from svmqp.testing import planted
-from tests.releases.observations import laplacian, observed, predicted, svmqp_says
+from tests.commands import cli
+from tests.releases.observations import laplacian, observed, predicted
 from tests.releases.surface import surface
 
 RANDOM = np.random.default_rng(0)
@@ -159,8 +160,8 @@ def model_files(scratch):
         }
     )
     table.to_csv(scratch / "table.csv", index=False)
-    flags = ["--categorical", "auto,code,floor", "--impute", "--standardize", "--probability"]
-    svmqp_says("fit", scratch / "table.csv", *flags, "--save", scratch / "categories.svmqp")
+    flags = ["--categorical", "auto,code,floor", "--impute", "--standardize", "--probability", "--look-alikes", "keep"]
+    cli("fit", scratch / "table.csv", *flags, "--save", scratch / "categories.svmqp")
     yield scratch / "categories.svmqp", table.to_csv(index=False)
 
 

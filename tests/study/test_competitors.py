@@ -174,6 +174,16 @@ def test_a_liblinear_model_is_read_whichever_label_comes_first(order):
         contest(SoftMargin(X[:60], Y[:60]), Command([train[0], "-B", "1", *train[1:]]))
 
 
+def test_liblinear_with_an_unpenalised_bias_is_graded():
+    problem = blobs(loss="squared_hinge")
+    best = solve(problem)
+    text = "solver_type L2R_L2LOSS_SVC\nnr_class 2\nlabel 1 -1\nnr_feature 3\nbias 1\nw\n"
+    text += "".join(f"{value:.17g}\n" for value in (*best.w, best.b))
+    assert contest(problem, shell('printf %s "$2" > "$1"', text, "-R")).solution.status == "optimal"
+    with pytest.raises(UnsupportedError, match="-B 1 -R"):
+        contest(problem, writing(text))
+
+
 def test_the_first_label_of_a_linear_model_is_the_positive_one():
     text = "solver_type MINE\nnr_class 2\nlabel -1 1\nnr_feature 2\nbias 2\nw\n1\n2\n3\n"
     solution = contest(blobs(), writing(text)).solution

@@ -96,7 +96,6 @@ def test_a_problem_on_an_arrow_table_knows_its_columns():
 @pytest.mark.parametrize(
     ("trained", "options", "row", "noted"),
     [
-        (Trained(3), {}, [7, 8, 0], True),
         (Trained(3, first_index=1), {}, [7, 8, 0], True),
         (Trained(3, first_index=0), {}, [0, 7, 8], True),
         (Trained(3), {"first_index": 0}, [0, 7, 8], False),
@@ -107,6 +106,13 @@ def test_an_open_first_index_is_noted_and_can_be_settled(tmp_path, trained, opti
     (tmp_path / "test").write_text("1 1:7 2:8\n")
     data = load_data(tmp_path / "test", trained=trained, **options)
     assert data.X.toarray().tolist() == [row] and any("--first-index" in note for note in data.notes) == noted
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_first_index_that_nothing_settles_is_refused(tmp_path, width):
+    (tmp_path / "test").write_text("1 1:7 2:8\n")
+    with pytest.raises(InvalidProblemError, match="--first-index"):
+        load_data(tmp_path / "test", trained=Trained(width))
 
 
 def test_a_first_index_other_than_the_models_is_noted(tmp_path):

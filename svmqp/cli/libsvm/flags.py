@@ -1,6 +1,8 @@
 """What LIBSVM's three commands share: their way with flags and output files, and two of their result lines."""
 
 import math
+import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,7 @@ from svmqp.arrays import Array
 from svmqp.errors import InvalidProblemError
 from svmqp.files import replacing
 
+DESCRIPTOR = re.compile(r"/dev/std(?:out|err)|/(?:dev|proc/\w+)/fd/\d+")
 SCALE_LINES = "target value = predicted value + z,\nz: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma="
 
 Flags = list[tuple[str, list[str]]]
@@ -62,9 +65,10 @@ def check_output(name: str, *inputs: str) -> None:
 
 @contextmanager
 def output(name: str) -> Iterator[IO[bytes]]:
-    """Scripts also name /dev/null, /dev/stdout or a pipe, which cannot be replaced."""
+    """Scripts also name /dev/null, /dev/stdout or a pipe, which cannot be replaced. A regular file always is, unless
+    it is named as an open descriptor, to which the shell may be appending."""
     path = Path(name)
-    is_special = path.exists() and (not path.is_file() or path.is_relative_to("/dev"))
+    is_special = path.exists() and (not path.is_file() or DESCRIPTOR.fullmatch(os.path.abspath(path)))
     with path.open("ab") if is_special else replacing(path.resolve()) as stream:
         yield stream
 

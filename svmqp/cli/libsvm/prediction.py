@@ -22,12 +22,18 @@ def run(words: list[str]) -> None:
     predictor = load_model(model)
     if predictor.classes is not None and predictor.classes.dtype.kind not in "iuf":
         raise InvalidProblemError(f"{model} has labels that are not numbers. Use svmqp predict.")
-    offers_probability = predictor.sigmoids is not None or predictor.residual_scale is not None
+    offers_probability = predictor._has_probabilities or predictor.residual_scale is not None
     if has_probability and not offers_probability:
         raise InvalidProblemError(f"{model} has no probabilities. Train it with -b 1.")
     data = load_libsvm(source, Trained.of(predictor))
     predictor, y = replace(predictor, any_width=True, encoding=None), np.asarray(data.y)
-    if has_probability and predictor.sigmoids is not None:
+    if has_probability and predictor.density_marks is not None:
+        predictions, table = predictor.predict(data.X), predictor.predict_proba(data.X).tolist()
+        rows = (
+            f"{label:g} {inside:g} {outside:g}" for label, (outside, inside) in zip(predictions, table, strict=True)
+        )
+        lines = ["label normal outlier", *rows]
+    elif has_probability and predictor.sigmoids is not None:
         predictions, lines = _with_probabilities(predictor, data.X)
     else:
         predictions = predictor.predict(data.X)

@@ -14,6 +14,7 @@ from svmqp.cli.output import note
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data import load_libsvm
 from svmqp.io.data.dataset import listed
+from svmqp.io.data.gram import looks_like_gram
 
 USAGE = "svm-scale [FLAGS] DATA_FILE"
 BATCH_VALUES = 2**20
@@ -53,15 +54,18 @@ def run(words: list[str]) -> None:
     if "-s" in given:
         check_output(given["-s"][0], source)
     data = load_libsvm(source)
-    if data.first_index == 0 or data.groups is not None:
-        raise InvalidProblemError(f"{source} has an index 0 or a qid, which scaling would spoil.")
-    X, y = data.X, np.asarray(data.y, float)
+    X, y = data.X, np.asarray(data.y, float)  # with index j in column j
+    X = sparse.csr_array((X.data, X.indices + data.first_index, X.indptr), (len(y), X.shape[1] + data.first_index))
+    if data.groups is not None or (data.first_index == 0 and looks_like_gram(X)):
+        raise InvalidProblemError(f"{source} has a qid or is a precomputed kernel, which scaling would spoil.")
     ranges = _measured(X, limits, None if y_limits is None else Map(*y_limits, y.min(), y.max()))
     if "-r" in given:
         restored = _read(given["-r"][0])
-        if (unknown := np.setdiff1d(np.unique(X.indices) + 1, restored.indices)).size:
+        if (unknown := np.setdiff1d(np.unique(X.indices), restored.indices)).size:
             note(f"warning: {given['-r'][0]} has no range for the feature(s) {listed(unknown)}, which are left out")
         ranges = replace(restored, labels=restored.labels or ranges.labels)
+    elif not len(ranges.indices):
+        note("warning: every feature is constant, so none is left. Scale new rows by the training ranges, with -r")
     if "-s" in given:
         with output(given["-s"][0]) as stream:
             stream.write(_text(ranges).encode())
@@ -79,13 +83,13 @@ def _limits(flags: str, lower: float, upper: float) -> tuple[float, float]:
 def _columns(X: Data, indices: Index) -> Data:
     """Those of these indices, in memory that does not depend on how large an index is."""
     entries = X.tocoo()
-    kept = np.isin(entries.col + 1, indices)
-    places = entries.row[kept], np.searchsorted(indices, entries.col[kept] + 1)
+    kept = np.isin(entries.col, indices)
+    places = entries.row[kept], np.searchsorted(indices, entries.col[kept])
     return sparse.csr_array((entries.data[kept], places), shape=(X.shape[0], len(indices)))
 
 
 def _measured(X: Data, limits: tuple[float, float], labels: Map | None) -> Ranges:
-    indices = np.unique(X.indices) + 1
+    indices = np.unique(X.indices)
     used = _columns(X, indices)
     least, most = (np.ravel(end(axis=0).toarray()) if len(indices) else np.empty(0) for end in (used.min, used.max))
     varies = least < most
@@ -128,7 +132,13 @@ def _read(name: str) -> Ranges:
         table = table[np.argsort(table[:, 0])]
         indices, limits = table[:, 0], [float(words[1]), float(words[2])]
         is_finite = np.isfinite(table).all() and all(map(math.isfinite, [*limits, *(labels or ())]))
-        if words[0] != "x" or not is_finite or (indices % 1).any() or (np.diff(indices, prepend=0) < 1).any():
+        if (
+            words[0] != "x"
+            or not is_finite
+            or (indices % 1).any()
+            or (np.diff(indices, prepend=-1) < 1).any()
+            or indices.max(initial=0) > 2**31
+        ):
             raise ValueError
     except (ValueError, IndexError):
         raise InvalidProblemError(

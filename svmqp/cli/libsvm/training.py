@@ -15,6 +15,8 @@ from svmqp.cli.libsvm.shuffling import Shuffler, class_order
 from svmqp.cli.output import NOT_CERTIFIED, note, on_terminal, say
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.calibration import FOLDS
+from svmqp.estimators.labels import Labels
+from svmqp.estimators.nu import check_nu, largest_nus
 from svmqp.estimators.solver import Solver
 from svmqp.estimators.spec import TrainingSpec
 from svmqp.estimators.training import TrainingResult, train
@@ -22,8 +24,10 @@ from svmqp.io import Predictor, libsvm_model
 from svmqp.io.data import load_libsvm
 from svmqp.kernels import Linear
 from svmqp.models.model import Model
+from svmqp.models.probability import density_marks
 from svmqp.problems.registry import CLASSIFIERS, REGRESSIONS, problem_parameters
 from svmqp.solution import Solution
+from svmqp.validation import as_number
 
 USAGE = "svm-train [FLAGS] TRAINING_FILE [MODEL_FILE]"
 COUNTS = {f"-{letter}": 1 for letter in "stdgrcnpmehbwv"} | {"-q": 0}
@@ -44,11 +48,10 @@ def run(words: list[str]) -> None:
         check_output(target, source)
     if (tol := number("-e", given["-e"])) <= 0:
         raise InvalidProblemError(f"-e must be above 0, not {given['-e']}.")
-    if (has_probability := bool(whole("-b", given["-b"], 0, 1))) and spec.problem == "one-class":
-        raise InvalidProblemError("-b 1 is not offered for one class (-s 2).")
+    has_probability = bool(whole("-b", given["-b"], 0, 1))
     data = load_libsvm(source, precomputed=spec.kernel == "precomputed")
     X, y = data.X, np.asarray(data.y)
-    if spec.problem in CLASSIFIERS and y.dtype.kind == "f":
+    if spec.problem in CLASSIFIERS and y.dtype.kind == "f" and (y % 1).any():
         raise InvalidProblemError(
             f"{source}: classes are whole numbers, and {y[y % 1 != 0][0]} is not. Regression is -s 3."
         )
@@ -63,6 +66,8 @@ def run(words: list[str]) -> None:
         with output(target) as stream:
             libsvm_model.write(files.as_in_file(predictor, data), stream)
     else:
+        if spec.problem == "nu-svc" and len(np.unique(y)) > 1:
+            check_nu(as_number(spec.parameters["nu"], "nu", most=1), Labels.of(y))
         _report(trainer.held_out(rows, folds, has_probability), y[rows], spec.problem)
     if trainer.worst_gap > max(tol, LOOSEST_GAP):
         raise typer.Exit(NOT_CERTIFIED)
@@ -95,6 +100,26 @@ def _class_weights(flags: Flags, spec: TrainingSpec, y: Array) -> dict[int, floa
     return weights if spec.problem == "c-svc" else {}
 
 
+def _with_density_marks(predictor: Predictor, X: Data) -> Predictor:
+    if (marks := density_marks(predictor.decision_function(X))) is None:
+        raise InvalidProblemError("-b 1 needs five rows inside and five outside. Change -n, or train on more rows.")
+    return replace(predictor, density_marks=marks)
+
+
+class ClassPlace(int):
+    """A class's place in LIBSVM's order, by which it sorts. A message shows its label."""
+
+    label: Any
+
+    def __new__(cls, place: int, label: Any = None) -> "ClassPlace":
+        found = super().__new__(cls, place)
+        found.label = label
+        return found
+
+    def __repr__(self) -> str:
+        return repr(self.label)
+
+
 @dataclass
 class Trainer:
     """Fits some of the rows, in the order that LIBSVM would meet them in: that decides its classes and its folds."""
@@ -114,6 +139,8 @@ class Trainer:
         scale = self._residual_scale(rows) if has_probability and self.spec.problem in REGRESSIONS else None
         if self.spec.problem not in CLASSIFIERS:
             predictor = replace(self._noted(train(self.spec, X, y, self.solver)), residual_scale=scale)
+            if has_probability and self.spec.problem == "one-class":
+                predictor = _with_density_marks(predictor, X)
         elif len(classes := class_order(y)) == 1:
             note(f"warning: the training rows have only the class {classes[0]}, which the model always predicts")
             empty = Model(
@@ -129,12 +156,16 @@ class Trainer:
 
     def _classifier(self, X: Data, y: Array, classes: Array, has_probability: bool) -> Predictor:
         """It is fitted to the classes' places in this order."""
-        codes = np.argsort(classes)[np.searchsorted(np.sort(classes), y)]
+        places = np.array([ClassPlace(place, label) for place, label in enumerate(classes.tolist())], object)
+        codes, spec = places[np.argsort(classes)[np.searchsorted(np.sort(classes), y)]], self.spec
+        if spec.problem == "nu-svc" and len(y) < len(self.y):  # a fold can take a little less than the whole file
+            nu = min(spec.parameters["nu"], largest_nus(Labels.of(y)).max())
+            spec = replace(spec, parameters={**spec.parameters, "nu": nu})
         weights = {code: self.class_weights.get(label, 1.0) for code, label in enumerate(classes.tolist())}
         folds = self.shuffler.probability_folds if has_probability else None
-        predictor = self._noted(train(self.spec, X, codes, self.solver, class_weight=weights, probability=folds))
+        predictor = self._noted(train(spec, X, codes, self.solver, class_weight=weights, probability=folds))
         model: Any = predictor.model
-        return replace(predictor, model=replace(model, classes=classes[model.classes]))
+        return replace(predictor, model=replace(model, classes=classes[model.classes.astype(np.intp)]))
 
     def held_out(self, rows: Array, count: int, has_probability: bool) -> Array:
         """The prediction for each of these rows, from the folds that it is not in."""
@@ -148,7 +179,7 @@ class Trainer:
             others = rows[np.concatenate(folds[:place] + folds[place + 1 :])]
             if not len(others):
                 raise InvalidProblemError("a fold holds every row, since each class has only one.")
-            predictor, X = self.fitted(others, has_probability), self.X[rows[test]]
+            predictor, X = self.fitted(others, has_probability and self.spec.problem != "one-class"), self.X[rows[test]]
             if predictor.sigmoids is None or predictor.classes is None:
                 predictions[test] = predictor.predict(X)
             else:

@@ -10,15 +10,19 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from svmqp.errors import InvalidProblemError
-from svmqp.io.data.arff import is_arff, read_arff
+from svmqp.io.data.arff import ArffTable, is_arff
 from svmqp.io.data.arrays import read_mat, read_npz
+from svmqp.io.data.assembly import dataset_of
 from svmqp.io.data.bundled import BUNDLED, read_bundled
 from svmqp.io.data.dataset import ColumnOptions, Dataset, Trained
-from svmqp.io.data.frames import read_parquet, read_workbook
-from svmqp.io.data.layout import layout_of_text
+from svmqp.io.data.delimited import DelimitedText
 from svmqp.io.data.libsvm import is_libsvm, read_libsvm
-from svmqp.io.data.table import read_table
+from svmqp.io.data.parquet import ParquetTable
+from svmqp.io.data.table import require_room
+from svmqp.io.data.workbook import read_workbook
 
 __all__ = ["Dataset", "Trained", "load_data"]
 
@@ -47,6 +51,9 @@ def load_data(
     numeric_label: bool = False,
     precomputed: bool = False,
     sheet: str | None = None,
+    keep: Iterable[str | int] = (),
+    look_alikes: str | None = None,
+    arrays: str | Iterable[str] = (),
 ) -> Dataset:
     """Read CSV, LIBSVM text, ARFF, Parquet, .xlsx, .npz or .mat, told apart by content; or a bundled set.
 
@@ -74,7 +81,7 @@ def load_data(
     first_index : {0, 1}, optional
         Where the indices of LIBSVM text start. By default as in `trained`, or else 0 only if that index occurs.
     group : str or int, optional
-        A table's column of groups for ranking, given as `label` is. It is not a feature.
+        A table's column of groups, given as `label` is. It is not a feature.
     weights : str or int, optional
         Likewise, a table's column of row weights.
     categorical : "auto", or iterable of str or int, default ()
@@ -86,7 +93,13 @@ def load_data(
     precomputed : bool, default False
         LIBSVM text holds a kernel matrix, with `0:i` for each line's own column.
     sheet : str, optional
-        That of a workbook to read. By default the first that has any rows.
+        That of a workbook to read. By default the first that has a table.
+    keep : iterable of str or int, default ()
+        Columns that are features although they look like identifiers.
+    look_alikes : {"merge", "keep"}, optional
+        What to do with labels or categories that differ only in case, spacing or form. By default they are refused.
+    arrays : str or iterable of str, default ()
+        The names of X and y in a .npz or .mat file, such as "X_test,y_test".
 
     Returns
     -------
@@ -101,34 +114,54 @@ def load_data(
         raise InvalidProblemError(f"the decimal mark must be '.' or ',', not {decimal!r}.")
     if first_index not in (None, 0, 1):
         raise InvalidProblemError(f"the first index must be 0 or 1, not {first_index!r}.")
-    drop, categorical = (
-        tuple(map(str, [some] if isinstance(some, str | int) else some)) for some in (drop, categorical)
+    if look_alikes not in (None, "merge", "keep"):
+        raise InvalidProblemError(f"look-alikes must be merge or keep, not {look_alikes!r}.")
+    drop, categorical, keep, arrays = (
+        tuple(map(str, [some] if isinstance(some, str | int) else some)) for some in (drop, categorical, keep, arrays)
     )
+    if len(arrays := tuple(name.strip() for names in arrays for name in names.split(","))) > 2:
+        raise InvalidProblemError(f"--arrays takes the name of X and that of y, not {len(arrays)} names.")
     label, group, weights = (None if column is None else str(column) for column in (label, group, weights))
-    more = first_index, group, weights, categorical, impute, numeric_label, precomputed, sheet
+    more = (
+        first_index,
+        group,
+        weights,
+        categorical,
+        impute,
+        numeric_label,
+        precomputed,
+        sheet,
+        keep,
+        look_alikes,
+        arrays,
+    )
     request = ColumnOptions(label, drop, labelled, header, decimal, skip_missing, trained, *more)
     path = Path(source)
     with _about(source):
         if str(source) in BUNDLED and not path.is_file():
             return read_bundled(str(source), request)
         content = _content(path)
-        if reader := _binary_reader(content, path):
+        reader = _binary_reader(content, path)
+        if arrays and reader not in (read_npz, read_mat):
+            raise InvalidProblemError("--arrays is for .npz and .mat files, and this is neither.")
+        if reader:
             return reader(bytes(content), request)
         text = _decoded(content, encoding)
         del content
-        if is_arff(text):
-            return read_arff(text, request)
-        return read_libsvm(text, request) if is_libsvm(text) else read_table(layout_of_text(text, request), request)
+        return read_text(text, request)
+
+
+def read_text(text: str, request: ColumnOptions) -> Dataset:
+    if is_arff(text):
+        return dataset_of(ArffTable(text), request)
+    return read_libsvm(text, request) if is_libsvm(text) else dataset_of(DelimitedText(text, request), request)
 
 
 def load_libsvm(source: str, trained: Trained | None = None, precomputed: bool = False) -> Dataset:
-    """For LIBSVM's commands, whose files are its text even where they show no sign of it."""
+    """For LIBSVM's commands, whose files are its text even where they show no sign of it, and count as it does."""
     request = ColumnOptions(None, (), True, None, None, False, trained, precomputed=precomputed)
     with _about(source):
-        data = read_libsvm(_decoded(_content(Path(source)), "utf-8"), request)
-        if not data.X.shape[0]:
-            raise InvalidProblemError("the file is empty: there are no rows.")
-        return data
+        return read_libsvm(_decoded(_content(Path(source)), "utf-8"), request, as_libsvm=True)
 
 
 @contextmanager
@@ -139,14 +172,15 @@ def _about(source: object) -> Iterator[None]:
         raise InvalidProblemError(f"{source}: {error}") from error.__cause__
 
 
-def _binary_reader(content: bytearray, path: Path) -> Callable[[bytes, ColumnOptions], Dataset] | None:
+def _binary_reader(whole: memoryview, path: Path) -> Callable[[bytes, ColumnOptions], Dataset] | None:
     """A zip archive lists the names of its members at its end."""
-    if content.startswith(b"PK\x03\x04") and b"xl/workbook.xml" in content[-ZIP_DIRECTORY_BYTES:]:
+    content, end = bytes(whole[:128]), bytes(whole[-ZIP_DIRECTORY_BYTES:])
+    if content.startswith(b"PK\x03\x04") and b"xl/workbook.xml" in end:
         return read_workbook
-    if content.startswith(b"PK") and (b".npy" in content[-ZIP_DIRECTORY_BYTES:] or path.suffix.lower() == ".npz"):
+    if content.startswith(b"PK") and (b".npy" in end or path.suffix.lower() == ".npz"):
         return read_npz
-    if content.startswith(b"PAR1") and b"\0" in content:
-        return read_parquet
+    if content.startswith(b"PAR1") and b"\0" in end:
+        return lambda content, request: dataset_of(ParquetTable(content), request)
     if content.startswith(b"MATLAB ") or (path.suffix.lower() == ".mat" and b"\0" in content[:20]):
         return read_mat
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -156,10 +190,12 @@ def _binary_reader(content: bytearray, path: Path) -> Callable[[bytes, ColumnOpt
     return None
 
 
-def _content(path: Path) -> bytearray:
+def _content(path: Path) -> memoryview:
     content = bytearray()
     try:
         _check_size(path.stat().st_size)
+        if path.is_file() and path.stat().st_size > BLOCK_BYTES and path.suffix.lower() not in OPENERS:
+            return np.memmap(path, mode="r").data
         with OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
             while block := stream.read(BLOCK_BYTES):
                 _check_size(len(content) + len(block))
@@ -168,23 +204,25 @@ def _content(path: Path) -> bytearray:
         raise InvalidProblemError(f"no such file. The bundled sets are {', '.join(BUNDLED)}.") from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InvalidProblemError(f"cannot be read: {getattr(error, 'strerror', None) or error}.") from error
-    return content
+    return memoryview(content)
 
 
 def _check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise InvalidProblemError(f"more than the limit of {MAX_BYTES:,} bytes of text. Pass arrays from Python.")
+    require_room(size / 8)
 
 
-def _decoded(content: bytearray, encoding: str) -> str:
+def _decoded(content: memoryview, encoding: str) -> str:
     """The text, with no byte-order mark and with "\\n" for every line end."""
     remedy = "Name its encoding with --encoding (such as cp1252 or utf-16)."
     try:
-        text = content.decode(encoding)
+        text = str(content, encoding)
     except LookupError:
         raise InvalidProblemError(f"unknown encoding {encoding!r}. Try utf-8, cp1252 or utf-16.") from None
     except UnicodeError as error:
         raise InvalidProblemError(f"not {encoding} text ({error}). {remedy}") from None
     if "\0" in text:
         raise InvalidProblemError(f"not {encoding} text (it has NUL characters). {remedy}")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

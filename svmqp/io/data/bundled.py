@@ -1,8 +1,8 @@
 """The small data sets that ship with scikit-learn."""
 
 from svmqp.errors import InvalidProblemError
-from svmqp.io.data.columns import Columns, by_name, without
 from svmqp.io.data.dataset import ColumnOptions, Dataset
+from svmqp.io.data.header import Header, by_name, without
 
 BUNDLED = ("breast_cancer", "iris", "wine", "digits", "diabetes")
 
@@ -20,7 +20,7 @@ def read_bundled(name: str, request: ColumnOptions) -> Dataset:
             "a bundled set is whole and all numbers; leave out --weights, --categorical and --impute."
         )
     bunch = getattr(datasets, f"load_{name}")()
-    columns = Columns(tuple(map(str, bunch.feature_names)), len(bunch.feature_names))
+    columns = Header(tuple(map(str, bunch.feature_names)), len(bunch.feature_names))
     kept = without(columns, request.drop)
     if not kept:
         raise InvalidProblemError("--drop leaves no feature.")

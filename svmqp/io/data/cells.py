@@ -1,22 +1,18 @@
-"""The cells of a table: which are numbers, which are missing, and what a comma in a number means."""
+"""Cells of text: which are numbers, which are missing, and what a comma in a number means."""
 
 import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from svmqp.arrays import Array, Vector
+from svmqp.arrays import Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.dataset import quoted
-from svmqp.text import label_text
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "?"})
 NUMBER = re.compile(r"[+\-−]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[+\-−]?\d+)?|inf(?:inity)?)", re.IGNORECASE)
 GROUPED = re.compile(r"[+\-−]?[1-9]\d{0,2}(?:[.,'’\s]\d{3})+(?:[.,]\d*)?")
 MAYBE_THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2},\d{3}")
-EXACT_INTEGERS = 2**53
-
-Cells = Sequence[str] | Vector  # a column: text, or numbers from a file that holds them as such
 
 
 def is_missing(cell: str) -> bool:
@@ -41,15 +37,6 @@ def numbers(cells: Sequence[str]) -> Vector:
             pass
     plain = (cell.replace(",", ".").replace("−", "-") if NUMBER.fullmatch(cell) else "nan" for cell in cells)
     return np.array(list(plain), dtype=np.float64)
-
-
-def texts(cells: Cells) -> list[str]:
-    return [label_text(value) for value in cells.tolist()] if isinstance(cells, np.ndarray) else list(cells)
-
-
-def whole_if_possible(values: Vector) -> Array:
-    whole = np.all((values == np.rint(values)) & (np.abs(values) < EXACT_INTEGERS))
-    return values.astype(np.int64) if whole else values
 
 
 class DecimalMark:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from svmqp.arrays import Array, Data
 from svmqp.models.encoding import Encoding
 from svmqp.models.predictor import Predictor
@@ -30,15 +32,17 @@ class Dataset:
     notes : tuple of str
         What the reader inferred or left out.
     groups : array of str of shape (n,), or None
-        For ranking: each row's `qid` in LIBSVM text, or its cell in a table's group column.
+        Each row's `qid` in LIBSVM text, or its cell in a table's group column.
     weights : array of shape (n,) or None
-        Those of a table's column of weights.
+        Those of a table's column of weights, or those that an ARFF file gives its rows.
     encoding : Encoding or None
         With `categorical` or `impute`, how those columns became X.
     skipped : tuple of int
         The places, from 0, of the rows that `skip_missing` left out.
     serials : array of int of shape (n,), or None
         For a precomputed kernel in LIBSVM text, each line's `0:i`. X and y are in the order of these numbers.
+    gaps : array of bool of shape (n, columns), or None
+        The cells that were filled, if any were.
     """
 
     X: Data
@@ -52,6 +56,13 @@ class Dataset:
     encoding: Encoding | None = None
     skipped: tuple[int, ...] = ()
     serials: Array | None = None
+    gaps: Array | None = None
+    _is_libsvm: bool = False
+
+    @property
+    def _counted_from(self) -> int | None:
+        """Other formats say nothing of indices."""
+        return self.first_index if self._is_libsvm else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +81,9 @@ class Trained:
     @classmethod
     def like(cls, data: Dataset) -> "Trained":
         width = data.X.shape[1] if data.encoding is None else len(data.encoding.categories)
-        known = data.first_index, data.encoding, data.serials is not None
-        return cls(width, data.feature_names, data.label, None, *known)
+        classes = np.unique(data.y) if data.y is not None and data.y.dtype.kind == "U" else None
+        known = data._counted_from, data.encoding, data.serials is not None
+        return cls(width, data.feature_names, data.label, classes, *known)
 
     @classmethod
     def of(cls, predictor: Predictor) -> "Trained":
@@ -99,6 +111,21 @@ class ColumnOptions:
     numeric_label: bool = False
     precomputed: bool = False
     sheet: str | None = None
+    keep: tuple[str, ...] = ()
+    look_alikes: str | None = None
+    arrays: tuple[str, ...] = ()
+
+    @property
+    def allows_gaps(self) -> bool:
+        """In features."""
+        if self.trained is None:
+            return self.skip_missing or self.impute
+        return self.skip_missing or (self.trained.encoding is not None and self.trained.encoding.fill is not None)
+
+    @property
+    def expects_gaps(self) -> bool:
+        """Whether a row of new data with nothing in it still gets its line of output."""
+        return self.trained is not None and bool(self.skip_missing or self.trained.encoding)
 
 
 def quoted(text: str) -> str:
@@ -106,7 +133,7 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= QUOTED else text[:QUOTED] + "...")
 
 
-def listed(items: Iterable[object]) -> str:
+def listed(items: Iterable[object], most: int = LISTED) -> str:
     words = [str(item) for item in items]
-    more = f" and {len(words) - LISTED} more" if len(words) > LISTED else ""
-    return ", ".join(words[:LISTED]) + more
+    more = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
