@@ -39,8 +39,12 @@ def test_a_timestamp_column_does_not_make_a_wide_gap_optimal():
     X = rng.normal(size=(20, 3))
     y = np.sign(X[:, 0] + 0.3 * rng.normal(size=20))
     X = np.column_stack([X, 1.7e12 + rng.uniform(0, 3e10, 20).round()])
-    if solution := optimal(lambda: solve(NuMargin(X, y, nu=0.4), polish=False, time_limit=10)):
-        assert solution.certificate.primal == pytest.approx(solution.certificate.dual, rel=1e-5)
+    problem = NuMargin(X, y, nu=0.4)
+    best = solve(problem)
+    assert best.status == "optimal" and best.objective == pytest.approx(-9.9706075, rel=1e-7)
+    assert certify(problem, w=best.w * [1, 1, 0, 0], b=0).status == "inaccurate"
+    own = solve(problem, polish=False, time_limit=10)
+    assert (own.status == "optimal") == (own.certificate.primal == pytest.approx(own.certificate.dual, rel=1e-6))
 
 
 def test_w_is_not_proven_zero_where_an_rbf_kernel_separates_the_rows():

@@ -11,22 +11,19 @@ from tests.trust.support import UNCERTIFIED_IS_FINE, moons, optimal
 pytestmark = UNCERTIFIED_IS_FINE
 
 
-def test_optimal_bounds_on_a_float32_gram_matrix_agree_between_backends():
-    X, y = load_breast_cancer(return_X_y=True)
-    K = X.astype(np.float32) @ X.astype(np.float32).T
-    found = [
-        optimal(lambda name=name: solve(SoftMargin(K, y, C=100, kernel=Precomputed()), name, time_limit=20))
-        for name in ("native", "cvxopt")
-    ]
-    if all(found):
-        assert max(s.certificate.dual for s in found) <= min(s.certificate.primal for s in found)
+@pytest.mark.parametrize(("C", "tol", "status"), [(1e-4, 1e-3, "optimal"), (100, 1e-6, "inaccurate")])
+def test_optimal_bounds_on_a_float32_gram_matrix_agree_between_backends(C, tol, status):
+    X, y = (part[::3] for part in load_breast_cancer(return_X_y=True))
+    problem = SoftMargin(X.astype(np.float32) @ X.astype(np.float32).T, y, C=C, kernel=Precomputed())
+    found = [solve(problem, name, tol=tol, time_limit=20) for name in ("native", "cvxopt")]
+    assert [solution.status for solution in found] == [status] * 2
+    assert max(s.certificate.dual for s in found) <= min(s.certificate.primal for s in found)
 
 
 def test_one_large_diagonal_entry_does_not_hide_a_negative_eigenvalue():
     K = np.array([[1, 0, 0, 0], [0, 1, 2, 0], [0, 2, 1.5, 0], [0, 0, 0, 1e13]])
-    y, alpha = np.array([1, -1, -1, 1]), np.array([1, 1, 0, 0])
-    if solution := optimal(lambda: solve(SoftMargin(K, y, C=100, kernel=Precomputed()))):
-        assert solution.certificate.primal >= alpha.sum() - (alpha * y) @ K @ (alpha * y) / 2
+    with pytest.raises(InvalidProblemError, match=r"eigenvalue -0\.7656"):
+        SoftMargin(K, [1, -1, -1, 1], C=100, kernel=Precomputed())
 
 
 CANCER, LABELS = (values[::4] for values in breast_cancer())

@@ -24,11 +24,12 @@ from tests.trust.support import UNCERTIFIED_IS_FINE, moons, optimal
 pytestmark = UNCERTIFIED_IS_FINE
 
 
-def test_exact_classes_are_the_true_classes():
-    problem = SoftMargin([[-4e6], [0], [3e6], [4e6]], [1, -1, 1, -1], C=1e15, kernel=Polynomial(2, 1, 1))
-    partition = solve(problem).partition
-    if partition.exact:
-        assert (partition.free.tolist(), partition.bound.tolist()) == ([0, 1, 3], [2])
+@pytest.mark.parametrize(("scale", "C", "must_be_proven"), [(1, 1e3, True), (1e2, 1e3, True), (1e6, 1e15, False)])
+def test_exact_classes_are_the_true_classes(scale, C, must_be_proven):
+    X = scale * np.array([[-4], [0], [3], [4]])
+    partition = solve(SoftMargin(X, [1, -1, 1, -1], C=C, kernel=Polynomial(2, 1, 1))).partition
+    are_right = (partition.free.tolist(), partition.bound.tolist()) == ([0, 1, 3], [2])
+    assert must_be_proven <= partition.exact <= are_right
 
 
 @pytest.mark.parametrize(

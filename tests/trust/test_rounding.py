@@ -27,8 +27,8 @@ def test_the_certificate_survives_a_long_sum(claim):
 
 def test_an_underflow_does_not_prove_that_w_is_zero():
     X, y = [[-2], [-1], [1], [2]], [-1, -1, 1, 1]
-    if solution := optimal(lambda: solve(NuMargin(X, y, weights=np.full(4, 1e-170)))):
-        assert solution.predict(X).tolist() == y
+    solution = solve(NuMargin(X, y, weights=np.full(4, 1e-170)))  # the optimum is −2e-340
+    assert solution.status == "inaccurate" and solution.certificate.dual < 0
 
 
 @pytest.mark.parametrize("kernel", [Linear(), Polynomial(2, 1, 0), RBF(1), Precomputed()], ids=repr)
