@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN = .venv/bin
+CORE = $(wildcard svmqp/_core/*.cpp svmqp/_core/*.hpp)
+INSTALL = $(BIN)/python -m pip install --quiet --editable
+TEST = $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test lint
 
@@ -9,7 +12,7 @@ demo: .venv/installed
 # The tests start many processes. Under PYTHONDONTWRITEBYTECODE each would compile the source again.
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q svmqp
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(TEST)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -20,10 +23,10 @@ lint: .venv/installed-dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --editable .
+.venv/installed: pyproject.toml CMakeLists.txt $(CORE) | $(BIN)/python
+	$(INSTALL) . --no-compile
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+.venv/installed-dev: pyproject.toml CMakeLists.txt $(CORE) | $(BIN)/python
+	$(INSTALL) ".[dev]"
 	touch $@ .venv/installed

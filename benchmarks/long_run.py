@@ -18,7 +18,6 @@ from svmqp.testing.recipes import ProblemSpec
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from svmqp import BackendError, Dual, Primal, limits
-from svmqp.dispatch.startup import startup
 from tests.judge import examples, judge
 
 BATCH = 500
@@ -42,7 +41,6 @@ def outcome(problem, backend, form):
 
 def batch(number, size):
     """Of four examples two go to "auto" with its batch, one to "native", and one to the other backends in turn."""
-    startup.skip()
     counts = Counter()
 
     @seed(number)

@@ -15,7 +15,6 @@ from threadpoolctl import threadpool_limits
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from svmqp import limits
-from svmqp.dispatch.startup import startup
 from svmqp.testing.recipes import KINDS, RESIDUALS
 from tests.mixtures import refereed_mixture
 from tests.referee import refereed
@@ -24,7 +23,6 @@ OUTCOMES = ("optimal", "not certified", "not separable", "refused", "solver fail
 
 
 def outcomes(seed):
-    startup.skip()
     try:
         with limits(threads=1):
             if seed % 8 >= 6:

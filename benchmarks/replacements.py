@@ -16,7 +16,6 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import normalize
 
 from svmqp import estimators
-from svmqp.dispatch.startup import startup
 
 PROBABILITY = ["heart_scale", "diabetes_scale", "german.numer_scale", "splice", "svmguide1.scale", "a5a", "phishing"]
 PROBABILITY += ["vehicle.scale", "segment.scale", "dna.scale", "satimage.scale", "letter.scale"]
@@ -70,7 +69,6 @@ def linear(is_raw=False):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", FutureWarning)
-    startup.skip()
     for part in sys.argv[1:] or ["probability", "linear"]:
         changed = {"shifted": partial(probability, shifted), "thinned": partial(probability, thinned)}
         {"probability": probability, "linear": linear, "raw": partial(linear, True), **changed}[part]()

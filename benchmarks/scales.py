@@ -15,12 +15,10 @@ from threadpoolctl import threadpool_limits
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from svmqp import limits
-from svmqp.dispatch.startup import startup
 from tests.sensitivity.scales import judged
 
 
 def one(seed):
-    startup.skip()
     with limits(threads=1), threadpool_limits(1):
         return judged(seed)
 

@@ -14,7 +14,6 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.svm import SVC
 
 from svmqp import RBF, SoftMargin, exact_path, leave_one_out, solve
-from svmqp.dispatch.startup import startup
 
 PATHS = ["splice", "german.numer_scale", "svmguide1.scale", "a5a", "phishing", "moons", "blobs"]
 LEFT_OUT = {"german.numer_scale": 1000, "splice": 1000, "a5a": 1600, "svmguide1.scale": 3000}
@@ -69,7 +68,6 @@ def changed_rows():
 
 
 if __name__ == "__main__":
-    startup.skip()
     X, y, gamma = sample("moons", 1000)
     exact_path(SoftMargin(X, y, kernel=RBF(gamma)), 1, 2)
     for part in sys.argv[1:] or ["path", "loo", "rows"]:

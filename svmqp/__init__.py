@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from svmqp import legacy as legacy
+from svmqp._stored import old_paths as _old_paths  # noqa: F401  it must be in place before any pickle is opened
 
 if TYPE_CHECKING:
     from svmqp.dispatch import certify, solve, solve_path
     from svmqp.dual.problem import DualProblem
+    from svmqp.dual.statement import Interpretation
     from svmqp.errors import (
         BackendError,
         DegenerateWarning,
@@ -37,10 +38,9 @@ if TYPE_CHECKING:
         SoftMargin,
         ValueConstraint,
     )
-    from svmqp.problems.base import Interpretation
     from svmqp.resources import limits
+    from svmqp.results.solution import Solution
     from svmqp.sensitivity import ExactPath, derivative, exact_path, leave_one_out
-    from svmqp.solution import Solution
     from svmqp.status import Status
     from svmqp.study import Comparison, compare
     from svmqp.verification import Proof, verify
@@ -130,37 +130,28 @@ _EXPORTS = {
         "RegularizedRisk",
         "ValueConstraint",
     ),
-    "problems.base": ("Interpretation",),
+    "dual.statement": ("Interpretation",),
     "resources": ("limits",),
     "sensitivity": ("ExactPath", "derivative", "exact_path", "leave_one_out"),
-    "solution": ("Solution",),
+    "results.solution": ("Solution",),
     "status": ("Status",),
     "study": ("Comparison", "compare"),
     "verification": ("Proof", "verify"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-_SEPARATE = ("estimators", "io", "model", "plot", "study", "testing")  # modules that solving does not import
+_PACKAGES = ("backends", "estimators", "io", "plot", "qp", "study", "testing")
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("svmqp")
-    if not name.startswith("_"):
-        _load_core()
-    if name in _HOMES:
-        globals()[name] = getattr(import_module(f"svmqp.{_HOMES[name]}"), name)
-    elif name in _SEPARATE:
-        import_module(f"svmqp.{name}")
-    if name not in globals():
+    if name in _PACKAGES:
+        return import_module(f"svmqp.{name}")
+    if name not in _HOMES:
         raise AttributeError(f"module 'svmqp' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"svmqp.{_HOMES[name]}"), name)
     return globals()[name]
 
 
 def __dir__() -> list[str]:
-    _load_core()
-    return sorted({*globals(), *__all__})
-
-
-def _load_core() -> None:
-    """Import all that solving needs, which makes attributes of the packages and their modules, as `svmqp.kernels`."""
-    import_module("svmqp.dispatch")
+    return sorted({*__all__, *_PACKAGES})

@@ -10,6 +10,7 @@ from scipy import sparse
 Vector: TypeAlias = NDArray[np.float64]
 Index: TypeAlias = NDArray[np.intp]
 Array: TypeAlias = NDArray[Any]
+PerDual: TypeAlias = Any  # a number for one dual, and for many an array with one for each: see blocks.py
 Data: TypeAlias = Any  # a 2-D float64 ndarray or a scipy.sparse.csr_array; SciPy ships no type for the latter
 
 EPS = float(np.finfo(np.float64).eps)
@@ -107,3 +108,9 @@ def with_small_indices(X: Data) -> Data:
     if not sparse.issparse(X):
         return X
     return sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)
+
+
+def ranges(firsts: Index, lengths: Index) -> Index:
+    """The numbers from each first one on, so many of each."""
+    ends = np.cumsum(lengths)
+    return np.arange(ends[-1]) + np.repeat(firsts - (ends - lengths), lengths)

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from svmqp._stored import Stored
+
 
 class SvmqpError(Exception):
     """The base of every error that svmqp raises on purpose."""
@@ -24,7 +26,7 @@ class BackendError(SvmqpError):
 
 
 @dataclass(frozen=True, eq=False)
-class Witness:
+class Witness(Stored):
     """A point in both convex hulls.
 
     Attributes

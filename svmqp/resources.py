@@ -15,6 +15,7 @@ import numpy as np
 
 from svmqp.arrays import Array, Data
 from svmqp.container import cpu_limit, memory_limit
+from svmqp.deadline import check_time, until_set
 from svmqp.errors import InvalidProblemError
 
 T = TypeVar("T")
@@ -26,7 +27,6 @@ CONTAINER_SHARE = 1 / 2  # of a container's memory; the interpreter and the data
 
 _memory: ContextVar[float | None] = ContextVar("memory", default=None)
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
-_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 @contextmanager
@@ -124,8 +124,8 @@ def in_background(work: Callable[[], T]) -> Future[T]:
         return done
 
 
-def share(work: Callable[[T], None], jobs: Sequence[T]) -> None:
-    """Run `work` on every job, on the calling thread and the pool's. Ctrl-C lands between jobs."""
+def share(work: Callable[[T], None], jobs: Sequence[T], on_interrupt: Callable[[], None] | None = None) -> None:
+    """Run `work` on every job, on the calling thread and the pool's. Ctrl-C and deadlines land between jobs."""
     if len(jobs) == 1:
         return work(jobs[0])
     waiting = list(reversed(jobs))
@@ -136,17 +136,26 @@ def share(work: Callable[[T], None], jobs: Sequence[T]) -> None:
                 job = waiting.pop()
             except IndexError:
                 return
-            work(job)
+            try:
+                check_time()
+                work(job)
+            except BaseException:
+                waiting.clear()
+                raise
 
     others = [in_background(drain) for _ in range(min(thread_count(), len(jobs)) - 1)]
     try:
         drain()
-    finally:
+        wait([future for future in others if not future.cancel()])
+    except BaseException:
         waiting.clear()
-        started = [future for future in others if not future.cancel()]
-        wait(started)
-    for future in started:
-        future.result()
+        if on_interrupt:
+            on_interrupt()
+        wait([future for future in others if not future.cancel()])
+        raise
+    for future in others:
+        if not future.cancelled():
+            future.result()
 
 
 def limits_of_each(workers: int) -> tuple[float, int]:
@@ -155,65 +164,72 @@ def limits_of_each(workers: int) -> tuple[float, int]:
 
 
 def side_by_side(work: Callable[[int], T], count: int, workers: int) -> list[T]:
-    """work(0), work(1), ... for long jobs, which divide the limits. If one raises, the time of the others is up."""
-    memory, threads = limits_of_each(workers)
-    found, abandoned = dict[int, T](), threading.Event()
+    """work(0), work(1), ... for long jobs, which divide the threads. If one raises, the time of the others is up.
+
+    Each sees the whole memory budget, so that its result does not depend on the threads. The caller sees that they fit.
+    """
+    if (workers := min(workers, count)) <= 1:
+        return [work(place) for place in range(count)]
+    threads, found, abandoned = max(thread_count() // workers, 1), dict[int, T](), threading.Event()
+    errors = list[BaseException]()
 
     def run(place: int) -> None:
-        token = _abandoned.set(abandoned)
         try:
-            with limits(memory=memory, threads=threads):
+            with until_set(abandoned), limits(threads=threads):
                 found[place] = work(place)
-        except BaseException:
+        except BaseException as error:
+            errors.append(error)
             abandoned.set()
             raise
-        finally:
-            _abandoned.reset(token)
 
     try:
         with limits(threads=workers):
-            share(run, range(count))
-    finally:
-        abandoned.set()
+            share(run, range(count), abandoned.set)
+    except Exception:
+        if errors:  # the later ones only say that their time is up
+            raise errors[0] from errors[0].__cause__
+        raise
     return [found[place] for place in range(count)]
 
 
-def is_abandoned() -> bool:
-    """Whether nobody waits any more for the job of `side_by_side` that this thread runs."""
-    return (event := _abandoned.get()) is not None and event.is_set()
-
-
 @cache
-def _blas() -> Any:
+def _blas() -> list[Any]:
+    """The libraries. A saved model predicts without threadpoolctl, and the BLAS then keeps its threads."""
+    try:
+        from threadpoolctl import ThreadpoolController
+    except ImportError:
+        return []
     import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be found
-    from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 class _SerialBlas:
     """Holds BLAS to one thread while anyone is inside.
 
-    OpenBLAS's idle threads spin for tens of milliseconds after each call, on the cores that the kernel tiles need.
-    The setting is global to the process, hence the count.
+    Its sums depend on how many threads it has. And OpenBLAS's idle threads spin for tens of milliseconds after each
+    call, on the cores that the kernel tiles need. The setting is global to the process, hence the count.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._inside = 0
-        self._limit: Any = None
+        self._before: list[int] = []
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
-                self._limit = _blas().limit(limits=1)
+                self._before = [library.num_threads for library in _blas()]
+                for library in _blas():
+                    library.set_num_threads(1)
             self._inside += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._inside -= 1
             if not self._inside:
-                self._limit.restore_original_limits()
+                for library, threads in zip(_blas(), self._before, strict=True):
+                    library.set_num_threads(threads)
 
 
 serial_blas = _SerialBlas()

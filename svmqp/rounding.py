@@ -27,12 +27,6 @@ def rounding(count: Any, like: Array | None = None) -> Any:
     return count * (UNIT if like is None else _UNITS[like.dtype])
 
 
-def summed(terms: Array) -> tuple[float, float]:
-    """Σ terms as a float64, and a bound on its error."""
-    total = float(terms.sum(dtype=EXTENDED))
-    return total, len(terms) * EXTENDED_UNIT * float(np.abs(terms).sum()) + UNIT * abs(total)
-
-
 def compensated_sums_by(index: Index, values: Vector, size: int) -> tuple[Vector, Vector]:
     """The sum of the values with each index, and a bound on its error that does not grow with cancellation.
 

@@ -6,10 +6,6 @@ from hypothesis import HealthCheck, settings
 # The workers inherit this. They already fill the cores, on which BLAS's own threads would only spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from svmqp.dispatch.startup import startup
-
-startup.skip()  # or a test's route would depend on the tests before it
-
 # A shell's background job ignores Ctrl-C, as would its children, and the tests that send it would wait for ever.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -19,5 +15,5 @@ settings.load_profile("seeded" if os.environ.get("CI") else "local")
 
 
 def pytest_collection_modifyitems(items):
-    """The first worker starts on long tests that need no batch, while the second compiles the batch for both."""
+    """The longest tests go first, so that the workers end together."""
     items.sort(key=lambda item: "test_random_mixtures_agree" not in item.name)

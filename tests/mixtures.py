@@ -200,3 +200,10 @@ def refereed_mixture(seed):
             assert_no_false_claim(problem, audit)
             outcomes["certify", "optimal" if audit.status == "optimal" else "not certified"] += 1
     return outcomes
+
+
+def losses(dual, residual):
+    """Each term's, from its definition: the largest −c·r − ½·ridge·c² within its bounds."""
+    with np.errstate(all="ignore"):
+        coef = np.clip(np.where(residual == 0, 0.0, -residual / dual.ridge), dual.low, dual.high)
+        return np.where(np.isinf(coef), np.inf, -coef * residual - dual.ridge * coef**2 / 2)

@@ -16,7 +16,7 @@ ROUTES = [("cvxopt", Dual), ("cvxopt", Primal), ("cvxpy", Dual), ("cvxpy", Prima
 
 
 def hostile_problem(random, kinds=KINDS):
-    """Most have a few rows. Some are past the sizes at which SMO, the linear solver and the fused tiles begin."""
+    """Most have a few rows. Some are past the sizes at which decomposition and Newton's method begin."""
     n = int(random.choice([random.integers(3, 25), random.integers(66, 100), 530], p=[0.9, 0.095, 0.005]))
     kind, X = (
         random.choice(kinds),
@@ -114,9 +114,11 @@ def refereed(seed, kinds=KINDS):
     """What became of a hostile problem and of a wrong answer to it. Raises AssertionError for a false claim."""
     random = np.random.default_rng(seed)
     spec, outcomes = hostile_problem(random, kinds), Counter()
-    own = "auto" if seed % 2 else "native"  # only the first tries the compiled batch
+    own = "auto"
     backend, form = ROUTES[random.integers(len(ROUTES))] if random.random() < 0.15 else (own, None)
     options = {"tol": TOL, "polish": bool(random.random() < 0.8), "time_limit": 2.0}
+    if backend == own and not seed % 2:
+        options["max_iter"] = 10**9  # which keeps it from beginning with the method "smo"
     with warnings.catch_warnings(action="ignore"):
         try:
             problem = spec.build()

@@ -1,15 +1,12 @@
 """svmqp against exact optima. benchmarks/long_run.py runs the same property for longer."""
 
-from collections import Counter
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
 from svmqp import RBF, Dual, EpsilonRegression, Laplacian, Linear, NuRegression, Polynomial, solve
-from svmqp.dual.problem import DualPoint
-from svmqp.engine import evaluate, fused, workspace
-from svmqp.solvers import linear, selection, smo
+from svmqp.backends import Native
+from svmqp.problems.base import presolve
 from svmqp.testing import planted, strategies
 from tests.cases import HARD, case_of
 from tests.judge import examples, judge
@@ -26,61 +23,43 @@ def test_the_oracle_reproduces_the_proven_answers(case):
         np.testing.assert_allclose(found.astype(float), stated, rtol=1e-15)
 
 
-BOTH_ROUTES = pytest.mark.parametrize("backend", ["auto", "native"], ids=["batch", "general"])
+# With no limit on its iterations `native` begins with the method "smo", and with one it begins with pivoting.
+BOTH_WAYS = pytest.mark.parametrize("max_iter", [None, 10**9], ids=["smo", "active-set"])
 
 
-@BOTH_ROUTES
+@BOTH_WAYS
 @settings(max_examples=250)
 @given(examples(max_rows=6))
-def test_no_verdict_is_false(backend, problem):
-    assert judge(problem, backend) in ("optimal", "inaccurate", "not_separable")
+def test_no_verdict_is_false(max_iter, problem):
+    assert judge(problem, max_iter=max_iter) in ("optimal", "inaccurate", "not_separable")
 
 
-@BOTH_ROUTES
+@BOTH_WAYS
 @settings(max_examples=100)
 @given(strategies.problems(max_rows=6) | strategies.degenerate(max_rows=6))
-def test_well_scaled_problems_are_certified(backend, problem):
-    assert judge(problem, backend) == "optimal"
+def test_well_scaled_problems_are_certified(max_iter, problem):
+    assert judge(problem, max_iter=max_iter) == "optimal"
 
 
-@pytest.fixture(params=["stored", "fused"])
-def fast_methods(request, monkeypatch):
-    """SMO and the linear solver take problems of any size, with no active-set method to finish or rescue them."""
-    calls = Counter()
-
-    def counted(name, function):
-        return lambda *arguments: calls.update([name]) or function(*arguments)
-
-    monkeypatch.setattr(selection, "FEW_VARIABLES", 0)
-    monkeypatch.setattr(selection, "_pivoted", lambda dual, coef, budget: DualPoint(coef))
-    monkeypatch.setattr(smo, "smo", counted("smo", smo.smo))
-    monkeypatch.setattr(linear, "solve_linear", counted("linear", linear.solve_linear))
-    if request.param == "fused":
-        monkeypatch.setattr(evaluate, "FUSED_FROM", 0)
-        monkeypatch.setattr(workspace, "FUSED_FROM", 0)
-        monkeypatch.setattr(workspace, "MOST_MONOMIALS", 0)
-        monkeypatch.setattr(fused, "_sweep", counted("fused", fused._sweep))
-    yield
-    assert set(calls) == {"smo", "linear"} | {request.param} - {"stored"}
+def alone(method, problem):
+    """No other method finishes or rescues it."""
+    is_explicit = presolve(problem).dual.gram.features is not None
+    return Native(method="decomposition" if method == "newton" and not is_explicit else method)
 
 
-def test_the_fast_methods_give_no_false_verdict(fast_methods):
-    @settings(max_examples=120)
-    @given(examples(max_rows=6))
-    def check(problem):
-        judge(problem, "native", polish=False, time_limit=2)
-
-    check()
+@pytest.mark.parametrize("method", ["smo", "newton", "decomposition"])
+@settings(max_examples=100)
+@given(examples(max_rows=6))
+def test_each_fast_method_gives_no_false_verdict(method, problem):
+    judge(problem, alone(method, problem), polish=False, time_limit=2)
 
 
-def test_the_fast_methods_certify_well_scaled_problems_by_themselves(fast_methods):
-    @settings(max_examples=100)
-    @given(strategies.problems(max_rows=6) | strategies.degenerate(max_rows=6))
-    def check(problem):
-        status = judge(problem, "native", polish=False)
-        assert status == "optimal" or abs(optimum(case_of(problem)).objective) < 1e-20
-
-    check()
+@pytest.mark.parametrize("method", ["smo", "newton"])
+@settings(max_examples=100)
+@given(strategies.problems(max_rows=6) | strategies.degenerate(max_rows=6))
+def test_each_fast_method_certifies_well_scaled_problems_by_itself(method, problem):
+    status = judge(problem, alone(method, problem), polish=False)
+    assert status == "optimal" or abs(optimum(case_of(problem)).objective) < 1e-20
 
 
 @pytest.mark.parametrize("kernel", [Linear(), RBF(0.5), Laplacian(0.5), Polynomial(4, 0.1, 1)], ids=repr)

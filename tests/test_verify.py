@@ -33,6 +33,7 @@ from svmqp.cli import main
 from svmqp.dispatch import solve_quietly
 from svmqp.estimators import SVC, SVCCV
 from svmqp.io import load_model, save_model
+from svmqp.results.solution import details
 from tests.cases import case_of
 from tests.judge import examples
 from tests.oracle import optimum
@@ -101,7 +102,7 @@ def test_a_hard_margin_is_met_exactly_or_not_at_all():
 def test_multipliers_are_never_believed():
     problem = SoftMargin(X, y)
     solution = solve(problem)
-    inflated = replace(solution, _coefficients=np.where(y > 0, 50.0, 0.0))
+    inflated = replace(solution, _details=replace(details(solution), coef=np.where(y > 0, 50.0, 0.0)))
     assert verify(problem, inflated).lower <= solution.certificate.primal
 
 

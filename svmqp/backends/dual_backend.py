@@ -6,14 +6,12 @@ import numpy as np
 
 from svmqp.arrays import Vector
 from svmqp.backends.protocol import Backend
-from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.gram import KernelGram
 from svmqp.qp import QPResult, QuadraticProgram, SignedGram
 from svmqp.resources import over_budget
 from svmqp.solvers.control import Control, Report
-
-DIVERGED = 1e300
+from svmqp.solvers.outcome import Outcome
 
 
 class DualBackend(Backend):
@@ -23,27 +21,13 @@ class DualBackend(Backend):
         return why_no_dual(qp)
 
     def solve(self, qp: QuadraticProgram, control: Control) -> QPResult:
-        return self._solve_dual(*from_qp(qp), control)
+        dual, gains = from_qp(qp)
+        start = None if control.start is None else gains * control.start
+        found = self._minimise(dual, start, control, lambda coef: control.report(coef / gains + 0.0))
+        return QPResult(found.coef / gains + 0.0, claim=found.claim, iterations=int(found.iterations))
 
     @abstractmethod
-    def _minimise(self, dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
-        """From feasible coefficients to better ones, a claim and the iterations."""
-
-    def _solve_dual(self, dual: DualProblem, gains: Vector | float, control: Control) -> QPResult:
-        """With its duplicates merged. The start, the iterates and the result are x = c / gains."""
-        merged = MergedDuplicates(dual)
-        start = np.zeros(dual.size) if control.start is None else gains * control.start
-
-        def point(coef: Vector) -> Vector:
-            return merged.split(coef) / gains + 0.0
-
-        first = merged.dual.make_feasible(merged.merge(start))
-        coef, claim, iterations = self._minimise(merged.dual, first.copy(), control, lambda c: control.report(point(c)))
-        with np.errstate(all="ignore"):
-            x = point(coef)
-        if not (np.abs(x) < DIVERGED).all():  # a matrix that rounding has left indefinite can make the dual unbounded
-            x, claim = point(first), "diverged"
-        return QPResult(x, claim=claim, iterations=iterations)
+    def _minimise(self, dual: DualProblem, start: Vector | None, control: Control, report: Report) -> Outcome: ...
 
 
 def why_no_dual(qp: QuadraticProgram) -> str | None:

@@ -16,6 +16,7 @@ from svmqp.qp import QuadraticProgram
 from svmqp.solvers.active_set import identify_active_set
 from svmqp.solvers.control import Control, Report
 from svmqp.solvers.decomposition import Decomposition, SubproblemSolver, WorkingSetProblem
+from svmqp.solvers.outcome import Outcome, on_merged
 
 INNER_GAP = 1e-5  # relative to the subproblem's own gain; looser, and the bounds cannot be read from its answer
 RETRY_GAP = 1e-10
@@ -62,9 +63,13 @@ class WorkingSet(DualBackend):
         )
         return f"{self.inner.name} cannot take its subproblems: {reason}" if reason else None
 
-    def _minimise(self, dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
+    def _minimise(self, dual: DualProblem, start: Vector | None, control: Control, report: Report) -> Outcome:
         inner = SubproblemSolver(partial(self._step, control), int(self.size), int(2 * self.size), takes_float32=False)
-        return Decomposition(dual, inner, control, report).solve(coef)
+
+        def minimise(merged: DualProblem, coef: Vector, report: Report) -> Outcome:
+            return Outcome(*Decomposition(merged, inner, control, report).solve(coef))
+
+        return on_merged(minimise, dual, start, report)
 
     def _step(self, control: Control, sub: WorkingSetProblem) -> tuple[Vector, int]:
         """The inner backend's point, made feasible and put on the bounds that it approaches; 0 if it is no descent."""

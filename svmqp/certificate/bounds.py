@@ -1,23 +1,24 @@
 """From a point to a model and to feasible multipliers, and the gap between their bounds."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmqp.arrays import EPS, Vector
-from svmqp.certificate.allowances import ROUNDING_LEVEL, inside_shift, relative_gap, relative_w_error
+from svmqp.arrays import EPS, PerDual, Vector
+from svmqp.caching import cached_property
 from svmqp.certificate.constraints import Feasible, within_constraints
 from svmqp.certificate.coordinates import on_kinks
 from svmqp.certificate.floor import gap_floor, is_negligible
 from svmqp.certificate.objectives import PrimalPoint, lower_bound
-from svmqp.certificate.weights import Extended, WeightVector, of_coefficients, of_features, of_rows
+from svmqp.certificate.verdict import relative_gap, relative_w_error
+from svmqp.certificate.weights import ROUNDING_LEVEL, Extended, WeightVector, of_coefficients, of_features, of_rows
+from svmqp.deadline import Deadline
 from svmqp.dual.intercepts import midpoints, optimal_intercepts
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
 
-WORTH_ENLARGING = 1e-11  # share of the objective; a smaller allowance is not worth moving the model off its α
+WORTH_ENLARGING = 1e-9  # share of the objective; a smaller allowance is not worth moving the model off its α
 
 
 @dataclass(frozen=True)
@@ -37,18 +38,18 @@ class Bounds:
     point: DualPoint
     primal: PrimalPoint
     implied: WeightVector  # Σ c φ(x)
-    lower: float
-    dual_objective: float  # with no allowance
+    lower: PerDual
+    dual_objective: PerDual  # with no allowance
     floor: float
     degenerate: bool = False  # the model is w = 0, in place of rounding
     feasible: Feasible | None = None  # under constraints, the model that the upper bound rests on
 
-    @property
-    def gap(self) -> float:
+    @cached_property
+    def gap(self) -> PerDual:
         return relative_gap(self.lower, self.primal.upper, self.floor)
 
-    @property
-    def w_error(self) -> float:
+    @cached_property
+    def w_error(self) -> PerDual:
         return relative_w_error(self.lower, self.primal.upper, self.primal.normal.square)
 
 
@@ -60,9 +61,13 @@ def compute_bounds(
     *,
     repair: bool = True,
 ) -> Bounds:
-    """Without `repair` the point is taken as infeasible: it may still make the model, but bounds nothing."""
+    """For one dual or many. Without `repair` the point is taken as infeasible: it makes a model, and bounds nothing.
+
+    Only one dual at a time is looked at for the optimum w = 0, or takes a model from elsewhere or constraints.
+    """
     with np.errstate(all="ignore"):
-        point = replace(point, coef=presolved.dual.make_feasible(point.coef)) if repair else point
+        if repair:
+            point = _repaired(presolved.dual, point)
         defect = presolved.defect(sharp=extended is not None)
         normal, implied = of_coefficients(presolved, point.coef, extended)
         if given is not None:
@@ -72,21 +77,27 @@ def compute_bounds(
         if given is None:
             normal = on_kinks(presolved, normal, point.coef)
         primal = _primal_point(presolved, normal, given, defect)
-        if degenerate := given is None and is_negligible(primal, implied):
+        if degenerate := given is None and presolved.is_single and is_negligible(primal, implied):
             primal = _primal_point(presolved, WeightVector.zero(presolved), None, defect)
         if presolved.has_constraints:
             primal, feasible = within_constraints(primal, given is not None, extended)
         else:
             primal, feasible = restore_feasibility(primal, point.coef, given is not None), None
-        lower, dual_objective = lower_bound(presolved, point.coef, implied, defect)
-        if not repair or _breaks_promise(presolved, implied):
-            lower = -math.inf
-        floor = gap_floor(primal, point.coef) if lower <= 0 <= primal.upper else 0.0
+        lower, dual_objective = lower_bound(presolved, implied, defect)
+        if not repair or presolved.workspace.is_promised:
+            lower = np.where(_breaks_promise(presolved, implied) | (not repair), -math.inf, lower)[()]
+        floor = gap_floor(primal, point.coef) if presolved.is_single and lower <= 0 <= primal.upper else 0.0
         degenerate = degenerate or (floor > 0 and given is None)
         return Bounds(point, primal, implied, lower, dual_objective, floor, degenerate, feasible)
 
 
-def sharpened(bounds: Bounds, tol: float, expired: Callable[[], bool], given: SuppliedModel | None = None) -> Bounds:
+def _repaired(dual: DualProblem, point: DualPoint) -> DualPoint:
+    """The same object if it is feasible already."""
+    coef = dual.make_feasible(point.coef)
+    return point if np.array_equal(coef, point.coef) else replace(point, coef=coef)
+
+
+def sharpened(bounds: Bounds, tol: float, deadline: Deadline, given: SuppliedModel | None = None) -> Bounds:
     """Graded again in extended precision, if the allowances may be all that keeps the gap above `tol`."""
     primal, presolved = bounds.primal, bounds.primal.presolved
     if bounds.gap <= tol or not presolved.dual.gram.convex or bounds.lower == -math.inf:
@@ -101,17 +112,15 @@ def sharpened(bounds: Bounds, tol: float, expired: Callable[[], bool], given: Su
     with np.errstate(all="ignore"):
         near = np.flatnonzero(presolved.dual.sides * primal.residual <= 8 * primal.error)
     try:
-        finer = compute_bounds(presolved, bounds.point, given, Extended(near, expired))
+        finer = compute_bounds(presolved, bounds.point, given, Extended(near, deadline))
     except TimeoutError:
         return bounds
     return replace(finer, point=bounds.point) if finer.gap < min(bounds.gap, 1) else bounds
 
 
-def _breaks_promise(presolved: Presolved, implied: WeightVector) -> bool:
+def _breaks_promise(presolved: Presolved, implied: WeightVector) -> PerDual:
     """Whether a matrix that was taken as semidefinite on the caller's word has shown that it is not."""
-    if not presolved.workspace.is_promised:
-        return False
-    return implied.square + implied.square_error < 0 or bool(presolved.dual.gram.diagonal.min() < 0)
+    return (implied.square + implied.square_error < 0) | (presolved.dual.gram.diagonal.min() < 0)
 
 
 def _supplied(presolved: Presolved, point: DualPoint, given: SuppliedModel, extended: Extended | None) -> WeightVector:
@@ -136,11 +145,8 @@ def _primal_point(
     intervals = optimal_intercepts(dual, normal.scores + dual.linear)
     if given is None or given.b is None:
         intercepts = midpoints(intervals)
-        if (
-            len(intercepts) == 1 and not dual.low.any() and not presolved.has_constraints
-        ):  # as for one class: rows on the margin then count as inside
-            error = normal.error.max() if len(dual.hard) else min(normal.error.max(), 8 * normal.typical_error.max())
-            intercepts += inside_shift(error, float(np.abs(normal.scores).max()))
+        if dual.groups == 1 and not dual.low.any() and not presolved.has_constraints:
+            intercepts += _inside_shift(dual, normal)
         if targets:  # so that b is stored without a further rounding
             intercepts += (intercepts.mean() + targets) - targets - intercepts.mean()
         return PrimalPoint(presolved, normal, intercepts, intervals, defect)
@@ -158,6 +164,12 @@ def _primal_point(
     return PrimalPoint(presolved, normal, mean + spread.astype(kind), intervals, defect)
 
 
+def _inside_shift(dual: DualProblem, normal: WeightVector) -> float:
+    """What one class adds to b, so that rows on the margin count as inside."""
+    error = normal.error.max() if len(dual.hard) else min(normal.error.max(), 8 * normal.typical_error.max())
+    return float(2 * error + 8 * EPS * np.abs(normal.scores).max())
+
+
 def _best_half_difference(dual: DualProblem, values: Vector) -> float:
     """b fixes the mean of two intercepts; half their difference is one intercept for the terms of both groups."""
     flips = np.where(dual.group == 1, -1, 1)
@@ -172,23 +184,28 @@ def restore_feasibility(primal: PrimalPoint, coef: Vector, supplied: bool) -> Pr
     A hard margin's model is scaled by as much as it takes, since that alone makes it feasible. A supplied model is left
     as it is, unless it misses a hard margin by rounding alone.
     """
-    dual, normal, is_hard = primal.presolved.dual, primal.normal, len(primal.presolved.dual.hard) > 0
+    dual, normal, blocks = primal.presolved.dual, primal.normal, primal.presolved.blocks
+    is_hard = len(dual.hard) > 0
+    is_wanted = is_hard or (not supplied and primal.upper - primal.objective > WORTH_ENLARGING * abs(primal.objective))
+    if not np.any(is_wanted):
+        return primal
     needed = -dual.sides * dual.linear  # the margin that each term asks for
-    if not (needed[dual.hard] > 0 if is_hard else (needed > 0) & (dual.ridge == 0)).all():
+    is_used, is_held = dual.caps > 0, np.isinf(dual.caps) & (dual.ridge == 0)
+    if not ((needed > 0) & (dual.ridge == 0))[is_held if is_hard else is_used].all():
         return primal
-    if not is_hard and (supplied or primal.upper - primal.objective <= WORTH_ENLARGING * primal.objective):
-        return primal
-    chosen = dual.hard if is_hard else np.flatnonzero(np.abs(coef) < dual.caps)
     margins, error = dual.sides * (normal.scores + dual.by_variable(primal.intercepts)), primal.error + normal.spacing
-    least = float(((margins - 1.25 * error - 4 * EPS * np.abs(margins)) / needed)[chosen].min(initial=np.inf))
-    if not 0 < least < (np.inf if len(dual.hard) == dual.size else 1):  # a smaller model may cost soft terms more
-        return primal
-    factor = 1 / least
+    shares = (margins - 1.25 * error - 4 * EPS * np.abs(margins)) / needed
+    least = np.float64(blocks.min(np.where(is_held if is_hard else np.abs(coef) < dual.caps, shares, np.inf)))
+    most = np.inf if np.array_equal(is_held, is_used) else 1  # a smaller model may cost soft terms more
+    factor = np.where(is_wanted & (least > 0) & (least < most), 1 / least, 1.0)
     rounding = np.maximum(ROUNDING_LEVEL * (normal.typical_error + EPS), 2 * error)
-    slight = 1 < factor <= 1 + 2 * rounding[np.abs(primal.residual) <= rounding].max(initial=0)
-    if not is_hard:
-        return min(primal, primal.enlarged(factor), key=lambda candidate: candidate.upper) if slight else primal
-    if supplied and not slight:
+    if supplied or not is_hard:
+        on_margin = blocks.max(np.where(is_used & (np.abs(primal.residual) <= rounding), rounding, 0.0))
+        factor = np.where((factor > 1) & (factor <= 1 + 2 * on_margin), factor, 1.0)
+    if (factor == 1).all():
         return primal
-    primal = primal.enlarged(factor)
-    return replace(primal, intervals=optimal_intercepts(dual, primal.normal.scores + dual.linear))
+    larger = primal.enlarged(factor[()])
+    if is_hard:
+        return replace(larger, intervals=optimal_intercepts(dual, larger.normal.scores + dual.linear))
+    is_better = larger.upper < primal.upper
+    return larger if np.all(is_better | (factor == 1)) else primal.enlarged(np.where(is_better, factor, 1.0)[()])

@@ -14,11 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Index, Vector, dense
-from svmqp.certificate.allowances import ROUNDING_LEVEL
 from svmqp.certificate.coordinates import coordinate_terms
 from svmqp.certificate.eigenvalue import least_eigenvalue
 from svmqp.certificate.objectives import PrimalPoint
-from svmqp.certificate.weights import Extended, WeightVector, of_coefficients, of_features, of_rows
+from svmqp.certificate.weights import ROUNDING_LEVEL, Extended, WeightVector, of_coefficients, of_features, of_rows
 from svmqp.dual.exact import dependencies, exact_functional, exact_target
 from svmqp.engine.gram import KernelGram
 from svmqp.engine.rows import used_columns

@@ -1,28 +1,33 @@
-"""A vector w of feature space as the certificate sees it: its scores and its length, each with a bound on its error."""
+"""A vector w of feature space as the certificate sees it: its scores and its length, each with a bound on its error.
+
+The same lines serve one dual and many: see blocks.py.
+"""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
-from svmqp.arrays import Array, Index, Vector, dot, exact_sum, sums_by
-from svmqp.certificate.allowances import expansion_spacing, product_error
+from svmqp.arrays import Array, Index, PerDual, Vector, dot, exact_sum, sums_by
+from svmqp.blocks import ONE, Blocks
+from svmqp.deadline import Deadline
 from svmqp.dual.presolve import Presolved
 from svmqp.engine.extended import ExtendedFeatures
 from svmqp.engine.functionals import FunctionalSpace, absolute
 from svmqp.engine.gram import KernelGram
-from svmqp.rounding import EXTENDED, EXTENDED_UNIT, MARGIN, TINY, UNIT, compensated_sums_by, rounding, summed
+from svmqp.rounding import EXTENDED, EXTENDED_UNIT, MARGIN, TINY, UNIT, compensated_sums_by, rounding
+
+ROUNDING_LEVEL = 64  # times the typical rounding of a score: what a solver may leave on a row of the margin
 
 
 @dataclass(frozen=True)
 class Extended:
-    """Asks for extended precision. A kernel gets it on the support and on these terms, until time has `expired`."""
+    """Asks for extended precision. A kernel gets it on the support and on these terms, until the deadline."""
 
     terms: Index
-    expired: Callable[[], bool]
+    deadline: Deadline
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,69 +35,79 @@ class WeightVector:
     """`scores` are w·(φ − centre) for each term, and `shift` is w·centre. `square` is ‖w‖².
 
     An error is a bound, but for `typical_error`. A spacing is how far a value can move if every number that w
-    is stored as rounds once.
+    is stored as rounds once. `all_scores` are in float64, for each of the presolved `entries`.
     """
 
+    all_scores: Vector
     scores: Array
     error: Vector
     typical_error: Vector
     spacing: Vector
-    square: float
-    square_error: float
-    square_spacing: float
-    shift: Any
-    shift_error: float
+    square: PerDual
+    square_error: PerDual
+    square_spacing: PerDual
+    shift: PerDual
+    shift_error: PerDual
     coef: Vector  # for each term; they give w if there are no explicit features
-    w: Vector | None
-    distance: float = 0.0  # from `w` to the vector itself, at most
+    w: Array | None
+    distance: PerDual = 0.0  # from `w` to the vector itself, at most
     on_rows: Vector | None = None  # coefficients for the workspace's rows, which then give w in place of `coef`
 
     @classmethod
     def zero(cls, presolved: Presolved) -> "WeightVector":
-        zeros, gram = np.zeros(presolved.dual.size), presolved.dual.gram
-        w = np.zeros(gram.features.width) if gram.features is not None else None
-        return cls(zeros, zeros, zeros, zeros, 0.0, 0.0, 0.0, 0.0, 0.0, zeros, w)
+        zeros, gram, none = np.zeros(presolved.dual.size), presolved.dual.gram, np.zeros(presolved.blocks.shape)[()]
+        w = np.zeros((*presolved.blocks.shape, gram.features.width)) if gram.features is not None else None
+        all_scores = np.zeros(gram.size) if presolved.is_single else zeros
+        return cls(all_scores, zeros, zeros, zeros, zeros, none, none, none, none, none, zeros, w)
 
-    def times(self, factor: float) -> "WeightVector":
-        """A square is multiplied twice, since factor² alone may underflow and lose its digits."""
-        scores, square, shift = factor * self.scores, factor * (factor * self.square), factor * self.shift
+    def times(self, factor: PerDual, blocks: Blocks = ONE) -> "WeightVector":
+        """A factor of 1 changes nothing. A square is multiplied twice, since factor² alone may underflow."""
+        each, rounds = blocks.each(factor), factor != 1
+        scores, square, shift = each * self.scores, factor * (factor * self.square), factor * self.shift
+        in_square = factor * (factor * self.square_spacing) + rounding(2) * abs(square) + TINY
         return WeightVector(
+            each * self.all_scores,
             scores,
-            factor * (self.error + self.spacing) + rounding(1, scores) * np.abs(scores),
-            factor * self.typical_error,
-            factor * self.spacing,
+            each * self.error + blocks.each(rounds) * (each * self.spacing + rounding(1, scores) * _sizes(scores)),
+            each * self.typical_error,
+            each * self.spacing,
             square,
-            factor * (factor * (self.square_error + self.square_spacing)) + rounding(2) * abs(square) + TINY,
+            factor * (factor * self.square_error) + rounds * in_square,
             factor * (factor * self.square_spacing),
             shift,
-            factor * self.shift_error + UNIT * abs(float(shift)),
-            factor * self.coef,
-            None if self.w is None else factor * self.w,
+            factor * self.shift_error + rounds * UNIT * _sizes(shift),
+            each * self.coef,
+            None if self.w is None else _by_feature(factor) * self.w,
             factor * self.distance,
         )
 
 
-def of_features(presolved: Presolved, w: Vector, coef: Vector, extended: Extended | None) -> WeightVector:
+def product_error(count: PerDual, unit: float, terms: Array, mass: PerDual) -> Array:
+    """Of Zw or Zᵀc, whose `count` products have the sizes `terms` in all. Z rounded once, and each may underflow."""
+    return (count + 1) * unit * terms + TINY * (1 + mass)
+
+
+def of_features(presolved: Presolved, w: Array, coef: Vector, extended: Extended | None) -> WeightVector:
     """This very w, for explicit features.
 
     A score sums a row's products. Each entry of Z has rounded in the centring and, before that, as a feature, whose
     size is at most |Z| + |centre|.
     """
-    gram, rows = presolved.dual.gram.features, presolved.dual.rows
+    gram, rows, blocks = presolved.dual.gram.features, presolved.entries.of_terms, presolved.blocks
     if not w.any():
         return replace(WeightVector.zero(presolved), coef=coef)
-    features = _features(presolved, extended)
+    features, sizes = _features(presolved, extended), np.abs(w)
     scores, terms = features.scores_and_terms(w)
-    sizes = np.abs(w)
-    off_centre = float(np.abs(gram.centre) @ sizes)
-    error = product_error(features.row_length + features.feature_roundings, rounding(1, scores), terms, sizes.sum())
-    error += rounding(features.feature_roundings, scores) * off_centre + gram.score_errors(w)
-    square, square_error = summed(w * w)
-    shift = gram.centre.astype(scores.dtype, copy=False) @ w
-    shift_error = rounding(np.count_nonzero(gram.centre), scores) * off_centre
+    unit, off_centre = rounding(1, scores), _inner(sizes, np.abs(gram.centre))
+    error = product_error(features.row_length + gram.feature_roundings, unit, terms, blocks.each(sizes.sum(axis=-1)))
+    error += blocks.each(gram.feature_roundings * unit * off_centre) + gram.score_errors(w)
+    square, square_error = (ONE if w.ndim == 1 else Blocks(np.arange(0, w.size + 1, gram.width))).summed(w * w)
     square_error += UNIT * square + TINY
-    by_term = scores[rows], error[rows], gram.typical_error(w, terms)[rows], (UNIT * terms)[rows]
-    return WeightVector(*by_term, square, square_error, rounding(2) * square, shift, shift_error, coef, w)
+    shift = _inner(w, gram.centre.astype(scores.dtype, copy=False))
+    shift_error = np.count_nonzero(gram.centre) * unit * off_centre
+    by_term = scores[rows], error[rows], gram.typical_error(w, terms, blocks)[rows], UNIT * terms[rows]
+    all_scores = scores.astype(float, copy=False)
+    return WeightVector(all_scores, *by_term, square, square_error, rounding(2) * square, shift, shift_error, coef, w)
 
 
 def of_coefficients(
@@ -102,7 +117,7 @@ def of_coefficients(
 
     Centring takes Σc·centre from w, which is nothing if c is feasible. With `literal` it is put back.
     """
-    gram = presolved.dual.gram.features
+    gram, blocks = presolved.dual.gram.features, presolved.blocks
     if not coef.any():
         return (zero := WeightVector.zero(presolved)), zero
     if gram is None and isinstance(presolved.workspace, FunctionalSpace):
@@ -112,26 +127,28 @@ def of_coefficients(
     merged, merge_error = _merged(presolved, coef)
     if gram is None:
         return (expansion := _expansion(presolved, coef, merged, merge_error, extended)), expansion
-    features = _features(presolved, extended)
-    w, terms, roundings = features.combination(merged)
-    mass, centre = float(np.abs(merged).sum()), np.abs(gram.centre)
-    w_error = product_error(roundings + features.feature_roundings, rounding(1, w), terms, mass)
-    w_error += rounding(features.feature_roundings, w) * mass * centre + gram.combination_errors(merged)
+    w, terms, roundings = _features(presolved, extended).combination(merged)
+    unit, mass, centre = rounding(1, w), _by_feature(blocks.sum(np.abs(merged))), np.abs(gram.centre)
+    w_error = product_error(_by_feature(roundings) + gram.feature_roundings, unit, terms, mass)
+    w_error += gram.combination_errors(merged)
+    if gram.feature_roundings:
+        w_error += gram.feature_roundings * unit * mass * centre
     if merge_error is not None:
         w_error += gram.absolute_combination(merge_error)
     if literal:
         restored = exact_sum(coef) * gram.centre
         w = w + restored
-        w_error += rounding(2) * np.abs(restored) + rounding(1, w) * np.abs(w).astype(float)
-    rounded = w.astype(float)
-    w_error += np.abs(w - rounded).astype(float)
-    stored = of_features(presolved, rounded, coef, extended)
-    distance = float(linalg.norm(w_error, check_finite=False))  # BLAS scales, so that no square underflows
+        w_error += rounding(2) * np.abs(restored) + unit * _sizes(w)
+    rounded = w.astype(float, copy=False)
+    if extended is not None:
+        w_error += _sizes(w - rounded)
+    stored, largest = of_features(presolved, rounded, coef, extended), w_error.max(axis=-1)
+    distance = largest * np.sqrt(np.square(w_error / _by_feature(largest)).sum(axis=-1))  # so that no square underflows
     true = replace(
         stored,
-        error=stored.error + presolved.dual.magnitudes * distance,
-        square_error=stored.square_error + float((2 * np.abs(rounded) + w_error) @ w_error) + TINY,
-        shift_error=stored.shift_error + float(centre @ w_error),
+        error=stored.error + presolved.dual.magnitudes * blocks.each(distance),
+        square_error=stored.square_error + _inner(2 * np.abs(rounded) + w_error, w_error) + TINY,
+        shift_error=stored.shift_error + _inner(w_error, centre),
         distance=distance,
     )
     return stored, true
@@ -157,30 +174,41 @@ def _at_points(
     merge_error += sums_by(workspace.index[:count], stored_error, gram.size)
     scores, error, typical_error = gram.matvec_with_bound(merged)
     if extended is not None:
-        finer, error = base.extended_scores(gram, np.arange(gram.size), merged, extended.expired)
+        finer, error = base.extended_scores(gram, np.arange(gram.size), merged, extended.deadline)
         scores = finer.astype(float)
         error += UNIT * np.abs(scores)
-    square, square_error, error = _square(gram, merged, merge_error, scores, error)
+    square, square_error, error = _square(gram, merged, merge_error, scores, error, ONE)
     sizes, lengths = absolute(M), np.diff(M.indptr)
     in_sums = (rounding(2) + EXTENDED_UNIT * lengths) * (sizes @ np.abs(scores))  # the weight, and back to float64
-    scores = np.append(scores, (M @ scores.astype(EXTENDED)).astype(float))[dual.rows]
+    scores = np.append(scores, (M @ scores.astype(EXTENDED)).astype(float))
     error = np.append(error, MARGIN * (sizes @ error) + in_sums)[dual.rows] + TINY
     typical_error = np.append(typical_error, sizes @ typical_error)[dual.rows]
     moved = rounding(3) * dot(np.abs(coef), dual.magnitudes)  # if each c rounds, and the model is stored anew
     square_spacing = moved * (2 * math.sqrt(abs(square) + square_error) + moved)
     spacing = moved * dual.magnitudes
     return WeightVector(
-        scores, error, typical_error, spacing, square, square_error, square_spacing, 0.0, 0.0, coef, None
+        scores,
+        scores[dual.rows],
+        error,
+        typical_error,
+        spacing,
+        square,
+        square_error,
+        square_spacing,
+        0.0,
+        0.0,
+        coef,
+        None,
     )
 
 
 def _square(
-    gram: KernelGram, merged: Vector, merge_error: Vector | None, scores: Array, error: Vector
-) -> tuple[float, float, Vector]:
+    gram: Any, merged: Vector, merge_error: Vector | None, scores: Array, error: Vector, blocks: Blocks
+) -> tuple[PerDual, PerDual, Vector]:
     """cᵀKc and its error, and the error of the scores with that of the coefficients added."""
-    heights = np.abs(scores).astype(float, copy=False)
-    square, square_error = summed(merged * scores)
-    square_error += dot(np.abs(merged), error + rounding(1, scores) * heights) + TINY
+    heights = _sizes(scores)
+    square, square_error = blocks.summed(merged * scores)
+    square_error += blocks.dot(np.abs(merged), error + rounding(1, scores) * heights) + TINY
     if merge_error is not None:
         moved = dot(merge_error, gram.magnitudes)
         square_error += 2 * dot(merge_error, heights + error) + moved * moved
@@ -189,54 +217,68 @@ def _square(
 
 
 def _features(presolved: Presolved, extended: Extended | None) -> Any:
-    gram, workspace = presolved.dual.gram.features, presolved.workspace
+    gram, workspace = presolved.entries.gram, presolved.workspace
     return gram if extended is None else ExtendedFeatures(workspace.kernel, workspace.rows, gram.centre)
 
 
 def _merged(presolved: Presolved, coef: Vector) -> tuple[Vector, Vector | None]:
-    """The coefficient of each row of the Gram matrix, and its error where it is a sum."""
+    """The coefficient of each of the entries, and its error where it is a sum."""
     dual = presolved.dual
-    if presolved.one_term_a_row and presolved.stated.size == dual.gram.size:
-        return dual.by_row(coef), None
+    if presolved.one_term_a_row and isinstance(presolved.entries.of_terms, slice):
+        return coef, None
     merged, error = compensated_sums_by(dual.rows, coef, dual.gram.size)
     if not presolved.one_term_a_row:  # a model stores the sum over the terms of each training row, rounded
         stored_error = compensated_sums_by(presolved.rows, coef, presolved.workspace.size)[1]
         error += np.bincount(presolved.workspace.index, stored_error, dual.gram.size)
-    return merged, error
+    return merged, error if error.any() else None
 
 
 def _expansion(
     presolved: Presolved, coef: Vector, merged: Vector, merge_error: Vector | None, extended: Extended | None
 ) -> WeightVector:
-    gram, rows = presolved.dual.gram, presolved.dual.rows
-    assert isinstance(gram, KernelGram)
-    m, sizes, anchor = gram.magnitudes, np.abs(merged), gram.anchor
+    (gram, rows), blocks, lengths = presolved.entries, presolved.blocks, presolved.dual.magnitudes
     scores, error, typical_error = gram.matvec_with_bound(merged)
-    # Where Σc = 0 a model may predict with K − 1 in place of K, and what is left of Σc then counts.
-    leftover = abs(exact_sum(coef)) if presolved.centred and presolved.workspace.kernel._is_radial else 0.0
-    shift, shift_error = 0.0, 0.0
-    if anchor is not None:
-        shift = float(anchor @ merged)
-        shift_error = UNIT * (gram.errors[0] ** 2 + np.count_nonzero(merged) * m[0] ** 2) * float(sizes.sum())
+    all_scores, stored = scores, np.abs(coef)
+    leftover = shift = shift_error = np.zeros(blocks.shape)[()]
+    if presolved.centred and presolved.workspace.kernel._is_radial:
+        # Where Σc = 0 a model may predict with K − 1 in place of K, and what is left of Σc then counts.
+        total, total_error = blocks.summed(coef)
+        leftover = abs(total) + total_error
+    if gram.anchor is not None:  # then all its rows have one magnitude and one error
+        shift, in_anchor = blocks.dot(gram.anchor, merged), gram.errors[0] ** 2 + blocks.count(merged) * lengths[0] ** 2
+        shift_error = UNIT * in_anchor * blocks.sum(np.abs(merged))
     if extended is not None:
-        chosen = np.union1d(np.append(rows[extended.terms], 0), np.flatnonzero(merged))
-        finer, finer_error = presolved.workspace.extended_scores(gram, chosen, merged, extended.expired)
-        if anchor is not None:  # the first row is the anchor
-            shift, shift_error = finer[0], float(finer_error[0])
+        chosen = np.union1d(np.append(presolved.dual.rows[extended.terms], 0), np.flatnonzero(merged))
+        finer, finer_error = presolved.workspace.extended_scores(gram, chosen, merged, extended.deadline)
+        if gram.anchor is not None:  # the first row is the anchor
+            shift, shift_error = finer[0], finer_error[0]
             finer = finer - shift
-            finer_error += shift_error + leftover * m[0] ** 2 + rounding(1, finer) * np.abs(finer).astype(float)
+            finer_error += shift_error + leftover * lengths[0] ** 2 + rounding(1, finer) * _sizes(finer)
         scores = scores.astype(EXTENDED)
         scores[chosen], error[chosen] = finer, finer_error
-    square, square_error, error = _square(gram, merged, merge_error, scores, error)
-    heights = np.abs(scores).astype(float, copy=False)
-    stored = np.abs(coef)
-    moved = UNIT * dot(stored, presolved.dual.magnitudes)
-    square_spacing = expansion_spacing(dot(stored, (heights + error)[rows]), moved)
-    if anchor is not None:  # w has the part Σc·φ(anchor) too, which a few roundings of c can enlarge
-        reach = leftover + rounding(3) * float(stored.sum())
-        square_error += reach * (reach + 2 * (abs(float(shift)) + shift_error))
-    error = (error + leftover * m**2)[rows] + (shift_error + TINY)
-    spacing = moved * presolved.dual.magnitudes
-    return WeightVector(
-        scores[rows], error, typical_error[rows], spacing, square, square_error, square_spacing, shift, 0.0, coef, None
-    )
+        all_scores = scores.astype(float)
+    square, square_error, error = _square(gram, merged, merge_error, scores, error, blocks)
+    scores, error = scores[rows], error[rows]
+    moved = UNIT * blocks.dot(stored, lengths)  # how far w goes if each c rounds once
+    square_spacing = 2 * UNIT * blocks.dot(stored, _sizes(scores) + error) + moved * moved
+    if gram.anchor is not None:  # w has the part Σc·φ(anchor) too, which a few roundings of c can enlarge
+        reach = leftover + rounding(3) * blocks.sum(stored)
+        square_error += reach * (reach + 2 * (_sizes(shift) + shift_error))
+    error = error + blocks.each(leftover) * lengths**2 + blocks.each(shift_error + TINY)
+    by_term = scores, error, typical_error[rows], blocks.each(moved) * lengths
+    return WeightVector(all_scores, *by_term, square, square_error, square_spacing, shift, 0.0, coef, None)
+
+
+def _sizes(values: Any) -> Any:
+    """In float64."""
+    return np.abs(values).astype(float, copy=False)
+
+
+def _by_feature(numbers: PerDual) -> Array:
+    """Each dual's number, to go with every feature of its w."""
+    return np.asarray(numbers)[..., None]
+
+
+def _inner(a: Array, b: Array) -> PerDual:
+    """Over the features."""
+    return np.einsum("...j,...j->...", a, b)

@@ -11,9 +11,9 @@ import numpy as np
 
 from svmqp.cli.output import note, working
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.spec import TrainingSpec
 from svmqp.io import Dataset, Predictor, libsvm_model, onnx_model, save_model
 from svmqp.problems.registry import CLASSIFIERS
+from svmqp.training.spec import TrainingSpec
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

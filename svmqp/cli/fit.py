@@ -1,6 +1,7 @@
 """`svmqp fit`: train, certify, and save or draw the result."""
 
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,8 +14,8 @@ from svmqp.errors import InvalidProblemError, NotSeparableError
 from svmqp.text import for_matplotlib
 
 if TYPE_CHECKING:
-    from svmqp.estimators.training import TrainingResult
     from svmqp.io import Dataset
+    from svmqp.training.fitting import Fit
 
 DRAWN_PAIRS = 6
 PANEL, LEGEND = (5.0, 4.0), 1.5  # inches
@@ -45,7 +46,7 @@ def fit(
     from svmqp.cli import files, inputs, settings
     from svmqp.cli.results import is_certified, record, report, trained
     from svmqp.cli.scores import worded
-    from svmqp.estimators.solver import Solver
+    from svmqp.training.solver import Solver
 
     spec = settings.spec(problem, kernel, gamma)
     how = Solver(**vars(solver), max_iter=max_iter, progress=on_terminal())
@@ -85,12 +86,12 @@ def fit(
         raise typer.Exit(NOT_CERTIFIED)
 
 
-def _draw(path: Path, result: "TrainingResult", data: "Dataset") -> None:
+def _draw(path: Path, result: "Fit", data: "Dataset") -> None:
     """A row of panels for each pair of classes: the boundary if there is one to draw, and the multipliers."""
     from svmqp.cli import files
     from svmqp.plot.solution import boundary, has_boundary, multipliers
 
-    scaling, solutions = result.predictor.scaling, result.solutions[:DRAWN_PAIRS]
+    scaling, solutions = result.predictor.scaling, list(islice(result.solutions, DRAWN_PAIRS))
     if len(result.solutions) > DRAWN_PAIRS:
         note(f"note: the picture shows the first {DRAWN_PAIRS} of {len(result.solutions)} pairs of classes")
     columns = 2 if has_boundary(solutions[0]) else 1

@@ -18,7 +18,7 @@ from svmqp.models.scaling import Scaling
 from svmqp.problems.registry import CLASSIFIERS, REGRESSIONS
 
 if TYPE_CHECKING:
-    from svmqp.estimators.spec import TrainingSpec
+    from svmqp.training.spec import TrainingSpec
 
 MANY_CLASSES = 20  # past this, classes of under three rows on average are measurements or identifiers
 ROWS_A_CLASS = 3

@@ -12,7 +12,7 @@ from typer import Argument, BadParameter, Option
 
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.registry import KERNELS
-from svmqp.problems.classification import LOSSES
+from svmqp.problems.margins import LOSSES
 from svmqp.problems.registry import PROBLEMS
 from svmqp.resources import GIB, limits
 from svmqp.validation import as_number

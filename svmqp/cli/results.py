@@ -7,20 +7,20 @@ import numpy as np
 from svmqp.cli.inputs import groups_of
 from svmqp.cli.output import print_table, say, verdict
 from svmqp.cli.remarks import warn_if_useless
-from svmqp.estimators.solver import Solver
-from svmqp.estimators.spec import TrainingSpec
-from svmqp.estimators.training import TrainingResult, train
 from svmqp.io import Dataset
 from svmqp.models.predictor import Verdict
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution
 from svmqp.status import Status
 from svmqp.text import label_text
+from svmqp.training.fitting import Fit, train
+from svmqp.training.solver import Solver
+from svmqp.training.spec import TrainingSpec
 
 ALPHA_CLASSES = ("zero", "free", "bound")
 LISTED_PAIRS = 15  # those of six classes
 
 
-def trained(spec: TrainingSpec, data: Dataset, solver: Solver, class_weight: Any, seed: int | None) -> TrainingResult:
+def trained(spec: TrainingSpec, data: Dataset, solver: Solver, class_weight: Any, seed: int | None) -> Fit:
     """With a seed it has probabilities."""
     groups = groups_of(data) if seed is not None or spec.problem == "ranking" else None
     more = {"weights": data.weights, "class_weight": class_weight, "probability": seed, "groups": groups}
@@ -29,15 +29,15 @@ def trained(spec: TrainingSpec, data: Dataset, solver: Solver, class_weight: Any
     return result
 
 
-def is_certified(result: TrainingResult) -> bool:
+def is_certified(result: Fit) -> bool:
     return _worst(result).status == Status.OPTIMAL
 
 
-def _worst(result: TrainingResult) -> Verdict:
+def _worst(result: Fit) -> Verdict:
     return max(result.predictor.certificates, key=lambda found: (found.status != Status.OPTIMAL, found.gap))
 
 
-def record(result: TrainingResult, data: Dataset) -> dict[str, Any]:
+def record(result: Fit, data: Dataset) -> dict[str, Any]:
     """For three or more classes, the status and the gap are those of the worst pair."""
     predictor, worst = result.predictor, _worst(result)
     pairs = [_solution_record(solution) for solution in result.solutions]
@@ -70,7 +70,7 @@ def _solution_record(solution: Solution) -> dict[str, Any]:
     }
 
 
-def report(result: TrainingResult) -> None:
+def report(result: Fit) -> None:
     predictor, solutions = result.predictor, result.solutions
     if len(solutions) == 1:
         say(solutions[0].summary())

@@ -7,11 +7,11 @@ from typing import Any
 from svmqp.cli.options import KERNEL_ALIASES, KernelFlags, ProblemFlags, SettingFlags, number
 from svmqp.cli.output import note
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.spec import TrainingSpec
 from svmqp.kernels.registry import kernel_parameters
 from svmqp.models.categories import UNSEEN, Vocabulary
 from svmqp.problems.registry import CLASSIFIERS, PROBLEMS, problem_parameters
 from svmqp.text import label_text, listed
+from svmqp.training.spec import TrainingSpec
 from svmqp.validation import as_number
 
 

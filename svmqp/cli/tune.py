@@ -18,7 +18,7 @@ from svmqp.validation import as_number
 
 if TYPE_CHECKING:
     from svmqp.cli.validating import Splits
-    from svmqp.estimators.grid import Grid
+    from svmqp.training.grid import Grid
 
 PICTURE = (8.0, 4.5)  # inches
 # Those of scikit-learn's scores that need neither probabilities nor a choice of the positive class.
@@ -65,9 +65,9 @@ def tune(
     """Choose C, or nu, and gamma by cross-validation, and refit."""
     from svmqp.cli import files, inputs, results, settings
     from svmqp.cli.validating import Splits, setting_of
-    from svmqp.estimators.grid import gammas_of, search
-    from svmqp.estimators.solver import Solver
-    from svmqp.estimators.spec import TrainingSpec
+    from svmqp.training.grid import gammas_of, search
+    from svmqp.training.solver import Solver
+    from svmqp.training.spec import TrainingSpec
 
     setting = setting_of(problem)
     tried = {"C": _numbers(Cs, "-C"), "nu": _numbers(nus, "--nu")}
@@ -111,8 +111,8 @@ def _numbers(texts: list[str] | None, flag: str) -> list[float]:
 
 
 def _values(setting: str, given: list[float], splits: "Splits") -> Vector:
-    from svmqp.estimators.grid import Cs_of
-    from svmqp.estimators.nu import largest_nus
+    from svmqp.training.grid import Cs_of
+    from svmqp.training.nu import largest_nus
 
     if setting == "C":
         return Cs_of(given or COUNT_OF_CS)

@@ -10,11 +10,12 @@ from svmqp.arrays import Array, Index, Vector
 from svmqp.cli import inputs
 from svmqp.cli.scores import Scores, scores_of
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.folds import Fold, Validation, folds_of, single_rows, splitter
-from svmqp.estimators.solver import Solver
-from svmqp.estimators.spec import TrainingSpec
 from svmqp.io import Dataset, Predictor
 from svmqp.problems.registry import CLASSIFIERS
+from svmqp.training.folds import Fold, folds_of, single_rows, splitter
+from svmqp.training.solver import Solver
+from svmqp.training.spec import TrainingSpec
+from svmqp.training.validation import Validation
 
 FEWEST_SCORED = 10  # rows of a regression's fold; R² of fewer is mostly the noise in their variance
 

@@ -13,6 +13,7 @@ from svmqp.errors import InvalidProblemError
 from svmqp.problems import Problem
 from svmqp.problems.registry import CLASSIFIERS
 from svmqp.text import label_text
+from svmqp.validation import as_rows
 
 if TYPE_CHECKING:
     from svmqp.io import Dataset, Predictor
@@ -77,9 +78,9 @@ def _parameters(predictor: "Predictor", given: options.SettingFlags) -> dict[str
 
 def _problems(predictor: "Predictor", parameters: dict[str, Any], data: "Dataset", source: str) -> list[Problem]:
     from svmqp.cli import inputs
-    from svmqp.estimators.labels import Labels
-    from svmqp.estimators.spec import TrainingSpec
-    from svmqp.models.multiclass import pairs
+    from svmqp.training.classes import Pairs
+    from svmqp.training.labels import Labels
+    from svmqp.training.spec import TrainingSpec
 
     X, kernel, spec = data.X, predictor.kernel, TrainingSpec(predictor.problem, parameters)
     if data.y is None and predictor.problem != "one-class":
@@ -96,7 +97,8 @@ def _problems(predictor: "Predictor", parameters: dict[str, Any], data: "Dataset
     labels = Labels.of(_as_classes(data.y, predictor.classes, source))
     if kernel._takes_gram and len(labels.classes) > 2:
         raise InvalidProblemError("A precomputed kernel with more than two classes cannot be verified from a file.")
-    return [spec.build_pair(X, labels, kernel, pair) for pair in pairs(len(labels.classes))]
+    family = Pairs(as_rows(X, copy=False), kernel, [labels])
+    return [family.problem(spec, p, family.workspace_for(p)) for p in range(family.count)]
 
 
 def _as_classes(y: Any, classes: Any, source: str) -> Any:

@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmqp.arrays import dense
+from svmqp.certificate.verdict import status_of
 from svmqp.competitors.protocol import Answer, Competitor, CompetitorControl, why_not_by_rows
-from svmqp.dispatch.attempts import Clock, SolveOptions
+from svmqp.deadline import Deadline
 from svmqp.dispatch.auditing import audit
+from svmqp.dispatch.options import Clock, SolveOptions
 from svmqp.dispatch.reference import Reference
-from svmqp.dispatch.tolerance import ATTEMPTS, SolverTolerance
+from svmqp.dispatch.tolerance import Attempt, Request, best_attempt
 from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
 from svmqp.kernels.counting import evaluations
 from svmqp.problems import Problem
-from svmqp.solution import Run, Solution
-from svmqp.status import Status
+from svmqp.results.solution import Run, Solution
 
 FORM = "own"
 
@@ -49,28 +50,12 @@ class Contest:
         """The best of its answers. While the gap is short, one that reads the tolerance gets a tighter one."""
         if reason := self._competitor.rejects(self._problem):
             raise UnsupportedError(f"{self._competitor.name} cannot take the problem: {str(reason).rstrip('.')}.")
-        self._clock = Clock(self._options.time_limit)
-        tol = self._options.tol
-        solver_tol = SolverTolerance(tol)
-        answer, best, heeds_tol = self._attempt(solver_tol.value, start)
-        for _ in range(ATTEMPTS - 1 if self._options.retries and heeds_tol else 0):
-            gap = best.solution.certificate.gap
-            if gap <= tol or self._limit() or solver_tol.is_spent or not self._problem.kernel.convex:
-                break
-            solver_tol.tighten(gap)
-            try:
-                answer, last, _ = self._attempt(solver_tol.value, answer)
-            except (BackendError, ChildProcessError, TimeoutError):
-                break
-            solver_tol.repeated = last.solution.certificate.gap == gap
-            if last.solution.certificate.gap < gap:
-                best = last
-            elif not solver_tol.repeated:
-                break
-        solution = best.solution
-        status = Status.OPTIMAL if solution.certificate.gap <= tol else self._limit() or Status.INACCURATE
-        run = replace(solution.run, iterations=self._iterations, seconds=self._clock.seconds)
-        return best._replace(solution=replace(solution, status=status, run=run))
+        self._clock, self._last = Clock(Deadline(self._options.time_limit)), start
+        best, iterations, limit = best_attempt(self._attempt, self._options, self._clock.deadline)
+        solution = best.result.solution
+        status = status_of(solution.certificate.gap, self._options.tol, limit=limit)
+        run = replace(solution.run, iterations=iterations, seconds=self._clock.seconds)
+        return best.result._replace(solution=replace(solution, status=status, run=run))
 
     def graded(self, answer: Answer) -> Graded:
         """Coefficients that are no feasible multipliers, as a kernel Pegasos has, are graded as a model alone."""
@@ -99,19 +84,25 @@ class Contest:
             return 1.0
         return float((problem.signs * solution.decision_values)[problem.weights > 0].min())
 
-    def _attempt(self, solver_tol: float, start: Answer | None) -> tuple[Answer, Graded, bool]:
-        most = self._options.max_iter
-        left = None if most is None else most - (self._iterations or 0)
-        control = CompetitorControl(tol=solver_tol, max_iter=left, seed=self._seed, start=start)
+    def _attempt(self, request: Request[Graded]) -> Attempt[Graded]:
+        """It starts from the answer before. One that ignores the tolerance, or gets worse, is not called again."""
+        control = CompetitorControl(tol=request.tol, max_iter=request.max_iter, seed=self._seed, start=self._last)
         control._clock, control._off_clock = self._clock, self._off_clock
         control._observer = self._observe if self._options.observer else None
         with self._clock.phase("solve"):
             answer = self._competitor.solve(self._problem, control)
         if not isinstance(answer, Answer):
             raise BackendError(f"{self._competitor.name} returned {type(answer).__name__}, not an Answer.")
-        self._iterations = self._in_all(answer.iterations) if answer.iterations is not None else self._iterations
+        self._last, count = answer, None
+        if answer.iterations is not None:
+            self._iterations, count = self._in_all(answer.iterations), int(answer.iterations)
         with self._off_clock():
-            return answer, self.graded(answer), control._tol_was_read
+            graded = self.graded(answer)
+        gap = graded.solution.certificate.gap
+        can_gain = (
+            control._tol_was_read and self._problem.kernel.convex and not (request.best and gap > request.best.gap)
+        )
+        return Attempt(graded, gap, gap, "", count, is_last=gap <= self._options.tol or not can_gain)
 
     def _in_all(self, iterations: object) -> int:
         """With those of the earlier calls."""
@@ -131,9 +122,3 @@ class Contest:
     def _off_clock(self) -> Iterator[None]:
         with self._clock.stopped(), self._pause(), evaluations.ignored():
             yield
-
-    def _limit(self) -> Status | None:
-        most = self._options.max_iter
-        if self._clock.expired():
-            return Status.TIME_LIMIT
-        return Status.ITERATION_LIMIT if most is not None and (self._iterations or 0) >= most else None

@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from svmqp.dispatch.attempts import Clock
+from svmqp.deadline import Deadline
+from svmqp.dispatch.options import Clock
 from svmqp.problems import Problem
 
 
@@ -72,7 +73,7 @@ class CompetitorControl:
     ) -> None:
         self.max_iter, self.seed, self.start = max_iter, seed, start
         self._tol, self._tol_was_read = tol, False
-        self._clock = Clock(time_limit)
+        self._clock = Clock(Deadline(time_limit))
         self._off_clock: Callable[[], AbstractContextManager[None]] = self._clock.stopped
         self._observer: Callable[[Answer], None] | None = None
 
@@ -89,7 +90,7 @@ class CompetitorControl:
         float
             0 once it has passed, and infinity if there is none.
         """
-        return self._clock.left()
+        return self._clock.deadline.left()
 
     def report(self, answer: Answer) -> bool:
         """Record an iterate for the curves, off the clock. Its arrays are copied.
@@ -109,7 +110,7 @@ class CompetitorControl:
         if self._observer is not None:
             self._observer(answer)
         is_capped = self.max_iter is not None and (answer.iterations or 0) >= self.max_iter
-        return is_capped or self._clock.expired()
+        return is_capped or self._clock.deadline.expired()
 
 
 class Competitor(ABC):

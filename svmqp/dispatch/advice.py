@@ -3,9 +3,12 @@
 import math
 import warnings
 
+import numpy as np
+
+from svmqp.dispatch.reading import Solutions
 from svmqp.errors import DegenerateWarning, NotCertifiedWarning
 from svmqp.problems.registry import LIBSVM_PROBLEMS
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution, details
 from svmqp.status import Status
 
 
@@ -30,12 +33,12 @@ def concern(solution: Solution) -> Warning | None:
         return NotCertifiedWarning(
             f"Not certified ({solution.status}): the gap is {certificate.gap:.1e} {whose}. {advice}"
         )
-    if solution._degenerate:
+    if details(solution).degenerate:
         return DegenerateWarning(
             "The optimum is w = 0: nu is too small to leave a margin, so the decision function is zero everywhere "
             "and predicts nothing. Raise nu, or use a more flexible kernel."
         )
-    if not solution._polished and certificate.w_error >= 1:
+    if not details(solution).polished and certificate.w_error >= 1:
         remedy = (
             "Lower tol to see how far off it is."
             if run.backend.startswith("supplied")
@@ -69,19 +72,19 @@ def _about_solve(solution: Solution) -> str:
             "No model was proven to meet the hard terms, and they were not proven to contradict each other. Drop "
             "equalities that others imply, state two opposite inequalities as one equality, or leave them some room."
         )
-    if solution.certificate.primal == math.inf and solution._largest == math.inf and solution.rho is None:
+    if solution.certificate.primal == math.inf and math.inf == details(solution).C and solution.rho is None:
         return (
             "Whether the classes are separable is undecided: no separating model was found, and no proof that there is "
             "none. Use a soft margin (a finite C), or standardise the features."
         )
-    if solution._degenerate:
+    if details(solution).degenerate:
         return (
             "float64 cannot tell the optimal w from 0, so the decision function is zero everywhere and predicts "
             "nothing. Raise nu, scale the features and weights to about 1, or use a more flexible kernel."
         )
     if solution.model.kind is None and solution.certificate.dual == 0:
         return "The optimum may be 0, where no relative gap closes. Check the dual's signs: c is y·α, not α."
-    if solution._polished:
+    if details(solution).polished:
         return "float64 cannot resolve a smaller gap here: standardise the features, lower C, or raise tol."
     return "Try solve(problem, start=this_solution) with polishing on, or standardise the features."
 
@@ -95,3 +98,19 @@ def warn_about(solution: Solution) -> Solution:
     if warning := concern(solution):
         warnings.warn(warning, stacklevel=3)
     return solution
+
+
+def warn_once(solutions: Solutions, not_certified: type[NotCertifiedWarning], unit: str) -> None:
+    """One warning of each kind for the problems of a fit, worded for the one with the worst gap."""
+    numbers, is_optimal = solutions.solved.numbers, solutions.solved.status == Status.OPTIMAL
+    is_flat = is_optimal & numbers["degenerate"] & ~np.isnan(numbers["rho"])
+    is_doubtful = ~is_optimal | (~is_flat & ~numbers["polished"] & (numbers["w_error"] >= 1))
+    for found in (np.flatnonzero(is_doubtful), np.flatnonzero(is_flat)):
+        worst = solutions[found[numbers["gap"][found].argmax()]] if len(found) else None
+        if worst is None or (warning := concern(worst)) is None:
+            continue
+        message, classes = str(warning), worst.classes
+        if len(solutions) > 1 and classes is not None:
+            example = ", such as {!r} and {!r}".format(*classes.tolist()) if unit == "pairs" else ""
+            message = f"In {len(found)} of {len(solutions)} {unit}{example}: {message}"
+        warnings.warn(message, not_certified if type(warning) is NotCertifiedWarning else type(warning), stacklevel=3)

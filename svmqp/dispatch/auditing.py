@@ -8,12 +8,15 @@ import numpy as np
 
 from svmqp.arrays import Vector, dense, exact_sum
 from svmqp.certificate.bounds import Bounds, SuppliedModel, compute_bounds, sharpened
-from svmqp.certificate.kkt import infeasibility
+from svmqp.certificate.conditions import infeasibility
+from svmqp.certificate.verdict import status_of
+from svmqp.deadline import NEVER
 from svmqp.dispatch.advice import warn_about
-from svmqp.dispatch.assembly import assemble, certificate_of
-from svmqp.dispatch.attempts import Clock
+from svmqp.dispatch.concluding import answers_of
 from svmqp.dispatch.driver import problem_of
 from svmqp.dispatch.feasibility import require_feasible
+from svmqp.dispatch.options import Clock
+from svmqp.dispatch.reading import solution_of
 from svmqp.dispatch.reference import Reference
 from svmqp.dispatch.separability import require_separable
 from svmqp.dispatch.solving import solve_quietly
@@ -22,8 +25,9 @@ from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.monomials import explicit_features
 from svmqp.problems import Problem
-from svmqp.solution import Run, Solution
-from svmqp.status import Status
+from svmqp.problems.base import presolve
+from svmqp.results.answers import Origin
+from svmqp.results.solution import Solution
 from svmqp.validation import as_number, as_values
 
 FEASIBLE = 1e-10  # relative; a million updates in float64 leave less than this in an equality
@@ -73,19 +77,19 @@ def audit(
     problem: Problem, alpha: Any, dual_coef: Any, w: Any, b: Any, tol: float, reference: Reference | None = None
 ) -> Solution:
     """`certify` without its warning. An answer with no multipliers takes those of `reference`, if there is one."""
-    clock = Clock(None)
+    clock = Clock(NEVER)
     with clock.phase("build"):
-        presolved = problem._presolve()
+        presolved = presolve(problem)
         normal, intercept = _plane(presolved, w, b)
         signed, on_rows = _signed(presolved, problem.X.shape[0], alpha, dual_coef), None
         if signed is None and normal is None:
             raise InvalidProblemError("An answer needs alpha, dual_coef or w.")
         if presolved.stated._sources is not None:  # a coefficient for each row is then a model, and no multipliers
             signed, (normal, on_rows) = None, _model_alone(presolved, signed, normal)
-            presolved = presolved if on_rows is None else problem._presolve(centred=False)
+            presolved = presolved if on_rows is None else presolve(problem, centred=False)
         if reference is None:  # or its solve has settled this
-            require_feasible(presolved, clock.left())
-            require_separable(presolved, clock.expired)
+            require_feasible(presolved, NEVER)
+            require_separable(presolved, NEVER)
     with clock.phase("solve"):
         reference = (reference or Reference.of(solve_quietly(problem, tol=tol))) if signed is None else None
     with clock.phase("postprocess"):
@@ -96,12 +100,11 @@ def audit(
         else:
             is_model = dual_coef is not None
             bounds, given, coef = _graded(problem, presolved, signed, reference, normal, intercept, is_model)
-        bounds = sharpened(bounds, tol, clock.expired, given)
-        certificate = certificate_of(bounds, coef)
-        status = Status.OPTIMAL if certificate.gap <= tol else Status.INACCURATE
+        bounds = sharpened(bounds, tol, NEVER, given)
         source = "supplied" + (f", with the bound from {reference.backend}" if reference else "")
-        run = Run(source, "primal" if reference else "dual", "", None, clock.seconds, certificate)
-        solution = assemble(problem, bounds, certificate, status, run)
+        origin = Origin(source, "primal" if reference else "dual", "", clock.seconds)
+        status = status_of(bounds.gap if problem.kernel.convex else math.inf, tol)
+        solution = solution_of(answers_of(problem, bounds, status, origin, unrepaired=coef), presolved.workspace.X)
     if signed is not None and problem._scale_of(signed) is None:
         solution = replace(solution, alpha=np.abs(signed) if alpha is None else np.ravel(alpha).astype(float))
     return solution
@@ -133,12 +136,12 @@ def _graded(
         scale = meaning.margin_scale if meaning.margin_scale != 1 or meaning.rho == 1 else None
         given = SuppliedModel(b, coef / (scale or 1.0), scale)
     stray = signed is not None and np.delete(signed, presolved.rows).any()
-    feasible = not stray and max(infeasibility(presolved.dual, coef)) <= FEASIBLE
+    feasible = not stray and infeasibility(presolved.dual, coef) <= FEASIBLE
     if given is None and feasible:
         return unrepaired, None, coef
     given = given or SuppliedModel(None, coef)
     if w is None and not problem._workspace.is_explicit and (not feasible or (b is not None and exact_sum(given.coef))):
-        presolved = problem._presolve(centred=False)  # centring would hide what these coefficients leave of their sum
+        presolved = presolve(problem, centred=False)  # centring would hide what these coefficients leave of their sum
     return compute_bounds(presolved, DualPoint(coef, w), given, repair=feasible), given, coef
 
 

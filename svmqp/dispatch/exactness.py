@@ -18,12 +18,14 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector, dense, dot, exact_sum, stacked
+from svmqp import _core
+from svmqp._stored import Stored
+from svmqp.arrays import EPS, Array, Data, Index, PerDual, Vector, dense, dot, exact_sum, stacked, sums_by
 from svmqp.certificate.bounds import Bounds
 from svmqp.certificate.eigenvalue import least_eigenvalue
+from svmqp.deadline import NEVER
 from svmqp.dispatch.curvature import curves_by
 from svmqp.dual.duplicates import MergedDuplicates
-from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.extended import ExtendedFeatures
 from svmqp.engine.functionals import FunctionalSpace
@@ -31,23 +33,20 @@ from svmqp.engine.gram import KernelGram
 from svmqp.engine.rows import equilibrated, used_columns
 from svmqp.engine.workspace import Workspace
 from svmqp.kernels import Kernel
-from svmqp.models.model import Model
-from svmqp.packing import Packs
 from svmqp.resources import over_budget
 from svmqp.rounding import MARGIN, TINY, UNIT, compensated_sums_by, rounding
 
 TIE = math.sqrt(EPS)  # relative; half the digits are what a badly conditioned solve on the free rows keeps
 DEPENDENT = 1024 * EPS  # of a feature's size, or of a diagonal entry: a smaller pivot is rounding
-MOST_AT_ONCE = 4096  # tight terms, for a proof that cannot wait until it is asked for
 MOST_ROUNDS = 4  # of letting go the held variables whose residuals could change sign
 
 
 @dataclass(frozen=True, eq=False)
-class ClassProof(Packs):
+class ClassProof(Stored):
     """What the proof needs of the problem. It can cost more than the solve, so it is made when it is asked for."""
 
     kernel: Kernel
-    tight: Data  # the rows of the terms whose residual is about 0
+    tight: Data  # the rows of the terms whose residual is about 0; or a precomputed matrix, on all the rows here
     vectors: Data  # the support rows, with their `coef`
     coef: Vector
     centred: bool
@@ -58,45 +57,25 @@ class ClassProof(Packs):
     rounded: float = 0.0  # the error in the p and the intercept of a tight term that was divided by a gain
 
     @classmethod
-    def of(cls, bounds: Bounds, tight: Index, tight_rows: Data | None, model: Model) -> "ClassProof | bool":
-        """It shares the rows that the solution keeps anyway. A precomputed matrix and functionals are used now."""
-        presolved, coef = bounds.primal.presolved, bounds.point.coef
-        workspace, dual = presolved.workspace, presolved.dual
-        defect = workspace.defect
-        if bounds.lower == -math.inf or (defect and defect.beyond_float64):
-            return False
-        by_row = presolved.by_row(coef)
-        used = np.flatnonzero(by_row)
+    def of(cls, dual: DualProblem, coef: Vector, tight: Index, room: float, /, **more: Any) -> "ClassProof":
+        """For a dual whose rows are the training rows, and whose p is whole."""
         terms = {name: getattr(dual, name)[tight] for name in ("linear", "low", "high", "ridge", "group")}
-        if not presolved.one_term_a_row:
-            terms["low"], terms["high"] = (ends[tight] for ends in _keeping_row_classes(presolved, coef))
-        equality_residual = np.abs(dual.equality_residual(coef)) + rounding(3) * np.abs(dual.totals)
-        rounded = 0.0
-        if presolved.rounded is not None:
-            equality_residual += 2 * presolved.rounded @ np.abs(coef)
-            levels = np.abs(bounds.primal.intercepts).max(initial=0)
-            rounded = (presolved.linear_error + presolved.rounded * levels)[tight].max(initial=0)
-        parts = presolved.centred, terms, coef[tight], equality_residual, _room(bounds, tight), rounded
-        has_functionals = presolved.stated._functionals is not None
-        if has_functionals and len(tight) > MOST_AT_ONCE:
-            return False
-        if workspace.kernel._takes_gram or has_functionals:
-            return cls(workspace.kernel, None, None, by_row, *parts)._holds(workspace, presolved.rows[tight], by_row)
-        vectors = model.vectors if np.array_equal(used, model.support) else workspace.X[used]
-        if tight_rows is None:
-            tight_rows = vectors if np.array_equal(used, presolved.rows[tight]) else workspace.X[presolved.rows[tight]]
-        return cls(workspace.kernel, tight_rows, vectors, by_row[used], *parts)
+        if np.bincount(dual.rows).max() > 1:
+            terms["low"], terms["high"] = (ends[tight] for ends in _keeping_row_classes(dual, coef))
+        missing = np.abs(dual.equality_residual(coef)) + rounding(3) * np.abs(dual.totals)
+        return cls(terms=terms, values=coef[tight], equality_residual=missing, room=room, **more)
 
     def __call__(self) -> bool:
-        count = self.tight.shape[0]
+        count = len(self.values)
         if not count:
             return self.room > 0
-        if over_budget(2 * (self.tight.size + self.vectors.size)):
+        if self.vectors is not None and over_budget(2 * (self.tight.size + self.vectors.size)):
             return False
-        workspace = Workspace(self.kernel, stacked([self.tight, self.vectors]), check=False)
-        return self._holds(workspace, np.arange(count), np.concatenate([np.zeros(count), self.coef]))
+        rows = self.tight if self.vectors is None else stacked([self.tight, self.vectors])
+        workspace = Workspace(self.kernel, rows, check=False).compact
+        return self.holds_on(workspace, np.arange(count), np.concatenate([np.zeros(count), self.coef]))
 
-    def _holds(self, workspace: Workspace, rows: Index, coef: Vector) -> bool:
+    def holds_on(self, workspace: Workspace, rows: Index, coef: Vector) -> bool:
         """`rows` are those of the tight terms in the workspace, and `coef` has a value for each of its rows."""
         if not len(rows) or not self.room > 0:
             return self.room > 0
@@ -117,37 +96,36 @@ class ClassProof(Packs):
         return False
 
 
-def _keeping_row_classes(presolved: Presolved, coef: Vector) -> tuple[Vector, Vector]:
+def _keeping_row_classes(dual: DualProblem, coef: Vector) -> tuple[Vector, Vector]:
     """The bounds, narrowed for free terms that cancel within a row: their sum must keep its sign, or stay a tie."""
-    dual, rows = presolved.dual, presolved.rows
-    net, mass = np.abs(presolved.by_row(coef))[rows], presolved.by_row(np.abs(coef))[rows]
+    rows = dual.rows
+    net, mass = np.abs(sums_by(rows, coef))[rows], sums_by(rows, np.abs(coef))[rows]
     leeway = np.where(net > 0, net, TIE * np.abs(coef).max()) / (np.bincount(rows)[rows] + 1)
     leeway[(net >= mass) | (coef <= dual.low) | (coef >= dual.high)] = np.inf
     return np.maximum(dual.low, coef - leeway), np.minimum(dual.high, coef + leeway)
 
 
-def _room(bounds: Bounds, tight: Index) -> float:
-    """The optimal b is within a free term's residual of this one, plus what the move of w does to that term."""
-    primal, presolved, coef = bounds.primal, bounds.primal.presolved, bounds.point.coef
-    dual, implied = presolved.dual, bounds.implied
-    if len(tight) == dual.size:
-        return math.inf
-    base = implied if implied.w is None else primal.normal
-    levels = dual.by_variable(primal.intercepts)
-    residual = (base.scores + levels + dual.linear + dual.ridge * coef).astype(float, copy=False)
-    sizes, lengths = np.abs(residual) + np.abs(levels) + np.abs(dual.linear), dual.magnitudes
-    error = base.error + rounding(4) * sizes + presolved.linear_error
-    free = np.flatnonzero((dual.low < coef) & (coef < dual.high))
-    references = free if len(set(dual.group[free].tolist()) - {-1}) >= len(dual.totals) else tight
-    clearance = np.where(coef <= dual.low, residual, -residual) - error
-    clearance -= (np.abs(residual[references]) + error[references]).max(initial=0)
-    clearance[tight] = np.inf
-    reach = lengths + np.sqrt(lengths[tight] ** 2 + dual.ridge[tight]).max(initial=0)
-    drift = dot(np.abs(implied.coef - coef), lengths)
-    if base.w is not None and implied.w is not None:
-        drift += float(np.linalg.norm(base.w - implied.w)) + implied.distance
-    with np.errstate(divide="ignore", invalid="ignore"):  # a functional can be 0
-        return float((clearance / reach).min()) - drift
+def room_of(bounds: Bounds, is_tight: Array) -> PerDual:
+    """How far w can move before a term that is not tight could change class; NaN if there can be no proof."""
+    primal, presolved, coef, implied = bounds.primal, bounds.primal.presolved, bounds.point.coef, bounds.implied
+    dual, defect = presolved.dual, presolved.workspace.defect
+    if not np.any(bounds.point.exact) or not dual.gram.convex or (defect and defect.beyond_float64):
+        return math.nan
+    base, room = implied if implied.w is None else primal.normal, np.empty(presolved.blocks.shape)
+    scores, intercepts, error = (
+        base.scores.astype(float, copy=False),
+        primal.intercepts.astype(float, copy=False),
+        base.error,
+    )
+    if scores is not base.scores:
+        error = error + UNIT * np.abs(scores)
+    _core.clearances(dual, coef, scores, error, intercepts, presolved.linear_error, dual.magnitudes, is_tight, room)
+    drift = implied.distance
+    if implied.coef is not coef:
+        drift = drift + presolved.blocks.dot(np.abs(implied.coef - coef), dual.magnitudes)
+    if base.w is not None and implied.w is not None and base.w is not implied.w:
+        drift = drift + np.sqrt(np.square(base.w - implied.w).sum(axis=-1))
+    return np.where(bounds.point.exact & (bounds.lower > -math.inf), room - drift, math.nan)
 
 
 def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: bool) -> tuple[Array, Vector]:
@@ -157,7 +135,7 @@ def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: boo
     if gram.features is None:
         if extended:
             rows, places = np.unique(dual.rows, return_inverse=True)
-            scores, error = (part[places] for part in workspace.extended_scores(gram, rows, merged, lambda: False))
+            scores, error = (part[places] for part in workspace.extended_scores(gram, rows, merged, NEVER))
         elif workspace.kernel._is_radial and gram.anchor is None and gram.origin is not None:
             scores, error = (part[dual.rows] for part in _positive_product(gram, merged))
         else:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Data, Index, Vector, dense, frozen
+from svmqp.deadline import Deadline
 from svmqp.dual.exact import dependencies, exact_functional, exact_target
 from svmqp.dual.presolve import Presolved
 from svmqp.engine.rows import equilibrated
@@ -21,14 +22,14 @@ ROUNDING = 1e-13  # of the bounds that add up to a contradiction
 MOST_SECONDS = 60.0  # for the linear program
 
 
-def require_feasible(presolved: Presolved, seconds: float) -> None:
+def require_feasible(presolved: Presolved, deadline: Deadline) -> None:
     """Raise `InfeasibleError` if the hard terms are proven to contradict each other."""
     stated, sources = presolved.stated, presolved.stated._sources
     if sources is None or not presolved.has_constraints:
         return
     if not presolved.dual.gram.convex:
         raise UnsupportedError("Constraints need a positive semidefinite kernel, such as RBF.")
-    if not stated.excludes_zero.any() or (support := _support(presolved, min(seconds, MOST_SECONDS))) is None:
+    if not stated.excludes_zero.any() or (support := _support(presolved, min(deadline.left(), MOST_SECONDS))) is None:
         return
     terms = presolved.numbers[support]
     ray = _exact_ray(presolved, terms)

@@ -1,27 +1,44 @@
 """The active-set finish, kept unless it makes the gap worse."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from svmqp.arrays import Vector
+from svmqp.arrays import PerDual, Vector
 from svmqp.certificate.bounds import Bounds, compute_bounds, sharpened
+from svmqp.deadline import Deadline
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
+from svmqp.resources import serial_blas
 from svmqp.solvers.active_set import SNAP, active_set, nearest_bounds
 from svmqp.solvers.pivoting import WorkLimit
 
 # Work units. A certified point gains only exact classes, so it gets less.
 WORK_IF_CERTIFIED, WORK_IF_UNCERTIFIED = 8.0, 30.0
+LOOSEST_GAP = 1e-8  # of an exact point; polishing has finer tools for a larger one
+WORST_W_ERROR = 1e-3  # beyond this w may be rounding, which polishing can judge
 REPAIR_TOLERANCE = 1e-10  # relative: a million updates, each rounding by 1e-16
 
 
-def polished(raw: Bounds, tol: float, expired: Callable[[], bool]) -> Bounds:
+def is_settled(bounds: Bounds, tol: float) -> PerDual:
+    """Whether a point has nothing to gain from polishing. One that is not convex has no bounds for its gap to match."""
+    if not bounds.primal.presolved.dual.gram.convex:
+        return bounds.point.exact & (bounds.gap <= tol)
+    return bounds.point.exact & (bounds.gap <= min(tol, LOOSEST_GAP)) & (bounds.w_error <= WORST_W_ERROR)
+
+
+def polished(raw: Bounds, tol: float, deadline: Deadline) -> Bounds:
+    """The point as it came, if the time runs out."""
+    if not deadline.expired() and raw.primal.presolved.dual.gram.convex:
+        with serial_blas, suppress(TimeoutError), deadline.enforced():
+            return _polished(raw, tol, deadline)
+    return raw
+
+
+def _polished(raw: Bounds, tol: float, deadline: Deadline) -> Bounds:
     presolved = raw.primal.presolved
-    if expired() or not presolved.dual.gram.convex:
-        return raw
-    limit = WorkLimit(WORK_IF_CERTIFIED if raw.gap <= tol else WORK_IF_UNCERTIFIED, expired)
+    limit = WorkLimit(WORK_IF_CERTIFIED if raw.gap <= tol else WORK_IF_UNCERTIFIED, deadline)
     best = _better(raw, _finished(presolved, raw.point, limit, tol), tol)
     if best.gap > tol and (presolved.dual.is_homogeneous or presolved.dual.gap_floor == 0):
         best = _swept(best, tol)
@@ -43,7 +60,7 @@ def _finished(presolved: Presolved, start: DualPoint, limit: WorkLimit, tol: flo
         end = replace(start, exact=False)
     elif end.exact and not presolved.one_term_a_row:
         end = replace(end, coef=_cancelled_exactly(presolved, end.coef))
-    bounds = sharpened(compute_bounds(presolved, end), tol, limit.expired)
+    bounds = sharpened(compute_bounds(presolved, end), tol, limit.deadline)
     # An exact point is feasible to rounding, which its repair must not show as free variables.
     moved = np.abs(bounds.point.coef - end.coef).max()
     if end.exact and moved <= REPAIR_TOLERANCE * np.abs(end.coef).max():

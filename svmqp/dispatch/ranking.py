@@ -5,20 +5,26 @@ the current w, holds the α of the others, and solves that problem like any othe
 problem, and the upper bound is summed over all the pairs. A line search towards its w gives the next one.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from svmqp.arrays import Vector, longest_row
-from svmqp.certificate import allowances
-from svmqp.dispatch.attempts import Clock, SolveOptions
+from svmqp.arrays import Vector
+from svmqp.certificate.objectives import upper_bound_with
+from svmqp.certificate.verdict import relative_gap, relative_w_error, status_of
+from svmqp.certificate.weights import of_features
+from svmqp.deadline import Deadline
+from svmqp.dispatch.options import Clock, SolveOptions
+from svmqp.dispatch.tolerance import limit_reached
+from svmqp.dual.presolve import Presolved
+from svmqp.dual.problem import DualProblem
 from svmqp.errors import UnsupportedError
 from svmqp.kernels.moments import column_moments
 from svmqp.problems.ranking import Ranking
-from svmqp.rounding import TINY, UNIT, summed
-from svmqp.solution import Solution
-from svmqp.status import Status
+from svmqp.results.answers import Answers
+from svmqp.results.solution import Solution
 
 MOST_ROUNDS = 30
 FEWEST_PAIRS = 256  # that are worth listing in a round
@@ -29,42 +35,38 @@ HALVINGS = 50
 def solve_near_margin(
     problem: Ranking,
     options: SolveOptions,
-    start: Solution | None,
+    start: object,
     clock: Clock,
-    solve: Callable[[Ranking, SolveOptions], Solution],
-) -> Solution:
+    solve: Callable[[Ranking, SolveOptions], Answers],
+) -> Answers:
     """`solve` keeps the same clock. The classes are estimates, since the pairs that are held have no proof."""
     if problem._most_at_once < FEWEST_PAIRS:
         raise UnsupportedError(f"The memory budget has no room for {FEWEST_PAIRS} pairs of the ranking.")
     with clock.phase("solve"):
-        w = _approach(problem, start, clock.expired)
-    best, lower, iterations = None, 0.0, 0
+        w = _approach(problem, start.w if isinstance(start, Solution) else None, clock.deadline)
+    best, upper, lower, iterations, limit = None, math.inf, 0.0, 0, None
     for _ in range(MOST_ROUNDS):
         most = None if options.max_iter is None else options.max_iter - iterations
         found = solve(_near_margin(problem, w), replace(options, tol=options.tol / 4, max_iter=most))
-        lower, iterations = max(lower, found.certificate.dual), iterations + (found.run.iterations or 0)
+        assert found.w is not None
+        lower, iterations = max(lower, found.numbers["dual"][0]), iterations + max(found.numbers["iterations"][0], 0)
         with clock.phase("postprocess"):
-            found = _graded(problem, found)
-        best = min(best or found, found, key=lambda solution: solution.certificate.primal)
-        gap = allowances.relative_gap(lower, best.certificate.primal, 0.0)
-        is_spent = options.max_iter is not None and iterations >= options.max_iter
-        if gap <= options.tol or clock.expired() or is_spent:
+            if (own := _upper_bound(problem, found.w[0])) < upper or best is None:
+                best, upper = found, own
+        limit = limit_reached(options, clock.deadline, iterations)
+        if relative_gap(lower, upper) <= options.tol or limit:
             break
         with clock.phase("solve"):
-            before, w = w, _best_between(problem, w, np.asarray(found.w))
+            before, w = w, _best_between(problem, w, found.w[0], clock.deadline)
         if np.array_equal(before, w):
             break
-    assert best is not None
-    limit = Status.TIME_LIMIT if clock.expired() else Status.ITERATION_LIMIT if is_spent else Status.INACCURATE
-    w_error = allowances.relative_w_error(lower, best.certificate.primal, float(np.sum(np.asarray(best.w) ** 2)))
-    certificate = replace(best.certificate, dual=lower, gap=gap, w_error=w_error)
-    return replace(
-        best,
-        status=Status.OPTIMAL if gap <= options.tol else limit,
-        certificate=certificate,
-        run=replace(best.run, iterations=iterations, certificate=certificate, trace=()),
-        partition=replace(best.partition, exact=False),
-    )
+    assert best is not None and best.w is not None and best.proofs is not None
+    objective = _value_and_slope(problem, best.w[0])[0]
+    gap, w_error = relative_gap(lower, upper), relative_w_error(lower, upper, best.numbers["square"][0])
+    numbers = {"primal": upper, "dual": lower, "gap": gap, "w_error": w_error, "iterations": iterations}
+    best = replace(best, origin=replace(best.origin, own=None, trace=()), proofs=best.proofs._replace(exact=False))
+    status = status_of(gap, options.tol, limit=limit)
+    return best.changed(status, objective=objective, **numbers)
 
 
 def _value_and_slope(problem: Ranking, w: Vector) -> tuple[float, Vector]:
@@ -74,7 +76,7 @@ def _value_and_slope(problem: Ranking, w: Vector) -> tuple[float, Vector]:
     return float(w @ w / 2 + problem.C * (inside.size - counts @ scores)), w - problem.C * (counts @ problem.X)
 
 
-def _approach(problem: Ranking, start: Solution | None, expired: Callable[[], bool]) -> Vector:
+def _approach(problem: Ranking, start: Vector | None, deadline: Deadline) -> Vector:
     """With so many pairs the objective is almost smooth, and L-BFGS comes near its minimum."""
     from scipy.optimize import minimize
 
@@ -87,10 +89,10 @@ def _approach(problem: Ranking, start: Solution | None, expired: Callable[[], bo
         return value / size, units * slope / size
 
     def watch(intermediate_result: object) -> None:
-        if expired():
+        if deadline.expired():
             raise StopIteration
 
-    first = np.zeros(d) if start is None or start.w is None or len(start.w) != d else start.w / units
+    first = np.zeros(d) if start is None or len(start) != d else start / units
     settings = {"maxiter": QUASI_NEWTON_STEPS, "maxcor": min(MEMORY, 10**7 // d + 3), "ftol": 1e-11, "gtol": 0.0}
     return units * minimize(scaled, first, jac=True, method="L-BFGS-B", callback=watch, options=settings).x
 
@@ -114,22 +116,18 @@ def _near_margin(problem: Ranking, w: Vector) -> Ranking:
     return problem._near(listed, listed._replace(first=listed.end, end=ordered.between(-np.inf, np.inf).end))
 
 
-def _best_between(problem: Ranking, w: Vector, other: Vector) -> Vector:
+def _best_between(problem: Ranking, w: Vector, other: Vector, deadline: Deadline) -> Vector:
     step, least, most = other - w, 0.0, 1.0
     for _ in range(HALVINGS):
         length = (least + most) / 2
         least, most = (length, most) if _value_and_slope(problem, w + length * step)[1] @ step < 0 else (least, length)
-        if most - least < 1e-3 * least:
+        if most - least < 1e-3 * least or deadline.expired():
             break
     return w + least * step
 
 
-def _graded(problem: Ranking, found: Solution) -> Solution:
-    """With the objective and the upper bound of its w on all the pairs."""
-    X, w = problem.X, np.asarray(found.w)
-    error = allowances.product_error(longest_row(X), UNIT, abs(X) @ np.abs(w), float(np.abs(w).sum()))
-    loss = problem.C * problem._pairs.most_loss(X @ w, error)
-    square, square_error = summed(w * w)
-    upper = (square + square_error) / 2 + loss + allowances.upper_allowance(square, loss, 0.0, 0.0) + TINY
-    certificate = replace(found.certificate, primal=upper)
-    return replace(found, objective=_value_and_slope(problem, w)[0], certificate=certificate)
+def _upper_bound(problem: Ranking, w: Vector) -> float:
+    """Of this w, on all the pairs."""
+    every_row = DualProblem(np.arange(problem.X.shape[0]), 0.0, 0.0, 1.0)
+    normal = of_features(Presolved(every_row, problem._workspace, centred=False), w, every_row.linear, None)
+    return upper_bound_with(normal, problem.C, problem._pairs.most_loss(normal.scores, normal.error))

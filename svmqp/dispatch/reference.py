@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from svmqp.arrays import Vector
-from svmqp.certificate.allowances import relative_gap
-from svmqp.solution import Certificate, Solution
+from svmqp.certificate.verdict import relative_gap
+from svmqp.results.solution import Certificate, Solution, details
 
 
 class Reference(NamedTuple):
@@ -20,11 +20,11 @@ class Reference(NamedTuple):
     def of(cls, solution: Solution) -> Self:
         bounds = solution.certificate
         numbers = map(float, (solution.objective, bounds.dual, bounds.primal, bounds.gap))
-        return cls(solution._coefficients, solution.run.backend, *numbers)
+        return cls(details(solution).coef, solution.run.backend, *numbers)
 
     def lend_bound(self, certificate: Certificate) -> Certificate:
         """The certificate of a model, with this lower bound in place of its own."""
-        return replace(certificate, dual=self.lower, gap=relative_gap(self.lower, certificate.primal, 0.0))
+        return replace(certificate, dual=self.lower, gap=float(relative_gap(self.lower, certificate.primal)))
 
     def suboptimality(self, objective: float, tol: float) -> float | None:
         """(objective − optimum) / |optimum|. None unless the optimum is certified to `tol`, and is not 0."""

@@ -1,55 +1,102 @@
-"""Which formulation and backend take a problem."""
+"""The two ways from a dual to a point: our own methods take it as it is, and any other backend takes a QP."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.backends.dual_backend import DualBackend
 from svmqp.backends.native import Native
 from svmqp.backends.protocol import Backend
 from svmqp.backends.registry import get_backend
-from svmqp.dual.presolve import Presolved, ScaleFactors
+from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
-from svmqp.errors import UnsupportedError
+from svmqp.dual.scales import ScaleFactors, natural_scales
+from svmqp.errors import BackendError, SvmqpError, UnsupportedError
 from svmqp.formulations.base import Formulation
 from svmqp.formulations.dual import Dual
 from svmqp.formulations.primal import Primal
-from svmqp.problems.base import Problem
+from svmqp.problems.base import Problem, presolve
 from svmqp.qp.program import QPResult
 from svmqp.solvers.control import Control
+from svmqp.solvers.selection import solve_dual
 
-# "native" chooses its own method by the shape of the dual. None of these needs cvxopt, which is GPL.
-AUTOMATIC = {"dual": ("native",), "primal": ("cvxpy:clarabel", "scipy:l-bfgs-b")}
+FOR_PRIMAL = "cvxpy:clarabel", "scipy:l-bfgs-b"  # under "auto". Neither needs cvxopt, which is GPL.
 QUICK_TO_FACTOR = 2000  # rows; a refusal must not wait for the Cholesky factor of a larger kernel primal
 
 
-class Route(NamedTuple):
-    form: Formulation
-    backend: Backend
+class Found(NamedTuple):
+    point: DualPoint
+    claim: str
+    iterations: int | None
+    methods: tuple[str, ...] = ()
 
 
-class DirectDual(Dual):
-    """Our own solvers take the dual itself, so no QP is built, and x is c."""
+@dataclass(frozen=True)
+class OwnRoute:
+    """An iterate's x is c."""
 
-    def _solve_with(self, backend: Any, control: Control) -> QPResult:
-        return backend._solve_dual(self._presolved.scaled(self._scales.value), 1 / self._scales.value, control)
+    presolved: Presolved
+    method: str | None
+    finishes: bool
+    backend: ClassVar[str] = Native.name
+    form: ClassVar[str] = Dual.name
 
-    def _start(self, coef: Vector) -> Vector:
-        return coef
+    def solve(self, start: Vector | None, control: Control) -> Found:
+        found = solve_dual(self.presolved.dual, start, control, control.report, self.method, finishes=self.finishes)
+        return Found(DualPoint(found.coef, exact=bool(found.exact)), found.claim, int(found.iterations), found.methods)
 
-    def _point(self, result: QPResult) -> DualPoint:
-        return DualPoint(result.x)
+    def point(self, iterate: QPResult) -> DualPoint:
+        return DualPoint(iterate.x)
 
 
-def routes(target: Problem | Formulation, backend: Backend | None, presolved: Presolved, rescale: bool) -> list[Route]:
+@dataclass(frozen=True)
+class QPRoute:
+    formulation: Formulation
+    solver: Backend
+
+    @property
+    def backend(self) -> str:
+        return self.solver.name
+
+    @property
+    def form(self) -> str:
+        return self.formulation.name
+
+    def solve(self, start: Vector | None, control: Control) -> Found:
+        control.start = None if start is None else self.formulation._start(start)
+        result = _blaming(self.backend, lambda: self.solver.solve(self.formulation.qp, control))
+        if not isinstance(result, QPResult):
+            raise BackendError(f"{self.backend} returned {type(result).__name__}, not a QPResult.")
+        iterations = None if result.iterations is None else int(result.iterations)
+        return Found(self.formulation._point(result), str(result.claim), iterations)
+
+    def point(self, iterate: QPResult) -> DualPoint:
+        if iterate.z is None and self.form == Primal.name:
+            iterate = QPResult(iterate.x, z=np.zeros(len(self.formulation.qp.h)))
+        return self.formulation._point(iterate)
+
+
+Route = OwnRoute | QPRoute
+
+
+def is_native(backend: Backend | None) -> bool:
+    """None stands for "auto". A subclass may solve in its own way, so it gets its QP."""
+    return backend is None or type(backend) is Native
+
+
+def routes(
+    target: Problem | Formulation, backend: Backend | None, presolved: Presolved, rescale: bool, finishes: bool
+) -> list[Route]:
     """The first form that is taken, with each backend that takes it. Unless a form is given, the dual comes first."""
-    forms = [target] if isinstance(target, Formulation) else [Dual(target), Primal(target)]
-    stated = presolved if rescale else forms[0].problem._presolve(centred=False)
-    scales = presolved.natural_scales() if rescale else ScaleFactors()
-    refusals: list[str] = []
-    for form in forms:
-        candidates = [get_backend(name) for name in AUTOMATIC[form.name]] if backend is None else [backend]
-        if form.name == "dual" and _is_plain_native(candidates[0]):
-            return [Route(DirectDual(form.problem)._restated(stated, scales), candidates[0])]
+    problem = target.problem if isinstance(target, Formulation) else target
+    stated = presolved if rescale else presolve(problem, centred=False)
+    if is_native(backend) and not isinstance(target, Primal):
+        return [OwnRoute(stated, getattr(backend, "method", None), finishes)]
+    scales, refusals = natural_scales(presolved.dual) if rescale else ScaleFactors(), list[str]()
+    candidates = list(map(get_backend, FOR_PRIMAL)) if backend is None else [backend]
+    for form in [target] if isinstance(target, Formulation) else [Dual(target), Primal(target)]:
         form = form._restated(stated, scales)
         try:
             qp = form.qp
@@ -59,13 +106,19 @@ def routes(target: Problem | Formulation, backend: Backend | None, presolved: Pr
             raise
         reasons = [candidate.rejects(qp) for candidate in candidates]
         if not all(reasons):
-            return [Route(form, candidate) for candidate, reason in zip(candidates, reasons, strict=True) if not reason]
+            return [
+                QPRoute(form, candidate) for candidate, reason in zip(candidates, reasons, strict=True) if not reason
+            ]
         refusals.append(f"{candidates[0].name} cannot take the {form.name}: {str(reasons[0]).rstrip('.')}.")
         if not presolved.workspace.is_explicit and presolved.dual.gram.size > QUICK_TO_FACTOR:
             break
     raise UnsupportedError(f"{refusals[0]} The backend 'native' can take this problem's dual.")
 
 
-def _is_plain_native(backend: Backend) -> bool:
-    """A subclass, or a `solve` that has been replaced, must get its QP."""
-    return type(backend) is Native and Native.solve is DualBackend.solve
+def _blaming(name: str, call: Callable[[], QPResult]) -> QPResult:
+    try:
+        return call()
+    except (SvmqpError, MemoryError):
+        raise
+    except Exception as error:
+        raise BackendError(f"{name} failed: {type(error).__name__}: {error}") from error

@@ -4,11 +4,12 @@ A search in floats finds the nearest points of the classes' hulls. If they coinc
 prove it. Without a proof the problem goes on to the solver, and the certificate judges.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, mean_row_length, scaled_rows, sums_by
+from svmqp.deadline import Deadline
 from svmqp.dispatch.witness import as_integers, by_curvature, by_enclosure, by_simplex
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
@@ -32,7 +33,7 @@ MOST_INTEGERS = 20_000  # in the table of the simplex method
 MOST_SEARCHES = 24  # in a stored matrix the sign of cᵀKc is a toss of a coin, so one of so many is negative
 
 
-def require_separable(presolved: Presolved, expired: Callable[[], bool]) -> None:
+def require_separable(presolved: Presolved, deadline: Deadline) -> None:
     """Raise `NotSeparableError` if the margin is hard and the classes' convex hulls are proven to meet."""
     dual, kernel = presolved.dual, presolved.workspace.kernel
     if len(dual.hard) < dual.size or presolved.has_constraints or not (dual.sides * dual.linear < 0).all():
@@ -44,7 +45,7 @@ def require_separable(presolved: Presolved, expired: Callable[[], bool]) -> None
     weights = _contradiction(presolved)
     if weights is None and not kernel._is_radial:  # which separates any distinct rows
         with np.errstate(all="ignore"):
-            weights = _Hulls(presolved, WorkLimit(WORK, expired)).witness()
+            weights = _Hulls(presolved, WorkLimit(WORK, deadline)).witness()
     if weights is not None:
         shown = listed(presolved.rows[weights > 0].tolist(), 12)
         place = "their convex hulls meet" if len(dual.totals) else "none through the origin does"

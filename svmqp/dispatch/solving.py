@@ -5,11 +5,11 @@ from typing import Any
 
 from svmqp.backends import Backend
 from svmqp.dispatch.advice import warn_about
-from svmqp.dispatch.attempts import SolveOptions
-from svmqp.dispatch.driver import SolveJob, problem_of, solve_many
+from svmqp.dispatch.driver import Driver, SolveJob, problem_of
+from svmqp.dispatch.options import SolveOptions
 from svmqp.formulations import Formulation
 from svmqp.problems import Problem
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution
 
 
 def solve(
@@ -73,14 +73,14 @@ def solve(
         If the optimum of a ν-margin or of one class is w = 0.
     """
     options = SolveOptions(tol, polish, rescale, time_limit, max_iter, trace, progress)
-    return warn_about(next(solve_many([SolveJob(problem_or_formulation, options, start)], backend)))
+    return warn_about(Driver(backend).solve(SolveJob(problem_or_formulation, options, start)))
 
 
 def solve_quietly(
     target: Problem | Formulation, backend: str | Backend = "auto", *, start: Solution | None = None, **options: Any
 ) -> Solution:
     """`solve` without its warnings, for callers that solve many problems and warn once."""
-    return next(solve_many([SolveJob(target, SolveOptions(**options), start)], backend))
+    return Driver(backend).solve(SolveJob(target, SolveOptions(**options), start))
 
 
 def solve_path(
@@ -120,8 +120,7 @@ def solve_path(
     targets: list[Any] = [base.replace(C=C) for C in values]
     if isinstance(problem, Formulation):
         targets = [problem._of(target) for target in targets]
-    order, found = sorted(range(len(values)), key=values.__getitem__), dict[int, Solution]()
-    jobs = [SolveJob(targets[place], settings, start, follows=True) for place in order]
-    for place, solution in zip(order, solve_many(jobs, backend), strict=True):
-        found[place] = warn_about(solution)
+    driver, found = Driver(backend), dict[int, Solution]()
+    for place in sorted(range(len(values)), key=values.__getitem__):
+        found[place] = start = warn_about(driver.solve(SolveJob(targets[place], settings, start)))
     return [found[place] for place in range(len(values))]

@@ -1,6 +1,7 @@
 """The coefficients that a solve starts from."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,38 +11,41 @@ from svmqp.dual.problem import DualProblem
 from svmqp.errors import InvalidProblemError
 from svmqp.problems.base import Problem
 from svmqp.problems.lineage import places_in_start
-from svmqp.solution import Solution
-
-STEERING = 1e-3  # of the linear terms: scores that round by more cannot have steered a solver
+from svmqp.results.solution import Solution, details
 
 
-def from_batch(dual: DualProblem, reached: Vector) -> Vector | None:
-    """The batch's point, unless it may have run off: along a hard term, or after gradients that were all rounding."""
-    if len(dual.hard) or not np.isfinite(reached).all():
-        return None
-    coef = dual.make_feasible(reached)
-    with np.errstate(all="ignore"):
-        rounding_error = dual.gram.matvec_with_error(dual.by_row(coef))[1].max()
-    return coef if not dual.linear.any() or rounding_error < STEERING * np.abs(dual.linear).max() else None
+class Reached(NamedTuple):
+    """A coefficient for each stated term."""
+
+    coef: Vector
 
 
-def warm_start(problem: Problem, presolved: Presolved, start: Solution) -> Vector:
-    """Feasible coefficients from another solution. They grow with C, so that rows on the bound stay on it."""
+def warm_start(problem: Problem, presolved: Presolved, start: Solution | Reached) -> Vector:
+    """Feasible coefficients from another solution."""
     stated, dual, n = presolved.stated, presolved.dual, problem.X.shape[0]
+    if isinstance(start, Reached):
+        return dual.make_feasible(start.coef[presolved.used])
     if not isinstance(start, Solution):
         raise InvalidProblemError(f"start must be a Solution, not {type(start).__name__}.")
-    places, coef = places_in_start(problem._lineage, n, start._lineage, len(start.dual_coef)), start._coefficients
+    earlier = details(start)
+    places, coef = places_in_start(problem._lineage, n, earlier.lineage, earlier.n_rows), earlier.coef
     if places is not None or len(coef) != stated.size:
         by_row = start.dual_coef if places is None else _moved(start, places)
         coef = np.pad(by_row, (0, presolved.workspace.size - n))[stated.rows]
-    coef, ratio = coef[presolved.used], problem._C / start._largest
-    if 0 < ratio < math.inf and (len(start.partition.bound) or dual.totals.any()):
-        bound = np.where(coef < 0, dual.low, dual.high)
-        coef = np.where(np.isclose(coef * ratio, bound, rtol=1e-14, atol=0), bound, coef * ratio)
-    return dual.make_feasible(coef, spread=places is None)
+    return dual.make_feasible(grown(dual, coef[presolved.used], problem._C / earlier.C), spread=places is None)
+
+
+def grown(dual: DualProblem, coef: Vector, ratio: float) -> Vector:
+    """For a C that is so many times larger. They grow with it if any is on its bound, so that it stays there."""
+    if not 0 < ratio < math.inf or ratio == 1:
+        return coef
+    bound = np.where(coef < 0, dual.low, dual.high)
+    is_bound = (coef != 0) & (np.abs(coef * ratio - bound) <= 1e-14 * np.abs(coef * ratio))
+    grows = dual.blocks.each(dual.blocks.count(is_bound) > 0) | dual.totals.any()
+    return np.where(is_bound, bound, np.where(grows, coef * ratio, coef))
 
 
 def _moved(start: Solution, places: Index) -> Vector:
     """Its coefficient of each row, in the dual's own unit, and 0 for a new row."""
-    by_row = start._coefficients if len(start._coefficients) == len(start.dual_coef) else start.dual_coef
-    return np.where(places < 0, 0.0, by_row[places])
+    coef = details(start).coef
+    return np.where(places < 0, 0.0, (coef if len(coef) == len(start.dual_coef) else start.dual_coef)[places])

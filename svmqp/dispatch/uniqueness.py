@@ -1,18 +1,17 @@
 """Whether the optimal α is the only one."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import linalg
 
-from svmqp.arrays import Array, Data, Index, Vector, dense
-from svmqp.dual.presolve import Presolved
+from svmqp._stored import Stored
+from svmqp.arrays import Array, Data, Vector, dense
+from svmqp.dual.problem import DualProblem
 from svmqp.engine.rows import distinct_rows, used_columns
 from svmqp.engine.workspace import Workspace, cholesky_features
 from svmqp.errors import UnsupportedError
-from svmqp.kernels import Kernel, Linear, Precomputed
-from svmqp.packing import Packs
+from svmqp.kernels import Kernel
 from svmqp.resources import over_budget
 
 DEPENDENT = 1e-10  # a singular value of equilibrated rows; the rows are on the margin to about this accuracy
@@ -22,7 +21,7 @@ MOVES = 1e-6  # of a unit step; HiGHS solves to 1e-7
 
 
 @dataclass(frozen=True, eq=False)
-class TightRows(Packs):
+class TightRows(Stored):
     """The variables with a residual of 0. Another optimum differs in these alone, by a step that keeps w and b."""
 
     kernel: Kernel
@@ -31,20 +30,9 @@ class TightRows(Packs):
     sides: Vector  # +1 where c can only rise, −1 where it can only fall, 0 where it is free
 
     @classmethod
-    def of(cls, presolved: Presolved, tight: Index, coef: Vector) -> "TightRows":
-        workspace, dual, rows = presolved.workspace, presolved.dual.part(tight), presolved.rows[tight]
-        sides = (coef[tight] <= dual.low).astype(float) - (coef[tight] >= dual.high)
-        if presolved.stated._functionals is not None and dual.gram.features is not None:
-            return cls(Linear(), dual.gram.features.Z[dual.rows], dual.equalities(), sides)
-        if presolved.stated._functionals is not None:
-            K = None if over_budget(COPIES * dual.size**2) else dual.gram.block(dual.rows, dual.rows)
-            return cls(Precomputed(), K, dual.equalities(), sides)
-        return cls(workspace.kernel, workspace.kernel._take(workspace.X, rows, rows), dual.equalities(), sides)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(
-            {"A": state.pop("marks").T} | state if "marks" in state else state
-        )  # an earlier pickle's Aᵀ
+    def of(cls, kernel: Kernel, X: Data, dual: DualProblem, coef: Vector) -> "TightRows":
+        """From those terms alone."""
+        return cls(kernel, X, dual.equalities(), (coef <= dual.low).astype(float) - (coef >= dual.high))
 
     def __call__(self) -> bool:
         if not len(self.sides):
@@ -80,7 +68,7 @@ class TightRows(Packs):
         """A step must be in the null space of these rows; and the sides of the variables that can take part in one."""
         if self.X is None:
             raise UnsupportedError(f"Whether α is unique cannot be decided for {len(self.sides):,} terms on a kink.")
-        workspace = Workspace(self.kernel, self.X, check=False)
+        workspace = Workspace(self.kernel, self.X, check=False).compact
         index, movable = workspace.index, np.ones(len(self.sides), bool)
         if self.kernel._is_radial:  # distinct rows are independent, so only equal ones can trade their α
             movable = np.bincount(index)[index] > 1
@@ -104,13 +92,11 @@ def _require_room(variables: int, features: int) -> None:
         raise UnsupportedError(f"Whether α is unique cannot be decided for {variables:,} rows on the margin: {reason}.")
 
 
-def always_unique() -> bool:
-    """A ridge makes the dual strictly convex."""
-    return True
-
-
 def _range(M: Array) -> Array:
     if not M.size:
         return np.zeros((len(M), 0))
     U, values, _ = linalg.svd(M, full_matrices=False)
     return U[:, values > DEPENDENT]
+
+
+always_unique = True  # the second release's pickles name it

@@ -2,63 +2,64 @@
 
 import copy
 import sys
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import EPS, Index, Vector, exact_sum, power_of_two, sums_by
+from svmqp.arrays import EPS, Array, Index, Vector, exact_sum, sums_by
+from svmqp.blocks import ONE
+from svmqp.caching import cached_property
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.gram import Gram
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
-from svmqp.rounding import TINY, UNIT
+from svmqp.rounding import UNIT
 
 
-@dataclass(frozen=True)
-class ScaleFactors:
-    """Powers of two in which a backend sees the dual variables and the decision values."""
+class Entries(NamedTuple):
+    """What a product runs over: for one dual the rows of its Gram matrix, and for many their terms."""
 
-    coef: float = 1.0
-    value: float = 1.0
-
-    @property
-    def kernel_scale(self) -> float:
-        """The factor of K; a power of four, so that its root does not round either."""
-        return self.coef / self.value
+    gram: Any
+    of_terms: Index | slice
 
 
 class Presolved:
     """`dual` has the terms of `stated` that take part, which `used` numbers, on the workspace's Gram matrix.
 
     If `centred`, and the dual allows it, features and targets are shifted, which changes b alone. `rows` are the
-    training rows of the terms.
+    training rows of the terms. Many duals keep their empty terms, which is how those rows get a score.
     """
 
     def __init__(self, stated: DualProblem, workspace: Workspace, centred: bool) -> None:
-        self.stated, self.workspace = stated, workspace
-        self.used: Index | slice = slice(None) if stated.caps.all() else np.flatnonzero(stated.caps)
+        self.stated, self.workspace, self.blocks = stated, workspace, stated.blocks
+        self.is_single = stated.blocks is ONE
+        self.used: Index | slice = (
+            np.flatnonzero(stated.caps) if self.is_single and not stated.caps.all() else slice(None)
+        )
         dual = stated if isinstance(self.used, slice) else stated.part(self.used)
         self.has_constraints = _has_constraints(stated)
         self.rows, self.centred, self.target_offset = dual.rows, centred and self._allows_centring(dual), 0.0
         linear = dual.linear
         self.linear_error: Vector | float = 0.0
         if np.count_nonzero(stated.targets):
-            targets = np.broadcast_to(stated.targets, stated.size)[self.used]
             if self.centred:
-                self.target_offset = float(np.quantile(targets[dual.group >= 0], 0.5, method="lower"))
-            linear = linear - (targets - self.target_offset * (dual.group >= 0))
+                targets = np.broadcast_to(stated.targets, stated.size)[self.used][dual.group >= 0]
+                self.target_offset = float(np.partition(targets, middle := (len(targets) - 1) // 2)[middle])
+            linear = stated.linear_about(self.target_offset)[self.used]
             # That rounds twice, and the inner difference is at most |p| + |linear|.
             self.linear_error = UNIT * (2 * np.abs(linear) + np.abs(dual.linear))
         self.rounded: Vector | None = None  # for each term, the relative error that dividing by its gain has left
         if stated._sources is not None and len(stated._sources.is_rounded):
             self.rounded = np.where(np.isin(self.numbers, stated._sources.is_rounded), UNIT, 0.0)
             self.linear_error += self.rounded * (np.abs(linear) + 2 * abs(self.target_offset))
-        gram = workspace.gram(self.centred)
-        self.dual = replace(
-            dual, rows=workspace.index[self.rows], linear=linear, targets=0.0, slack_signs=None, gram=gram
-        )
+        self.dual = dual.on_gram(workspace.gram(self.centred), workspace.index[self.rows], linear)
+
+    @cached_property
+    def entries(self) -> Entries:
+        gram, rows = self.dual.gram, self.dual.rows
+        if not self.is_single:
+            return Entries(gram.blockwise(rows, self.blocks), slice(None))
+        return Entries(gram, slice(None) if np.array_equal(rows, gram.everything) else rows)
 
     def _allows_centring(self, dual: DualProblem) -> bool:
         """Only explicit features keep a shift apart from terms that have no b, and from the repair of constraints."""
@@ -75,12 +76,15 @@ class Presolved:
     def on(self, gram: Gram) -> "Presolved":
         """The same, on another Gram matrix of the workspace."""
         other = copy.copy(self)
-        other.dual = replace(self.dual, gram=gram)
+        vars(other).pop("entries", None)
+        other.dual = self.dual.on_gram(gram, self.dual.rows, self.dual.linear)
         return other
 
     @cached_property
     def one_term_a_row(self) -> bool:
-        """Whether term j is that of training row j."""
+        """Whether term j is that of training row j; of many duals, whether it is that of a row of its own."""
+        if not self.is_single:
+            return True
         return self.stated._functionals is None and np.array_equal(self.stated.rows, np.arange(self.workspace.size))
 
     def defect(self, sharp: bool) -> Vector | None:
@@ -89,7 +93,9 @@ class Presolved:
         k terms on one row of K enter through their sum, whose square is at most k times the sum of their squares.
         """
         bound, rows = self.workspace.defect_bound(sharp), self.dual.rows
-        return None if bound is None else (bound * np.bincount(rows, minlength=len(bound)))[rows]
+        if bound is None:
+            return None
+        return (bound * np.bincount(rows if self.is_single else self.workspace.index, minlength=len(bound)))[rows]
 
     def by_row(self, values: Vector) -> Vector:
         """The sum over the terms of each training row, and of each further row of the workspace."""
@@ -99,26 +105,13 @@ class Presolved:
         """The coefficient in f of each training row, and then of each point of a constraint."""
         return self.workspace.at_points(self.by_row(coef))
 
-    def by_term(self, values: Vector) -> Vector:
+    def by_term(self, values: Array) -> Array:
         """One value for each of the stated terms, with 0 for those left out."""
-        out = np.zeros(self.stated.size)
+        if isinstance(self.used, slice):
+            return values
+        out = np.zeros(self.stated.size, values.dtype)
         out[self.used] = values
         return out
-
-    def natural_scales(self) -> ScaleFactors:
-        """Those with which p and the smaller of C and 1 / K(x, x) are near 1."""
-        dual = self.dual
-        length = float(np.abs(dual.gram.diagonal[dual.rows] + dual.ridge).mean())
-        length = length if length > TINY / EPS else 1.0  # its reciprocal must not overflow
-        value, total = float(np.abs(dual.linear).max()), float(np.abs(dual.totals).max(initial=0))
-        coef = min(float(dual.caps.max()), total or value / length or 1.0)
-        value = power_of_two(value or coef * length)
-        return ScaleFactors(value * power_of_two((coef / value) ** 0.5) ** 2, value)
-
-    def scaled(self, unit: float) -> DualProblem:
-        """The dual in the variables c / unit."""
-        dual = self.dual
-        return replace(dual, **{name: getattr(dual, name) / unit for name in ("linear", "low", "high", "totals")})
 
 
 def _has_constraints(stated: DualProblem) -> bool:

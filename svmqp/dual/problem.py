@@ -1,18 +1,22 @@
 """The dual of every problem in one form, which our solvers, the QPs and the certificate share."""
 
 import math
-from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Index, Vector, exact_sum, sums_by
+from svmqp import _core
+from svmqp._stored import Stored
+from svmqp.arrays import Array, Index, PerDual, Vector, exact_sum, sums_by
+from svmqp.blocks import ONE, Blocks
+from svmqp.caching import cached_property
 from svmqp.engine.gram import Gram
 
 # The gap's floor, as a share of the objective's natural size. A stored matrix, with its proof of semidefiniteness,
 # resolves the objective to about 1e-12 of that size, so this is the least share that lets a gap of 1e-6 be seen.
 FLOOR_SHARE = 1e-6
+NO_TARGETS = np.zeros(())
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +25,11 @@ class DualPoint:
 
     coef: Vector
     w: Vector | None = None
-    exact: bool = False  # the optimality conditions hold to rounding
+    exact: PerDual = False  # the optimality conditions hold to rounding
 
 
 @dataclass(frozen=True, eq=False)
-class DualProblem:
+class DualProblem(Stored):
     """A problem as terms, each with one dual variable c_j. `Problem.dual` returns it.
 
     Term j is on the training row x_j, and in one group or none. Group g has an intercept b_g and a total e_g::
@@ -84,6 +88,7 @@ class DualProblem:
     gram: Gram = None  # type: ignore[assignment]
     _functionals: ClassVar[Any] = None  # an `OpenDual` has these two
     _sources: ClassVar[Any] = None
+    blocks: ClassVar[Blocks] = ONE  # `ManyDuals` has several
 
     def __post_init__(self) -> None:
         """From here on the fields up to `totals` are arrays."""
@@ -100,14 +105,23 @@ class DualProblem:
     def size(self) -> int:
         return len(self.rows)
 
+    @property
+    def groups(self) -> int:
+        return int(self.totals.shape[-1])
+
+    @cached_property
+    def starts(self) -> Index:
+        """For the core, which takes any number of duals."""
+        return self.blocks.starts_in(self.size)
+
     @cached_property
     def all_grouped(self) -> bool:
-        return len(self.totals) > 0 and bool(self.group.min(initial=0) >= 0)
+        return self.groups > 0 and bool(self.group.min(initial=0) >= 0)
 
     @cached_property
     def is_balanced(self) -> bool:
         """Whether Σc = 0, so that a shift of the features or the targets changes only b."""
-        return self.all_grouped and bool(self.totals.sum() == 0)
+        return self.all_grouped and not self.totals.sum(axis=-1).any()
 
     @cached_property
     def is_homogeneous(self) -> bool:
@@ -155,13 +169,6 @@ class DualProblem:
         moved = {"low": self.low - offsets, "high": self.high - offsets, "linear": self.linear + self.ridge * offsets}
         return replace(self, **moved), offsets
 
-    def softened(self) -> "DualProblem":
-        """With the losses that hard terms have where they are met: each infinite bound gives way to the other, or 0."""
-        low, high, hard = self.low.copy(), self.high.copy(), self.hard
-        finite = np.where(np.isfinite(low[hard]), low[hard], np.where(np.isfinite(high[hard]), high[hard], 0.0))
-        low[hard] = high[hard] = finite
-        return replace(self, low=low, high=high)
-
     @cached_property
     def magnitudes(self) -> Vector:
         """For each term, a bound on the length of its row in feature space."""
@@ -194,6 +201,18 @@ class DualProblem:
             H[np.diag_indices_from(H)] += self.ridge[chosen]
         return H
 
+    def linear_about(self, offset: float) -> Vector:
+        """p, with this much of the targets left to the intercepts."""
+        return self.linear - (self.targets - offset * (self.group >= 0))
+
+    def on_gram(self, gram: Gram, rows: Index, linear: Vector) -> Self:
+        """With these rows of a Gram matrix, and this whole p. What is known of the bounds stays known."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), gram=gram, rows=rows, linear=linear, targets=NO_TARGETS, slack_signs=None)
+        for name in ("magnitudes", "is_homogeneous"):
+            vars(other).pop(name, None)
+        return other
+
     def part(self, chosen: Index) -> "DualProblem":
         """These variables alone, with the totals unchanged."""
         names = "rows", "linear", "low", "high", "ridge", "group"
@@ -209,27 +228,20 @@ class DualProblem:
 
         Without `spread` few variables move, which keeps the next product with K cheap.
         """
-        coef = np.clip(coef, self.low, self.high)
-        for total, members in zip(self.totals, self.members, strict=True):
-            coef[members] = _with_total(coef[members], self.low[members], self.high[members], total, spread)
+        coef = np.array(coef, float)
+        _core.make_feasible(self, spread, coef)
         return coef
 
+    def duality_gap(self, coef: Vector, residual: Vector) -> float:
+        """Primal less dual objective, for a solver's own use. A hard margin's model counts as scaled to feasibility."""
+        return _core.duality_gap(self, coef, residual)
 
-def _with_total(coef: Vector, low: Vector, high: Vector, total: float, spread: bool) -> Vector:
-    for _ in range(4):  # a pass leaves its own rounding, which is large if the coefficients shrank a lot
-        short = total - coef.sum()
-        if abs(short) <= 4 * EPS * np.abs(coef).sum():
-            break
-        target = high if short > 0 else low
-        room = np.abs(target - coef)
-        inside = np.minimum(coef - low, high - coef)
-        inside[np.isinf(inside)] = 2 * abs(short)  # room enough
-        if spread and inside.sum() >= 2 * abs(short):
-            coef = coef + short * (inside / inside.sum())
-        else:
-            order = np.lexsort((coef == 0, inside == 0))  # free variables first, then those in use
-            before = np.concatenate([[0.0], np.cumsum(room[order])[:-1]])
-            share = np.empty(len(coef))
-            share[order] = np.maximum(abs(short) - before, 0)
-            coef = np.where(share >= room, target, coef + np.copysign(share, short))
-    return np.clip(coef, low, high)
+
+@dataclass(frozen=True, eq=False)
+class ManyDuals(DualProblem):
+    """Duals of one kind, one after another, on the rows of one Gram matrix. `totals` has a row for each."""
+
+    blocks: Blocks = field(kw_only=True)  # type: ignore[misc]
+
+    def by_variable(self, intercepts: Array) -> Any:
+        return sum(np.where(self.group == g, self.blocks.each(intercepts[:, g]), 0.0) for g in range(self.groups))

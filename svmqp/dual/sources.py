@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from svmqp._stored import Stored, stored_tuple
 from svmqp.arrays import Index, Vector, frozen, sums_by
 from svmqp.dual.problem import DualProblem
 
 
+@stored_tuple
 class ConstraintTerms(NamedTuple):
     length: int  # the rows of the constraint
     terms: Index
@@ -14,7 +16,7 @@ class ConstraintTerms(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sources:
+class Sources(Stored):
     """The terms of the losses come first. A term was stated with a variable a and a target, and c = gain·a."""
 
     gains: Vector

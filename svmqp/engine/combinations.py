@@ -92,4 +92,7 @@ def combinations_gram(base: KernelGram, combinations: Data) -> KernelGram:
     errors = np.hypot(MARGIN * (made.sizes @ base.errors), made.entry_roundings**0.5 * magnitudes)
     diagonal = made.diagonal(base.size)
     diagonal = np.append(base.diagonal, np.maximum(diagonal, 0) if base.convex else diagonal)
-    return KernelGram(made, diagonal, magnitudes, errors, roundings=base.roundings + 2, convex=base.convex)
+    recipe = base.recipe() | {"combinations": combinations}
+    return KernelGram(
+        made, diagonal, magnitudes, errors, roundings=base.roundings + 2, convex=base.convex, recipe=recipe
+    )

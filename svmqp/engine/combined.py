@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Array, Index
+from svmqp.arrays import Array, Data, Index
 from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.gram import KernelGram
 from svmqp.kernels.accuracy import combined_errors
@@ -25,7 +25,7 @@ class CombinedEvaluator(KernelEvaluator):
         return self._kernel.combined(left[0] if left else self._kernel.left, right).astype(dtype, copy=False)
 
 
-def combined_gram(kernel: Combination, parts: list[KernelGram]) -> KernelGram:
+def combined_gram(kernel: Combination, X: Data, parts: list[KernelGram]) -> KernelGram:
     right = parts[-1]
     scales: tuple[Any, Any]
     if len(parts) == 2:
@@ -35,4 +35,6 @@ def combined_gram(kernel: Combination, parts: list[KernelGram]) -> KernelGram:
     magnitudes, errors = combined_errors(kernel.operation, scales, (right.magnitudes, right.errors))
     source = CombinedEvaluator(kernel, [part.evaluator for part in parts])
     typical = sum(part.roundings for part in parts)
-    return KernelGram(source, kernel.combined(diagonal, right.diagonal), magnitudes, errors, roundings=typical)
+    return KernelGram(
+        source, kernel.combined(diagonal, right.diagonal), magnitudes, errors, roundings=typical, origin=(kernel, X)
+    )

@@ -6,11 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from svmqp import _core
+from svmqp._stored.old_paths import Remains
 from svmqp.arrays import Array, Data, Index, Vector, submatrix
+from svmqp.blocks import Blocks
+from svmqp.deadline import check_time
 from svmqp.resources import limits, serial_blas, share, thread_count
 
 TILE_ROWS, TILE_COLS = 256, 512  # 1 MiB of float64, a core's L2 cache
-PADDING = 16  # spare values after a stored column, so that a register may be loaded from any place in it
+SHORTEST_JOB = 4e6  # multiply-adds: a tenth of a millisecond, which is what waking a thread costs
+LONGEST_JOB = 2e9  # a twentieth of a second, so that Ctrl-C and the deadline are seen
 
 
 class KernelEvaluator(ABC):
@@ -37,11 +42,15 @@ class KernelEvaluator(ABC):
         self._each_tile(add, len(rows), len(cols))
         return out
 
+    def block_products(self, rows: Index, blocks: Blocks, coef: Vector) -> Vector:
+        """K[rows, rows] @ coef within each block, if A is B. Only tiles and stored matrices serve many duals."""
+        raise NotImplementedError
+
     def symmetric_product(self, rows: Index, coef: Vector, dtype: Any = np.float64) -> Vector:
         """K[rows, rows] @ coef, if A is B. It is for steering, and `sum_roundings` does not hold for it."""
         return self.product(rows, rows, coef, dtype)
 
-    def sum_roundings(self, count: int) -> float:
+    def sum_roundings(self, count: Any) -> Any:
         """The most roundings that a term passes through in a float64 `product` with `count` columns."""
         return min(count, TILE_COLS) + count / TILE_COLS + 1
 
@@ -49,13 +58,14 @@ class KernelEvaluator(ABC):
         def strip(top: int) -> None:
             with limits(threads=1):
                 for left in range(0, width, TILE_COLS):
+                    check_time()
                     visit(slice(top, top + TILE_ROWS), slice(left, left + TILE_COLS))
 
         with serial_blas, limits(threads=self.threads):
             share(strip, range(0, height, TILE_ROWS))
 
 
-class BlasEvaluator(KernelEvaluator):
+class FunctionEvaluator(KernelEvaluator):
     """Any function of two sets of rows, a tile at a time."""
 
     SLOWNESS = 200  # NumPy's passes over a tile, in the time of one fused multiply-add
@@ -91,50 +101,53 @@ class StoredEvaluator(KernelEvaluator):
     """A symmetric matrix that is already in memory."""
 
     cost = 16  # reading a value takes about as long as this many multiply-adds
-
-    def __init__(self, K: Array) -> None:
-        self._K, self.shape = K, (len(K), len(K))
-
-    def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
-        return submatrix(self._K, rows, cols).astype(dtype, copy=False)
-
-    def product(self, rows: Index, cols: Index, coef: Array, dtype: Any = np.float64) -> Array:
-        if 4 * len(cols) < len(self._K):
-            return (coef @ self._K[cols])[rows]
-        return (self._K @ np.bincount(cols, coef, len(self._K)))[rows]
-
-    def sum_roundings(self, count: int) -> float:
-        return count
-
-
-class LargeStoredEvaluator(StoredEvaluator):
-    """One that is far larger than the processor's caches: its rows are read in place, and on all threads."""
-
-    RUN = 128  # rows that are summed apart
+    COLUMNS = 16 * _core.STORED_RUN  # that a thread sums at a time, however many threads there are
     STRIP = 16  # rows whose copy is still in the cache when their columns are picked
 
+    def __init__(self, K: Array) -> None:
+        self.K, self.shape = np.ascontiguousarray(K.T if np.isfortran(K) else K), (len(K), len(K))
+
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
+        if len(rows) * len(cols) <= TILE_ROWS * TILE_COLS:
+            return submatrix(self.K, rows, cols).astype(dtype, copy=False)
         out = np.empty((len(rows), len(cols)), dtype)
 
         def fill(first: int) -> None:
-            for top in range(first, min(first + self.RUN, len(rows)), self.STRIP):
-                out[top : top + self.STRIP] = submatrix(self._K, rows[top : top + self.STRIP], cols)
+            for top in range(first, min(first + TILE_ROWS, len(rows)), self.STRIP):
+                out[top : top + self.STRIP] = submatrix(self.K, rows[top : top + self.STRIP], cols)
 
-        share(fill, range(0, len(rows), self.RUN))
+        share(fill, range(0, len(rows), TILE_ROWS))
         return out
 
     def product(self, rows: Index, cols: Index, coef: Array, dtype: Any = np.float64) -> Array:
-        from svmqp.engine.row_sums import add_rows
-
-        cols, coef = np.array(cols, np.intp), np.array(coef, float)  # one type, so one compilation
-        firsts = range(0, len(cols), self.RUN)
-        sums = np.empty((len(firsts), len(self._K)))
+        are_few = 0 < 8 * len(rows) < len(self.K)  # otherwise whole lines are read, which is faster
+        firsts, wanted = range(0, len(cols), self.COLUMNS), rows if are_few else rows[:0]
+        sums = np.zeros((len(firsts), len(wanted) or len(self.K)))
 
         def add(first: int) -> None:
-            add_rows(self._K, cols[first : first + self.RUN], coef[first : first + self.RUN], sums[first // self.RUN])
+            part = slice(first, first + self.COLUMNS)
+            _core.stored_product(self.K, wanted, cols[part], coef[part], sums[first // self.COLUMNS])
 
         share(add, firsts)
-        return sums.sum(axis=0)[rows]
+        return sums.sum(axis=0) if are_few else sums.sum(axis=0)[rows]
 
-    def sum_roundings(self, count: int) -> float:
-        return min(count, self.RUN) + count / self.RUN + 1
+    def block_products(self, rows: Index, blocks: Blocks, coef: Vector) -> Vector:
+        out = np.zeros(len(rows))
+        _core.stored_products(self.K, rows, blocks.starts, coef, out)
+        return out
+
+    def sum_roundings(self, count: Any) -> Any:
+        """As _core/stored.hpp counts them, and one for the sums of the threads."""
+        return np.minimum(count, _core.STORED_RUN + count / _core.STORED_RUN + 2)
+
+
+def in_parts(rows: int, work_a_row: float) -> list[slice]:
+    """Rows for the threads, each of which needs so many multiply-adds."""
+    work = rows * work_a_row
+    if work < 2 * SHORTEST_JOB:
+        return [slice(None)]
+    step = -(-rows // max(min(thread_count(), int(work / SHORTEST_JOB)), int(work / LONGEST_JOB) * 2))
+    return [slice(top, top + step) for top in range(0, rows, step)]
+
+
+BlasEvaluator = LargeStoredEvaluator = Remains  # the second release's pickles name them

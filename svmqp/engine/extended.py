@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, longest_row, squared_norms
+from svmqp.deadline import Deadline
 from svmqp.engine.rows import shifted
 from svmqp.kernels.base import INNER, SQUARES, Formula, Kernel
 from svmqp.kernels.counting import evaluations
@@ -22,7 +23,7 @@ MOST_WORK = 30.0
 
 
 def extended_product(
-    block: Callable[[Index, Index], Array], rows: Index, coef: Vector, width: int, expired: Callable[[], bool]
+    block: Callable[[Index, Index], Array], rows: Index, coef: Vector, width: int, deadline: Deadline
 ) -> tuple[Array, Vector]:
     """K[rows] @ coef from the blocks of K, and a bound on the rounding of those sums. An entry takes `width` values."""
     cols = np.flatnonzero(coef)
@@ -31,7 +32,7 @@ def extended_product(
     values, mass = np.zeros(len(rows), EXTENDED), np.zeros(len(rows))
     step = max(1, TILE_ENTRIES // RUN // width)
     for left in range(0, len(cols), RUN):
-        if expired():
+        if deadline.expired():
             raise TimeoutError
         some = cols[left : left + RUN]
         for top in range(0, len(rows), step):
@@ -59,7 +60,7 @@ class ExtendedKernel:
         self.width = 1 + longest // 4 if self._expands else min(X.shape[1], 4 * RUN * longest + 1)
 
     def block(self, rows: Index, cols: Index) -> Array:
-        evaluations.total += len(rows) * len(cols)
+        evaluations.add(len(rows) * len(cols))
         pairing, gamma, degree, coef0 = self._formula
         A, B = self._X[rows].astype(EXTENDED), self._X[cols].astype(EXTENDED)
         if pairing == INNER:

@@ -1,41 +1,47 @@
 """A Gram matrix ZZᵀ whose factor is known. Products go through w = Zᵀc, and nothing n × n is formed."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from svmqp import _core
 from svmqp.arrays import (
     EPS,
     Array,
     Data,
     Index,
+    PerDual,
     Vector,
     dense,
     exact_sum,
     frozen,
     longest_row,
     squared_norms,
-    stored,
     sums_by,
 )
-from svmqp.engine.evaluate import FUSED_FROM, evaluator
+from svmqp.blocks import ONE, Blocks
+from svmqp.caching import cached_property
+from svmqp.engine.evaluate import uncentred_evaluator
 from svmqp.engine.evaluators import KernelEvaluator
 from svmqp.engine.gram import ROUNDINGS, Gram
+from svmqp.engine.inverted import InvertedProducts
+from svmqp.engine.rows import without_empty_columns
+from svmqp.engine.tiles import TileEvaluator
 from svmqp.kernels import Kernel, Linear
+from svmqp.kernels.distances import core_rows
 from svmqp.kernels.monomials import feature_roundings
+from svmqp.resources import serial_blas
 from svmqp.rounding import TINY, UNIT
 
 CHUNK = 2**17  # values at a time, so that temporaries stay in the cache
 CANCELLATION = 1e3  # Σ|terms| / |sum| beyond which a sum is redone exactly
 DEEP_CANCELLATION = 1e8  # beyond which a longer sum is compensated, so that w = 0 can be told from its rounding
 EXACT_UP_TO = 10**5  # terms; a few milliseconds
-FEW_ROWS = 1 / 16  # share of the rows under which picking them out beats a pass over all
+BY_BLAS_FROM = 2**27  # multiply-adds for a whole matrix
 SPARSE_CROSS = 0.02  # share of nonzeros under which SciPy's sparse product beats BLAS on densified chunks
-VERY_WIDE = 4096  # features, whose panel in the fused loops no longer fits the cache
-MOSTLY_EMPTY = 0.5  # share of the columns in use, up to which a copy without the others pays
+VERY_WIDE = 4096  # features, whose panel in the core's tiles no longer fits the cache
 
 
 class FeatureGram(Gram):
@@ -44,6 +50,8 @@ class FeatureGram(Gram):
     The last product of each kind is remembered, since polishing and the certificate ask for the same ones in turn.
     """
 
+    REMEMBERED = *Gram.REMEMBERED, "_stored", "_combined", "_projected"
+    _stored: Array | None = None
     _combined: tuple[Vector, tuple[Vector, Vector, float]] | None = None
     _projected: tuple[Vector, tuple[Vector, Vector]] | None = None
 
@@ -57,36 +65,54 @@ class FeatureGram(Gram):
         self._unit = (ROUNDINGS + typical) * EPS
         self._off_centre = typical * EPS * np.abs(self.centre)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_off_centre": state.pop("_blur", None)} | state)  # its name in earlier pickles
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: kept for name, kept in super().__getstate__().items() if name not in ("_transposed", "_inverted")}
-
     @cached_property
-    def magnitudes(self) -> Vector:  # type: ignore[override]
+    def magnitudes(self) -> Vector:
         return np.sqrt(self.diagonal + (1 + self.cost) * TINY)
 
     @property
     def features(self) -> Self:
         return self
 
+    def recipe(self) -> dict[str, Any]:
+        return {"features": self.Z, "centre": self.centre}
+
     def compact(self, rows: Index | None = None) -> "FeatureGram":
         """K or K[rows, rows] for a solver, without the columns of a very sparse Z that these rows leave empty."""
         Z = self.Z if rows is None else self.Z[rows]
         if self.is_very_sparse and not (self.feature_roundings or self.centre.any()):
-            used = np.zeros(self.width, bool)
-            used[Z.indices] = True
-            if 0 < len(kept := np.flatnonzero(used)) <= MOSTLY_EMPTY * self.width:
-                places = np.empty(self.width, Z.indices.dtype)
-                places[kept] = np.arange(len(kept))
-                return FeatureGram(
-                    sparse.csr_array((Z.data, places.take(Z.indices), Z.indptr), (Z.shape[0], len(kept)))
-                )
+            compact, columns = without_empty_columns(Z)
+            if columns is not None:
+                return FeatureGram(compact)
         return self if rows is None else FeatureGram(Z)
 
+    @property
+    def matrix(self) -> Array | None:
+        return self._stored
+
+    @property
+    def tiles(self) -> TileEvaluator | None:
+        return self._evaluator if not self.is_very_sparse and isinstance(self._evaluator, TileEvaluator) else None
+
+    def store(self, K: Array | None = None) -> None:
+        """It only steers, since every bound goes through w."""
+        if K is None and self.tiles and self.size**2 * self.width < BY_BLAS_FROM:
+            K = self.tiles.block(self.everything, self.everything)
+        elif K is None:
+            with serial_blas:
+                K = self.block(self.everything, self.everything)
+        self._stored = K
+
+    @cached_property
+    def core_rows(self) -> _core.Rows:
+        """A sparse row's features must rise."""
+        is_sorted = not sparse.issparse(self.Z) or self.Z.has_canonical_format
+        return core_rows(self.Z if is_sorted else self.Z.tocoo().tocsr())
+
+    def blockwise(self, rows: Index, blocks: Blocks) -> "FeatureBlocks":
+        return FeatureBlocks(self, rows, blocks)
+
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
-        if self.is_very_sparse and self.size**2 >= FUSED_FROM:
+        if self.is_very_sparse:
             return self._inverted.block(rows, cols).astype(dtype, copy=False)
         if sparse.issparse(self.Z):
             return self._evaluator.block(rows, cols, dtype)
@@ -107,14 +133,16 @@ class FeatureGram(Gram):
         scores, terms = self.scores_and_terms(w)
         return scores, self.typical_error(w, terms)
 
-    def typical_error(self, w: Vector, terms: Vector) -> Vector:
-        return self._unit * terms + self._off_centre @ np.abs(w)
+    def typical_error(self, w: Array, terms: Vector, blocks: Blocks = ONE) -> Vector:
+        if not self.feature_roundings:
+            return self._unit * terms
+        return self._unit * terms + blocks.each(np.einsum("...j,j", np.abs(w), self._off_centre))
 
     def scores_and_terms(self, w: Vector) -> tuple[Vector, Vector]:
         """Zw and |Z||w|"""
         last = self._projected
         if last is None or not np.array_equal(last[0], w):
-            last = self._projected = w.copy(), (frozen(self.Z @ w), frozen(self.absolute_scores(np.abs(w))))
+            last = self._projected = w.copy(), self._whole.scores_and_terms(w)
         return last[1]
 
     def score_errors(self, w: Vector) -> Vector | float:
@@ -144,8 +172,7 @@ class FeatureGram(Gram):
         return w.copy(), terms, roundings
 
     def _combination(self, coef: Vector) -> tuple[Vector, Vector, float]:
-        w, count = self._transposed @ coef, int(np.count_nonzero(coef))
-        terms = self.absolute_combination(np.abs(coef))
+        w, terms, count = self._whole.combination(coef)
         if terms.max() > CANCELLATION * np.abs(w).max() and count * self.width <= EXACT_UP_TO:
             used = np.flatnonzero(coef)
             if (exact := _exact_combination(dense(self.Z[used]), coef[used])) is not None:
@@ -156,25 +183,16 @@ class FeatureGram(Gram):
         return w, terms, count
 
     def absolute_combination(self, c: Vector) -> Vector:
-        """|Z|ᵀc"""
-        if np.count_nonzero(c) < FEW_ROWS * len(c) and not sparse.issparse(self.Z):
-            used = np.flatnonzero(c)
-            return c[used] @ np.abs(self.Z[used])
-        return sum((c[part] @ chunk for part, chunk in self._absolute()), np.zeros(self.width))
+        """|Z|ᵀc, for c ≥ 0"""
+        return self._whole.combination(c)[1]
 
     def absolute_scores(self, v: Vector) -> Vector:
-        """|Z| v"""
-        return np.concatenate([chunk @ v for _, chunk in self._absolute()])
+        """|Z| v, for v ≥ 0"""
+        return self._whole.scores_and_terms(v)[1]
 
-    def _absolute(self) -> Iterator[tuple[slice, Data]]:
-        if sparse.issparse(self.Z) or self.Z.size <= 16 * CHUNK:
-            yield slice(None), self._whole_absolute
-        else:
-            yield from ((part, np.abs(self.Z[part])) for part in _chunks(self.Z))
-
-    @cached_property
-    def _whole_absolute(self) -> Data:
-        return self.Z if stored(self.Z).min(initial=0) >= 0 else abs(self.Z)
+    @property
+    def _whole(self) -> "FeatureBlocks":
+        return FeatureBlocks(self, self.everything, ONE)
 
     @cached_property
     def _transposed(self) -> Data:
@@ -186,14 +204,37 @@ class FeatureGram(Gram):
         return sparse.issparse(self.Z) and self.width >= VERY_WIDE and self.cost < SPARSE_CROSS * self.width
 
     @cached_property
-    def _inverted(self) -> Any:
-        from svmqp.engine.inverted import InvertedProducts
-
-        return InvertedProducts(self.Z)
+    def _inverted(self) -> InvertedProducts:
+        return InvertedProducts(self.Z, self.core_rows)
 
     @cached_property
     def _evaluator(self) -> KernelEvaluator:
-        return evaluator(Linear(), self.Z, self.Z)
+        return uncentred_evaluator(Linear(), self.Z, self.Z)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureBlocks:
+    """Plain products with the rows `rows` of Z, in which each block has its own w."""
+
+    gram: FeatureGram
+    rows: Index
+    blocks: Blocks
+
+    @property
+    def row_length(self) -> int:
+        return self.gram.row_length
+
+    def scores_and_terms(self, w: Array) -> tuple[Vector, Vector]:
+        """Zw and |Z||w|"""
+        scores, terms = np.empty(len(self.rows)), np.empty(len(self.rows))
+        _core.projections(self.gram.core_rows, self.rows, self.blocks.starts_in(len(self.rows)), w, scores, terms)
+        return frozen(scores), frozen(terms)
+
+    def combination(self, coef: Vector) -> tuple[Array, Array, PerDual]:
+        """Zᵀc, |Z|ᵀ|c|, and the roundings of the sum."""
+        w, terms = (np.zeros((*self.blocks.shape, self.gram.width)) for _ in range(2))
+        _core.combinations(self.gram.core_rows, self.rows, self.blocks.starts_in(len(self.rows)), coef, w, terms)
+        return w, terms, self.blocks.count(coef)
 
 
 def weighted_cross(Z: Data, weights: Vector) -> Array:

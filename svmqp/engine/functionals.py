@@ -3,15 +3,16 @@
 Each such functional becomes one more row of the Gram matrix, so solvers see nothing new.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Index, Vector, dense, mean_row_length, stacked
+from svmqp.caching import cached_property
+from svmqp.deadline import Deadline
 from svmqp.engine.combinations import combinations_gram
 from svmqp.engine.features import FeatureGram
 from svmqp.engine.gram import Gram, KernelGram
@@ -25,7 +26,7 @@ COPIES = 4  # of the functionals' features: as computed, stacked, as absolute va
 
 
 @dataclass(frozen=True, eq=False)
-class Functionals:
+class Functionals(Stored):
     """They are numbered in the order of these fields, after the training rows."""
 
     points: tuple[Data, ...]  # blocks of further rows
@@ -53,9 +54,6 @@ class FunctionalSpace(Workspace):
         self._combinations = sparse.csr_array((weights, stated.indices, stated.indptr), shape=stated.shape)
         self._first_form = self.X.shape[0] + stated.shape[0]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._training, self.functionals)
-
     @property
     def size(self) -> int:
         return self._first_form + self.functionals.forms.shape[0]
@@ -80,9 +78,7 @@ class FunctionalSpace(Workspace):
         shared = MARGIN * bound * (1 + np.ones(sizes.shape[0]) @ sizes)
         return np.append(shared, sizes @ shared)
 
-    def extended_scores(
-        self, gram: KernelGram, rows: Index, coef: Vector, expired: Callable[[], bool]
-    ) -> tuple[Array, Vector]:
+    def extended_scores(self, gram: KernelGram, rows: Index, coef: Vector, deadline: Deadline) -> tuple[Array, Vector]:
         raise TimeoutError("There is no extended precision for functionals.")
 
     @cached_property
@@ -155,7 +151,7 @@ class FunctionalFeatures(FeatureGram):
         self._of_centre = UNIT * (base.feature_roundings * sums + 3 * np.abs(functionals.leftovers))
 
     @cached_property
-    def magnitudes(self) -> Vector:  # type: ignore[override]
+    def magnitudes(self) -> Vector:
         return np.sqrt(self.diagonal + (1 + self.cost) * TINY) + self._row_errors
 
     @cached_property

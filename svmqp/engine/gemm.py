@@ -38,9 +38,6 @@ class CentredRows:
         self.X, self._centre = X, centre if centre.any() else None
         self._copies: dict[Any, Array] = {np.float64: X} if self._centre is None and X.flags.c_contiguous else {}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_copies": {}}
-
     def prepare(self, kind: Any) -> None:
         if kind not in self._copies and self.X.size * np.dtype(kind).itemsize <= COPY_SHARE * memory_budget():
             self._copies[kind] = self._centred(self.X, kind)
@@ -151,7 +148,7 @@ class GemmEvaluator(KernelEvaluator):
             return self._formula.gamma * np.concatenate([side.squared_norms(rows[p]) for p in self._parts(len(rows))])
 
     def _tile(self, rows: Index, cols: Index, kind: Any) -> Array:
-        evaluations.total += len(rows) * len(cols)
+        evaluations.add(len(rows) * len(cols))
         if self._formula.pairing == INNER:
             return self._power(rows, cols)
         exponent = self._expanded(rows, cols, kind)

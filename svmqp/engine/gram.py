@@ -1,15 +1,17 @@
 """The Gram matrix of the training rows, with the rounding of every product."""
 
-import copy
 from abc import ABC, abstractmethod
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Data, Index, Vector, dot
-from svmqp.engine.evaluators import KernelEvaluator, LargeStoredEvaluator, StoredEvaluator
-from svmqp.kernels import Kernel
+from svmqp.arrays import EPS, Array, Data, Index, PerDual, Vector, dot
+from svmqp.blocks import ONE, Blocks
+from svmqp.caching import cached_property
+from svmqp.engine.evaluators import KernelEvaluator, StoredEvaluator
+from svmqp.engine.tiles import TileEvaluator
+from svmqp.kernels import Kernel, Precomputed
 from svmqp.resources import memory_budget
 from svmqp.rounding import MARGIN, TINY, UNIT, rounding
 
@@ -31,6 +33,8 @@ class Gram(ABC):
     cost: float  # multiply-adds for one entry
     convex: bool = True
     columns: Any = None  # float32 values that a solver has kept, for the next solve with this very object
+    solves = 0  # by the method for small duals, with this very object
+    REMEMBERED: ClassVar[tuple[str, ...]] = "columns", "solves"
     origin: tuple[Kernel, Data] | None = None  # the kernel and rows that give K, for a solver that evaluates its own
 
     @property
@@ -39,8 +43,26 @@ class Gram(ABC):
         return None
 
     @property
-    def is_stored(self) -> bool:
-        return False
+    @abstractmethod
+    def matrix(self) -> Array | None:
+        """K, if it is stored."""
+
+    @property
+    @abstractmethod
+    def tiles(self) -> TileEvaluator | None:
+        """The core's tiles, if they give K."""
+
+    @abstractmethod
+    def store(self, K: Array | None = None) -> None:
+        """Keep the whole matrix, with this very object. One that is given must have the matrix's own values."""
+
+    @abstractmethod
+    def recipe(self) -> dict[str, Any]:
+        """Plain data that gives the same values: see recipes.py."""
+
+    @abstractmethod
+    def blockwise(self, rows: Index, blocks: Blocks) -> Any:
+        """The products of many duals, whose terms are on these rows."""
 
     @abstractmethod
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
@@ -68,12 +90,15 @@ class Gram(ABC):
     def expect_use(self, cols: Index) -> None:  # noqa: B027
         """These distinct columns are about to be read in float64, or to be a solver's whole subproblem."""
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"columns": None}
-
     def fresh(self) -> Self:
-        """The same matrix with no memory of earlier products, so that a result does not depend on what ran before."""
-        return self
+        """The same matrix with no memory of earlier solves, so that a result does not depend on what ran before."""
+        other = object.__new__(type(self))
+        vars(other).update({name: kept for name, kept in vars(self).items() if name not in self.REMEMBERED})
+        return other
+
+    @cached_property
+    def everything(self) -> Index:
+        return np.arange(self.size)
 
 
 class Product(NamedTuple):
@@ -81,9 +106,13 @@ class Product(NamedTuple):
 
     coef: Vector
     values: Vector
-    typical_error: float
-    in_entries: float
-    in_sums: float
+    typical_error: PerDual
+    in_entries: PerDual
+    in_sums: PerDual
+
+    def with_bound(self, magnitudes: Vector, errors: Vector, blocks: Blocks) -> tuple[Vector, Vector, Vector]:
+        error = blocks.each(self.in_entries) * errors + blocks.each(self.in_sums) * magnitudes
+        return self.values, error, blocks.each(self.typical_error) * magnitudes
 
 
 class KernelGram(Gram):
@@ -96,7 +125,9 @@ class KernelGram(Gram):
     this very object, so they are freed when the solve ends.
     """
 
-    _stored: KernelEvaluator | None = None
+    REMEMBERED = *Gram.REMEMBERED, "_stored", "_stepped", "last"
+    last: Product | None = None
+    _stored: StoredEvaluator | None = None
     _stepped: Array | None = None  # whether a solver has moved each column
 
     def __init__(
@@ -110,25 +141,14 @@ class KernelGram(Gram):
         anchor: Vector | None = None,
         convex: bool = True,
         origin: tuple[Kernel, Data] | None = None,
+        recipe: dict[str, Any] | None = None,
     ) -> None:
         self.evaluator, self.diagonal, self.convex, self.origin = evaluator, diagonal, convex, origin
-        self.size, self.cost = len(diagonal), evaluator.cost
+        self.size, self._recipe = len(diagonal), recipe
         self.magnitudes = np.sqrt(np.abs(diagonal) + TINY) if magnitudes is None else magnitudes
         self.errors = self.magnitudes if errors is None else errors
         self.anchor = anchor  # K(x, a) − 1, if feature space is centred on the row a
         self._unit = roundings * EPS
-        self._last: Product | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy, and so `fresh`, leaves the stored values behind as a pickle does."""
-        return super().__getstate__() | {"_stored": None, "_stepped": None, "cost": self.evaluator.cost}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_magnitudes" in state:  # an earlier pickle, which only solvers multiply with
-            magnitudes = state.pop("_magnitudes")
-            state |= {"magnitudes": magnitudes, "errors": magnitudes, "anchor": state.pop("_anchor"), "_last": None}
-            state["evaluator"] = state.pop("tiles")
-        self.__dict__.update(state)
 
     @classmethod
     def stored(cls, K: Array) -> "KernelGram":
@@ -139,15 +159,18 @@ class KernelGram(Gram):
         """Those of a typical entry."""
         return self._unit / EPS
 
-    def fresh(self) -> Self:
-        other = copy.copy(self)
-        other._last = None
-        return other
+    @property
+    def cost(self) -> float:  # type: ignore[override]
+        return self._source.cost
 
-    def part(self, rows: Index, evaluator: KernelEvaluator) -> "KernelGram":
-        """K[rows, rows] of an uncentred matrix, read from `evaluator` that hold this matrix's own values."""
+    def recipe(self) -> dict[str, Any]:
+        kernel, rows = self.origin or (Precomputed(), self.matrix)
+        return self._recipe or {"kernel": kernel, "rows": rows}
+
+    def part(self, rows: Index, K: Array) -> "KernelGram":
+        """K[rows, rows], from those of this matrix's own values."""
         scales = self.diagonal[rows], self.magnitudes[rows], self.errors[rows]
-        return KernelGram(evaluator, *scales, roundings=self.roundings, convex=self.convex)
+        return KernelGram(StoredEvaluator(K), *scales, roundings=self.roundings, convex=self.convex)
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
         return self._source.block(rows, cols, dtype)
@@ -163,24 +186,27 @@ class KernelGram(Gram):
             self._stepped = np.zeros(self.size, bool) if self._stepped is None else self._stepped
             self._stepped[cols] = True
             if np.count_nonzero(self._stepped) >= STORE_AFTER_STEPS * self.size:
-                self._store()
+                self.store()
 
     def expect_use(self, cols: Index) -> None:
         if len(cols) >= STORE_FOR_ONE_USE * self.size and self._can_store():
-            self._store()
+            self.store()
 
     def _can_store(self) -> bool:
         has_room = 8 * self.size**2 <= STORED_SHARE * memory_budget()
         return self._stored is None and self.evaluator.is_worth_storing and has_room
 
-    def _store(self) -> None:
+    def store(self, K: Array | None = None) -> None:
         self.columns = None
-        self._stored = LargeStoredEvaluator(self.evaluator.block(self._everything, self._everything))
-        self.cost = self._stored.cost
+        self._stored = StoredEvaluator(self.evaluator.block(self.everything, self.everything) if K is None else K)
 
     @property
-    def is_stored(self) -> bool:
-        return isinstance(self._source, StoredEvaluator)
+    def matrix(self) -> Array | None:
+        return self._source.K if isinstance(self._source, StoredEvaluator) else None
+
+    @property
+    def tiles(self) -> TileEvaluator | None:
+        return self.evaluator if isinstance(self.evaluator, TileEvaluator) else None
 
     @property
     def _source(self) -> KernelEvaluator:
@@ -192,49 +218,48 @@ class KernelGram(Gram):
 
     def matvec_with_bound(self, coef: Vector) -> tuple[Vector, Vector, Vector]:
         """K @ coef, a bound on the error of each entry, and the estimate that `matvec_with_error` gives."""
-        product = self._product(coef)
-        error = product.in_entries * self.errors + product.in_sums * self.magnitudes
-        return product.values, error, product.typical_error * self.magnitudes
+        return self._product(coef).with_bound(self.magnitudes, self.errors, ONE)
+
+    def blockwise(self, rows: Index, blocks: Blocks) -> "KernelBlocks":
+        anchor = None if self.anchor is None else self.anchor[rows]
+        return KernelBlocks(self._source, rows, blocks, self.magnitudes[rows], self.errors[rows], anchor, self._unit)
 
     def _product(self, coef: Vector) -> Product:
-        if self._last is not None and np.array_equal(self._last.coef, coef):
-            return self._last
+        if self.last is not None and np.array_equal(self.last.coef, coef):
+            return self.last
         change, (_, values, typical_error, in_entries, in_sums) = self._nearest_start(coef)
         cols = np.flatnonzero(change)
         if len(cols):
             self.expect_use(cols)
-            values = values + self._source.product(self._everything, cols, change[cols])
+            values = values + self._source.product(self.everything, cols, change[cols])
             more = self._errors_of(change, len(cols))
             typical_error, in_entries, in_sums = typical_error + more[0], in_entries + more[1], in_sums + more[2]
-        self._last = Product(coef.copy(), values, typical_error, in_entries, in_sums)
-        return self._last
+        self.last = Product(coef.copy(), values, typical_error, in_entries, in_sums)
+        return self.last
 
     def _errors_of(self, coef: Vector, count: int) -> tuple[float, float, float]:
-        """Those of a `Product` that is computed afresh, from so many columns."""
-        mass = self._mass(coef)
-        in_sums = rounding(self._source.sum_roundings(count)) * mass
-        return self._unit * mass, UNIT * dot(np.abs(coef), self.errors), in_sums
+        return _product_errors(self._source, coef, count, self.magnitudes, self.errors, self._unit, ONE)
 
     def inherit(self, other: "KernelGram", theirs: Index, ours: Index) -> None:
-        """Remember the last product of a matrix of the same kernel, whose rows `theirs` are these rows here."""
-        if other._last is None or not other._last.coef[theirs].any():
+        """Remember the last product of a matrix of the same kernel, whose rows `theirs` are `ours` here."""
+        if other.last is None or not other.last.coef[theirs].any():
             return
         kept, coef, values = np.zeros(other.size), np.zeros(self.size), np.empty(self.size)
-        kept[theirs] = coef[ours] = other._last.coef[theirs]
-        old, cols = copy.copy(other)._product(kept), np.flatnonzero(coef)
+        kept[theirs] = coef[ours] = other.last.coef[theirs]
+        old, cols = other._product(kept), np.flatnonzero(coef)
         values[ours] = old.values[theirs]
-        if len(new := np.setdiff1d(self._everything, ours, assume_unique=True)):
+        if len(new := np.setdiff1d(self.everything, ours, assume_unique=True)):
             values[new] = self._source.product(new, cols, coef[cols])
         # Its errors are in units of the other matrix's e and m, which may be larger than ours.
         in_e = MARGIN * float((other.errors[theirs] / self.errors[ours]).max())
         in_m = MARGIN * float((other.magnitudes[theirs] / self.magnitudes[ours]).max())
         inherited = old.typical_error * in_m, old.in_entries * in_e, old.in_sums * in_m
         if np.isfinite(inherited).all():
-            self._last = Product(coef, values, *np.maximum(inherited, self._errors_of(coef, len(cols))).tolist())
+            self.last = Product(coef, values, *np.maximum(inherited, self._errors_of(coef, len(cols))).tolist())
 
     def _nearest_start(self, coef: Vector) -> tuple[Vector, Product]:
         """What is left to multiply, and the product to add it to, whose error stays within thrice a fresh one."""
-        best, last = (coef, Product(coef, np.zeros(self.size), 0.0, 0.0, 0.0)), self._last
+        best, last = (coef, Product(coef, np.zeros(self.size), 0.0, 0.0, 0.0)), self.last
         if last is None or not last.coef.any() or not coef.any():
             return best
         mass = self._mass(coef)
@@ -254,6 +279,36 @@ class KernelGram(Gram):
     def _mass(self, coef: Vector) -> float:
         return dot(np.abs(coef), self.magnitudes)
 
-    @cached_property
-    def _everything(self) -> Index:
-        return np.arange(self.size)
+
+@dataclass(frozen=True, eq=False)
+class KernelBlocks:
+    """The block-diagonal matrix of many duals. Its row t is the row `rows[t]` of a `KernelGram`."""
+
+    source: KernelEvaluator
+    rows: Index
+    blocks: Blocks
+    magnitudes: Vector
+    errors: Vector
+    anchor: Vector | None
+    typical_unit: float
+
+    def matvec_with_bound(self, coef: Vector) -> tuple[Vector, Vector, Vector]:
+        counts, scales = self.blocks.count(coef), (self.magnitudes, self.errors)
+        errors = _product_errors(self.source, coef, counts, *scales, self.typical_unit, self.blocks)
+        values = self.source.block_products(self.rows, self.blocks, coef)
+        return Product(coef, values, *errors).with_bound(*scales, self.blocks)
+
+
+def _product_errors(
+    source: KernelEvaluator,
+    coef: Vector,
+    count: PerDual,
+    magnitudes: Vector,
+    errors: Vector,
+    typical: float,
+    blocks: Blocks,
+) -> tuple[PerDual, PerDual, PerDual]:
+    """Those of a `Product` that is computed afresh, from so many columns."""
+    sizes = np.abs(coef)
+    mass = blocks.dot(sizes, magnitudes)
+    return typical * mass, UNIT * blocks.dot(sizes, errors), rounding(source.sum_roundings(count)) * mass

@@ -1,17 +1,30 @@
 """The last product K·c of a solve, handed on to a workspace that has some of the same rows.
 
-It is most of the work of certifying a nearby point. It comes from the rows themselves, with its bound on rounding, and
-never from a `Solution`, so no start can make a certificate wrong.
+It is most of the work of certifying a nearby point. It counts only for the very workspace that computed it, with its
+bound on rounding, so no start can make a certificate wrong.
 """
 
+import weakref
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from svmqp.arrays import Index
-from svmqp.engine.gram import Gram, KernelGram
+from svmqp.engine.gram import Gram, KernelGram, Product
 from svmqp.engine.workspace import Workspace
+
+
+class LastProduct(NamedTuple):
+    workspace: "weakref.ref[Workspace]"
+    product: Product
+
+    @classmethod
+    def of(cls, workspace: Workspace, gram: Gram) -> "LastProduct | None":
+        """None unless the matrix has the values of the kernel's formula."""
+        if isinstance(gram, KernelGram) and gram.anchor is None and gram.last and workspace.kernel._is_semidefinite:
+            return cls(weakref.ref(workspace), gram.last)
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,16 +34,14 @@ class Forebear:
     workspace: Workspace
     places: Index
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle leaves it out."""
-        return type(None), ()
-
-    def hand_on(self, workspace: Workspace, gram: Gram) -> None:
-        """To a Gram matrix of the later workspace."""
-        old = self.workspace.last_used
-        if old is None or not isinstance(gram, KernelGram) or gram.anchor is not None:
+    def hand_on(self, last: LastProduct, workspace: Workspace, gram: Gram) -> None:
+        """To a Gram matrix of the later workspace, if the product is this forebear's."""
+        earlier = self.workspace.compact
+        if last.workspace() is not earlier or not isinstance(gram, KernelGram) or gram.anchor is not None:
             return
-        known, successors = self.places >= 0, np.full(old.size, -1)
-        successors[self.workspace.index[self.places[known]]] = workspace.index[known]
+        old = earlier.gram(False)
+        assert isinstance(old, KernelGram)
+        old.last, known, successors = last.product, self.places >= 0, np.full(old.size, -1)
+        successors[earlier.index[self.places[known]]] = workspace.index[known]
         rows, old_rows = np.unique(successors, return_index=True)
         gram.inherit(old, old_rows[rows >= 0], rows[rows >= 0])

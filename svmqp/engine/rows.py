@@ -3,9 +3,11 @@
 import numpy as np
 from scipy import sparse
 
+from svmqp import _core
 from svmqp.arrays import Data, Index, Vector, dense
 
 SAMPLE, LEAST_SAMPLE, SAMPLE_VALUES = 127, 15, 2**15  # rows from which a centre is taken: fewer, if they are long
+WIDE, MOSTLY_EMPTY = 4096, 0.5  # columns, and the share of them in use, with which a copy without the others pays
 
 
 def distinct_rows(X: Data) -> tuple[Index, Index]:
@@ -82,9 +84,19 @@ def sparse_below(X: Data, share: float) -> Data:
     """X as CSR, if in a sample of its rows less than this share of the values is not 0."""
     if sparse.issparse(X) or np.count_nonzero(sample := X[:: -(-len(X) // SAMPLE)]) >= share * sample.size:
         return X
-    places = np.flatnonzero(X != 0)
-    starts = np.searchsorted(places, np.arange(0, X.size + 1, X.shape[1]))
-    return sparse.csr_array((X.ravel()[places], places % X.shape[1], starts), shape=X.shape)
+    return compressed(X)
+
+
+def compressed(X: Data) -> Data:
+    """As CSR."""
+    if sparse.issparse(X):
+        return X
+    count = np.count_nonzero(X)
+    values, features, starts = np.empty(count + 1), np.empty(count + 1, np.int32), np.empty(len(X) + 1, np.intp)
+    _core.compress(X, values, features, starts)
+    return sparse.csr_array(
+        (values[:count], features[:count], starts.astype(np.int32 if count < 2**31 else int)), X.shape
+    )
 
 
 def column_sizes(X: Data) -> Vector:
@@ -102,3 +114,24 @@ def equilibrated(X: Data) -> Data:
 def used_columns(X: Data) -> Data:
     """Without the columns that are all 0."""
     return X[:, np.unique(X.indices[X.data != 0]) if sparse.issparse(X) else X.any(axis=0)]
+
+
+def without_empty_columns(X: Data) -> tuple[Data, Index | None]:
+    """Sparse rows with only the columns that they use, and those; or X and None, unless that is a large saving."""
+    if X.shape[1] < WIDE:
+        return X, None
+    if X.shape[1] > 16 * X.nnz:
+        kept, places = np.unique(X.indices, return_inverse=True)
+    else:
+        used = np.zeros(X.shape[1], bool)
+        used[X.indices] = True
+        kept, places = np.flatnonzero(used), None
+    if not 0 < len(kept) <= MOSTLY_EMPTY * X.shape[1]:
+        return X, None
+    if places is None:
+        numbers = np.empty(X.shape[1], X.indices.dtype)
+        numbers[kept] = np.arange(len(kept))
+        places = numbers.take(X.indices)
+    return sparse.csr_array(
+        (X.data, places.astype(X.indices.dtype, copy=False), X.indptr), (X.shape[0], len(kept))
+    ), kept

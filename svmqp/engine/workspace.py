@@ -1,24 +1,24 @@
 """The training rows in the kernel's feature space: what every solve on the same X and kernel shares."""
 
-import copy
 import math
-from collections.abc import Callable
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Array, Data, Index, Vector, dense, squared_norms
+from svmqp.caching import cached_property
+from svmqp.deadline import Deadline
+from svmqp.engine.anchored import anchored_gram
 from svmqp.engine.combined import combined_gram
-from svmqp.engine.evaluate import FUSED_FROM, evaluator, is_nearly_constant, kernel_minus_one, uncentred_evaluator
-from svmqp.engine.evaluators import TILE_ROWS, BlasEvaluator, KernelEvaluator, StoredEvaluator
+from svmqp.engine.evaluate import evaluator, is_nearly_constant, uncentred_evaluator
+from svmqp.engine.evaluators import TILE_ROWS, KernelEvaluator, StoredEvaluator
 from svmqp.engine.extended import ExtendedKernel, extended_product
 from svmqp.engine.features import FeatureGram
 from svmqp.engine.gram import ROUNDINGS, Gram, KernelGram
-from svmqp.engine.rows import distinct_rows, row_as_centre, shifted, sparse_below, typical_centre
+from svmqp.engine.rows import distinct_rows, row_as_centre, shifted, sparse_below, typical_centre, without_empty_columns
 from svmqp.errors import UnsupportedError
-from svmqp.kernels.accuracy import anchored_errors, centred_errors, polynomial_errors, radial_errors
+from svmqp.kernels.accuracy import centred_errors, polynomial_errors, radial_errors
 from svmqp.kernels.base import INNER, SQUARES, Combination, Kernel
 from svmqp.kernels.definiteness import Defect, defect_of, require_symmetric, sharpened_bound, symmetric_part
 from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES
@@ -28,6 +28,7 @@ from svmqp.rounding import ELEMENTARY, EXTENDED, EXTENDED_UNIT, TINY, UNIT, roun
 
 MOST_MONOMIALS = 512  # up to here a polynomial is solved as a linear problem, which keeps digits that K loses
 SPARSE_BELOW, SPARSE_FROM = 0.1, 2**18  # the share, and the values, with which dense features are faster as sparse
+STORED_UP_TO = 2**18  # values that NumPy computes in a millisecond
 DENSE_ABOVE = 0.5  # share of nonzeros from which a dense copy of sparse rows takes about the same memory
 
 
@@ -37,7 +38,7 @@ class Workspace:
     `check` overrules the kernel's `assume_psd`, for a kernel that is not semidefinite by a theorem.
     """
 
-    last_used: KernelGram | None = None  # by a solve, with the product that it ended on
+    columns: Index | None = None  # in a `compact` workspace, the column of X that each of those of `rows` is
 
     def __init__(self, kernel: Kernel, X: Data, check: bool | None = None) -> None:
         self.kernel, self.X = kernel, X
@@ -46,8 +47,32 @@ class Workspace:
         self.is_promised = in_doubt and not self.is_checked
         self._grams: dict[tuple[bool, float], Gram] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.kernel, self.X), {"defect": self.defect} if "defect" in vars(self) else None
+    @classmethod
+    def of_distinct(cls, kernel: Kernel, X: Data) -> "Workspace":
+        """With each row as a row of the Gram matrix, and no check of the kernel."""
+        workspace = cls(kernel, X, check=False)
+        workspace._distinct = X, np.arange(X.shape[0])
+        return workspace
+
+    @cached_property
+    def compact(self) -> "Workspace":
+        """For solving. Its `rows`, and so its w, lack the columns of a sparse X that are empty, if most are."""
+        if not sparse.issparse(self.X) or not (self.kernel._is_linear or self.kernel._is_radial):
+            return self
+        X, columns = without_empty_columns(self.X)
+        if columns is None:
+            return self
+        other = Workspace(self.kernel, self.X)
+        other.columns, other._distinct = columns, _distinct_rows(X, self.kernel)
+        return other
+
+    def part(self, rows: Index, distinct: Index, values: Data, gram: Gram) -> "Workspace":
+        """Of these training rows, on an uncentred Gram matrix of their `distinct` rows, which have these `values`."""
+        other, places = Workspace(self.kernel, self.X[rows]), np.empty(self.rows.shape[0], np.intp)
+        places[distinct] = np.arange(len(distinct))
+        other.columns, other._distinct = self.columns, (values, places[self.index[rows]])
+        other.compact, other._grams = other, {(False, memory_budget()): gram}
+        return other
 
     @property
     def size(self) -> int:
@@ -79,14 +104,9 @@ class Workspace:
             self._grams = {other: kept for other, kept in self._grams.items() if other[1] == key[1]} | {key: gram}
         return gram.fresh()
 
-    def adopt(self, gram: Gram) -> None:
-        """Use this uncentred Gram matrix of `rows`, whose values other problems share."""
-        self._grams = {(False, memory_budget()): gram}
-
-    def note_use(self, gram: Gram) -> None:
-        """Keep its last product, if its values are those of the kernel's formula. The copy has no stored matrix."""
-        if isinstance(gram, KernelGram) and gram.anchor is None and self.kernel._is_semidefinite:
-            self.last_used = copy.copy(gram)
+    def tiled_gram(self) -> KernelGram:
+        """The uncentred matrix of a kernel with a formula, from tiles even where matrix products would be faster."""
+        return self._evaluated_gram(uncentred_evaluator(self.kernel, self.rows, self.rows))
 
     def gram_around(self, row: int) -> Gram:
         """Explicit features with one training row at the origin."""
@@ -104,11 +124,7 @@ class Workspace:
     def _distinct(self) -> tuple[Data, Index]:
         if self.kernel._takes_gram:
             return dense(self.X), np.arange(self.X.shape[0])
-        X = self.X
-        if sparse.issparse(X) and X.nnz >= DENSE_ABOVE * X.shape[0] * X.shape[1] and not self.kernel._is_opaque:
-            X = X.toarray()
-        kept, index = distinct_rows(X)
-        return (X if len(kept) == len(index) else X[kept]), index
+        return _distinct_rows(self.X, self.kernel)
 
     @cached_property
     def _features(self) -> Data:
@@ -123,25 +139,25 @@ class Workspace:
         if self.is_explicit:
             return self._feature_gram(typical_centre(self._features) if centred else np.zeros(self._features.shape[1]))
         if centred and is_nearly_constant(kernel, X):
-            return _anchored(kernel, X)
+            return anchored_gram(kernel, X)
         if centred:
             return self.gram(False)
+        return self.gram_of_values()
+
+    def gram_of_values(self) -> KernelGram:
+        """The uncentred matrix, even where the kernel has explicit features."""
+        kernel, X = self.kernel, self.rows
         if kernel._takes_gram or self.is_checked:
             return self._stored_gram()
-        return self._gram_of_values()
-
-    def _gram_of_values(self) -> KernelGram:
-        kernel, X = self.kernel, self.rows
         if isinstance(kernel, Combination) and not kernel._is_opaque:
-            parts = [Workspace(part, X) for part in kernel.parts]
-            for part in parts:
-                part._distinct = X, np.arange(X.shape[0])
-            return combined_gram(kernel, [part._gram_of_values() for part in parts])
+            return combined_gram(kernel, X, [Workspace.of_distinct(part, X).gram_of_values() for part in kernel.parts])
         return self._evaluated_gram(evaluator(kernel, X, X))
 
     def _evaluated_gram(self, made: KernelEvaluator) -> KernelGram:
         kernel, X = self.kernel, self.rows
-        source = _stored_if_small(made, memory_budget() / 32 if kernel._is_opaque else 0)
+        source, n = made, X.shape[0]
+        if kernel._formula.pairing is None and n * n < (memory_budget() / 32 if kernel._is_opaque else STORED_UP_TO):
+            source = StoredEvaluator(made.block(np.arange(n), np.arange(n)))
         build = partial(KernelGram, source, origin=(kernel, X))
         pairing, gamma, degree, coef0 = formula = kernel._formula
         if made.reaches is not None:
@@ -200,7 +216,7 @@ class Workspace:
         X = self.rows
         return X[np.ix_(rows, rows)] if self.kernel._takes_gram else self.gram(False).block(rows, rows)
 
-    def _stored_gram(self) -> Gram:
+    def _stored_gram(self) -> KernelGram:
         """Taking the symmetric part rounds once. A function may round otherwise when it is called again."""
         kernel, K = self.kernel, self.matrix
         diagonal = np.diagonal(K).copy()
@@ -212,41 +228,30 @@ class Workspace:
         origin = None if kernel._takes_gram else (kernel, self.rows)
         return KernelGram(StoredEvaluator(K), diagonal, magnitudes, errors, origin=origin)
 
-    def extended_scores(
-        self, gram: KernelGram, rows: Index, coef: Vector, expired: Callable[[], bool]
-    ) -> tuple[Array, Vector]:
+    def extended_scores(self, gram: KernelGram, rows: Index, coef: Vector, deadline: Deadline) -> tuple[Array, Vector]:
         """K[rows] @ coef and a bound on its error, of K − 1 if `gram` is anchored. Too much is a `TimeoutError`."""
         kernel, X = self.kernel, self.rows
         if kernel._formula.pairing is None:  # the stored values are all there is
-            values, error = extended_product(gram.block, rows, coef, 1, expired)
+            values, error = extended_product(gram.block, rows, coef, 1, deadline)
             return values, error + UNIT * gram.errors[rows] * (np.abs(coef) @ gram.errors)
         source = ExtendedKernel(kernel._formula, X, minus_one=gram.anchor is not None)
         try:
-            values, error = extended_product(source.block, rows, coef, source.width, expired)
+            values, error = extended_product(source.block, rows, coef, source.width, deadline)
         except TimeoutError:
-            if gram.evaluator.reaches is None or expired():
+            if gram.evaluator.reaches is None or deadline.expired():
                 raise
             # Differences in float64 still have a bound several times smaller than that of matrix products.
-            values, error, _ = self._evaluated_gram(uncentred_evaluator(kernel, X, X)).matvec_with_bound(coef)
+            values, error, _ = self.tiled_gram().matvec_with_bound(coef)
             return values[rows].astype(EXTENDED), error[rows]
         in_entries = EXTENDED_UNIT * source.roundings * (np.abs(coef) @ gram.magnitudes)
         return values, error + in_entries * gram.magnitudes[rows]
 
 
-def _stored_if_small(source: KernelEvaluator, entries: float) -> KernelEvaluator:
-    n = source.shape[0]
-    return StoredEvaluator(source.block(np.arange(n), np.arange(n))) if n * n < max(FUSED_FROM, entries) else source
-
-
-def _anchored(kernel: Kernel, X: Data) -> Gram:
-    """⟨φ(x) − φ(a), φ(x') − φ(a)⟩ for the first row a. It has the digits of K − 1 and, unlike that, is semidefinite."""
-    anchor = kernel_minus_one(kernel, X, X[:1])[:, 0]
-
-    def evaluate(A: Data, B: Data) -> Array:
-        return kernel_minus_one(kernel, A, B) - kernel_minus_one(kernel, A, X[:1]) - kernel_minus_one(kernel, X[:1], B)
-
-    source = _stored_if_small(BlasEvaluator(evaluate, X, X), 0)
-    return KernelGram(source, -2 * anchor, *anchored_errors(kernel._formula, X, anchor), anchor=anchor)
+def _distinct_rows(X: Data, kernel: Kernel) -> tuple[Data, Index]:
+    if sparse.issparse(X) and X.nnz >= DENSE_ABOVE * X.shape[0] * X.shape[1] and not kernel._is_opaque:
+        X = X.toarray()
+    kept, index = distinct_rows(X)
+    return (X if len(kept) == len(index) else X[kept]), index
 
 
 def cholesky_features(gram: Gram, rows: Index, least_pivot: float = 0.0) -> Array:

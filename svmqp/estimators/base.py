@@ -1,6 +1,6 @@
 """What the estimators share: input as scikit-learn takes it, and fitted attributes as it lays them out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import make_dataclass, replace
 from inspect import get_annotations
 from numbers import Integral, Real
@@ -8,32 +8,30 @@ from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Index, Vector, dense, frozen
+from svmqp.caching import cached_property
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.estimators.callables import needs_original_input, rows_of
-from svmqp.estimators.derived import Derived
-from svmqp.estimators.solved import Solved
-from svmqp.estimators.solver import Solver
-from svmqp.estimators.spec import TrainingSpec
-from svmqp.estimators.training import train
 from svmqp.kernels import Precomputed
 from svmqp.kernels.registry import is_precomputed
 from svmqp.models.multiclass import OneAgainstOne
 from svmqp.problems.registry import REGRESSIONS, problem_parameters
 from svmqp.resources import in_batches
-from svmqp.solution import Solution
-from svmqp.status import Status
+from svmqp.results.solution import Solution
+from svmqp.training.fitting import Fit, train
+from svmqp.training.solver import Solver
+from svmqp.training.spec import TrainingSpec
 from svmqp.validation import as_weights, is_clean, require_unrounded
 
 T = TypeVar("T")
 
-FINISHED = (Status.OPTIMAL, Status.STATIONARY)
-DERIVED = "solutions_", "support_", "support_vectors_", "dual_coef_"
+DERIVED = "solutions_", "support_", "support_vectors_", "dual_coef_"  # made when first read, and not pickled
 RENAMED = {"intercept": "fit_intercept"}  # the settings of a problem that scikit-learn has another name for
 
 
@@ -41,8 +39,9 @@ class NotCertifiedConvergenceWarning(NotCertifiedWarning, ConvergenceWarning):
     """An estimator's `NotCertifiedWarning`, which filters on scikit-learn's own warning also catch."""
 
 
-class BaseSVM(BaseEstimator):
+class BaseSVM(Stored, BaseEstimator):
     _problem: ClassVar[str]
+    _solutions: Sequence[Solution]
     _objects: Any  # the support vectors as they were given, if the kernel needs them so; else None
 
     def __sklearn_tags__(self) -> Tags:
@@ -74,60 +73,60 @@ class BaseSVM(BaseEstimator):
     def _fit(self, spec: TrainingSpec, solver: Solver, X: Data, y: Any, weights: Vector | None, **more: Any) -> Self:
         class_weight = getattr(self, "class_weight", None)
         more |= {"weights": weights, "probability": self._probability_seed()}
-        predictor, solved = train(spec, X, y, solver, class_weight=class_weight, **more)
+        fit = train(spec, X, y, solver, class_weight=class_weight, **more)
         for name in DERIVED:
             self.__dict__.pop(name, None)
         names = getattr(self, "feature_names_in_", None)
         names = None if names is None else tuple(names)
-        self.predictor_ = replace(predictor, feature_names=names, break_ties=bool(getattr(self, "break_ties", False)))
-        self.shape_fit_, self.intercept_ = X.shape, np.array(predictor.model.b, ndmin=1)
-        self.fit_status_ = int(any(solution.status not in FINISHED for solution in solved.others.values()))
-        self._solved, self._objects, self._sparse = solved, None, type(X) if sparse.issparse(X) else None
-        self._lay_out(solved)
+        self.predictor_ = replace(
+            fit.predictor, feature_names=names, break_ties=bool(getattr(self, "break_ties", False))
+        )
+        self.shape_fit_, self.intercept_ = X.shape, np.array(fit.model.b, ndmin=1)
+        self.fit_status_ = int(not fit.solved.is_finished.all())
+        self._solutions, self._objects, self._sparse = fit.solutions, None, type(X) if sparse.issparse(X) else None
+        self._lay_out(fit)
         return self
 
     def _probability_seed(self) -> int | None:
         return None
 
-    def _lay_out(self, solved: Solved) -> None:
-        self.n_support_ = np.array([len(solved.model.support)], np.int32)
-        self.n_iter_: Any = int(solved.iterations()[0])
+    def _lay_out(self, fit: Fit) -> None:
+        self.n_support_ = np.array([len(fit.model.support)], np.int32)
+        self.n_iter_: Any = int(fit.solved.iterations[0])
 
-    @Derived
+    @cached_property
     def solutions_(self) -> list[Solution]:
-        return list(self._solved.solutions)
+        return list(self._fitted("_solutions", "solutions_"))
 
-    @Derived
+    @cached_property
     def support_(self) -> Array:
-        return self._solved.model.support[self._by_class()].astype(np.int32)
+        return self._fitted("predictor_", "support_").model.support[self._by_class()].astype(np.int32)
 
-    @Derived
+    @cached_property
     def support_vectors_(self) -> Data:
+        vectors = self._fitted("predictor_", "support_vectors_").model.vectors
         if isinstance(self._objects, np.ndarray) and self._objects.ndim == 2:
             return self._objects
-        vectors = self._solved.model.vectors
         return np.empty((0, 0)) if vectors is None else self._as_input(vectors[self._by_class()])
 
-    @Derived
+    @cached_property
     def dual_coef_(self) -> Data:
-        return self._as_input(np.atleast_2d(self._solved.model.coef)[:, self._by_class()])
+        coef = self._fitted("predictor_", "dual_coef_").model.coef
+        return self._as_input(np.atleast_2d(coef)[:, self._by_class()])
+
+    def _fitted(self, name: str, wanted: str) -> Any:
+        if name not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {wanted!r}")
+        return vars(self)[name]
 
     def _by_class(self) -> Index:
         """The order in which scikit-learn lists the model's support vectors."""
-        support, labels = self._solved.model.support, self._solved.labels
-        return np.arange(len(support)) if labels is None else np.argsort(labels.codes[support], kind="stable")
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        for name in DERIVED:
-            if name in state and getattr(BaseSVM, name).can_be_made_again(self, state[name]):
-                del state[name]
-        return state
-
-    def __delattr__(self, name: str) -> None:
-        if name in DERIVED:
-            getattr(self, name)  # one that was never read is not there to delete
-        super().__delattr__(name)
+        model = self.predictor_.model
+        return (
+            np.argsort(model.coef > 0, kind="stable")
+            if is_classifier(self) and model.coef.ndim == 1
+            else np.arange(len(model.support))
+        )
 
     def _as_input(self, matrix: Data) -> Data:
         """Sparse if the training rows were."""
@@ -262,7 +261,7 @@ class SingleFit(BaseSVM):
         if not isinstance(self.max_iter, Integral) or self.max_iter < -1:
             raise InvalidProblemError(f"max_iter must be a whole number, or -1 for no limit, not {self.max_iter!r}.")
         solver = self._solver(max_iter=None if self.max_iter == -1 else int(self.max_iter))
-        starts = getattr(self, "solutions_", ()) if self.warm_start else ()
+        starts = getattr(self, "_solutions", ()) if self.warm_start else ()
         if not needs_original_input(self.kernel, X):
             return self._fit(spec, solver, *self._validated(X, y, sample_weight), starts=starts)
         gram, kernel = dense(self.kernel(X, X)), Precomputed(assume_psd=bool(getattr(self.kernel, "assume_psd", False)))

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import BaseSVM, SingleFit, with_init
-from svmqp.estimators.solved import Solved
+from svmqp.training.fitting import Fit
 
 
 @with_init
@@ -35,12 +35,12 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             check_classification_targets(y)
         return X, y, weights
 
-    def _lay_out(self, solved: Solved) -> None:
-        labels = solved.labels
+    def _lay_out(self, fit: Fit) -> None:
+        labels = fit.labels
         assert labels is not None
         self.classes_, self.class_weight_ = labels.classes.copy(), labels.factors.copy()
-        self.n_iter_ = solved.iterations()
-        self.n_support_ = np.bincount(labels.codes[solved.model.support], minlength=len(self.classes_)).astype(np.int32)
+        self.n_iter_ = fit.solved.iterations
+        self.n_support_ = np.bincount(labels.codes[fit.model.support], minlength=len(self.classes_)).astype(np.int32)
 
     def decision_function(self, X: Any) -> Array:
         """f for two classes, which is positive for the second. For more, a column for each class or each pair.

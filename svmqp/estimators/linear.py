@@ -1,6 +1,6 @@
 """`LinearSVC` and `LinearSVR`: LIBLINEAR's problems, in which the intercept is the weight of a constant feature."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -12,35 +12,49 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Vector, dense
-from svmqp.dispatch.attempts import Clock
-from svmqp.dispatch.driver import solve_many
-from svmqp.engine.workspace import Workspace
+from svmqp.caching import cached_property
+from svmqp.dispatch.reading import Solutions
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import NotCertifiedConvergenceWarning, training_data
-from svmqp.estimators.labels import Labels
-from svmqp.estimators.solved import SharedRows
-from svmqp.estimators.solver import Solver, warn_once
-from svmqp.kernels import Linear
+from svmqp.kernels import Kernel
 from svmqp.models.linear import linear_model
 from svmqp.models.predictor import Predictor, Verdict
-from svmqp.problems import EpsilonRegression, Loss, Problem, RegularizedRisk, SoftMargin
-from svmqp.resources import side_by_side, thread_count
-from svmqp.solution import Solution
-from svmqp.validation import as_number, as_rows, as_weights
+from svmqp.problems import Loss, Problem, RegularizedRisk
+from svmqp.results.building import normals_of
+from svmqp.results.solution import Solution
+from svmqp.results.summaries import Summaries
+from svmqp.training.fitting import Fit, train
+from svmqp.training.solver import Solver
+from svmqp.training.spec import TrainingSpec
+from svmqp.validation import as_number, as_weights
 
 REGRESSION_LOSSES = ("epsilon_insensitive", "squared_epsilon_insensitive")
-LARGE = 100_000  # entries of X, from which threads pay, and polishing a certified point costs as much as finding it
+LARGE = 100_000  # entries of X, from which polishing a certified point costs as much as finding it
 
 
-class BaseLinear(BaseEstimator):
+class SquaredTube(TrainingSpec):
+    """ε-regression that prices the square of each error beyond the tube."""
+
+    def build(self, X: Data, y: Any, kernel: Kernel, weights: Vector | None = None, **changes: Any) -> Problem:
+        C, epsilon, weights = self.parameters["C"], self.parameters["epsilon"], as_weights(weights, len(y))
+        cap, ridge = np.where(weights > 0, np.inf, 0.0), 0.5 / (C * np.where(weights > 0, weights, 1.0))
+        sides = [Loss(y - epsilon, low=0, high=cap, ridge=ridge), Loss(y + epsilon, low=-cap, high=0, ridge=ridge)]
+        return RegularizedRisk(X, sides, intercept=False)
+
+
+class BaseLinear(Stored, BaseEstimator):
+    coef_: Data
+    intercept_: Any
+    _solutions: Sequence[Solution]
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _validated(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> tuple[Workspace, Array, Vector]:
-        """The workspace has the constant feature."""
+    def _validated(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> tuple[Data, Array, Vector]:
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise InvalidProblemError(f"fit_intercept must be True or False, not {self.fit_intercept!r}.")
         if self.dual not in ("auto", True, False):
@@ -48,40 +62,60 @@ class BaseLinear(BaseEstimator):
         if not isinstance(self.max_iter, Integral) or self.max_iter < 1:
             raise InvalidProblemError(f"max_iter must be a positive whole number, not {self.max_iter!r}.")
         X, y = training_data(self, X, y, accept_sparse="csr", dtype=np.float64, **more)
-        rows, n = as_rows(X, copy=False), X.shape[0]
-        if self.fit_intercept:
-            constant = np.full((n, 1), as_number(self.intercept_scaling, "intercept_scaling"))
-            is_sparse = sparse.issparse(rows)
-            rows = (
-                sparse.hstack([rows, sparse.csr_array(constant)], "csr") if is_sparse else np.hstack([rows, constant])
-            )
-        weights = np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight
-        return Workspace(Linear(), rows), y, as_weights(weights, n)
+        weights = np.full(X.shape[0], sample_weight) if np.isscalar(sample_weight) else sample_weight
+        return X, y, as_weights(weights, X.shape[0])
 
-    def _solve(self, problems: list[Problem]) -> tuple[Array, Vector]:
-        """The rows w, and each b. Under a time limit each problem gets an equal share of what is left."""
+    def _fit(self, spec: TrainingSpec, X: Data, y: Array, weights: Vector) -> Fit:
+        """It sets `coef_` with a row for each problem."""
+        constant = as_number(self.intercept_scaling, "intercept_scaling") if self.fit_intercept else None
+        parameters = {"C": as_number(self.C, "C"), "intercept": False}
+        spec = replace(spec.at(**parameters), kernel="linear", is_against_rest=True, constant=constant)
+        limits = {"tol": self.tol, "time_limit": self.time_limit, "max_iter": int(self.max_iter), "n_jobs": 1}
         solver = Solver(
-            tol=self.tol, time_limit=self.time_limit, max_iter=int(self.max_iter), progress=bool(self.verbose)
+            **limits,
+            progress=bool(self.verbose),
+            warning=NotCertifiedConvergenceWarning,
+            polishes_certified=X.size < LARGE,
         )
-        X, count, clock = problems[0].X, len(problems), Clock(self.time_limit)
-        workers = 1 if self.verbose or X.size < LARGE else min(thread_count(), count)
+        fit = train(spec, X, y, solver, weights=weights, class_weight=getattr(self, "class_weight", None))
+        w = normals_of(fit.solved, fit.family.X.shape[1])
+        self.coef_, self.intercept_ = (w, 0.0) if constant is None else (w[:, :-1].copy(), constant * w[:, -1])
+        self.n_iter_, self._solutions = int(fit.solved.iterations.max()), fit.solutions
+        self.__dict__.pop("solutions_", None)
+        return fit
 
-        def solve(place: int) -> Solution:
-            seconds = None if self.time_limit is None else clock.left() / math.ceil((count - place) / workers)
-            job = solver.job(problems[place], time_limit=seconds, polishes_certified=X.size < LARGE)
-            return SharedRows.bare_one(X, next(solve_many([job], "auto")))
+    def _state(self) -> dict[str, Any]:
+        """It holds nothing by training row, and w only once unless `coef_` has been changed."""
+        state = dict(vars(self))
+        if "_solutions" in state:
+            kept = self._summaries()
+            is_coef = kept.normals.shape == (rows := self._rows_of_coef()).shape and not abs(kept.normals - rows).max()
+            state["_solutions"] = replace(kept, normals=None) if is_coef else kept
+        return state
 
-        self._solved = SharedRows.of(X, side_by_side(solve, count, workers))
-        solutions = self._solved.bare
-        warn_once(solutions, len(solutions), NotCertifiedConvergenceWarning, "classes against the rest")
-        self.n_iter_ = max(int(solution.run.iterations or 0) for solution in solutions)
-        w = np.array([solution.w for solution in solutions])
-        return (w[:, :-1].copy(), self.intercept_scaling * w[:, -1]) if self.fit_intercept else (w, np.zeros(len(w)))
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        if isinstance(kept := state.get("_solutions"), Summaries) and kept.normals is None:
+            self._solutions = replace(kept, normals=self._rows_of_coef().copy())
 
-    @property
+    def _summaries(self) -> Summaries:
+        if isinstance(solutions := self._solutions, Summaries):
+            return solutions
+        width = solutions[0].model.n_features
+        w = (
+            normals_of(solutions.solved, width)
+            if isinstance(solutions, Solutions)
+            else np.array([one.w for one in solutions])
+        )
+        return Summaries.of(solutions, w, has_constant=width > self.n_features_in_)
+
+    def _rows_of_coef(self) -> Data:
+        return sparse.csr_array(self.coef_) if sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)
+
+    @cached_property
     def solutions_(self) -> list[Solution]:
         check_is_fitted(self)
-        return self._solved.solutions
+        return list(self._solutions)
 
     @property
     def predictor_(self) -> Predictor:
@@ -91,7 +125,8 @@ class BaseLinear(BaseEstimator):
         model = linear_model(w, np.broadcast_to(self.intercept_, len(w)), classes)
         problem = "epsilon-svr" if classes is None else "c-svc"
         settings = {"C": float(self.C), "unrecorded": "a penalised intercept or one class against the rest"}
-        verdicts = tuple(map(Verdict.of, self._solved.bare))
+        solutions = self._solutions
+        verdicts = solutions.verdicts() if isinstance(solutions, Summaries) else tuple(map(Verdict.of, solutions))
         predictor = Predictor(model, problem, certificates=verdicts, settings=settings)
         return replace(predictor, feature_names=None if names is None else tuple(names))
 
@@ -206,18 +241,11 @@ class LinearSVC(ClassifierMixin, BaseLinear):
             If a solution is not `optimal`. It is also scikit-learn's `ConvergenceWarning`.
         """
         self._require_offered()
-        workspace, y, weights = self._validated(X, y, sample_weight)
+        X, y, weights = self._validated(X, y, sample_weight)
         check_classification_targets(y)
-        labels = Labels.of(y, weights, self.class_weight)
-        k, weights, problems = len(labels.classes), np.where(labels.codes < 0, 0.0, weights), list[Problem]()
-        for code in [1] if k == 2 else range(k):
-            is_own = labels.codes == code
-            factors = np.where(is_own, labels.factors[code], labels.factors[0] if k == 2 else 1.0)
-            sides = labels.classes[is_own.astype(np.intp)] if k == 2 else np.where(is_own, 1, -1)
-            settings: dict[str, Any] = {"C": as_number(self.C, "C"), "loss": self.loss, "weights": weights * factors}
-            problems.append(SoftMargin(workspace, sides, intercept=False, **settings))
-        self.coef_, b = self._solve(problems)
-        self.classes_, self.intercept_ = labels.classes, b if self.fit_intercept else 0.0
+        labels = self._fit(TrainingSpec("c-svc", {"loss": self.loss}), X, y, weights).labels
+        assert labels is not None
+        self.classes_ = labels.classes
         return self
 
     def _require_offered(self) -> None:
@@ -380,17 +408,11 @@ class LinearSVR(RegressorMixin, BaseLinear):
         """
         if self.loss not in REGRESSION_LOSSES:
             raise InvalidProblemError(f"loss must be one of {', '.join(REGRESSION_LOSSES)}, not {self.loss!r}.")
-        w, b = self._solve([self._problem(*self._validated(X, y, sample_weight, y_numeric=True))])
-        self.coef_, self.intercept_ = w[0], b if self.fit_intercept else 0.0
+        kind = TrainingSpec if self.loss == "epsilon_insensitive" else SquaredTube
+        spec = kind("epsilon-svr", {"epsilon": as_number(self.epsilon, "epsilon", zero=True)})
+        self._fit(spec, *self._validated(X, y, sample_weight, y_numeric=True))
+        self.coef_ = self.coef_[0]
         return self
-
-    def _problem(self, workspace: Data, y: Vector, weights: Vector) -> Problem:
-        C, epsilon = as_number(self.C, "C"), as_number(self.epsilon, "epsilon", zero=True)
-        if self.loss == "epsilon_insensitive":
-            return EpsilonRegression(workspace, y, C=C, epsilon=epsilon, weights=weights, intercept=False)
-        cap, ridge = np.where(weights > 0, np.inf, 0.0), 0.5 / (C * np.where(weights > 0, weights, 1.0))
-        sides = [Loss(y - epsilon, low=0, high=cap, ridge=ridge), Loss(y + epsilon, low=-cap, high=0, ridge=ridge)]
-        return RegularizedRisk(workspace, sides, intercept=False)
 
     def predict(self, X: Any) -> Vector:
         """w·x + b.

@@ -11,10 +11,11 @@ from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import with_init
 from svmqp.estimators.classifiers import WithProbabilities
-from svmqp.estimators.folds import Fold, Validation, folds_of, single_rows, splitter
-from svmqp.estimators.grid import Cs_of, Grid, gammas_of, search
-from svmqp.estimators.labels import Labels
-from svmqp.estimators.spec import TrainingSpec
+from svmqp.training.folds import Fold, folds_of, single_rows, splitter
+from svmqp.training.grid import Cs_of, Grid, gammas_of, search
+from svmqp.training.labels import Labels
+from svmqp.training.spec import TrainingSpec
+from svmqp.training.validation import Validation
 from svmqp.validation import as_groups
 
 

@@ -1,6 +1,5 @@
 """What the primal and the dual share."""
 
-import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,11 +7,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from svmqp._stored import Stored
 from svmqp.arrays import Vector
-from svmqp.dual.presolve import Presolved, ScaleFactors
+from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
+from svmqp.dual.scales import ScaleFactors
 from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
 from svmqp.problems import Problem
+from svmqp.problems.base import presolve
 from svmqp.problems.latex import statement
 from svmqp.qp import QPResult, QuadraticProgram
 
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(Stored):
     """A point of the QP in the problem's terms, unchecked.
 
     Attributes
@@ -40,7 +42,7 @@ class Estimate:
     b: float | None
 
 
-class Formulation(ABC):
+class Formulation(Stored, ABC):
     name: ClassVar[str]
     _scales = ScaleFactors()
 
@@ -112,10 +114,15 @@ class Formulation(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.problem!r})"
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Earlier pickles hold the QP only once, and what it was built from."""
-        state.pop("_frame", None)
-        self.__dict__.update({"_stated": state.get("qp")} | state)
+    def _state(self) -> dict[str, Any]:
+        """A QP that has been read stays, since a solver's answer to it is in its variables."""
+        state = {name: value for name, value in vars(self).items() if name != "_stated"}
+        return state | ({"_read": (self.qp, vars(self).get("_stated"))} if "qp" in state else {})
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        if "_read" in state:
+            state["qp"], state["_stated"] = state.pop("_read")
+        vars(self).update(state)
 
     def _require_unchanged(self) -> None:
         """The certificate is about `problem`, so it says nothing of any other QP."""
@@ -129,11 +136,11 @@ class Formulation(ABC):
 
     @cached_property
     def _presolved(self) -> Presolved:
-        return self.problem._presolve(centred=False)
+        return presolve(self.problem, centred=False)
 
     def _of(self, problem: Problem) -> Self:
         """The same formulation of another problem."""
-        other = copy.copy(self)
+        other = object.__new__(type(self))
         other.__dict__ = {"problem": problem}
         return other
 
@@ -142,9 +149,6 @@ class Formulation(ABC):
         other = self._of(self.problem)
         other._presolved, other._scales = presolved, scales
         return other
-
-    def _solve_with(self, backend: Any, control: Any) -> QPResult:
-        return backend.solve(self.qp, control)
 
     @abstractmethod
     def _build(self) -> QuadraticProgram: ...

@@ -7,7 +7,7 @@ from svmqp.errors import InvalidProblemError
 from svmqp.models.model import Model
 from svmqp.models.predictor import Predictor, Verdict
 from svmqp.problems.registry import RECORDED
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution
 
 
 def as_predictor(fitted: Any) -> Predictor:

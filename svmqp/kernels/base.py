@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Index, Vector, dense
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.counting import evaluations
@@ -97,7 +98,7 @@ class Kernel:
             return self.matrix(A, B)
         with evaluations.ignored():  # it may call a kernel of ours, whose values would count twice
             K = np.array(dense(self.matrix(A, B)), dtype=float)
-        evaluations.total += K.size
+        evaluations.add(K.size)
         if K.shape != (A.shape[0], B.shape[0]):
             raise InvalidProblemError(
                 f"kernel returned the shape {K.shape} for {A.shape[0]} rows against {B.shape[0]}; "
@@ -142,7 +143,7 @@ class Kernel:
 
 
 @dataclass(frozen=True, repr=False)
-class Combination(Kernel):
+class Combination(Stored, Kernel):
     """The sum or the product of two kernels, or a positive number times one.
 
     Where a theorem covers every part it covers the whole (Schur, for a product). Any other is known by its values.

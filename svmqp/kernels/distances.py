@@ -1,33 +1,33 @@
-"""Distances between dense rows from their differences: by NumPy, until there are enough to import SciPy's loop."""
-
-import sys
+"""Distances between rows from their differences, which keep digits that an expansion loses."""
 
 import numpy as np
+from scipy import sparse
 
-from svmqp.arrays import Array
+from svmqp import _core
+from svmqp.arrays import Array, Data, dense
 
-WORTH_IMPORTING = 2e7  # differences; on so many NumPy loses a fair part of the 0.2 s that importing scipy.spatial takes
-CALL_COST = 2000  # of NumPy's three calls for one feature, in differences
-
-_differences_taken = 0.0
+VERY_SPARSE = 0.03  # share of nonzeros under which walking two rows' entries beats differences of dense rows
 
 
-def dense_distances(A: Array, B: Array, squared: bool) -> Array:
-    """‖a_i − b_j‖₂² or ‖a_i − b_j‖₁. Either way the features are added in order, so the rounding is the same."""
-    global _differences_taken
-    _differences_taken += (len(A) * len(B) + CALL_COST) * A.shape[1]
-    if _differences_taken < WORTH_IMPORTING and "scipy.spatial.distance" not in sys.modules:
-        return _by_features(A, B, squared)
+def distances(A: Data, B: Data, squared: bool) -> Array:
+    """‖a_i − b_j‖₂² or ‖a_i − b_j‖₁"""
+    if sparse.issparse(A) or sparse.issparse(B):
+        A, B = sparse.csr_array(A), sparse.csr_array(B)
+        used = np.union1d(A.indices, B.indices)
+        if A.nnz + B.nnz < VERY_SPARSE * len(used) * (A.shape[0] + B.shape[0]):
+            out = np.empty((A.shape[0], B.shape[0]))
+            _core.distances(core_rows(A), core_rows(B), squared, out)
+            return out
+        A, B = A[:, used], B[:, used]
     from scipy.spatial.distance import cdist
 
-    return cdist(A, B, "sqeuclidean" if squared else "cityblock")
+    return cdist(dense(A), dense(B), "sqeuclidean" if squared else "cityblock")
 
 
-def _by_features(A: Array, B: Array, squared: bool) -> Array:
-    total, step = np.zeros((len(A), len(B))), np.empty((len(A), len(B)))
-    size = np.square if squared else np.abs
-    with np.errstate(over="ignore", invalid="ignore"):  # as cdist is silent
-        for a, b in zip(A.T, np.ascontiguousarray(B.T), strict=True):
-            np.subtract(a[:, None], b, out=step, dtype=np.float64)
-            total += size(step, out=step)
-    return total
+def core_rows(X: Data) -> _core.Rows:
+    """A view of X for the core, or of a copy where X is laid out otherwise."""
+    if isinstance(X, np.ndarray):
+        return _core.Rows(np.require(X, float, ["C", "A"]))
+    parts = (X.data, float), (X.indices, np.int32), (X.indptr, np.intp)
+    values, features, starts = (np.require(part, kind, ["C", "A"]) for part, kind in parts)
+    return _core.Rows(values, features, starts, X.shape[1])

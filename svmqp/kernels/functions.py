@@ -8,24 +8,23 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, dense, squared_norms
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES, Combination, Formula, Kernel
 from svmqp.kernels.counting import evaluations
-from svmqp.kernels.distances import dense_distances
+from svmqp.kernels.distances import distances
 
 # ‖x − x'‖² = ‖x‖² + ‖x'‖² − 2 x·x' puts an error of about 4εγ‖x‖² in the exponent. Up to this γ‖x‖² that costs
 # two digits, and a longer partner lowers K faster than it raises the error. Two rows beyond it take differences.
 EXPANSION_LIMIT = 32.0
 NEGLIGIBLE = -45.0  # an exponent whose kernel value is far below any rounding
 FEW_FEATURES = 24  # up to here differences are as fast as a matrix product
-VERY_SPARSE = 0.03  # share of nonzeros under which walking two rows' entries beats differences of dense rows
 
 
 @dataclass(frozen=True)
-class Linear(Kernel):
+class Linear(Stored, Kernel):
     """The kernel x·x′, whose solutions have an explicit `w`."""
 
     _is_linear = True
@@ -36,7 +35,7 @@ class Linear(Kernel):
 
 
 @dataclass(frozen=True)
-class Radial(Kernel):
+class Radial(Stored, Kernel):
     """exp(−γ·distance)"""
 
     gamma: float
@@ -47,7 +46,7 @@ class Radial(Kernel):
 
     def matrix(self, A: Data, B: Data) -> Array:
         exponent = self._exponent(A, B)
-        evaluations.total += exponent.size
+        evaluations.add(exponent.size)
         return np.exp(exponent, out=exponent)
 
     def _exponent(self, A: Data, B: Data) -> Array:
@@ -112,7 +111,7 @@ class Laplacian(Radial):
 
 
 @dataclass(frozen=True)
-class Polynomial(Kernel):
+class Polynomial(Stored, Kernel):
     """The kernel (γ·x·x′ + coef0)^degree.
 
     Parameters
@@ -159,7 +158,7 @@ class Polynomial(Kernel):
 
 
 @dataclass(frozen=True)
-class Sigmoid(Kernel):
+class Sigmoid(Stored, Kernel):
     """tanh(γ·x·x′ + coef0). It is not semidefinite, so a fit ends at a stationary point and has no certificate.
 
     Parameters
@@ -189,7 +188,7 @@ class Sigmoid(Kernel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Precomputed(Kernel):
+class Precomputed(Stored, Kernel):
     """Says that X is the Gram matrix: train × train to fit, and test × train to predict.
 
     Parameters
@@ -206,7 +205,7 @@ class Precomputed(Kernel):
 
 
 @dataclass(frozen=True)
-class Custom(Kernel):
+class Custom(Stored, Kernel):
     """A function as a kernel. A problem wraps a bare function in this by itself.
 
     Parameters
@@ -249,7 +248,7 @@ def _overrides_evaluation(kind: type) -> bool:
 
 def exponent_by_differences(formula: Formula, A: Data, B: Data) -> Array:
     """That of a radial kernel, to a few roundings of its own size."""
-    return -formula.gamma * _distances(A, B, squared=formula.pairing == SQUARES)
+    return -formula.gamma * distances(A, B, squared=formula.pairing == SQUARES)
 
 
 def _store_number(kernel: Kernel, name: str, *, positive: bool = False) -> None:
@@ -264,17 +263,5 @@ def _inner(A: Data, B: Data) -> Array:
 
 
 def _counted_inner(A: Data, B: Data) -> Array:
-    evaluations.total += A.shape[0] * B.shape[0]
+    evaluations.add(A.shape[0] * B.shape[0])
     return _inner(A, B)
-
-
-def _distances(A: Data, B: Data, squared: bool) -> Array:
-    if sparse.issparse(A) or sparse.issparse(B):
-        A, B = sparse.csr_array(A), sparse.csr_array(B)
-        used = np.union1d(A.indices, B.indices)
-        if A.nnz + B.nnz < VERY_SPARSE * len(used) * (A.shape[0] + B.shape[0]):
-            from svmqp.kernels.differences import sparse_distances
-
-            return sparse_distances(A, B, squared)
-        A, B = A[:, used], B[:, used]
-    return dense_distances(dense(A), dense(B), squared)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Index, Vector, dense
 from svmqp.errors import InvalidProblemError
 from svmqp.models.categories import UNSEEN, Vocabulary, spelled
@@ -18,7 +19,7 @@ SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class Encoding(Stored):
     """A categorical column becomes a 0/1 feature for each of its categories, in its own place.
 
     Attributes

@@ -1,44 +1,40 @@
-"""Kernel values for a few rows, in a handful of NumPy calls. Tiles and threads would cost more than the arithmetic."""
+"""Kernel values for a few rows. Laying the support vectors out for the tiles would cost more than the arithmetic."""
 
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Array, Data, dense, squared_norms
-from svmqp.engine.evaluate import FUSED_FROM, is_nearly_constant
+from svmqp import _core
+from svmqp.arrays import Array, Data, dense, stored
+from svmqp.engine.evaluate import is_nearly_constant
+from svmqp.engine.tiles import TileFormula
 from svmqp.kernels import Kernel
-from svmqp.kernels.base import SQUARES
-from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES, exponent_by_differences
+from svmqp.kernels.base import INNER, SQUARES
+from svmqp.kernels.distances import core_rows
 
-MOST_DENSE = 2**20  # values of rows that are made dense
-MOST_PRODUCTS = 2**23  # multiply-adds: a millisecond or two, from which the tiles' set-up is repaid
+MOST_KEPT = 2**21  # values of the vectors, as dense rows
+MOST_ROWS = 16  # on more, a panel that stays in the cache repays its filling
 
 
 class FewRows:
-    """It keeps what every prediction would otherwise derive from the support vectors again."""
+    """It keeps the support vectors as the panels that the core's tiles read."""
 
     def __init__(self, kernel: Kernel, vectors: Data | None, balanced: bool) -> None:
-        self._kernel, self._vectors, self._formula, self._most_rows = kernel, vectors, kernel._formula, 0.0
-        if vectors is None or not vectors.size or kernel._is_opaque:
+        self._panels: _core.KeptPanels | None = None
+        formula = kernel._formula
+        if vectors is None or formula.pairing is None or not stored(vectors).size:
             return
-        if balanced and is_nearly_constant(kernel, vectors):
-            return
-        count, d = vectors.shape
-        self._most_rows = min(FUSED_FROM / count, MOST_DENSE / d, max(MOST_PRODUCTS / vectors.size, 16))
-        expands = self._formula.pairing == SQUARES and (d > FEW_FEATURES or sparse.issparse(vectors))
-        self._norms = self._formula.gamma * squared_norms(vectors) if expands else None
-        self._are_short = self._norms is not None and self._norms.max() <= EXPANSION_LIMIT
+        self._count, width = vectors.shape
+        if (self._count + _core.PANEL) * width <= MOST_KEPT:
+            minus_one = bool(balanced) and is_nearly_constant(kernel, vectors)
+            expands = formula.pairing == SQUARES and sparse.issparse(vectors) and not minus_one
+            self._takes_sparse = expands or formula.pairing == INNER
+            formula_of_tiles = TileFormula(*formula, expands, minus_one)
+            self._panels = _core.KeptPanels(core_rows(vectors), np.arange(self._count), formula_of_tiles)
 
     def matrix(self, rows: Data) -> Array | None:
-        """Vectors × rows, or None if the rows are too many."""
-        if not 0 < rows.shape[0] <= self._most_rows:
+        """Rows × vectors, or None if either are too many."""
+        if self._panels is None or rows.shape[0] > MOST_ROWS:
             return None
-        rows, vectors, gamma = dense(rows), self._vectors, self._formula.gamma
-        if self._norms is None:
-            return self._kernel.matrix(vectors, rows)
-        norms = gamma * squared_norms(rows)
-        if not self._are_short and norms.max() > EXPANSION_LIMIT:  # of two long rows the distance would cancel
-            return np.exp(exponent_by_differences(self._formula, vectors, rows))
-        exponent = vectors @ (2 * gamma * rows.T)
-        exponent -= self._norms[:, None]
-        exponent -= norms
-        return np.exp(np.minimum(exponent, 0, out=exponent), out=exponent)
+        out = np.empty((rows.shape[0], self._count))
+        self._panels.matrix(core_rows(rows if self._takes_sparse else dense(rows)), out)
+        return out

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Index, Vector, mean_row_length
 from svmqp.engine.evaluate import expansion
 from svmqp.engine.rows import shifted
@@ -14,13 +15,12 @@ from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
 from svmqp.kernels.monomials import explicit_features
 from svmqp.models.few_rows import FewRows
-from svmqp.packing import Packs
 from svmqp.resources import in_batches
 from svmqp.validation import as_rows, in_column_order
 
 
 @dataclass(frozen=True, eq=False)
-class Plane(Packs):
+class Plane(Stored):
     """f = (φ(x) − centre)·w + offset. It keeps the digits that Σ coef·K loses on shifted or large features."""
 
     w: Vector
@@ -36,7 +36,7 @@ class Plane(Packs):
 
 
 @dataclass(frozen=True, eq=False)
-class Model(Packs):
+class Model(Stored):
     """f(x) = Σ coef_i K(x, vector_i) + b + diagonal·K(x, x).
 
     Attributes
@@ -125,7 +125,7 @@ class Model(Packs):
         if self.kernel._takes_gram:
             return rows[:, self.support] @ self.coef + self.b
         if (K := self._few_rows.matrix(rows)) is not None:
-            return self.coef @ K + self.b
+            return np.einsum("ij,j->i", K, self.coef) + self.b
         return expansion(self.kernel, rows, self.vectors, self.coef, self.balanced) + self.b
 
     @cached_property

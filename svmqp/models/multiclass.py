@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Index, Vector, frozen
-from svmqp.engine.evaluate import evaluator, expansion, is_nearly_constant
+from svmqp.engine.evaluate import expansion_evaluator
 from svmqp.kernels import Kernel
 from svmqp.kernels.monomials import explicit_features
 from svmqp.models.few_rows import FewRows
 from svmqp.models.model import Model, Plane, working_doubles
-from svmqp.packing import Packs
 from svmqp.resources import in_batches
 
 Pair = tuple[int, int]
@@ -33,7 +33,7 @@ def pair_ends(n_classes: int) -> tuple[Index, Index]:
 
 
 @dataclass(frozen=True, eq=False)
-class OneAgainstOne(Packs):
+class OneAgainstOne(Stored):
     """The models of all pairs over one set of support vectors, in LIBSVM's layout.
 
     The vectors are grouped by class, `counts[i]` for class i. For the pair i < j, the coefficients of class i's vectors
@@ -107,15 +107,13 @@ class OneAgainstOne(Packs):
     def _class_sums(self, X: Data) -> list[Array]:
         """For each class, its vectors' share of f in each of its pairs. Every kernel value is computed once."""
         if (K := self._few_rows.matrix(X)) is not None:
-            return [K[part].T @ coef for part, coef in self._by_class]
+            return [K[:, part] @ coef for part, coef in self._by_class]
         everything = np.arange(len(self.support))
         if self.vectors is None:
             return [X[:, self.support[part]] @ coef for part, coef in self._by_class]
         if not (X.shape[0] and len(self.support)):
             return [np.zeros((X.shape[0], len(self.coef))) for _ in self.classes]
-        if self.balanced and is_nearly_constant(self.kernel, self.vectors):  # every class is flat, and the ones cancel
-            return [expansion(self.kernel, X, self.vectors[part], coef, True) for part, coef in self._by_class]
-        source, rows = evaluator(self.kernel, X, self.vectors), np.arange(X.shape[0])
+        source, rows = expansion_evaluator(self.kernel, X, self.vectors, self.balanced), np.arange(X.shape[0])
         return [source.product(rows, everything[part], coef) for part, coef in self._by_class]
 
     @cached_property
@@ -163,13 +161,6 @@ class Tally:
             sums = np.bincount(first.ravel(), values.ravel(), size) - np.bincount(second.ravel(), values.ravel(), size)
             tally.sums += sums.reshape(n_classes, -1)
         return tally
-
-    def add(self, pair: Pair, values: Vector, rows: Index | slice) -> None:
-        first, second = pair
-        self.votes[first, rows] += values > 0
-        self.votes[second, rows] += values <= 0
-        self.sums[first, rows] += values
-        self.sums[second, rows] -= values
 
     def winners(self, break_ties: bool = False) -> Index:
         """For each row the class with most votes: of several the first, or the one with the largest sum."""

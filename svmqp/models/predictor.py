@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Vector, mean_row_length, squared_norms
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
@@ -22,7 +23,7 @@ from svmqp.validation import as_rows, in_column_order
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(Stored):
     """The certificate of one solve, and the solver that it judged.
 
     Attributes
@@ -66,7 +67,7 @@ class Verdict:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Predictor:
+class Predictor(Stored):
     """A model as a file holds it. It takes rows as they were before any scaling.
 
     Attributes

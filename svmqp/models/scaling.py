@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from scipy import sparse
 
+from svmqp._stored import Stored
 from svmqp.arrays import Data, Vector, dense
 from svmqp.errors import UnsupportedError
 from svmqp.resources import over_budget
 
 
 @dataclass(frozen=True, eq=False)
-class Scaling:
+class Scaling(Stored):
     """x ↦ (x − mean) / scale.
 
     Attributes

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from svmqp.arrays import Array, Vector, dense
 from svmqp.errors import InvalidProblemError
 from svmqp.plot.style import BLUE, GREY, MARKERS, ORANGE, axes, legend
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution
 from svmqp.status import Status
 from svmqp.text import for_matplotlib, label_text
 from svmqp.validation import as_rows, as_values

@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 
 from svmqp.errors import InvalidProblemError
 from svmqp.plot.style import BLUE, GREEN, MARKERS, ORANGE, axes, legend
+from svmqp.results.solution import Solution
 from svmqp.sensitivity import ExactPath
-from svmqp.solution import Solution
 
 WRITTEN_CELLS = 120  # a larger grid has no room for its numbers
 

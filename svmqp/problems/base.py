@@ -1,57 +1,34 @@
 """What a problem is: validated rows and settings, which it turns into the terms of a dual."""
 
 import copy
-import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import FrozenInstanceError, dataclass, field
+from dataclasses import FrozenInstanceError
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from svmqp._stored import Stored
+from svmqp._stored.old_paths import Remains
 from svmqp.arrays import Array, Data, Index, Vector, frozen, squared_norms
 from svmqp.dual.presolve import Presolved, require_valid
 from svmqp.dual.problem import DualProblem
+from svmqp.dual.statement import Description, Interpretation
 from svmqp.engine.functionals import FunctionalSpace
 from svmqp.engine.inheritance import Forebear
 from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.base import INNER, Combination, Kernel
+from svmqp.kernels.definiteness import Defect
 from svmqp.kernels.functions import as_kernel
-from svmqp.legacy import Dropped
 from svmqp.problems.editing import with_more_rows, with_these_rows
 from svmqp.problems.latex import statement
 from svmqp.problems.lineage import Lineage
 from svmqp.validation import LARGEST, as_row_numbers, as_rows, as_weights, column_names, require_unrounded
 
 
-@dataclass(frozen=True, eq=False)
-class Interpretation:
-    """What a problem's optimum means: f(x) = (w·φ(x) + b) / margin_scale + diagonal·K(x, x).
-
-    Attributes
-    ----------
-    margin_scale : float, default 1.0
-        Positive.
-    diagonal : float, default 0.0
-        Not 0 for a ball around the rows, as in SVDD. Such a model cannot be written to a model file.
-    rho, epsilon : float, optional
-        The solution reports them under these names.
-    signs : array of shape (n,), optional
-        ±1 for each row of a classifier. The solution then has a `margin` and a `position`.
-    """
-
-    margin_scale: float = 1.0
-    diagonal: float = 0.0
-    rho: float | None = None
-    epsilon: float | None = None
-    signs: Vector | None = None
-    _pairs: Array | None = field(default=None, kw_only=True)  # of a ranking
-    _margins: Vector | None = field(default=None, kw_only=True)  # of a classifier, where they are not 1
-
-
-class Problem(ABC):
+class Problem(Stored, ABC):
     """Frozen, validated data and settings. A problem of your own is a subclass that defines `dual`.
 
     Parameters
@@ -101,7 +78,7 @@ class Problem(ABC):
     _settings: tuple[str, ...] = ()  # the names that `replace` takes
     _workspace: Workspace
     _lineage: Lineage | None = None
-    _forebear: Forebear | None = None
+    _forebears: tuple[Forebear, ...] = ()
 
     def __init__(self, X: Any, kernel: Any, intercept: bool = True, **settings: Any) -> None:
         self._take_rows(X, kernel, intercept, settings)
@@ -119,7 +96,9 @@ class Problem(ABC):
             check_kernel_fits(kernel, rows)
             require_unrounded(X, rows, "X")
         self._set(X=rows, kernel=kernel, intercept=bool(intercept), _workspace=workspace)
-        self._set(feature_names=None if kernel._takes_gram else column_names(X), _settings=tuple(settings))
+        self._set(
+            feature_names=None if kernel._takes_gram or workspace is X else column_names(X), _settings=tuple(settings)
+        )
         _ = self._workspace.defect  # refuses a kernel that is plainly indefinite
 
     @abstractmethod
@@ -227,10 +206,9 @@ class Problem(ABC):
 
     def _passed_on(self, other: Self, places: Index) -> Self:
         """`other` has these of our rows, with −1 for a new one."""
-        forebear = Forebear(self._workspace, places)
-        if self._forebear is not None and self._workspace.last_used is None:
-            forebear = Forebear(self._forebear.workspace, np.where(places < 0, -1, self._forebear.places[places]))
-        other._set(_lineage=(self._lineage or Lineage.first(self.X.shape[0])).edited(places), _forebear=forebear)
+        earlier = (Forebear(one.workspace, np.where(places < 0, -1, one.places[places])) for one in self._forebears[:1])
+        lineage = (self._lineage or Lineage.first(self.X.shape[0])).edited(places)
+        other._set(_lineage=lineage, _forebears=(Forebear(self._workspace, places), *earlier))
         return other
 
     def to_latex(self) -> str:
@@ -250,12 +228,6 @@ class Problem(ABC):
         """Validate and store the settings."""
         settings |= {name: frozen(value.copy()) for name, value in settings.items() if isinstance(value, np.ndarray)}
         self._set(**settings | {"weights": as_weights(settings.get("weights"), self.X.shape[0])})
-
-    def _presolve(self, *, centred: bool = True) -> Presolved:
-        require_valid(stated := self.dual(), self.X.shape[0])
-        if stated._functionals is None:
-            return Presolved(stated, self._workspace, centred)
-        return Presolved(stated, FunctionalSpace(self._workspace, stated._functionals), centred)
 
     @property
     def _is_plain(self) -> bool:
@@ -292,12 +264,23 @@ class Problem(ABC):
         if (cls.dual, cls.interpret) != (owner.dual, owner.interpret):  # then it is another problem
             cls.kind = None
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_space" in state:  # an earlier pickle
-            names = inspect.signature(type(self)).parameters
-            state["_settings"] = tuple(name for name in ("C", "nu", "epsilon", "loss", "weights") if name in names)
-            state["_workspace"] = state.pop("_space")
-        self._set(**state)
+    def _state(self) -> dict[str, Any]:
+        """The verdict on the kernel stays, since checking it again can take longer than a solve."""
+        state, defect = dict(vars(self)), self._workspace.defect
+        del state["_workspace"]
+        state.pop("_forebears", None)
+        return state | ({} if defect is None else {"_defect": dict(vars(defect))})
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        workspace = Workspace(state["kernel"], state["X"])
+        if "_defect" in state:
+            workspace.defect = Defect(**state.pop("_defect"))
+        self._set(**state, _workspace=workspace)
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        other._set(**vars(self))
+        return other
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise FrozenInstanceError(
@@ -306,9 +289,47 @@ class Problem(ABC):
         )
 
     def __repr__(self) -> str:
-        shown = [f"{self.X.shape[0]} × {self.X.shape[1]}"]
-        shown += [f"{name}={value!r}" for name, value in (self._scalar_settings() | {"kernel": self.kernel}).items()]
-        return f"{type(self).__name__}({', '.join(shown + self._remarks())})"
+        return describe(self, Interpretation()).title
+
+
+def workspace_of(X: Data, kernel: Kernel) -> Workspace:
+    """For problems that do not outlive these checked rows. They take it in place of X, and make no copy."""
+    check_kernel_fits(kernel, X)
+    return Workspace(kernel, X)
+
+
+def presolve(problem: Problem, *, centred: bool = True, compact: bool = False) -> Presolved:
+    """With `compact`, w may lack the columns that are empty."""
+    stated, workspace = problem.dual(), problem._workspace
+    if not (problem._is_plain and type(problem).__module__.startswith("svmqp.") and _is_tame(stated)):
+        require_valid(stated, problem.X.shape[0])
+    if stated._functionals is not None:
+        return Presolved(stated, FunctionalSpace(workspace, stated._functionals), centred)
+    return Presolved(stated, workspace.compact if compact else workspace, centred)
+
+
+def _is_tame(stated: DualProblem) -> bool:
+    """Whether no product of a built-in problem's settings has overflowed or vanished, as nothing else can fail."""
+    return (
+        not stated.has_ridge
+        and 0 < stated.caps.min() <= stated.caps.max() < np.inf
+        and np.isfinite(stated.totals).all()
+    )
+
+
+def describe(problem: Problem, meaning: Interpretation) -> Description:
+    settings = problem._scalar_settings() | {"kernel": problem.kernel}
+    return Description(
+        name=type(problem).__name__,
+        remarks=(*(f"{name}={value!r}" for name, value in settings.items()), *problem._remarks()),
+        kernel=problem.kernel,
+        shape=problem.X.shape,
+        C=problem._C,
+        classes=None if problem.classes is None else np.asarray(problem.classes),
+        feature_names=problem.feature_names,
+        lineage=problem._lineage,
+        **problem._record(meaning),
+    )
 
 
 def check_kernel_fits(kernel: Kernel, X: Data) -> None:
@@ -329,4 +350,4 @@ def check_kernel_fits(kernel: Kernel, X: Data) -> None:
             )
 
 
-Terms = Dropped  # earlier pickles of a formulation name it
+Terms = Remains  # the first release's pickles of a formulation name it

@@ -12,11 +12,11 @@ from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Linear
 from svmqp.problems.base import Interpretation, Problem
 from svmqp.problems.constraints import Constrained
+from svmqp.problems.margins import NuTerms, SoftTerms
 from svmqp.problems.terms import zero_floor
-from svmqp.validation import as_labels, as_number, as_values
+from svmqp.validation import as_labels, as_values
 
 LINEAR = Linear()
-LOSSES = ("hinge", "squared_hinge")
 
 
 class Classifier(Problem):
@@ -39,11 +39,6 @@ class Classifier(Problem):
         for label, sign in zip(self.classes.tolist(), (-1, 1), strict=True):
             if not self.weights[self.signs == sign].any():
                 raise InvalidProblemError(f"weights are zero for all of class {label!r}, which leaves only one class.")
-
-    def _terms(self, linear: Any, caps: Any, **more: Any) -> DualProblem:
-        """One for each row, with c = y·α and 0 ≤ α ≤ cap."""
-        low, high = np.where(self.signs > 0, 0.0, -caps), np.where(self.signs > 0, caps, 0.0)
-        return DualProblem(np.arange(len(self.signs)), linear, low, high, slack_signs=self.signs, **more)
 
 
 class HardMargin(Classifier):
@@ -73,7 +68,8 @@ class HardMargin(Classifier):
         super().__init__(X, y, kernel, intercept)
 
     def dual(self) -> DualProblem:
-        return self._terms(-self.signs, np.inf, totals=[0] if self.intercept else [])
+        margin = SoftTerms(math.inf, intercept=self.intercept)
+        return margin.terms(self.signs, self.weights, margin.totals(0, 0))
 
     def _record(self, meaning: Interpretation) -> dict[str, Any]:
         settings = {"C": self.C, "loss": "hinge", "intercept": self.intercept, "weighted": False}
@@ -135,12 +131,12 @@ class SoftMargin(Classifier, Constrained):
         super().__init__(X, y, kernel, intercept, C=C, loss=loss, weights=weights, **more)
 
     def dual(self) -> DualProblem:
-        used, totals = self.weights > 0, [0] if self.intercept else []
-        penalties = self.C * np.where(used, self.weights, 1.0)
-        linear = -self.signs if self.margins is None else -self.signs * self.margins
-        caps, ridge = (penalties, 0.0) if self.loss == "hinge" else (np.inf, 0.5 / penalties)
-        dual = self._terms(linear, np.where(used, caps, 0.0), ridge=ridge, totals=totals)
-        return self._constrained(dual if self.margins is None else replace(dual, gap_floor=zero_floor(dual)))
+        margin = SoftTerms(self.C, self.loss, self.intercept)
+        dual = margin.terms(self.signs, self.weights, margin.totals(0, 0))
+        if self.margins is not None:
+            dual = replace(dual, linear=dual.linear * self.margins)
+            dual = replace(dual, gap_floor=zero_floor(dual))
+        return self._constrained(dual)
 
     def interpret(self, intercepts: Vector, w_squared: float) -> Interpretation:
         return Interpretation(signs=self.signs, _margins=self.margins)
@@ -155,12 +151,11 @@ class SoftMargin(Classifier, Constrained):
         return ["margins"] * (self.margins is not None) + super()._remarks()
 
     def _configure(self, **settings: Any) -> None:
-        if settings["loss"] not in LOSSES:
-            raise InvalidProblemError(f"loss must be one of {', '.join(LOSSES)}, not {settings['loss']!r}.")
+        C = SoftTerms(settings["C"], settings["loss"]).C
         if (margins := settings.get("margins")) is not None:
             n = self.X.shape[0]
             settings["margins"] = as_values(np.full(n, margins) if np.isscalar(margins) else margins, "margins", n)
-        super()._configure(**settings | {"C": as_number(settings["C"], "C", most=math.inf)})
+        super()._configure(**settings | {"C": C})
 
 
 class NuMargin(Classifier):
@@ -195,15 +190,14 @@ class NuMargin(Classifier):
         super().__init__(X, y, kernel, nu=nu, weights=weights)
 
     def dual(self) -> DualProblem:
-        half = min(self.nu * exact_sum(self.weights) / 2, *self._class_weights())
-        return self._terms(0.0, self.weights, group=(self.signs < 0).astype(np.intp), totals=[half, -half])
+        margin = NuTerms(self.nu)
+        return margin.terms(self.signs, self.weights, margin.totals(*self._class_weights()))
 
     def interpret(self, intercepts: Vector, w_squared: float) -> Interpretation:
-        rho = float(intercepts[1] - intercepts[0]) / 2
-        return Interpretation(margin_scale=rho if rho > 0 else 1.0, rho=rho, signs=self.signs)
+        return NuTerms(self.nu).meaning(np.asarray(intercepts), self.signs)
 
     def _configure(self, **settings: Any) -> None:
-        super()._configure(**settings | {"nu": as_number(settings["nu"], "nu", most=1)})
+        super()._configure(**settings | {"nu": NuTerms(settings["nu"]).nu})
         largest = 2 * min(self._class_weights()) / sum(self._class_weights())
         if self.nu > largest * (1 + 4 * EPS):
             raise InvalidProblemError(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from svmqp._stored import Stored, stored_tuple
 from svmqp.arrays import Array, Data, Vector, frozen, mean_row_length
 from svmqp.dual.problem import DualProblem
 from svmqp.errors import InvalidProblemError
@@ -18,7 +19,7 @@ from svmqp.validation import as_matrix, as_number, as_range, as_rows, in_column_
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class ValueConstraint:
+class ValueConstraint(Stored):
     """lb ≤ A·f(X) ≤ ub, for any points and any kernel: known values, monotony, or equal means of two groups.
 
     Parameters
@@ -48,6 +49,7 @@ class ValueConstraint:
         vars(self).update(X=copy.deepcopy(X) if hasattr(X, "columns") else rows, lb=lb, ub=ub, of=A)
 
 
+@stored_tuple
 class Constraint(NamedTuple):
     """lb ≤ A·w ≤ ub, or lb ≤ A·f(points) ≤ ub. A of None is the identity, and points of None are the training rows."""
 

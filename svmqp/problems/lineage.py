@@ -5,12 +5,13 @@ from typing import Self
 
 import numpy as np
 
+from svmqp._stored import Stored
 from svmqp.arrays import Index
 from svmqp.errors import InvalidProblemError
 
 
 @dataclass(frozen=True, eq=False)
-class Lineage:
+class Lineage(Stored):
     """The first problem's rows are numbered from 0 to `original`, and added ones on from there to `issued`.
 
     The `numbers` rise. They only place a start, so a wrong match can cost time and nothing else.

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Index, Vector, sums_by
 from svmqp.rounding import EXTENDED, EXTENDED_UNIT, UNIT
 
@@ -35,7 +36,7 @@ class Runs(NamedTuple):
         return sums_by(self.upper, (self.end - self.first).astype(float), n) - sums_by(self.lower, covered * 1.0, n)
 
 
-class RankedPairs:
+class RankedPairs(Stored):
     """Those of one group with y_i > y_j.
 
     Number the grades. Two of them first differ in one bit, so each pair lies in one cell: a group, a bit, and the bits

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Data
 from svmqp.dual.presolve import require_valid
 from svmqp.dual.problem import DualProblem
@@ -17,7 +18,7 @@ from svmqp.validation import as_matrix, as_numbers, as_range
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class Loss:
+class Loss(Stored):
     """m terms on t = A·f(X). Term j costs the largest a·(target_j − t_j) − ½·ridge_j·a² over low_j ≤ a ≤ high_j.
 
     So `high` is the price of a unit by which t is below its target, and −`low` that of a unit above. An infinite price

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Index, Vector, dense, frozen, scaled_rows, sums_by
 from svmqp.engine.gram import Gram
+from svmqp.engine.recipes import gram_from
 from svmqp.errors import UnsupportedError
 from svmqp.resources import over_budget
 
 
-class Matrix(ABC):
+class Matrix(Stored, ABC):
     """A read-only matrix with `M @ x`, `M.T @ y`, a block, the diagonal, and a dense or sparse copy on request.
 
     Attributes
@@ -219,6 +221,12 @@ class SignedGram(Matrix):
     def __init__(self, gram: Gram, rows: Index, signs: Vector, scale: float, ridge: Vector) -> None:
         self._gram, self.rows, self.signs, self.ridge = gram, frozen(rows), frozen(signs), frozen(ridge)
         self.scale, self.shape = scale, (len(rows), len(rows))
+
+    def _state(self) -> dict[str, Any]:
+        return vars(self) | {"_gram": self._gram.recipe()}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _gram=gram_from(state["_gram"]))
 
     @property
     def width(self) -> int | None:

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._stored import Stored
 from svmqp.arrays import Vector, frozen
 from svmqp.errors import InvalidProblemError
 from svmqp.qp.matrices import Matrix, as_matrix
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class QuadraticProgram:
+class QuadraticProgram(Stored):
     """min ½xᵀPx + qᵀx with Gx ≤ h, Ax = b, lb ≤ x ≤ ub.
 
     The parameters are also attributes, each a `Matrix` or a read-only array. There, absent constraints are matrices
@@ -80,7 +81,7 @@ class QuadraticProgram:
 
 
 @dataclass(frozen=True, eq=False)
-class QPResult:
+class QPResult(Stored):
     """A solver's point and what it says of it. Px + q + Gᵀz + Aᵀy + z_box = 0, with z ≥ 0.
 
     Attributes

@@ -11,7 +11,7 @@ from svmqp.dispatch.progress import progress_line
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.problems import Problem
 from svmqp.resources import over_budget
-from svmqp.sensitivity.serving import checked_clock, refusal, require_weighted_rows, solved
+from svmqp.sensitivity.serving import checked_deadline, refusal, require_weighted_rows, solved
 from svmqp.sensitivity.slopes import Slopes
 from svmqp.validation import as_rows, in_column_order
 
@@ -66,12 +66,12 @@ def derivative(
     shape = (rows.shape[0], n) if wrt == "weights" else (rows.shape[0],)
     if reason := over_budget(np.prod(shape, dtype=float)):
         raise refusal(problem, "derivative", f"for {shape[0]:,} rows of X {reason}. Pass fewer at a time")
-    clock = checked_clock(tol, time_limit)
+    deadline = checked_deadline(tol, time_limit)
     with progress_line(progress) as show, np.errstate(all="ignore"):
         show("solving")
-        solution = solved(problem, tol, clock)
+        solution = solved(problem, tol, deadline)
         show("differentiating")
-        slopes = Slopes(problem, solution, rows, tol, clock)
+        slopes = Slopes(problem, solution, rows, tol, deadline)
         try:
             values, warning = slopes.by_weights() if wrt == "weights" else slopes.by_setting(wrt)
         except TimeoutError:

@@ -7,7 +7,6 @@ size, so the bound does not change with the unit of a feature or of a target.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from svmqp.arrays import EPS, Array, Data, Index, Vector, dense
+from svmqp.caching import cached_property
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.gram import Gram, KernelGram
 from svmqp.resources import batch_size

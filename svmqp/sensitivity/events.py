@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from svmqp._stored import stored_tuple
 from svmqp.arrays import Array
 from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.presolve import Presolved
@@ -16,6 +17,7 @@ ZERO, FREE, BOUND = range(3)
 SHORTEST = 1e-10  # relative; the events at both ends of a shorter stretch are at one C, but for rounding
 
 
+@stored_tuple
 class Event(NamedTuple):
     """A row changes class as C rises.
 

@@ -4,25 +4,26 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Index, Vector
-from svmqp.dispatch.attempts import Clock
+from svmqp.caching import cached_property
+from svmqp.deadline import Deadline
 from svmqp.dispatch.progress import progress_line
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.problems import HardMargin, Problem, SoftMargin
+from svmqp.problems.base import presolve
 from svmqp.resources import batch_size, serial_blas, share
+from svmqp.results.solution import Solution, details
 from svmqp.sensitivity.equations import count_unknowns
 from svmqp.sensitivity.inexact import Inexact
 from svmqp.sensitivity.optimum import TIE, Optimum
 from svmqp.sensitivity.refinement import Refinement
-from svmqp.sensitivity.serving import RESCALE, checked_clock, most_followed, refusal, require_weighted_rows, solved
-from svmqp.solution import Solution
-from svmqp.solvers.tableau import Tableau
+from svmqp.sensitivity.serving import RESCALE, checked_deadline, most_followed, refusal, require_weighted_rows, solved
+from svmqp.sensitivity.tableau import Tableau
 from svmqp.text import listed
 
 ACCURACY = 1e-6  # of the scores, or of the value itself if that is larger
@@ -66,9 +67,9 @@ def leave_one_out(
         If the time ran out, or a solve is not `optimal`.
     """
     require_weighted_rows(problem, "leave_one_out")
-    clock = checked_clock(tol, time_limit)
+    deadline = checked_deadline(tol, time_limit)
     with progress_line(progress) as show:
-        found = LeftOut.of(problem, tol, clock, show)
+        found = LeftOut.of(problem, tol, deadline, show)
     if found.doubtful:
         rows = listed(sorted(found.doubtful), 5)
         raise refusal(problem, "leave_one_out", f"float64 cannot pin down f without the row(s) {rows}. {RESCALE}")
@@ -91,7 +92,7 @@ class LeftOut:
     problem: Problem
     solution: Solution
     tol: float
-    clock: Clock
+    deadline: Deadline
     values: Vector
     gap: float
     solves: int = 0
@@ -102,7 +103,7 @@ class LeftOut:
         cls,
         problem: Problem,
         tol: float,
-        clock: Clock,
+        deadline: Deadline,
         show: Callable[[str], None] = lambda text: None,
         start: Solution | None = None,
     ) -> "LeftOut":
@@ -110,9 +111,9 @@ class LeftOut:
             problem = SoftMargin(problem._workspace, problem.y, C=math.inf, intercept=problem.intercept)
         _require_company(problem)
         show("solving with all the rows")
-        solution = solved(problem, tol, clock, start=start)
-        found = cls(problem, solution, tol, clock, np.full(problem.X.shape[0], np.nan), solution.certificate.gap)
-        if not clock.expired():
+        solution = solved(problem, tol, deadline, start=start)
+        found = cls(problem, solution, tol, deadline, np.full(problem.X.shape[0], np.nan), solution.certificate.gap)
+        if not deadline.expired():
             with np.errstate(all="ignore"):
                 found._fill(show)
         found.gap = math.inf if np.isnan(found.values).any() else found.gap
@@ -120,30 +121,30 @@ class LeftOut:
 
     @cached_property
     def _presolved(self) -> Presolved:
-        return self.problem._presolve()
+        return presolve(self.problem)
 
     def _fill(self, show: Callable[[str], None]) -> None:
         whole = self._refined(self._presolved, self.solution)
-        if whole is None and self.solution._polished:
+        if whole is None and details(self.solution).polished:
             self.values[:] = self.solution.decision_values
             self.values[self._rows_that_matter(Optimum.at(self._presolved.dual, self._point))] = np.nan
         elif whole is not None and whole.holds:
             self._follow_all(whole, show)
         for row in np.flatnonzero(np.isnan(self.values)).tolist():
-            if not self.clock.expired():
+            if not self.deadline.expired():
                 self._show(show)
                 self._solve(row)
 
     @property
     def _point(self) -> DualPoint:
-        return DualPoint(self.solution._coefficients[self._presolved.used])
+        return DualPoint(details(self.solution).coef[self._presolved.used])
 
     def _refined(self, presolved: Presolved, solution: Solution) -> Refinement | None:
         """None if its equations are too many."""
-        dual, coef = presolved.dual, solution._coefficients[presolved.used]
+        dual, coef = presolved.dual, details(solution).coef[presolved.used]
         free = int(np.count_nonzero((dual.low < coef) & (coef < dual.high)))
         fits = count_unknowns(dual, free) <= most_followed()
-        return Refinement.of(presolved, solution, self.clock.expired) if fits else None
+        return Refinement.of(presolved, solution, self.deadline) if fits else None
 
     def _keep(self, rows: Index, found: Inexact, level: float) -> None:
         """Those values that are accurate enough. None can be more so than its own last bits."""
@@ -163,7 +164,7 @@ class LeftOut:
             near, rows = min(free + neighbours, (free + room) // 2, size), matter[np.isnan(self.values[matter])]
             step = len(rows) if near == size else min(room - near, MOST_LEFT_OUT) // per_row
             for first in range(0, len(rows), step) if step > 0 and near <= room else ():
-                if not self.clock.expired():
+                if not self.deadline.expired():
                     self._follow(optimum, fitted, rows[first : first + step], optimum.nearest(near), show)
             if near == size:
                 break
@@ -183,7 +184,7 @@ class LeftOut:
         step = min(BATCH, batch_size(12 * optimum.dual.size))
         with serial_blas:
             for first in range(0, len(rows), step):
-                if not self.clock.expired():
+                if not self.deadline.expired():
                     self._show(show)
                     some = rows[first : first + step]
                     changes = self._changes(optimum, tableau, chosen[tableau.order], some)
@@ -224,11 +225,11 @@ class LeftOut:
         weights = self.problem.weights.copy()
         weights[row] = 0
         problem = self.problem.replace(weights=weights)
-        solution = solved(problem, self.tol, self.clock, start=self.solution)
-        if self.clock.expired():
+        solution = solved(problem, self.tol, self.deadline, start=self.solution)
+        if self.deadline.expired():
             return
         self.gap, self.solves = max(self.gap, solution.certificate.gap), self.solves + 1
-        presolved = problem._presolve()
+        presolved = presolve(problem)
         refined = self._refined(presolved, solution)
         if refined is not None and refined.holds:
             found = refined.values(presolved.workspace.index[[row]])
@@ -236,7 +237,7 @@ class LeftOut:
             self._keep(np.array([row]), found + offset, refined.level)
         if np.isnan(self.values[row]):
             self.values[row] = solution.decision_values[row]
-            if refined is not None or not (solution._polished and solution.certificate.gap <= self.tol):
+            if refined is not None or not (details(solution).polished and solution.certificate.gap <= self.tol):
                 self.doubtful.add(row)
 
     def _show(self, show: Callable[[str], None]) -> None:

@@ -9,20 +9,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Index, Vector
 from svmqp.certificate.bounds import Bounds, compute_bounds
-from svmqp.dispatch.attempts import Clock
+from svmqp.deadline import Deadline
 from svmqp.dispatch.polishing import polished
+from svmqp.dispatch.starts import Reached
 from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.problems import Problem
+from svmqp.problems.base import presolve
 from svmqp.resources import batch_size
+from svmqp.results.solution import details
 from svmqp.sensitivity.equations import has_few_features
 from svmqp.sensitivity.optimum import TIE, Optimum
 from svmqp.sensitivity.refinement import Refinement
 from svmqp.sensitivity.serving import most_followed, require_room, solved
-from svmqp.solvers.tableau import Tableau
+from svmqp.sensitivity.tableau import Tableau
 
 PIVOTS = 256  # in a leg; each costs a pass over all those before it
 NEIGHBOURS = 384  # held terms that a leg watches at first, which is as many as it is likely to need
@@ -36,7 +40,7 @@ LEAPS = 1e-9, 0.05  # relative: the first leap, and the longest that tenfold gro
 
 
 @dataclass(frozen=True, eq=False)
-class Leg:
+class Leg(Stored):
     """c / |largest bound| of the merged terms at `Cs`: `start` for all, and `shares` for those that `moved`.
 
     A leg that is not `followed` is a leap, in which nothing is known but the start.
@@ -70,16 +74,16 @@ def coefficients(presolved: Presolved, shares: Vector) -> Vector:
 class Walk:
     """`gap` is the worst that a leg has started from."""
 
-    def __init__(self, problem: Problem, tol: float, clock: Clock) -> None:
-        self.problem, self.tol, self.clock, self.gap = problem, tol, clock, 0.0
-        self.first = problem._presolve()
+    def __init__(self, problem: Problem, tol: float, deadline: Deadline) -> None:
+        self.problem, self.tol, self.deadline, self.gap = problem, tol, deadline, 0.0
+        self.first = presolve(problem)
         self._length, self._neighbours = LONGEST, NEIGHBOURS
 
     def legs(self, C: float, C_max: float) -> Iterator[Leg]:
         shares, stalls, leap = None, 0, LEAPS[0]
-        while not self.clock.expired():
+        while not self.deadline.expired():
             bounds = self._start(C, shares)
-            if self.clock.expired():
+            if self.deadline.expired():
                 return
             self.gap = max(self.gap, bounds.gap)
             leg, stalled = self._leg(bounds, C, C_max)
@@ -100,17 +104,17 @@ class Walk:
     def _start(self, C: float, shares: Vector | None) -> Bounds:
         """Polishing takes away the drift of the last leg. Where that is not certified, a solve takes over."""
         problem = self.problem.replace(C=C)
-        presolved, reached = problem._presolve().on(self.first.dual.gram), None
+        presolved, reached = presolve(problem).on(self.first.dual.gram), None
 
         def finished(coef: Vector) -> Bounds:
-            return polished(compute_bounds(presolved, DualPoint(coef)), self.tol, self.clock.expired)
+            return polished(compute_bounds(presolved, DualPoint(coef)), self.tol, self.deadline)
 
         if shares is not None:
             bounds = finished(coefficients(presolved, shares))
             if bounds.gap <= self.tol and bounds.point.exact:
                 return bounds
-            reached = presolved.by_term(bounds.point.coef)
-        return finished(solved(problem, self.tol, self.clock, reached=reached)._coefficients[presolved.used])
+            reached = Reached(presolved.by_term(bounds.point.coef))
+        return finished(details(solved(problem, self.tol, self.deadline, reached)).coef[presolved.used])
 
     def _leg(self, bounds: Bounds, C: float, C_max: float) -> tuple[Leg, bool]:
         """As far as it passes the check, and whether it has stalled."""
@@ -172,8 +176,8 @@ class Walk:
             coef[moved] = ends[0] + (time - times[0]) / (times[1] - times[0]) * (ends[1] - ends[0])
             there = replace(dual, linear=dual.linear * (1 - time))
             if (
-                self.clock.expired()
-                or not Refinement(self.first.workspace, there, coef, is_free, self.clock.expired).holds
+                self.deadline.expired()
+                or not Refinement(self.first.workspace, there, coef, is_free, self.deadline).holds
             ):
                 return False
         return True

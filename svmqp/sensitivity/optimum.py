@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Index, Vector
+from svmqp.caching import cached_property
 from svmqp.dual.clipping import typical_size
 from svmqp.dual.intercepts import midpoints, residuals_at_best_intercepts
 from svmqp.dual.problem import DualPoint, DualProblem

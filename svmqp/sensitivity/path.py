@@ -6,23 +6,31 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from svmqp._stored import Stored
 from svmqp.arrays import Vector, frozen
 from svmqp.certificate.bounds import Bounds, compute_bounds
+from svmqp.certificate.verdict import status_of
+from svmqp.deadline import NEVER, Deadline
 from svmqp.dispatch.advice import warn_about
-from svmqp.dispatch.assembly import assemble, certificate_of
-from svmqp.dispatch.attempts import Clock
+from svmqp.dispatch.concluding import answers_of
+from svmqp.dispatch.options import Clock
 from svmqp.dispatch.polishing import polished
 from svmqp.dispatch.progress import progress_line
+from svmqp.dispatch.reading import solution_of
+from svmqp.dispatch.recording import certificate_of
+from svmqp.dispatch.starts import Reached
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.problems import Problem
+from svmqp.problems.base import presolve
 from svmqp.resources import over_budget, serial_blas
+from svmqp.results.answers import Origin
+from svmqp.results.solution import Interval, Solution
 from svmqp.sensitivity.equations import has_few_features
 from svmqp.sensitivity.events import CLASSES, Event, RowClasses
 from svmqp.sensitivity.legs import Leg, Walk, coefficients
 from svmqp.sensitivity.refinement import Refinement
-from svmqp.sensitivity.serving import checked_clock, refusal, require_plain, solved
-from svmqp.solution import Interval, Run, Solution
+from svmqp.sensitivity.serving import checked_deadline, refusal, require_plain, solved
 from svmqp.status import Status
 from svmqp.validation import as_number
 
@@ -30,7 +38,7 @@ WIDEST_LEAP = 1e-6  # relative; a breakpoint that is placed as well as this coun
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ExactPath:
+class ExactPath(Stored):
     """The optimum for every C in a range. Between two breakpoints, α is linear in C.
 
     Attributes
@@ -80,21 +88,21 @@ class ExactPath:
         NotCertifiedWarning
             If the status is not `optimal`.
         """
-        C, clock = as_number(C, "C"), Clock(None)
+        C, clock = as_number(C, "C"), Clock(NEVER)
         if not self.C_min * (1 - 1e-12) <= C <= self.C_max * (1 + 1e-12):  # as `logspace` may round its ends
             raise InvalidProblemError(f"C={C:g} is outside the path, which runs from {self.C_min:g} to {self.C_max:g}.")
         problem = self._problem.replace(C=C)
         if not self._legs:
-            return warn_about(solved(problem, self._tol, clock))
+            return warn_about(solved(problem, self._tol, NEVER))
         place = min(bisect_left(self._legs, C, key=lambda leg: leg.Cs[-1]), len(self._legs) - 1)
         with clock.phase("postprocess"):
-            presolved = problem._presolve()
+            presolved = presolve(problem)
             own = compute_bounds(presolved, DualPoint(coefficients(presolved, self._legs[place].at(C))))
-            final = _refined(own, self._tol, clock) or polished(own, self._tol, clock.expired)
+            final = _refined(own, self._tol, NEVER) or polished(own, self._tol, NEVER)
         if not final.gap <= self._tol:
-            return warn_about(solved(problem, self._tol, clock, reached=presolved.by_term(final.point.coef)))
-        run = Run("exact_path", "dual", "optimal", None, clock.seconds, certificate_of(own))
-        return warn_about(assemble(problem, final, certificate_of(final), Status.OPTIMAL, run))
+            return warn_about(solved(problem, self._tol, NEVER, Reached(presolved.by_term(final.point.coef))))
+        origin = Origin("exact_path", "dual", "optimal", clock.seconds, own=certificate_of(own))
+        return warn_about(solution_of(answers_of(problem, final, status_of(final.gap, self._tol), origin), problem.X))
 
     def _counts(self) -> np.ndarray:
         """Stretches × 3: the zero, free and bound rows from `C_min` on, and from each breakpoint on."""
@@ -155,9 +163,9 @@ def exact_path(
     C_min, C_max = as_number(C_min, "C_min"), as_number(C_max, "C_max")
     if C_max < C_min:
         raise InvalidProblemError(f"C_max must be at least C_min, but they are {C_max:g} and {C_min:g}.")
-    clock, legs, stored = checked_clock(tol, time_limit), list[Leg](), 0
+    deadline, legs, stored = checked_deadline(tol, time_limit), list[Leg](), 0
     with progress_line(progress) as show, serial_blas, np.errstate(all="ignore"):
-        walk = Walk(problem.replace(C=C_min), tol, clock)
+        walk = Walk(problem.replace(C=C_min), tol, deadline)
         for leg in walk.legs(C_min, C_max):
             legs.append(leg)
             if reason := over_budget(2 * (stored := stored + leg.shares.size + leg.start.size)):
@@ -183,13 +191,13 @@ def exact_path(
     )
 
 
-def _refined(bounds: Bounds, tol: float, clock: Clock) -> Bounds | None:
+def _refined(bounds: Bounds, tol: float, deadline: Deadline) -> Bounds | None:
     """With explicit features the classes of α give w to its last digits, which polishing can miss if one is large."""
     presolved, coef = bounds.primal.presolved, bounds.point.coef
     if not has_few_features((dual := presolved.dual).gram):
         return None
     with np.errstate(all="ignore"):
-        refined = Refinement(presolved.workspace, dual, coef, (dual.low < coef) & (coef < dual.high), clock.expired)
+        refined = Refinement(presolved.workspace, dual, coef, (dual.low < coef) & (coef < dual.high), deadline)
         if not refined.holds:
             return None
         point = DualPoint(refined.optimum.coef, refined.w.value, exact=True)

@@ -1,24 +1,24 @@
 """The optimum with a solver's classes of α, computed again with a bound on the error of everything in it."""
 
 import math
-from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Index, Vector
+from svmqp.caching import cached_property
+from svmqp.deadline import Deadline
 from svmqp.dual.intercepts import midpoints
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.engine.gram import KernelGram
 from svmqp.engine.workspace import Workspace
 from svmqp.resources import batch_size
+from svmqp.results.solution import Solution, details
 from svmqp.rounding import UNIT
 from svmqp.sensitivity.equations import Change, FeatureEquations, Response, equations_of, has_few_features
 from svmqp.sensitivity.inexact import Inexact, sum_rounding
 from svmqp.sensitivity.optimum import TIE, Optimum, about_references, level_of
-from svmqp.solution import Solution
 
 SHARPENED_FROM = 1e-10  # of the scores. The equations may magnify a larger rounding ten thousand times, to beyond 1e-6.
 SHARPENED_NEIGHBOURS = 256  # held terms, beside the free ones
@@ -31,15 +31,13 @@ class Refinement:
     errors leave that open, the `doubt` is how far a target would have to move to settle it.
     """
 
-    def __init__(
-        self, workspace: Workspace, dual: DualProblem, coef: Vector, free: Array, expired: Callable[[], bool]
-    ) -> None:
+    def __init__(self, workspace: Workspace, dual: DualProblem, coef: Vector, free: Array, deadline: Deadline) -> None:
         self.level, self.start, self._is_free = level_of(dual, coef), coef, free
         guess = Optimum.at(dual, DualPoint(coef))
         self.dual, self._shifts = about_references(dual, np.where(free, -1 / dual.magnitudes, np.abs(guess.residual)))
         self.stiffness = self.level / float(np.abs(coef[free]).max(initial=0) or np.abs(coef).max() or 1.0)
         self.equations = equations_of(self.dual, np.flatnonzero(free), self.stiffness)
-        self._scores, w = self._known_part(workspace, guess, expired)
+        self._scores, w = self._known_part(workspace, guess, deadline)
         self._before = self._scores[dual.rows] + Inexact.exact(self.dual.linear) + Inexact.exact(coef) * dual.ridge
         # b is the largest unknown. Taken out first, it leaves a small correction, whose own rounding is negligible.
         self._intercepts = -midpoints(self._ends(self._before.value)) * (not len(w.value))
@@ -52,9 +50,9 @@ class Refinement:
         self._rounding = guess.rounding if len(w.value) else self._before.error
 
     @classmethod
-    def of(cls, presolved: Presolved, solution: Solution, expired: Callable[[], bool]) -> "Refinement":
-        dual, coef = presolved.dual, solution._coefficients[presolved.used]
-        return cls(presolved.workspace, dual, coef, (dual.low < coef) & (coef < dual.high), expired)
+    def of(cls, presolved: Presolved, solution: Solution, deadline: Deadline) -> "Refinement":
+        dual, coef = presolved.dual, details(solution).coef[presolved.used]
+        return cls(presolved.workspace, dual, coef, (dual.low < coef) & (coef < dual.high), deadline)
 
     @cached_property
     def coef(self) -> Inexact:
@@ -110,7 +108,7 @@ class Refinement:
         b, b_error = (part.sum() for part in self._midpoints)
         return found + Inexact(self._intercepts.sum() + b, b_error + self.doubt)
 
-    def _known_part(self, workspace: Workspace, guess: Optimum, expired: Callable[[], bool]) -> tuple[Inexact, Inexact]:
+    def _known_part(self, workspace: Workspace, guess: Optimum, deadline: Deadline) -> tuple[Inexact, Inexact]:
         """Σcφ of the start, either as the scores of the Gram matrix's rows or as w. The other is 0."""
         gram, coef = self.dual.gram, self.dual.by_row(self.start)
         in_long_sums = sum_rounding(int(np.count_nonzero(coef))) / sum_rounding(0)
@@ -124,7 +122,7 @@ class Refinement:
         near = self.dual.rows[guess.nearest(int(self._is_free.sum()) + SHARPENED_NEIGHBOURS)]
         if error[near].max() > SHARPENED_FROM * self.level and gram.anchor is None:
             with suppress(TimeoutError):
-                finer, finer_error = workspace.extended_scores(gram, near := np.unique(near), coef, expired)
+                finer, finer_error = workspace.extended_scores(gram, near := np.unique(near), coef, deadline)
                 scores[near] = finer
                 error[near] = finer_error + UNIT * np.abs(scores[near])
         return Inexact(scores, error), Inexact.zeros(0)

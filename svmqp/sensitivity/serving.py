@@ -3,14 +3,16 @@
 import math
 from typing import Any
 
-from svmqp.dispatch.attempts import Clock, SolveOptions
-from svmqp.dispatch.driver import SolveJob, solve_many
+from svmqp.deadline import Deadline
+from svmqp.dispatch.driver import Driver, SolveJob
+from svmqp.dispatch.options import SolveOptions
+from svmqp.dispatch.starts import Reached
 from svmqp.dual.problem import DualProblem
 from svmqp.errors import InvalidProblemError, UnsupportedError
 from svmqp.problems import Problem
 from svmqp.resources import memory_budget, over_budget
-from svmqp.solution import Solution
-from svmqp.solvers.tableau import MATRICES
+from svmqp.results.solution import Solution
+from svmqp.sensitivity.tableau import MATRICES
 
 MOST_FOLLOWED = 6000  # terms in a tableau; each of its steps then takes about a second
 RESCALE = "Standardise the features, or lower C"
@@ -52,12 +54,10 @@ def require_room(problem: Problem, call: str, terms: int) -> None:
         raise refusal(problem, call, f"{terms:,} rows are on or near the margin, and the limit is {MOST_FOLLOWED:,}")
 
 
-def checked_clock(tol: float, time_limit: float | None) -> Clock:
+def checked_deadline(tol: float, time_limit: float | None) -> Deadline:
     """It starts now. Both arguments are checked as `solve` checks them."""
-    return Clock(SolveOptions(tol, time_limit=time_limit).time_limit)
+    return Deadline(SolveOptions(tol, time_limit=time_limit).time_limit)
 
 
-def solved(problem: Problem, tol: float, clock: Clock, **start: Any) -> Solution:
-    left = clock.left()
-    job = SolveJob(problem, SolveOptions(tol, time_limit=left if math.isfinite(left) else None), **start)
-    return next(solve_many([job], "auto"))
+def solved(problem: Problem, tol: float, deadline: Deadline, start: Solution | Reached | None = None) -> Solution:
+    return Driver("auto").solve(SolveJob(problem, SolveOptions(tol), start, deadline))

@@ -6,24 +6,25 @@ which terms start to move, and the system of those is then solved and checked li
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector
-from svmqp.dispatch.attempts import Clock
+from svmqp.caching import cached_property
+from svmqp.deadline import Deadline
 from svmqp.dual.intercepts import midpoints
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import DegenerateWarning
 from svmqp.problems import Problem
+from svmqp.problems.base import presolve
 from svmqp.resources import batch_size
+from svmqp.results.solution import Solution, details
 from svmqp.sensitivity.changes import Disturbance, Disturbances, in_parts
 from svmqp.sensitivity.equations import Change, Equations, count_unknowns, equations_of
 from svmqp.sensitivity.inexact import Inexact
 from svmqp.sensitivity.refinement import Refinement
 from svmqp.sensitivity.serving import RESCALE, refusal, require_room, solved
-from svmqp.solution import Solution
 from svmqp.solvers.active_set import active_set
 from svmqp.solvers.pivoting import WorkLimit
 from svmqp.text import listed
@@ -45,7 +46,7 @@ class Slopes:
     solution: Solution
     X: Data
     tol: float
-    clock: Clock
+    deadline: Deadline
 
     def by_setting(self, wrt: str) -> tuple[Vector, Warning | None]:
         self._require_known_classes()
@@ -91,7 +92,7 @@ class Slopes:
     def _beyond_jump(self) -> Inexact:
         """Of many optimal α, a wider tube keeps only some. f is piecewise linear in ε, so its slope is taken there."""
         wider = self.problem.replace(epsilon=self.problem._scalar_settings()["epsilon"] + NUDGE * self._level)
-        there = replace(self, problem=wider, solution=solved(wider, self.tol, self.clock))
+        there = replace(self, problem=wider, solution=solved(wider, self.tol, self.deadline))
         there._require_known_classes()
         return there._rates(there._disturbances.of_epsilon(), np.ones(1))
 
@@ -118,20 +119,20 @@ class Slopes:
             f"derivative from the right, for {side}."
         )
 
-    def _check_clock(self) -> None:
-        if self.clock.expired():
+    def _check_time(self) -> None:
+        if self.deadline.expired():
             raise TimeoutError
 
     @cached_property
     def _presolved(self) -> Presolved:
-        return self.problem._presolve()
+        return presolve(self.problem)
 
     @cached_property
     def _refined(self) -> Refinement:
-        dual, coef = self._presolved.dual, self.solution._coefficients[self._presolved.used]
+        dual, coef = self._presolved.dual, details(self.solution).coef[self._presolved.used]
         free = int(np.count_nonzero((dual.low < coef) & (coef < dual.high)))
         require_room(self.problem, "derivative", count_unknowns(dual, free))
-        return Refinement.of(self._presolved, self.solution, self.clock.expired)
+        return Refinement.of(self._presolved, self.solution, self.deadline)
 
     @property
     def _level(self) -> float:
@@ -142,7 +143,7 @@ class Slopes:
         return Disturbances(self._presolved, self._refined, self._limiting, self.X)
 
     def _require_known_classes(self) -> None:
-        self._check_clock()
+        self._check_time()
         refined = self._refined
         dual, coef, residual = refined.dual, refined.coef, refined.residual
         reach = np.minimum(dual.high - dual.low, np.abs(coef.value).max())
@@ -209,7 +210,7 @@ class Slopes:
         found = Inexact(np.zeros(directly.value.shape), np.full(directly.value.shape, np.inf))
         equations, cases, tried = self._free_equations, np.arange(len(sizes)), -1
         while True:
-            self._check_clock()
+            self._check_time()
             rates, doubts = self._rates_by(equations, change.of_cases(cases))
             holds = doubts <= NEGLIGIBLE * sizes[cases]
             rates = (rates + directly[:, cases]).widened(doubts)
@@ -258,7 +259,7 @@ class Slopes:
         low, high = np.where(can_fall, -np.inf, 0.0), np.where(can_rise, np.inf, 0.0)
         small = replace(dual.part(terms), linear=linear, low=low, high=high, totals=change.missing.value[:, 0])
         start = DualPoint(small.make_feasible(np.zeros(len(terms)), spread=False))
-        rates = np.abs(active_set(small, start, WorkLimit(WORK, self.clock.expired)).coef)
+        rates = np.abs(active_set(small, start, WorkLimit(WORK, self.deadline)).coef)
         return terms[self._is_inside[terms] | (rates > TIGHT * rates.max())]
 
     def _pulls(self, weights: Vector) -> Inexact:

@@ -2,24 +2,23 @@
 
 import math
 from collections.abc import Callable
-from contextlib import nullcontext
-from functools import cached_property
+from contextlib import suppress
 
 import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import EPS, Array, Index, Vector
+from svmqp.caching import cached_property
 from svmqp.dual.clipping import WILD, typical_size
 from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.intercepts import residuals_at_best_intercepts
-from svmqp.dual.losses import duality_gap
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.engine.features import FeatureGram
-from svmqp.resources import memory_budget, over_budget, serial_blas, thread_count
+from svmqp.resources import memory_budget, over_budget, serial_blas
 from svmqp.solvers.conjugate import MOST_HELD, ConjugateGradients
 from svmqp.solvers.factors import CholeskyFactor, KKTFactor, QRFactor
+from svmqp.solvers.linear.ridge import ridge_newton
 from svmqp.solvers.pivoting import Pivoting, WorkLimit, residuals, violations
-from svmqp.solvers.ridge import ridge_newton
 
 MOST_FEATURES = 2000  # beyond this a QR of the features costs more than its digits are worth
 MOST_FREE = 8192  # with a Gram matrix; a block of its factor then takes under a second
@@ -29,7 +28,6 @@ ITERATIVE_DOUBLES = 1024  # of memory for each variable: its row of the precondi
 MOST_REFINEMENTS = 8  # by conjugate gradients: three gain all the digits, and the others are for new working sets
 REFINED = 0.1  # of the worst violation; a refinement that leaves more has met the rounding of its products
 AIM = 1 / 8  # of a residual's rounding, which leaves room for that of the next evaluation
-THREADS_FROM = 3000  # free variables; a smaller factor gains less from BLAS's threads than their spinning costs
 NEIGHBOURS = 256  # variables on a bound that join the working set at least, once any of them violates
 FEW_NEIGHBOURS = 32  # while none does, and one Newton step is likely to be all
 CONFIRMATIONS = 5  # runs on one working set, each from freshly computed scores
@@ -45,16 +43,15 @@ def active_set(
     dual, start = merged.dual, DualPoint(merged.merge(start.coef), start.w)
     narrow = dual.gram.features is not None and dual.gram.features.width <= MOST_FEATURES
     narrow &= bool(dual.ridge.all()) or not dual.has_ridge  # a mix of both takes the Hessian
-    if narrow and dual.has_ridge:
-        end = ridge_newton(dual, start, limit.expired)
-    else:
-        few_free = np.count_nonzero((dual.low < start.coef) & (start.coef < dual.high)) < THREADS_FROM
-        with serial_blas if narrow or few_free or thread_count() == 1 else nullcontext():
+    end = start
+    with serial_blas, suppress(TimeoutError), limit.deadline.enforced():
+        if narrow and dual.has_ridge:
+            end = ridge_newton(dual, start)
+        else:
             search = (FeatureSolver if narrow else ActiveSetSolver)(dual, start.coef, limit)
             search.cross_over(start.w)
             if not narrow:
-                with serial_blas:
-                    search.refine(enough)
+                search.refine(enough)
             end = search.finish(search.run(enough))
     return DualPoint(merged.split(end.coef), end.w, end.exact)
 
@@ -78,11 +75,12 @@ def nearest_bounds(dual: DualProblem, coef: Vector) -> Vector:
 
 def refined(dual: DualProblem, coef: Vector, limit: WorkLimit) -> Vector:
     """What conjugate gradients alone make of feasible coefficients, of which many are free."""
-    with np.errstate(all="ignore"), serial_blas:
+    with np.errstate(all="ignore"), serial_blas, suppress(TimeoutError), limit.deadline.enforced():
         search = ActiveSetSolver(dual, coef, limit)
         search.cross_over(None)
         search.refine(None)
-    return search.coef
+        return search.coef
+    return coef
 
 
 class ActiveSetSolver:
@@ -117,7 +115,7 @@ class ActiveSetSolver:
         self.coef = coef
         self._evaluate()
         rise = (coef - old) @ (residual + (self.scores - scores) / 2)
-        if rise > duality_gap(self.dual, old, residual - self.dual.ridge * old) + np.abs(coef) @ self.rounding_error:
+        if rise > self.dual.duality_gap(old, residual - self.dual.ridge * old) + np.abs(coef) @ self.rounding_error:
             self.coef, self.scores, self.rounding_error = old, scores, rounding_error
 
     def refine(self, enough: Callable[[Vector], bool] | None) -> None:

@@ -11,10 +11,10 @@ from scipy.linalg import lapack
 
 from svmqp.arrays import Array, Vector, dot
 from svmqp.dual.problem import DualProblem
+from svmqp.solvers.cholesky import regular_cholesky
 from svmqp.solvers.hessian import Hessian
 from svmqp.solvers.pivoting import CALL_WORK, ENTRY_WORK, WorkLimit, violations
 from svmqp.solvers.preconditioner import BUILD_WORK, PRODUCT_WORK, ApproximateInverse, DiagonalInverse
-from svmqp.solvers.ridge import regular_cholesky
 
 ROUND_ACCURACY = 0.1  # of the residual, after which the classes are looked at again
 SINGLE_ACCURACY = 1e-5  # of the first residual: what products in float32 can gain before it must be computed afresh
@@ -126,7 +126,7 @@ class ConjugateGradients:
                 return True
             if self.dual.size <= FACTOR_UP_TO or not self.limit.allows(build):
                 return False
-            if (inverse := ApproximateInverse.of(self.H, self.limit.expired)) is None:
+            if (inverse := ApproximateInverse.of(self.H, self.limit.deadline)) is None:
                 return False
             self._inverse = inverse
             self._factor_constraints()

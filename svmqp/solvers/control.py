@@ -1,11 +1,9 @@
 """What a solver is told."""
 
-import math
-import time
 from collections.abc import Callable
 
 from svmqp.arrays import Vector
-from svmqp.resources import is_abandoned
+from svmqp.deadline import Deadline
 
 MOST_ITERATIONS = 2**31 - 1  # solvers count in a C int, and none gets this far
 
@@ -46,8 +44,7 @@ class Control:
         self.tol, self.start = tol, start
         self.max_iter = None if max_iter is None else min(max_iter, MOST_ITERATIONS)
         self._observer = observer
-        self._on_numpy = False  # our solvers are to compile nothing
-        self._deadline = math.inf if time_limit is None else time.perf_counter() + time_limit
+        self._deadline = Deadline(time_limit)
 
     @property
     def tracing(self) -> bool:
@@ -62,7 +59,7 @@ class Control:
         float
             0 once it has passed, and infinity if there is none.
         """
-        return 0.0 if is_abandoned() else max(self._deadline - time.perf_counter(), 0.0)
+        return self._deadline.left()
 
     def report(self, x: Vector, z: Vector | None = None) -> bool:
         """Record an iterate, off the clock.
@@ -80,9 +77,8 @@ class Control:
             True means that the time is up: stop and return the iterate.
         """
         if self._observer is not None:
-            began = time.perf_counter()
-            self._observer(x, z)
-            self._deadline += time.perf_counter() - began
+            with self._deadline.paused():
+                self._observer(x, z)
         return not self.time_left()
 
 

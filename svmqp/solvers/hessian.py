@@ -27,7 +27,7 @@ class Hessian:
         self._features = None if gram.features is None else gram.features.compact(dual.rows)
         fits = 8 * dual.size**2 <= BUDGET_SHARE * memory_budget()
         # A matrix that is itself stored would be read in whole rows.
-        is_costly = gram.cost >= WORTH_STORING or (gram.is_stored and 2 * dual.size <= gram.size)
+        is_costly = gram.cost >= WORTH_STORING or (gram.matrix is not None and 2 * dual.size <= gram.size)
         self._stores = self._features is None and is_costly and fits
         in_range = 1 / SINGLE_RANGE < self.diagonal.max() < SINGLE_RANGE
         self.dtype: Any = np.float32 if self._features is None and not self._stores and in_range else np.float64

@@ -1,13 +1,13 @@
 """The primal active-set method on a working set that fits in memory."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Index, Vector
+from svmqp.caching import cached_property
+from svmqp.deadline import NEVER, Deadline
 from svmqp.dual.problem import DualProblem
 from svmqp.solvers.factors import KKTFactor
 
@@ -23,13 +23,13 @@ class WorkLimit:
     """Work, in units of about a second that are counted from sizes so that results repeat, beside a real clock."""
 
     work: float
-    expired: Callable[[], bool] = lambda: False
+    deadline: Deadline = NEVER
     pivots: int = 0
     most_pivots: float = np.inf
 
     def allows(self, entries: float) -> bool:
         self.work -= CALL_WORK + ENTRY_WORK * entries
-        return self.work > 0 and self.pivots < self.most_pivots and not self.expired()
+        return self.work > 0 and self.pivots < self.most_pivots and not self.deadline.expired()
 
 
 def residuals(dual: DualProblem, scores: Vector, rounding_error: Vector, references: Index) -> tuple[Vector, Vector]:

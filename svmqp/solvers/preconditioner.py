@@ -4,17 +4,17 @@ The variables are put in clusters of similar rows. The rows of G for a cluster a
 factor of H on that cluster and its nearest neighbours in the earlier ones.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
 
 from svmqp.arrays import EPS, Array, Index, Vector
+from svmqp.deadline import Deadline
 from svmqp.resources import limits, share
 from svmqp.rounding import TINY
+from svmqp.solvers.cholesky import regular_cholesky
 from svmqp.solvers.hessian import Hessian
-from svmqp.solvers.ridge import regular_cholesky
 
 # On magic04 these gain a digit in one to three steps. Half of each takes a third more steps and as long to build.
 CLUSTER, CONDITIONED_ON = 128, 384
@@ -31,14 +31,14 @@ class ApproximateInverse:
     blocks: list[tuple[Index, Array]]
 
     @classmethod
-    def of(cls, H: Hessian, expired: Callable[[], bool]) -> "ApproximateInverse | None":
+    def of(cls, H: Hessian, deadline: Deadline) -> "ApproximateInverse | None":
         """None if the time runs out."""
         parts = clusters(H)
         order, ends = np.concatenate(parts), np.cumsum([0, *map(len, parts)])
         blocks: dict[int, tuple[Index, Array]] = {}
 
         def build(k: int) -> None:
-            if not expired():
+            if not deadline.expired():
                 with limits(threads=1), np.errstate(all="ignore"):
                     blocks[k] = _block(H, parts[k], order[: ends[k]])
 

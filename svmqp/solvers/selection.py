@@ -1,46 +1,112 @@
-"""Chooses among our methods by the shape of the dual."""
+"""Chooses among our methods, by the dual and the options and by nothing else."""
 
 import numpy as np
 
 from svmqp.arrays import Vector
 from svmqp.dual.problem import DualPoint, DualProblem
-from svmqp.resources import memory_budget
+from svmqp.dual.scales import in_units, natural_scales
+from svmqp.errors import UnsupportedError
+from svmqp.resources import memory_budget, serial_blas
+from svmqp.solvers import small
 from svmqp.solvers.active_set import active_set, refined
 from svmqp.solvers.control import Control, Report
 from svmqp.solvers.decomposition import Decomposition, SubproblemSolver
+from svmqp.solvers.linear import solve_linear
+from svmqp.solvers.outcome import Outcome, on_merged
 from svmqp.solvers.pivoting import WorkLimit
+from svmqp.solvers.smo import smo
 
-FEW_VARIABLES = 64  # variables that pivoting solves in milliseconds, with nothing to compile
+METHODS = "smo", "decomposition", "newton", "active-set"
+FEW_VARIABLES = 64  # which pivoting solves in milliseconds
 WORKING_SET, WHOLE = 1024, 3072  # variables in a subproblem, and the most that are taken as one
 SMALLEST_SET = 256  # whose kernel values take no longer than the rest of a round
 LAST_RESORT = 60.0  # work units of pivoting once first-order steps have stalled
+STEERING = 1e-3  # of the linear terms: scores that round by more cannot have steered a solver
 
 
-def select_and_solve(dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
-    claim, iterations = "stalled", 0
-    is_large = dual.size > FEW_VARIABLES and not control._on_numpy
-    if is_large and dual.gram.features is not None:
-        from svmqp.solvers.linear import solve_linear
+def solve_dual(
+    dual: DualProblem,
+    start: Vector | None,
+    control: Control,
+    report: Report,
+    method: str | None = None,
+    *,
+    finishes: bool = False,
+) -> Outcome:
+    """By the method that is named, alone; or else by the one that suits the dual, and by others if that stalls.
 
-        coef, claim, iterations = solve_linear(dual, coef, control, report)
-    elif is_large or not dual.gram.convex:
-        coef, claim, iterations = _kernel(dual, coef, control, report)
-    if claim != "stalled" or not dual.gram.convex:
-        return coef, claim, iterations
-    work_limit = _work_limit(LAST_RESORT, control, iterations)
-    end = _pivoted(dual, coef, work_limit)
+    The method "smo" reports no iterates and cannot stop short of the optimum, so only a caller who `finishes` gets it.
+    """
+    if method == "smo" or (
+        method is None and finishes and small.takes(dual.gram, dual, dual.size) and control.time_left()
+    ):
+        if method and not small.takes(dual.gram, dual, dual.size):
+            raise UnsupportedError("The method smo cannot take this dual: it is too large or too badly scaled.")
+        small.prepare(dual.gram, dual.size)
+        first = small.solve_small(dual, start, has_repeats=dual.size > dual.gram.size or _shares_rows(dual))
+        if first.exact or method:
+            return first
+        later = solve_dual(dual, first.coef if _has_steered(dual, first.coef) else start, control, report)
+        return later._replace(iterations=first.iterations + later.iterations, methods=first.methods + later.methods)
+    unit = natural_scales(dual).value
+
+    def minimise(merged: DualProblem, coef: Vector, report: Report) -> Outcome:
+        return _in_turn(merged, coef, control, report, method)
+
+    with serial_blas:
+        found = on_merged(
+            minimise, in_units(dual, unit), None if start is None else start / unit, lambda c: report(unit * c)
+        )
+    with np.errstate(over="ignore"):
+        return found._replace(coef=unit * found.coef)
+
+
+def _shares_rows(dual: DualProblem) -> bool:
+    return bool(np.bincount(dual.rows).max() > 1)
+
+
+def _has_steered(dual: DualProblem, reached: Vector) -> bool:
+    """Not if it may have run off: along a hard term, or after gradients that were all rounding."""
+    if len(dual.hard) or not np.isfinite(reached).all():
+        return False
+    with np.errstate(all="ignore"):
+        rounding_error = dual.gram.matvec_with_error(dual.by_row(reached))[1].max()
+    return not dual.linear.any() or bool(rounding_error < STEERING * np.abs(dual.linear).max())
+
+
+def _in_turn(dual: DualProblem, coef: Vector, control: Control, report: Report, method: str | None) -> Outcome:
+    chosen = method or _suited(dual)
+    if (chosen == "newton" and dual.gram.features is None) or (chosen == "active-set" and not dual.gram.convex):
+        raise UnsupportedError(f"The method {chosen} cannot take this kernel.")
+    found = Outcome(coef, "stalled", 0)
+    if chosen != "active-set":
+        found = Outcome(*(solve_linear if chosen == "newton" else _kernel)(dual, coef, control, report), (chosen,))
+        if found.claim != "stalled" or not dual.gram.convex or method:
+            return found
+    work_limit = _work_limit(LAST_RESORT, control, found.iterations)
+    end, claim = _pivoted(dual, found.coef, work_limit), found.claim
     if control.tracing:
         report(end.coef)
-    if work_limit.expired():
+    if work_limit.deadline.expired():
         claim = "time_limit"
     elif work_limit.pivots >= work_limit.most_pivots:
         claim = "iteration_limit"
-    return end.coef, "optimal" if end.exact else claim, iterations + work_limit.pivots
+    return Outcome(
+        end.coef,
+        "optimal" if end.exact else claim,
+        found.iterations + work_limit.pivots,
+        (*found.methods, "active-set"),
+    )
+
+
+def _suited(dual: DualProblem) -> str:
+    if dual.size <= FEW_VARIABLES and dual.gram.convex:
+        return "active-set"
+    return "decomposition" if dual.gram.features is None else "newton"
 
 
 def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
     """SMO, with second-order steps on the free variables when that crawls."""
-    from svmqp.solvers.smo import smo
 
     def fallback(coef: Vector, work: float) -> DualPoint:
         return _pivoted(dual, coef, _work_limit(work, control, search.rounds))
@@ -57,7 +123,7 @@ def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report) -
 
 def _work_limit(work: float, control: Control, iterations: int) -> WorkLimit:
     most = np.inf if control.max_iter is None else control.max_iter - iterations
-    return WorkLimit(work, lambda: not control.time_left(), most_pivots=most)
+    return WorkLimit(work, control._deadline, most_pivots=most)
 
 
 def _pivoted(dual: DualProblem, coef: Vector, work_limit: WorkLimit) -> DualPoint:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
+from svmqp._stored import Stored
 from svmqp.errors import InvalidProblemError
 from svmqp.study import scores, tables
 from svmqp.study.curves import COSTS, QUALITIES, curve_of
@@ -48,7 +49,7 @@ _DISPLAYED = list(_COLUMNS)[: list(_COLUMNS).index("seconds") + 1]
 DISPLAYED_RUNS = 60  # as many as pandas shows; a longer comparison displays its scores
 
 
-class Comparison:
+class Comparison(Stored):
     """The result of `compare`, `run_suite` or `Comparison.load`. `len()` is the number of runs.
 
     Parameters

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmqp.errors import SvmqpError
 from svmqp.kernels.counting import evaluations
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution
 from svmqp.study.settings import Row
 
 COSTS = ("seconds", "iterations", "kernel_evaluations")

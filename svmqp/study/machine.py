@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import threadpoolctl
 
-_PACKAGES = ("svmqp", "numpy", "scipy", "numba", "scikit-learn", "cvxopt", "cvxpy")
+_PACKAGES = ("svmqp", "numpy", "scipy", "scikit-learn", "cvxopt", "cvxpy")
 _SOLVERS = ("clarabel", "osqp", "scs", "highspy", "piqp", "daqp")
 
 

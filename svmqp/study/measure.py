@@ -16,9 +16,8 @@ from svmqp.competitors.command import Command
 from svmqp.competitors.contest import FORM, Contest, Graded
 from svmqp.competitors.protocol import Competitor, CompetitorControl, FunctionCompetitor
 from svmqp.dispatch import solve_quietly
-from svmqp.dispatch.attempts import SolveOptions
+from svmqp.dispatch.options import SolveOptions
 from svmqp.dispatch.reference import Reference
-from svmqp.dispatch.startup import startup
 from svmqp.errors import SvmqpError
 from svmqp.formulations import Dual, Primal
 from svmqp.kernels import RBF, Linear
@@ -26,7 +25,7 @@ from svmqp.kernels.counting import evaluations
 from svmqp.problems import Problem, SoftMargin
 from svmqp.qp import QPResult, QuadraticProgram
 from svmqp.resources import limits
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution, is_plainly_unique
 from svmqp.study import machine
 from svmqp.study.curves import IterateLog
 from svmqp.study.settings import Job, Row
@@ -68,12 +67,11 @@ class Runner:
 
     def reference(self, job: Job, seconds: float | None, memory: float) -> tuple[Reference | None, Row]:
         """With the columns that it gives every row of the problem; or None, with the row of its error."""
-        startup.skip()
         try:
             with limits(memory=BUDGET_SHARE * memory, threads=job.settings.threads):
                 tol = min(job.settings.tol, REFERENCE_TOL)
                 solution = solve_quietly(pickle.loads(job.problem), "native", tol=tol, time_limit=seconds)
-                unique = solution._is_plainly_unique()
+                unique = is_plainly_unique(solution)
         except Exception as error:
             return None, error_row(error)
         reference = Reference.of(solution)
@@ -97,7 +95,6 @@ class Runner:
 
     def warm_up(self) -> None:
         linear, intercept = self._shape
-        startup.skip()
         y = np.resize([1, -1], 16)
         X = np.random.default_rng(0).normal(size=(len(y), 2)) + y[:, None] / 2
         problem = SoftMargin(X, y, kernel=Linear() if linear else RBF(1.0), intercept=intercept)

@@ -17,7 +17,7 @@ from svmqp.text import LAST_WORDS, ending
 
 POLL_SECONDS = 0.02  # a process fills about 5 GB/s, so it overshoots its cap by about 100 MB
 LISTING_SECONDS = 0.25  # listing descendants reads the whole process table, which would disturb timings at every poll
-SETUP_SECONDS = 600.0  # for imports and Numba's first compilation, with room for a slow, busy machine
+SETUP_SECONDS = 600.0  # for imports and a solver's first compilation, with room for a slow, busy machine
 PAUSED, RESUMED = "paused", "resumed"  # notices that a worker may send before its answer
 
 _THREAD_VARIABLES = (
@@ -73,8 +73,8 @@ class WorkerProcess:
     def ask(self, *request: Any, seconds: float, memory: float) -> tuple[Any, int]:
         """The worker's answer and the largest rise of resident bytes seen meanwhile, within limits on both.
 
-        Time that the worker declares paused does not count. A short limit would otherwise kill every first run in
-        Numba's compiler, before it filled the cache.
+        Time that the worker declares paused does not count. A short limit would otherwise kill every first run of a
+        solver that compiles itself.
         """
         began, baseline, rise = time.monotonic(), self.resident(), 0
         self._output.truncate(0)

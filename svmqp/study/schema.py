@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from svmqp.errors import InvalidProblemError
 from svmqp.io.data.bundled import BUNDLED
 from svmqp.kernels.registry import KERNELS, kernel_parameters
-from svmqp.problems.classification import LOSSES
+from svmqp.problems.margins import LOSSES
 from svmqp.problems.registry import PROBLEMS, problem_parameters
 from svmqp.study.compare import compare
 from svmqp.study.settings import DEFAULT_BACKENDS, FORMS, SHARED_CHECKS, SMALLEST_MEMORY, choice, flag, positive, whole

@@ -6,7 +6,7 @@ import re
 from svmqp.dispatch.reference import Reference
 from svmqp.errors import InfeasibleError, NotSeparableError, SvmqpError, UnsupportedError
 from svmqp.problems import Problem
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution
 from svmqp.status import Status
 from svmqp.study.held_out import HeldOutRows
 from svmqp.study.settings import Row, failed

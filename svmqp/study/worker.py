@@ -9,20 +9,26 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import Any
 
-from numba.core import event
-
 from svmqp.study.measure import Runner
 from svmqp.study.process import PAUSED, RESUMED
 
 
-class _Pauses(event.Listener):
-    """Has the parent stop its clock for Numba's compilations and cache loads, which it counts, and on request."""
+class _Pauses:
+    """Has the parent stop its clock on request, and while a user's solver compiles with Numba, which it counts."""
 
     def __init__(self, connection: Connection) -> None:
         self.compilations = 0
         self._connection, self._process = connection, os.getpid()
         self._depth = 0
         self._lock = threading.Lock()
+        self._is_listening = False
+
+    def listen(self) -> None:
+        """Once a user's solver has loaded Numba. svmqp itself does not."""
+        if not self._is_listening and (events := sys.modules.get("numba.core.event")):
+            methods = {"on_start": self.on_start, "on_end": self.on_end}
+            events.register("numba:compiler_lock", type("Listener", (events.Listener,), methods)())
+            self._is_listening = True
 
     def on_start(self, event: Any) -> None:
         self.compilations += 1
@@ -62,8 +68,8 @@ def serve(descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
     connection = Connection(descriptor)
     pauses = _Pauses(connection)
-    event.register("numba:compiler_lock", pauses)
     runner = Runner(lambda: (len(sys.modules), pauses.compilations), pauses.pause)
     while True:
         step, *arguments = connection.recv()
+        pauses.listen()
         connection.send(getattr(runner, step)(*arguments))

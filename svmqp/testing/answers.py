@@ -15,7 +15,7 @@ import numpy as np
 from svmqp.arrays import EPS, Array, Index, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.problems import Problem
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution
 from svmqp.testing.recipes import ProblemSpec
 
 # The relative error of a sum of products in float64, with room for a kernel's own rounding and for two such sums.

@@ -12,7 +12,7 @@ from svmqp.arrays import EPS, Vector
 from svmqp.dispatch.auditing import FEASIBLE
 from svmqp.engine.evaluate import expansion
 from svmqp.problems import Problem
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution
 from svmqp.testing.answers import ROUNDING, Examined, require, require_same
 from svmqp.testing.recipes import MARGINS, RESIDUALS, ProblemSpec
 

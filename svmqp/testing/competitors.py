@@ -9,11 +9,11 @@ from svmqp.competitors.contest import Contest
 from svmqp.competitors.protocol import Answer, Competitor
 from svmqp.competitors.registry import COMPETITORS, as_competitor
 from svmqp.dispatch import solve_quietly
-from svmqp.dispatch.attempts import SolveOptions
+from svmqp.dispatch.options import SolveOptions
 from svmqp.dispatch.reference import Reference
 from svmqp.errors import BackendError, InvalidProblemError, NotSeparableError, SvmqpError, UnsupportedError
 from svmqp.problems import Problem
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution
 from svmqp.testing.controls import Case, check_controls
 from svmqp.testing.recipes import MARGINS, ProblemSpec
 from svmqp.testing.suite import shrunk, suite

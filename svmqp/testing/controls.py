@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from svmqp.dispatch import solve_quietly
 from svmqp.dispatch.driver import problem_of
 from svmqp.errors import BackendError
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution
 
 CAPS = (1, 3)
 MOST_CASES = 12  # of the suite's: a solver handles these two alike on every problem, and each takes three more solves

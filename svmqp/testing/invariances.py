@@ -17,7 +17,7 @@ from svmqp.formulations import Dual, Primal
 from svmqp.kernels import Precomputed
 from svmqp.kernels.base import INNER, SQUARES
 from svmqp.problems import Problem
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution
 from svmqp.testing.answers import Examined, require, require_same
 from svmqp.testing.recipes import MARGINS, RESIDUALS, ProblemSpec
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._stored import Stored
 from svmqp.arrays import Vector, frozen
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
@@ -14,7 +15,7 @@ from svmqp.kernels.functions import as_kernel
 from svmqp.problems import SoftMargin
 from svmqp.problems.classification import LINEAR
 from svmqp.resources import over_budget
-from svmqp.solution import Partition
+from svmqp.results.solution import Partition
 from svmqp.testing.kernel_layout import kernel_layout
 from svmqp.testing.layout import PlantingOptions, linear_layout
 from svmqp.validation import as_number
@@ -23,7 +24,7 @@ COPIES = 4  # of the rows, alive at once while they are laid out, shuffled and h
 
 
 @dataclass(frozen=True, eq=False)
-class Planted:
+class Planted(Stored):
     """A problem and its optimum, which holds to the rounding of the rows.
 
     Attributes

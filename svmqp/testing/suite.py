@@ -8,6 +8,7 @@ from scipy import sparse
 from svmqp.arrays import dense
 from svmqp.dispatch import solve_quietly
 from svmqp.kernels import RBF, Kernel, Linear, Polynomial
+from svmqp.results.solution import details
 from svmqp.testing.recipes import KINDS, ProblemSpec
 
 ROWS = 24  # enough for every class of α and for many iterations, and few enough for the slowest solver
@@ -29,7 +30,7 @@ def suite() -> Iterator[ProblemSpec]:
 
 
 def large_suite() -> Iterator[ProblemSpec]:
-    """Past each size at which `native` changes its method: SMO or Newton's method, fused tiles, and working sets."""
+    """Past each size at which `native` changes its method: SMO or Newton's method, and working sets."""
     for kernel in (Linear(), RBF(0.5)):
         yield from (_sample(kind, kernel, 80) for kind in KINDS)
         yield from (_sample("soft_margin", kernel, rows, digits=3) for rows in (600, 3200))
@@ -44,7 +45,8 @@ def shrunk(
         try:
             check(candidate)
         except AssertionError as error:
-            if not solve_quietly(candidate.build())._degenerate:  # a gap relative to 0 would fail sound solvers too
+            # A gap relative to 0 would fail sound solvers too.
+            if not details(solve_quietly(candidate.build())).degenerate:
                 spec, fault, candidates = candidate, error, simpler(candidate)
     return spec, fault
 

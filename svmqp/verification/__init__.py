@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from svmqp._stored import Stored
 from svmqp.arrays import EPS, Data, Index, sums_by
-from svmqp.certificate.allowances import relative_gap
+from svmqp.certificate.verdict import relative_gap
 from svmqp.dispatch.driver import problem_of
 from svmqp.engine.evaluate import is_nearly_constant
 from svmqp.engine.rows import distinct_rows, shifted
@@ -30,7 +31,7 @@ DOUBLES_A_ROW = 100  # the balls and rationals that are kept for each row
 
 
 @dataclass(frozen=True)
-class Proof:
+class Proof(Stored):
     """A theorem about the stored float64 data: lower ≤ optimum ≤ objective of the model ≤ upper.
 
     Attributes

@@ -16,7 +16,7 @@ from svmqp.errors import SvmqpError
 from svmqp.problems import EpsilonRegression, NuMargin, NuRegression, OneClass, Problem
 from svmqp.problems.classification import HardMargin, SoftMargin
 from svmqp.problems.residuals import HuberRegression, LeastSquares, QuantileRegression
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution, details
 
 KINDS: dict[Any, str] = {  # by `dual`, since a subclass with its own states another problem
     HardMargin.dual: "margin",
@@ -86,11 +86,11 @@ def _hints(problem: Problem, fitted: Any, coef: Vector, solves: bool) -> Iterato
         return sums_by(terms.rows, coef, n), room
 
     def of(solution: Solution) -> Iterator[tuple[Vector, Vector]]:
-        yield by_row(solution._coefficients)
-        if not np.array_equal(clean := without_dust(solution._coefficients), solution._coefficients):
+        yield by_row(details(solution).coef)
+        if not np.array_equal(clean := without_dust(details(solution).coef), details(solution).coef):
             yield by_row(clean)
 
-    if isinstance(fitted, Solution) and len(fitted._coefficients) == len(terms.rows):
+    if isinstance(fitted, Solution) and len(details(fitted).coef) == len(terms.rows):
         yield from of(fitted)
     else:
         own = coef[terms.rows] * (problem._scale_of(coef[:n]) or 1.0)

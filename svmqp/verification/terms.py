@@ -12,12 +12,14 @@ from svmqp.arrays import Data, Vector, stacked
 from svmqp.certificate.bounds import compute_bounds, sharpened
 from svmqp.checker import terms as checker
 from svmqp.checker.bounds import Function, exact
+from svmqp.deadline import NEVER
 from svmqp.dispatch import solve_quietly
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import SvmqpError, UnsupportedError
 from svmqp.problems import EpsilonRegression, HuberRegression, QuantileRegression, Ranking, RegularizedRisk, SoftMargin
+from svmqp.problems.base import presolve
 from svmqp.resources import over_budget
-from svmqp.solution import Solution
+from svmqp.results.solution import Solution, details
 
 DOUBLES_A_TERM = 300  # its rationals and dictionaries
 
@@ -52,7 +54,7 @@ class TermsProof:
 
     @cached_property
     def _presolved(self) -> Any:
-        return self._problem._presolve()
+        return presolve(self._problem)
 
     @cached_property
     def _solved(self) -> Solution | None:
@@ -71,7 +73,7 @@ class TermsProof:
         """A long ranking lists only the pairs near its margin."""
         problem, n = self._problem, len(solution.decision_values)
         if solution.pairs is None or not isinstance(problem, Ranking) or n != problem.X.shape[0]:
-            return solution._coefficients
+            return details(solution).coef
         above, below = problem._listed().T
         coef = problem.C * (solution.decision_values[above] - solution.decision_values[below] < 1)
         coef[np.searchsorted(above * n + below, solution.pairs @ [n, 1]) % len(coef)] = solution.alpha
@@ -80,8 +82,8 @@ class TermsProof:
     def _feasible(self, solution: Solution) -> checker.Nearby:
         presolved, plane = self._presolved, solution.model.plane
         has_w = plane is not None and presolved.workspace.is_explicit and len(plane.w) == presolved.dual.gram.width
-        point = DualPoint(solution._coefficients[presolved.used], np.array(plane.w) if plane and has_w else None)
-        bounds = sharpened(compute_bounds(presolved, point), self._tol, lambda: False)
+        point = DualPoint(details(solution).coef[presolved.used], np.array(plane.w) if plane and has_w else None)
+        bounds = sharpened(compute_bounds(presolved, point), self._tol, NEVER)
         primal, held, pinned = bounds.primal, set[int](), set[int]()
         if (feasible := bounds.feasible) is not None:
             primal, held = feasible.primal, set(feasible.held.tolist())

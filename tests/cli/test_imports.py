@@ -1,4 +1,4 @@
-"""A command loads only the modules that it needs, and `import svmqp` still offers all that it did."""
+"""A command loads only the modules that it needs, and `import svmqp` offers every public name."""
 
 import json
 import os
@@ -9,11 +9,11 @@ import pytest
 
 import svmqp as package
 from svmqp.cli.options import FormKind
-from svmqp.estimators.solver import FORMS
+from svmqp.training.solver import FORMS
 from tests.trust.support import python
 
 NEVER = {"sklearn", "pandas", "matplotlib", "cvxopt", "cvxpy", "flint", "scipy.optimize", "svmqp.study"}
-SOLVING = {"numba", "joblib", "scipy.linalg", "svmqp.dispatch", "svmqp.backends", "svmqp.solvers"}
+SOLVING = {"joblib", "scipy.linalg", "svmqp.dispatch", "svmqp.backends", "svmqp.solvers"}
 
 
 def printed(code, folder):
@@ -66,9 +66,9 @@ def test_a_bare_import_reaches_every_name_and_module(tmp_path):
     code = """
         import json, sys, svmqp
         early = "numpy" in sys.modules
-        svmqp.kernels.RBF, svmqp.models.model.Plane, svmqp.backends.Native, svmqp.errors.Witness, svmqp.io.load_model
+        svmqp.backends.Native, svmqp.io.load_model
         print(json.dumps([early, hasattr(svmqp, "nothing"), dir(svmqp)]))
     """
     early, has_nothing, names = printed(code, tmp_path)
-    assert not early and not has_nothing and {*package.__all__, "dispatch", "qp"} <= set(names)
+    assert not early and not has_nothing and {*package.__all__, "estimators", "qp"} <= set(names)
     assert all(getattr(package, name).__name__ == name for name in package.__all__)

@@ -51,7 +51,7 @@ def noisy(n, **settings):
 
 
 def test_importing_loads_numpy_and_scipy_only():
-    heavy = "{'numba', 'cvxopt', 'cvxpy', 'sklearn', 'pandas', 'matplotlib', 'rich'}"
+    heavy = "{'cvxopt', 'cvxpy', 'sklearn', 'pandas', 'matplotlib', 'rich'}"
     script = f"import sys, svmqp; svmqp.solve(svmqp.SoftMargin([[0], [1]], [0, 1])); print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
@@ -165,7 +165,7 @@ def test_ctrl_c_ends_a_long_solve():
     assert solve(PROBLEM).status == "optimal"
 
 
-@pytest.mark.parametrize("backend", ["native", "cvxopt"])
+@pytest.mark.parametrize("backend", [Native(method="decomposition"), "cvxopt"], ids=["native", "cvxopt"])
 def test_the_trace_ends_at_the_solvers_own_gap_and_changes_nothing(backend):
     traced = solve(PROBLEM, backend, trace=True)
     seconds, gaps = np.array(traced.run.trace).T

@@ -8,7 +8,8 @@ import svmqp
 from svmqp import RBF, Dual, DualProblem, Linear, Precomputed, Primal, Problem, certify, solve
 from svmqp.dispatch import solve_quietly
 from svmqp.dual.intercepts import optimal_intercepts
-from svmqp.dual.losses import duality_gap, losses
+from svmqp.problems.base import presolve
+from tests.mixtures import losses
 
 # For the price C: low, high and ridge, and the loss of the residual r. None stands for the constraint r ≥ 0.
 LOSSES = {
@@ -140,13 +141,13 @@ def test_the_best_intercepts_are_exactly_the_minimisers(seed):
 
 def test_the_terms_of_the_gap_add_up_to_primal_less_dual():
     problem, _ = mixture(1, SOFT, RBF(0.3), 40, [0, -1])
-    dual, random = problem._presolve().dual, np.random.default_rng(0)
+    dual, random = presolve(problem).dual, np.random.default_rng(0)
     coef = dual.make_feasible(random.normal(size=40))
     scores = dual.gram.matvec(dual.by_row(coef))[dual.rows]
     residual = scores + dual.linear + dual.by_variable(np.array([0.3]))
     primal = coef @ scores / 2 + 0.3 * dual.totals[0] + losses(dual, residual).sum()
     lower = -coef @ (scores + dual.ridge * coef) / 2 - coef @ dual.linear
-    assert duality_gap(dual, coef, residual) == pytest.approx(primal - lower)
+    assert dual.duality_gap(coef, residual) == pytest.approx(primal - lower)
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,9 @@ from svmqp import (
     limits,
     solve,
 )
+from svmqp.dispatch.at_once import AtOnce
+from svmqp.engine.classes import SHARED_FROM
 from svmqp.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from svmqp.estimators.pairs import SHARED_FROM
 from tests.data import breast_cancer
 
 X, Y = load_iris(return_X_y=True)
@@ -89,7 +90,8 @@ def test_64_bit_indices_and_mixed_dense_and_sparse():
 
 def test_pairs_solved_in_batches_give_the_same_model():
     with parallel_config(backend="threading"):
-        np.testing.assert_array_equal(SVC(n_jobs=2).fit(X, Y).dual_coef_, SVC().fit(X, Y).dual_coef_)
+        fits = (SVC(n_jobs=jobs, max_iter=1000).fit(X, Y) for jobs in (2, None))
+        np.testing.assert_array_equal(*(fit.dual_coef_ for fit in fits))
 
 
 @pytest.mark.parametrize(
@@ -102,7 +104,8 @@ def test_pairs_solved_in_batches_give_the_same_model():
         (RBF(1e-9), {}),
     ],
 )
-def test_pairs_that_share_kernel_blocks_equal_pairs_solved_alone(kernel, settings):
+def test_pairs_that_share_kernel_blocks_equal_pairs_solved_alone(kernel, settings, monkeypatch):
+    monkeypatch.setattr(AtOnce, "takes", lambda *_: False)
     random = np.random.default_rng(0)
     y, weights = random.integers(0, 3, 900), random.integers(0, 3, 900)
     shape = 900, 5 * SHARED_FROM

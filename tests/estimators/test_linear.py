@@ -1,5 +1,4 @@
 import inspect
-import pickle
 import threading
 import time
 
@@ -50,7 +49,7 @@ def test_the_classifier_solves_liblinears_problem(settings, k, tmp_path):
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
     np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
     assert np.shape(ours.intercept_) == np.shape(theirs.intercept_)
-    for solution, w in zip(pickle.loads(pickle.dumps(ours)).solutions_, ours.coef_, strict=True):
+    for solution, w in zip(ours.solutions_, ours.coef_, strict=True):
         assert solution.status == "optimal" and solution.partition.exact and list(solution.w[:4]) == list(w)
     save_model(ours, tmp_path / "m.svmqp")
     assert list(load_model(tmp_path / "m.svmqp").predict(X)) == list(ours.predict(X)) == list(theirs.predict(X))
@@ -101,7 +100,7 @@ def test_an_error_in_one_job_ends_the_time_of_the_others():
         control = Control(time_limit=20)
         while control.time_left():
             time.sleep(0.001)
-        ended.append(control._deadline > time.perf_counter())
+        ended.append(control._deadline._end > time.perf_counter())
 
     ended = []
     with pytest.raises(KeyboardInterrupt):

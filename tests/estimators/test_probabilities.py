@@ -11,11 +11,11 @@ from sklearn.metrics import log_loss
 
 from svmqp import NotCertifiedWarning
 from svmqp.estimators import SVC, NuSVC
-from svmqp.estimators.calibration import stratified_folds
-from svmqp.estimators.labels import Labels
-from svmqp.estimators.sigmoids import PlattLoss
 from svmqp.io import load_model, save_model
 from svmqp.models.probability import probabilities
+from svmqp.training.calibration import stratified_folds
+from svmqp.training.labels import Labels
+from svmqp.training.sigmoids import PlattLoss
 
 
 def sample(k, n=90):

@@ -11,11 +11,12 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 from sklearn import svm
 
-from svmqp import RBF, Laplacian, Polynomial, Solution
+from svmqp import RBF, Laplacian, Polynomial, Solution, estimators
+from svmqp._stored.packing import packed, unpacked
+from svmqp.backends import Native
 from svmqp.estimators import SVC, SVR, NuSVC, OneClassSVM
 from svmqp.models import few_rows
 from svmqp.models.multiclass import OneAgainstOne
-from svmqp.packing import packed, unpacked
 from tests.releases.observations import observed
 
 RANDOM = np.random.default_rng(0)
@@ -24,7 +25,7 @@ LABELS = {count: np.digitize(X[:, 0] + X[:, 1] / 2, np.linspace(-1, 1, count + 1
 
 
 @pytest.mark.filterwarnings("ignore:nu=0.5 is infeasible")
-@pytest.mark.parametrize("backend", ["auto", "native"])
+@pytest.mark.parametrize("backend", ["auto", Native(method="active-set")], ids=["at once", "alone"])
 @pytest.mark.parametrize(("kind", "count"), [(SVC, 2), (SVC, 4), (NuSVC, 4), (SVR, 4), (OneClassSVM, 2)])
 def test_a_pickle_has_each_row_once_and_every_solution_whole(kind, count, backend, monkeypatch):
     monkeypatch.setattr(OneAgainstOne, "_packs_matrices", False)  # so that the rows can be found
@@ -95,16 +96,45 @@ def test_the_short_path_refuses_what_scikit_learn_does(rows):
         SVC().fit(X, LABELS[2]).predict(rows)
 
 
-@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
-def test_what_the_user_changes_in_a_fitted_attribute_is_kept(layout):
-    model = SVC().fit(layout(X), LABELS[4])
-    model.dual_coef_, model.support_[0] = model.dual_coef_ * 2, 77
-    model.solutions_.pop()
-    for other in (copy.copy(model), pickle.loads(pickle.dumps(model))):
-        assert abs(other.dual_coef_).max() == 2 and other.support_[0] == 77 and len(other.solutions_) == 5
-    del model.support_vectors_
+def test_an_estimator_that_is_not_fitted_has_no_fitted_attributes():
     with pytest.raises(AttributeError, match="support_"):
         _ = SVC().support_
+
+
+def test_a_precomputed_matrix_is_not_pickled_and_its_proofs_are():
+    model = SVC(kernel="precomputed").fit(K := RBF(0.05)(X, X), np.arange(120) % 12)
+    stored = pickle.dumps(model)
+    assert stored.count(K[0, 1].tobytes()) < 12 and not len(pickle.loads(stored)._solutions.kept.numbers)
+    for ours, loaded in zip(model.solutions_, pickle.loads(stored).solutions_, strict=True):
+        assert loaded.partition.exact and loaded.alpha_is_unique()
+        np.testing.assert_array_equal(loaded.alpha, ours.alpha)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(("classes", "width"), [(0, 12), (2, 2), (4, 12), (40, 10)])
+def test_a_linear_estimators_pickle_holds_nothing_by_row(classes, width, layout):
+    rows, name = layout(X[:, :width]), "LinearSVC" if classes else "LinearSVR"
+    y = np.arange(120) % classes if classes else X[:, 0] + X[:, 1] ** 2
+    model = getattr(estimators, name)(C=0.1).fit(rows, y)
+    stored = pickle.dumps(model)
+    assert len(stored) <= 3 * len(pickle.dumps(getattr(svm, name)(C=0.1).fit(rows, y)))
+    loaded = pickle.loads(pickle.dumps(pickle.loads(stored)))
+    assert loaded.predictor_.certificates == model.predictor_.certificates
+    for ours, kept in zip(model.solutions_, loaded.solutions_, strict=True):
+        assert (kept.status, kept.certificate, list(kept.w)) == (ours.status, ours.certificate, list(ours.w))
+        assert list(kept.predict(new := X[:5, : width + 1] if width < 12 else np.c_[X, y][:5])) == list(
+            ours.predict(new)
+        )
+        assert "optimal" in repr(kept) and "optimal" in copy.deepcopy(kept).summary()
+        with pytest.raises(AttributeError, match="nothing by training row"):
+            _ = kept.alpha
+
+
+def test_a_changed_coef_does_not_get_the_certificate_of_the_fit():
+    model = estimators.LinearSVC().fit(X, LABELS[4])
+    w, model.coef_[0, 0] = model.solutions_[0].w, 7
+    loaded = pickle.loads(pickle.dumps(model.sparsify()))
+    assert loaded.coef_[0, 0] == 7 and list(loaded.solutions_[0].w) == list(w)
 
 
 @pytest.mark.parametrize("count", [2, 4])

@@ -6,8 +6,8 @@ from scipy.spatial.distance import cdist
 from svmqp import RBF, InvalidProblemError, Laplacian, Linear, Polynomial, limits
 from svmqp.engine.cache import WORTH_KEEPING, ColumnCache
 from svmqp.engine.evaluate import evaluator, expansion, kernel_minus_one
-from svmqp.engine.fused import FusedEvaluator
 from svmqp.engine.rows import distinct_rows
+from svmqp.engine.tiles import TileEvaluator
 from svmqp.engine.workspace import Workspace
 from svmqp.kernels.monomials import explicit_features
 
@@ -32,7 +32,7 @@ def rows(n, d, density=1.0, seed=0):
 def test_tiles_follow_the_formula(kernel, n, d, density, kind):
     A, B = rows(n, d, density), rows(n + 3, d, density, seed=1)
     source, K = evaluator(kernel, kind(A), kind(B)), FORMULAS[kernel](A, B)
-    assert isinstance(source, FusedEvaluator) == (n > 100)
+    assert isinstance(source, TileEvaluator)
     down, across = np.arange(n)[::-3], np.arange(1, n, 2)
     part, coef = K[np.ix_(down, across)], np.cos(across)
     for dtype, error in ((np.float64, 1e-14), (np.float32, 1e-5)):

@@ -1,13 +1,12 @@
 """Wide dense rows by matrix products: every value within its bound, and the matrix stored for one solve only."""
 
-import pickle
-
 import numpy as np
 import pytest
 from scipy import sparse
 
 from svmqp import RBF, Polynomial, SoftMargin, limits, solve, verify
-from svmqp.engine import extended
+from svmqp.deadline import NEVER, Deadline
+from svmqp.engine import evaluate, extended
 from svmqp.engine.cache import ColumnCache
 from svmqp.engine.evaluate import evaluator, expansion
 from svmqp.engine.gemm import GemmEvaluator
@@ -18,6 +17,12 @@ from tests.trust.support import MIB, peak_bytes
 N, D = 520, 100
 SOME = np.arange(0, N, 13)
 needs_extended = pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="needs a wider float than float64")
+
+
+@pytest.fixture(autouse=True)
+def by_matrix_products(monkeypatch):
+    """Even on rows so few that tiles would be faster."""
+    monkeypatch.setattr(evaluate, "GEMM_WORK", 0)
 
 
 def normal(n=N, d=D, seed=0):
@@ -105,7 +110,6 @@ def test_the_matrix_is_stored_once_a_solver_has_moved_many_columns_and_only_for_
         np.testing.assert_allclose(columns.block(every[::4], np.float32, 3)[:, :-3][:5], K[:20:4, ::4], atol=1e-6)
         assert (gram._stored is not None) == is_stored
     assert gram.fresh()._stored is None and workspace.gram(False)._stored is None
-    assert len(pickle.dumps(gram)) < K.nbytes
 
 
 def test_the_matrix_is_not_stored_past_the_budget():
@@ -119,11 +123,11 @@ def test_differences_sharpen_a_bound_where_extended_precision_would_take_too_lon
     kernel, X = CASES["shifted"]()
     workspace, coef = Workspace(kernel, X), np.cos(np.arange(N))
     gram = workspace.gram(False)
-    scores, error = workspace.extended_scores(gram, SOME, coef, lambda: False)
+    scores, error = workspace.extended_scores(gram, SOME, coef, NEVER)
     assert (abs(scores - exact(kernel, X[SOME], X) @ coef) <= error).all()
     assert (error < gram.matvec_with_bound(coef)[1][SOME] / 4).all()
     with pytest.raises(TimeoutError):
-        workspace.extended_scores(gram, SOME, coef, lambda: True)
+        workspace.extended_scores(gram, SOME, coef, Deadline(0))
 
 
 def test_a_solution_on_shifted_rows_is_verified():

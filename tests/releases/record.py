@@ -19,7 +19,6 @@ from scipy.optimize import Bounds, LinearConstraint
 
 import svmqp
 from svmqp import RBF, Dual, Linear, Primal, SoftMargin, backends, estimators, qp, solve
-from svmqp.dispatch.startup import startup
 from svmqp.io import load_data, save_model
 from svmqp.models.encoding import Encoding
 from svmqp.testing import planted
@@ -184,5 +183,4 @@ def main(commit):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     pd.set_option("future.infer_string", False)  # columns of text that every supported pandas can unpickle
-    startup.skip()
     main(sys.argv[1])

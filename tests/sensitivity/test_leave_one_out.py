@@ -4,7 +4,7 @@ from sklearn.model_selection import LeaveOneOut
 
 import svmqp
 from svmqp import RBF, NotCertifiedWarning, SoftMargin, leave_one_out, limits, solve
-from svmqp.dispatch.attempts import Clock
+from svmqp.deadline import NEVER
 from svmqp.estimators import SVCCV
 from svmqp.sensitivity import leaving
 from tests.sensitivity.kinds import PROBLEMS, TARGETS, X, Y
@@ -27,14 +27,14 @@ def refits(problem):
 
 @pytest.mark.parametrize("name", EVERY)
 def test_it_equals_n_refits_and_needs_none(name):
-    found = leaving.LeftOut.of(EVERY[name], 1e-6, Clock(None))
+    found = leaving.LeftOut.of(EVERY[name], 1e-6, NEVER)
     np.testing.assert_allclose(found.values, refits(EVERY[name]), rtol=0, atol=1e-6)
     assert found.solves == 0
 
 
 def test_rows_that_move_others_far_away_are_caught_and_solved(monkeypatch):
     monkeypatch.setattr(leaving, "NEIGHBOURS", (1,))
-    found = leaving.LeftOut.of(PROBLEMS["rbf"], 1e-6, Clock(None))
+    found = leaving.LeftOut.of(PROBLEMS["rbf"], 1e-6, NEVER)
     np.testing.assert_allclose(found.values, refits(PROBLEMS["rbf"]), rtol=0, atol=1e-6)
     assert found.solves > 0
 

@@ -10,7 +10,7 @@ from sklearn.datasets import make_moons
 import svmqp
 from svmqp import RBF, NotCertifiedWarning, SoftMargin, UnsupportedError, exact_path, limits, plot, solve
 from svmqp.sensitivity import legs
-from svmqp.solvers.tableau import Tableau
+from svmqp.sensitivity.tableau import Tableau
 from svmqp.testing import strategies
 from tests.sensitivity.kinds import PROBLEMS, TARGETS, X, Y
 

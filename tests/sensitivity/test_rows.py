@@ -8,6 +8,7 @@ from scipy import sparse
 
 import svmqp
 from svmqp import RBF, InvalidProblemError, SoftMargin, solve
+from svmqp.results.solution import details
 from svmqp.rounding import EXTENDED
 from tests.sensitivity.kinds import TARGETS, WEIGHTS, X, Y
 
@@ -49,11 +50,11 @@ def test_the_start_follows_the_rows_even_if_their_number_is_the_same():
 @pytest.mark.parametrize("kernel", [RBF(0.05), svmqp.Polynomial(3, 0.1, 1), 2 * RBF(0.1) + svmqp.Laplacian(0.1)])
 def test_an_inherited_product_is_within_its_bound(kernel):
     old = SoftMargin(MANY[:800], SIDES[:800], kernel=kernel)
-    solve(old, "native")
+    last = details(solve(old)).last_product
     new = old.drop_rows(np.arange(0, 800, 50)).add_rows(np.vstack([MANY[800:] + 3, MANY[:5]]), np.arange(105) % 2 > 0)
     gram = new._workspace.gram(False)
-    new._forebear.hand_on(new._workspace, gram)
-    coef = gram._last.coef
+    new._forebears[-1].hand_on(last, new._workspace, gram)
+    coef = gram.last.coef
     values, error, _ = gram.matvec_with_bound(coef)
     exact = kernel(new._workspace.rows, new._workspace.rows).astype(EXTENDED) @ coef
     fresh = new._workspace.gram(False).matvec_with_bound(coef)[1]

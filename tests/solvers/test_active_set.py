@@ -9,10 +9,12 @@ import svmqp
 from svmqp import RBF, Linear, NuMargin, NuRegression, SoftMargin
 from svmqp.certificate.bounds import compute_bounds
 from svmqp.dual.intercepts import optimal_intercepts
-from svmqp.dual.losses import losses
 from svmqp.dual.problem import DualPoint
+from svmqp.problems.base import presolve
+from svmqp.results.solution import details
 from svmqp.solvers.active_set import active_set
 from svmqp.solvers.pivoting import WorkLimit
+from tests.mixtures import losses
 
 rng = np.random.default_rng(0)
 X = rng.integers(-3, 4, size=(120, 3)).astype(float)  # repeated rows, and many ties on the margin
@@ -33,7 +35,7 @@ PROBLEMS = [
 @pytest.mark.parametrize("problem", PROBLEMS, ids=repr)
 @pytest.mark.parametrize("spread", [0, 1, 1e3], ids=["zero", "inside", "corners"])
 def test_it_reaches_the_optimum_from_anywhere(problem, spread):
-    presolved = problem._presolve()
+    presolved = presolve(problem)
     start = presolved.dual.make_feasible(spread * np.random.default_rng(1).normal(size=presolved.dual.size))
     assert np.abs(presolved.dual.equality_residual(start)).max(initial=0) <= 1e-14 * np.abs(start).sum()
     end = active_set(presolved.dual, DualPoint(start), WorkLimit(30))
@@ -41,7 +43,7 @@ def test_it_reaches_the_optimum_from_anywhere(problem, spread):
 
 
 def test_a_spent_budget_leaves_a_feasible_point_that_is_not_called_exact():
-    dual = PROBLEMS[5]._presolve().dual
+    dual = presolve(PROBLEMS[5]).dual
     end = active_set(dual, DualPoint(np.zeros(dual.size)), WorkLimit(30, most_pivots=5))
     assert not end.exact and end.coef.any()
     np.testing.assert_allclose(dual.make_feasible(end.coef), end.coef, atol=1e-12)
@@ -52,7 +54,7 @@ def test_the_interval_of_b_holds_exactly_the_minimisers(rows, squared):
     values, weights = np.array(rows, float).T
     n = len(values)
     problem = SoftMargin(np.eye(n), np.arange(n) % 2, weights=weights, loss="squared_hinge" if squared else "hinge")
-    dual = problem._presolve().dual
+    dual = presolve(problem).dual
     (low, high), grid = optimal_intercepts(dual, values)[0], np.arange(-8, 9) / 2
     cost = np.array([losses(dual, values + b).sum() for b in (*grid, low, high)])
     assert cost[-2:] == pytest.approx(cost.min(), abs=1e-12)
@@ -60,7 +62,7 @@ def test_the_interval_of_b_holds_exactly_the_minimisers(rows, squared):
 
 
 def test_an_interval_is_unbounded_where_a_whole_group_is_on_its_bound():
-    dual = replace(SoftMargin(np.eye(2), [0, 1])._presolve().dual, totals=np.array([1.0]))
+    dual = replace(presolve(SoftMargin(np.eye(2), [0, 1])).dual, totals=np.array([1.0]))
     assert optimal_intercepts(dual, np.array([1.0, 2.0])).tolist() == [[-np.inf, -2.0]]
 
 
@@ -73,4 +75,4 @@ def test_terms_of_one_row_that_cancel_are_polished():
         kernel=svmqp.RBF(0.5),
         weights=[1, 3, 3, 1],
     )
-    assert svmqp.solve(problem)._polished
+    assert details(svmqp.solve(problem)).polished

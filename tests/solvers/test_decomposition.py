@@ -21,7 +21,7 @@ from svmqp import (
 )
 from svmqp.backends import get_backend
 from svmqp.dispatch.solving import solve_quietly
-from svmqp.solvers import smo
+from svmqp.solvers import selection
 from svmqp.solvers.decomposition import search
 from tests.data import breast_cancer
 from tests.referee import hostile_problem
@@ -80,8 +80,8 @@ def test_an_optimum_that_no_run_could_reach_ends_the_search():
 
 
 def test_a_working_set_shrinks_while_few_of_its_variables_move(monkeypatch):
-    sizes, inner = [], smo.smo
-    monkeypatch.setattr(smo, "smo", lambda sub: sizes.append(len(sub.gradient)) or inner(sub))
+    sizes, inner = [], selection.smo
+    monkeypatch.setattr(selection, "smo", lambda sub: sizes.append(len(sub.gradient)) or inner(sub))
     rows = np.random.default_rng(0).normal(size=(2000, 2))
     problem = EpsilonRegression(rows, rows[:, 1] + np.cos(np.arange(2000)), C=100, kernel=RBF(0.1))
     assert solve(problem, "native", polish=False).status == "optimal"

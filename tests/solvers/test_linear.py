@@ -10,7 +10,8 @@ import svmqp
 from svmqp.backends import Control
 from svmqp.certificate.bounds import compute_bounds
 from svmqp.dual.problem import DualPoint
-from svmqp.solvers.linear import loops, solve_linear
+from svmqp.problems.base import presolve
+from svmqp.solvers.linear import solve_linear
 from svmqp.solvers.linear.design import Design
 from svmqp.solvers.linear.directions import Directions
 from svmqp.testing import planted
@@ -42,7 +43,7 @@ PROBLEMS = {
 
 def run(problem, start=None, report=None, **control):
     """The coefficients, the claim, the iterations and the certified gap."""
-    presolved = problem._presolve()
+    presolved = presolve(problem)
     start = presolved.dual.make_feasible(np.zeros(presolved.dual.size) if start is None else start)
     coef, claim, iterations = solve_linear(presolved.dual, start, Control(**{"tol": TOL} | control), report)
     assert ((presolved.dual.low <= coef) & (coef <= presolved.dual.high)).all()
@@ -117,7 +118,7 @@ def test_one_hot_rows_whose_reduced_hulls_meet_give_a_normal_of_zero():
     rng = np.random.default_rng(0)
     X = sparse.csr_array(np.hstack([np.eye(8)[rng.integers(8, size=6000)] for _ in range(5)]))
     problem = svmqp.NuMargin(X, rng.random(6000) < 0.3, nu=0.1)
-    assert compute_bounds(problem._presolve(), DualPoint(run(problem)[0])).degenerate
+    assert compute_bounds(presolve(problem), DualPoint(run(problem)[0])).degenerate
 
 
 def test_overlapping_classes_under_a_hard_margin_stall():
@@ -166,22 +167,14 @@ def test_sparse_rows_stay_sparse():
 def test_newton_steps_solve_their_system_as_the_free_set_changes(count, layout):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 150)) * (rng.random((300, 150)) < 0.3)
-    dual = svmqp.NuMargin(layout(X), np.arange(300) % 2)._presolve().dual
+    dual = presolve(svmqp.NuMargin(layout(X), np.arange(300) % 2)).dual
     A, rates = np.column_stack([X, dual.group == 0, dual.group == 1]), rng.uniform(1, 2, 300)
-    directions, free = Directions(Design.of(dual, lambda: None), rates), np.arange(300) < count
+    directions, free = Directions(Design.of(dual), rates), np.arange(300) < count
     for _ in range(3):
         free[rng.choice(300, 5)] ^= True
         H, gradient = np.diag([1.0] * 150 + [0.0] * 2) + A.T * (rates * free) @ A, rng.normal(size=152)
         step = directions.solve(free, np.append(gradient, 0))  # the last place is for variables in no group
         np.testing.assert_allclose(H @ step[:-1], gradient, atol=1e-9)
-
-
-def test_each_loop_is_compiled_for_one_signature():
-    for kind in PROBLEMS:
-        for shape in ("tall", "text"):
-            run(PROBLEMS[kind](*rows(shape)), max_iter=3)
-    counts = {name: len(loop.signatures) for name, loop in vars(loops).items() if hasattr(loop, "signatures")}
-    assert max(counts.values()) == 1, counts
 
 
 def test_multipliers_too_large_to_square_are_no_error():
@@ -196,7 +189,7 @@ def test_dense_rows_that_are_mostly_empty_are_solved_as_sparse():
     rows[:, 0] = 1.7e9 + random.integers(0, 3, 2000)
     labels = rows[:, 1:].sum(axis=1) + random.normal(size=2000) > 0
     problem = svmqp.SoftMargin(rows, labels)
-    assert sparse.issparse(problem._presolve().dual.gram.Z)
+    assert sparse.issparse(presolve(problem).dual.gram.Z)
     found, expected = (
         svmqp.solve(problem),
         svmqp.solve(svmqp.SoftMargin(rows - np.eye(150)[0] * 1.7e9, labels), "cvxopt"),

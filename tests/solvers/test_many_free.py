@@ -10,6 +10,8 @@ from svmqp.dispatch import curvature
 from svmqp.dual.problem import DualPoint
 from svmqp.engine.evaluate import evaluator
 from svmqp.engine.features import FeatureGram
+from svmqp.problems.base import presolve
+from svmqp.results.solution import details
 from svmqp.solvers import active_set as finishing
 from svmqp.solvers.decomposition import search
 from svmqp.solvers.pivoting import WorkLimit
@@ -34,8 +36,8 @@ def fewer_are_many(monkeypatch):
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_conjugate_gradients_finish_with_no_factor(name, monkeypatch):
     problem = PROBLEMS[name]()
-    presolved, rough = problem._presolve(), solve(problem, "native", polish=False, tol=1e-4)
-    start = DualPoint(presolved.dual.make_feasible(rough._coefficients[presolved.used]))
+    presolved, rough = presolve(problem), solve(problem, "native", polish=False, tol=1e-4)
+    start = DualPoint(presolved.dual.make_feasible(details(rough).coef[presolved.used]))
     monkeypatch.setattr(finishing.Pivoting, "__init__", lambda *_: pytest.fail("it factored the free rows"))
     end = finishing.active_set(presolved.dual, start, WorkLimit(30))
     assert end.exact and compute_bounds(presolved, end).gap < 1e-8 < rough.certificate.gap
@@ -54,7 +56,7 @@ def test_the_classes_are_exact_past_the_size_of_a_factor(monkeypatch):
 def test_no_more_curvature_is_proven_than_there_is(negligible, seed, monkeypatch):
     monkeypatch.setattr(curvature, "PANEL", 16)
     rows = np.arange(200)[:, None] + np.random.default_rng(seed).uniform(-0.03, 0.03, (200, 1))
-    dual, ones = SoftMargin(rows, np.arange(200) % 2, kernel=RBF(3.0))._presolve().dual, np.ones(200)
+    dual, ones = presolve(SoftMargin(rows, np.arange(200) % 2, kernel=RBF(3.0))).dual, np.ones(200)
     least = np.linalg.eigvalsh(dual.hessian(np.arange(200)))[0]
     assert not curvature._ShiftedCholesky(dual, ones, least * (1 + 1e-9), negligible).completes()
     assert curvature._ShiftedCholesky(dual, ones, least / 2, negligible).completes()
@@ -62,7 +64,7 @@ def test_no_more_curvature_is_proven_than_there_is(negligible, seed, monkeypatch
 
 def test_dropped_entries_count_against_the_curvature(monkeypatch):
     monkeypatch.setattr(curvature, "PANEL", 1)
-    dual = SoftMargin([[0.0], [1.0]], [0, 1], kernel=RBF(np.log(10)))._presolve().dual  # its eigenvalues are 1 ± 0.1
+    dual = presolve(SoftMargin([[0.0], [1.0]], [0, 1], kernel=RBF(np.log(10)))).dual  # its eigenvalues are 1 ± 0.1
     assert [curvature._ShiftedCholesky(dual, np.ones(2), shift, 0.2).completes() for shift in (0.89, 0.91)] == [1, 0]
 
 
@@ -89,6 +91,6 @@ def test_the_solver_itself_changes_to_conjugate_gradients(monkeypatch):
 @pytest.mark.parametrize("size", [1, 512, 1111])
 def test_half_the_entries_give_the_symmetric_product(dtype, tolerance, size):
     source, rows = evaluator(RBF(0.5), X, X), np.arange(size)[::-1] * 2
-    assert type(source).__name__ == "FusedEvaluator"
+    assert type(source).__name__ == "TileEvaluator"
     expected = RBF(0.5)(X[rows], X[rows]) @ np.cos(rows)
     np.testing.assert_allclose(source.symmetric_product(rows, np.cos(rows), dtype), expected, atol=tolerance)

@@ -5,14 +5,17 @@ import pytest
 from scipy import sparse
 
 from svmqp import SoftMargin
+from svmqp.deadline import Deadline
 from svmqp.dual.problem import DualPoint
-from svmqp.solvers.ridge import regular_cholesky, ridge_newton
+from svmqp.problems.base import presolve
+from svmqp.solvers.cholesky import regular_cholesky
+from svmqp.solvers.linear.ridge import ridge_newton
 from tests.data import breast_cancer
 
 
-def newton(X, y, expired=lambda: False, **settings):
-    dual = SoftMargin(X, y, loss="squared_hinge", **settings)._presolve().dual
-    return dual, ridge_newton(dual, DualPoint(np.zeros(dual.size)), expired)
+def newton(X, y, **settings):
+    dual = presolve(SoftMargin(X, y, loss="squared_hinge", **settings)).dual
+    return dual, ridge_newton(dual, DualPoint(np.zeros(dual.size)))
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
@@ -41,11 +44,9 @@ def test_two_points_give_the_closed_form(C):
     np.testing.assert_allclose([*end.w, *end.coef], [w, -w / 2, w / 2], rtol=1e-13)
 
 
-def test_out_of_time_it_returns_a_feasible_point_that_is_not_exact():
-    dual, end = newton(*breast_cancer(), expired=lambda: True)
-    assert not end.exact
-    assert ((dual.low <= end.coef) & (end.coef <= dual.high)).all()
-    assert abs(end.coef.sum()) <= 1e-12 * np.abs(end.coef).sum()
+def test_it_stops_when_the_time_is_up():
+    with pytest.raises(TimeoutError), Deadline(0).enforced():
+        newton(*breast_cancer())
 
 
 def test_a_matrix_that_rounding_made_singular_is_still_factored():

@@ -284,7 +284,7 @@ def test_kernel_evaluations_are_those_that_a_solver_asks_for():
         problem.kernel(problem.X, problem.X), problem.kernel(problem.X[:5], problem.X)
         return Answer(dual_coef=np.zeros(len(problem.y)))
 
-    runs = compare(blobs(kernel=RBF(0.5)), [two_matrices, "native", "libsvm"], forms="dual").to_frame()
+    runs = compare(blobs(kernel=RBF(0.5)), [two_matrices, "cvxopt", "libsvm"], forms="dual").to_frame()
     assert runs["kernel_evaluations"].tolist() == [45 * 40, 40 * 40, pd.NA]
 
 

@@ -101,9 +101,9 @@ def test_something_else_than_a_backend_is_named():
         check_backend(object())
 
 
-@pytest.mark.parametrize("method", ["smo.smo", "linear.solve_linear"])
+@pytest.mark.parametrize("method", ["smo", "solve_linear"])
 def test_the_suite_reaches_the_methods_that_native_keeps_for_larger_problems(method, monkeypatch):
-    monkeypatch.setattr(f"svmqp.solvers.{method}", None)
+    monkeypatch.setattr(f"svmqp.solvers.selection.{method}", None)
     check_backend("native", large=False)
     with pytest.raises(AssertionError, match="80 × 3"):
         check_backend("native")

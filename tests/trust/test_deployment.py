@@ -21,13 +21,12 @@ def test_the_default_backend_needs_no_writable_cache(tmp_path):
     for folder in [package, *filter(Path.is_dir, package.rglob("*"))]:
         (folder / "__pycache__").touch()  # a file in the folder's place stops root too
     (home := tmp_path / "home").touch()
-    env = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
     code = """
         from sklearn.datasets import make_moons
         from svmqp import RBF, SoftMargin, solve
         print(solve(SoftMargin(*make_moons(600, noise=0.3, random_state=0), kernel=RBF(1))).status)
     """
-    run = python(code, cwd=tmp_path, env=env | {"HOME": str(home), "XDG_CACHE_HOME": str(home)})
+    run = python(code, cwd=tmp_path, env=os.environ | {"HOME": str(home), "XDG_CACHE_HOME": str(home)})
     assert run.stdout.strip() == "optimal", run.stderr[-300:]
 
 
@@ -62,18 +61,6 @@ def test_a_solve_works_in_a_thread_that_outlives_the_main_thread():
     """
     run = python(code)
     assert run.stdout.strip() == "optimal", run.stderr[-300:]
-
-
-def test_compiled_code_is_not_served_to_another_version(tmp_path):
-    """The loop's own file stays as it is, and a constant that it compiles in changes."""
-    package = tmp_path / "svmqp"
-    shutil.copytree(Path(svmqp.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    (package / "loop.py").write_text(
-        "from svmqp.compiling import compiled\nfrom svmqp.constant import N\n@compiled()\ndef loop():\n    return N\n"
-    )
-    for value in ("1", "22"):
-        (package / "constant.py").write_text(f"N = {value}\n")
-        assert python("from svmqp.loop import loop; print(loop())", cwd=tmp_path).stdout.strip() == value
 
 
 @pytest.mark.parametrize(

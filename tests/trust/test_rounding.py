@@ -9,6 +9,7 @@ from scipy import sparse
 
 from svmqp import RBF, Laplacian, Linear, NuMargin, OneClass, Polynomial, Precomputed, SoftMargin, solve, verify
 from svmqp.checker.balls import Points
+from svmqp.deadline import NEVER
 from tests.trust.support import UNCERTIFIED_IS_FINE, moons, optimal, rational
 
 pytestmark = UNCERTIFIED_IS_FINE
@@ -59,7 +60,7 @@ def test_every_score_is_within_its_bound(n, layout, kernel):
     X = rng.uniform(2, 4, size=(n, 60)) * (rng.random((n, 60)) < 0.4)
     workspace, coef = OneClass(layout(X), kernel=kernel)._workspace, rng.random(n)
     scores, error, _ = workspace.gram(False).matvec_with_bound(coef)
-    finer, finer_error = workspace.extended_scores(workspace.gram(False), np.arange(5), coef, lambda: False)
+    finer, finer_error = workspace.extended_scores(workspace.gram(False), np.arange(5), coef, NEVER)
     points = Points(
         type(kernel).__name__.lower(),
         sparse.csr_array(X),

@@ -73,9 +73,12 @@ def test_pairs_that_the_time_limit_leaves_say_that_no_solver_had_them(tmp_path):
     np.testing.assert_array_equal(load_model(tmp_path / "late.svmqp").predict(X), model.predict(X))
 
 
-def test_a_time_limit_that_cannot_hold_is_refused_at_once():
-    with warnings.catch_warnings(action="ignore"), pytest.raises(InvalidProblemError, match="499,500 pairs"):
-        SVC(time_limit=1).fit(np.arange(2000)[:, None], np.arange(2000) // 2)
+def test_half_a_million_pairs_that_get_no_turn_cost_next_to_nothing():
+    with warnings.catch_warnings(action="ignore"):
+        model = SVC(time_limit=0).fit(np.arange(2000)[:, None], np.arange(2000) // 2)
+    verdicts = model.predictor_.certificates
+    assert len(verdicts) == 499_500 and len(set(map(id, verdicts))) < 5000
+    assert verdicts[-1].status == "time_limit" and verdicts[-1].backend == "no solver"
 
 
 @pytest.mark.parametrize("backend", ["native", "cvxopt", "cvxpy:osqp", "cvxpy:scs", "cvxpy:highs", "scipy", "libsvm"])

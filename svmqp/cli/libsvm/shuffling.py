@@ -5,9 +5,9 @@ from collections import deque
 import numpy as np
 
 from svmqp.arrays import Array, Index
-from svmqp.estimators.calibration import FOLDS
-from svmqp.estimators.labels import Labels
 from svmqp.models.multiclass import pairs
+from svmqp.training.calibration import FOLDS
+from svmqp.training.labels import Labels
 
 
 class Shuffler:

@@ -14,20 +14,19 @@ from svmqp.cli.libsvm.flags import SCALE_LINES, Flags, check_output, number, out
 from svmqp.cli.libsvm.shuffling import Shuffler, class_order
 from svmqp.cli.output import NOT_CERTIFIED, note, on_terminal, say
 from svmqp.errors import InvalidProblemError
-from svmqp.estimators.calibration import FOLDS
-from svmqp.estimators.labels import Labels
-from svmqp.estimators.nu import check_nu, largest_nus
-from svmqp.estimators.solver import Solver
-from svmqp.estimators.spec import TrainingSpec
-from svmqp.estimators.training import TrainingResult, train
 from svmqp.io import Predictor, libsvm_model
 from svmqp.io.data import load_libsvm
 from svmqp.kernels import Linear
 from svmqp.models.model import Model
 from svmqp.models.probability import density_marks
 from svmqp.problems.registry import CLASSIFIERS, REGRESSIONS, problem_parameters
-from svmqp.solution import Solution
-from svmqp.validation import as_number
+from svmqp.results.solution import Solution
+from svmqp.training.calibration import FOLDS
+from svmqp.training.fitting import Fit, train
+from svmqp.training.labels import Labels
+from svmqp.training.nu import check_nu, largest_nus
+from svmqp.training.solver import Solver
+from svmqp.training.spec import TrainingSpec
 
 USAGE = "svm-train [FLAGS] TRAINING_FILE [MODEL_FILE]"
 COUNTS = {f"-{letter}": 1 for letter in "stdgrcnpmehbwv"} | {"-q": 0}
@@ -67,7 +66,7 @@ def run(words: list[str]) -> None:
             libsvm_model.write(files.as_in_file(predictor, data), stream)
     else:
         if spec.problem == "nu-svc" and len(np.unique(y)) > 1:
-            check_nu(as_number(spec.parameters["nu"], "nu", most=1), Labels.of(y))
+            check_nu(spec.parameters["nu"], Labels.of(y))
         _report(trainer.held_out(rows, folds, has_probability), y[rows], spec.problem)
     if trainer.worst_gap > max(tol, LOOSEST_GAP):
         raise typer.Exit(NOT_CERTIFIED)
@@ -160,7 +159,7 @@ class Trainer:
         codes, spec = places[np.argsort(classes)[np.searchsorted(np.sort(classes), y)]], self.spec
         if spec.problem == "nu-svc" and len(y) < len(self.y):  # a fold can take a little less than the whole file
             nu = min(spec.parameters["nu"], largest_nus(Labels.of(y)).max())
-            spec = replace(spec, parameters={**spec.parameters, "nu": nu})
+            spec = spec.at(nu=nu)
         weights = {code: self.class_weights.get(label, 1.0) for code, label in enumerate(classes.tolist())}
         folds = self.shuffler.probability_folds if has_probability else None
         predictor = self._noted(train(spec, X, codes, self.solver, class_weight=weights, probability=folds))
@@ -193,7 +192,7 @@ class Trainer:
             say(f"Prob. model for test data: {SCALE_LINES} {scale:g}")
         return scale
 
-    def _noted(self, result: TrainingResult) -> Predictor:
+    def _noted(self, result: Fit) -> Predictor:
         predictor = result.predictor
         if predictor.kernel.convex:  # the sigmoid kernel has no gap, and a warning has said so
             self.worst_gap = max(self.worst_gap, *(verdict.gap for verdict in predictor.certificates))

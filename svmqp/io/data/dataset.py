@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svmqp._stored import Stored
 from svmqp.arrays import Array, Data
 from svmqp.models.encoding import Encoding
 from svmqp.models.predictor import Predictor
@@ -14,7 +15,7 @@ QUOTED = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(Stored):
     """What `load_data` read.
 
     Attributes

@@ -7,7 +7,6 @@ import numpy as np
 
 from svmqp.arrays import EPS, Vector
 from svmqp.dual.intercepts import residuals_at_best_intercepts
-from svmqp.dual.losses import duality_gap
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.resources import serial_blas
 from svmqp.solvers.control import Control, Report
@@ -91,7 +90,7 @@ class Decomposition:
         self._coef, self._refreshed, self._residual = coef.copy(), coef.copy(), residual + dual.ridge * coef
         self._rounding_error = float(rounding_error.max() + 1e-15 * np.abs(dual.linear).max())
         self._objective = float((coef * (values + dual.linear + dual.ridge * coef)).sum()) / 2
-        self._gap = self._relative(duality_gap(dual, coef, residual))
+        self._gap = self._relative(dual.duality_gap(coef, residual))
 
     def _restart_if_better(self, coef: Vector, old: Vector, objective: float) -> None:
         self._restart(coef)

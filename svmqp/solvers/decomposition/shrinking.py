@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._core import PADDING
 from svmqp.arrays import Array, Index, Vector, sums_by
-from svmqp.dual.losses import duality_gap
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.cache import ColumnCache
-from svmqp.engine.evaluators import PADDING
 from svmqp.solvers.decomposition.subproblem import STEPS_PER_VARIABLE, SubproblemSolver, WorkingSetProblem
 from svmqp.solvers.pivoting import violations
 
@@ -65,7 +64,7 @@ class ShrunkProblem:
         return worst
 
     def gap(self) -> float:
-        return duality_gap(self.dual, self.coef, self.residual - self.dual.ridge * self.coef)
+        return self.dual.duality_gap(self.coef, self.residual - self.dual.ridge * self.coef)
 
     def improve(self, violation: float, needed: float) -> OuterStep:
         """Solve one subproblem. `needed` is the factor by which the gap has yet to shrink."""

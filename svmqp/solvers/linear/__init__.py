@@ -21,24 +21,13 @@ SPARE, MOST_SPARE = 1e-3, 2
 MOST_FLOORED = 5  # the same where the optimum is near 0, and w has another eight digits to lose
 
 
-class _OutOfTime(Exception):
-    pass
-
-
 def solve_linear(dual: DualProblem, start: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
     """Feasible coefficients, a claim and the number of iterations. At a limit, those with the least gap so far."""
-
-    def checkpoint() -> None:
-        if not control.time_left():
-            raise _OutOfTime
-
-    # Numba would compile again for read-only or strided arrays.
-    low, high, ridge = (np.require(values, float, ["C", "W"]) for values in (dual.low, dual.high, dual.ridge))
-    dual = replace(dual, low=low, high=high, ridge=ridge, gram=dual.gram.features.compact())
+    dual = replace(dual, gram=dual.gram.features.compact())
     coef, claim, iterations, best, least = start, "stalled", 0, start, np.inf
     try:
-        with np.errstate(all="ignore"), serial_blas:
-            iterates = _iterates(dual, Design.of(dual, checkpoint), start, control.tol)
+        with np.errstate(all="ignore"), serial_blas, control._deadline.enforced():
+            iterates = _iterates(dual, Design.of(dual), start, control.tol)
             for iterations, (point, done) in enumerate(iterates):
                 coef, claim = point.coef, "optimal" if point.relative_gap <= control.tol else "stalled"
                 if point.relative_gap <= least:
@@ -49,7 +38,7 @@ def solve_linear(dual: DualProblem, start: Vector, control: Control, report: Rep
                     break
                 if iterations == control.max_iter:
                     return dual.make_feasible(best), "iteration_limit", iterations
-    except _OutOfTime:
+    except TimeoutError:
         return dual.make_feasible(best), "time_limit", iterations
     return dual.make_feasible(coef), claim, iterations
 

@@ -5,8 +5,8 @@ from itertools import count
 
 import numpy as np
 
+from svmqp import _core
 from svmqp.arrays import EPS, Index
-from svmqp.solvers.linear import loops
 from svmqp.solvers.linear.directions import CG_STEPS, FEW_FEATURES, largest_factor
 from svmqp.solvers.linear.iterate import Iterate
 
@@ -43,7 +43,7 @@ def descent_iterates(point: Iterate) -> Iterator[Iterate]:
         most = min(PASSES_A_ROUND * dual.size * cost, LONGEST_ROUND) // work
         passes = int(np.clip(most, 1, 2 + 4 * turn))  # few at first, while the active ones still change
         some = terms[chosen]
-        loops.sweep(design.packed, design.rows[chosen], design.slots[chosen], some, x, excess, penalty, passes)
+        _core.coordinate_descent(*design.part(chosen).for_core, some, x, excess, penalty, passes)
         terms[chosen] = some
         point = Iterate.at(dual, design, terms[:, 0].copy(), x.copy())
         spent += passes * work + dual.size * cost

@@ -1,19 +1,19 @@
 """The rows of a linear problem, each extended by the indicator of its group."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import blas
 
-from svmqp.arrays import Array, Index, Vector, frozen
+from svmqp import _core
+from svmqp.arrays import Array, Index, Vector
+from svmqp.caching import cached_property
+from svmqp.deadline import check_time
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.features import FeatureGram
-from svmqp.solvers.linear import loops
 
 BATCH = 1024  # rows that bring BLAS to its full speed
 LONGEST_BATCH = 5e8  # multiply-adds, which take a scalar loop under half a second
@@ -25,28 +25,23 @@ class Design:
     """A with the rows a_j = (z_j, e_group), which acts on x = (w, b).
 
     The variables in no group have one b too, the last, which stays 0. `slots` is the place of each variable's b in x.
-    Every product first calls `checkpoint`, which raises to end the solve.
+    Every product first calls `check_time`, which raises to end the solve.
     """
 
     gram: FeatureGram
-    packed: Any
     rows: Index
     slots: Index
     groups: int
-    checkpoint: Callable[[], None]
 
     @classmethod
-    def of(cls, dual: DualProblem, checkpoint: Callable[[], None]) -> "Design":
+    def of(cls, dual: DualProblem) -> "Design":
         gram: FeatureGram = dual.gram.features
-        Z = gram.Z
-        if sparse.issparse(Z):
-            Z = Z if Z.has_canonical_format else Z.tocoo().tocsr()
-            parts = Z.data, Z.indices.astype(np.int32, copy=False).view(np.uint32), Z.indptr.astype(np.uint64)
-        else:
-            parts = Z.ravel(), np.empty(0, np.uint32), np.arange(gram.size + 1, dtype=np.uint64) * gram.width
-        packed = tuple(frozen(np.ascontiguousarray(part)) for part in parts)
         slots = gram.width + np.where(dual.group < 0, len(dual.totals), dual.group).astype(np.intp)
-        return cls(gram, packed, np.array(dual.rows, np.intp), slots, len(dual.totals), checkpoint)
+        return cls(gram, dual.rows, slots, len(dual.totals))
+
+    @property
+    def for_core(self) -> tuple[_core.Rows, Index, Index]:
+        return self.gram.core_rows, self.rows, self.slots
 
     @property
     def length(self) -> int:
@@ -61,20 +56,20 @@ class Design:
         return (starts[self.rows + 1] - starts[self.rows] == 1) & (self.slots == self.length - 1)
 
     def part(self, chosen: Index) -> "Design":
-        return Design(self.gram, self.packed, self.rows[chosen], self.slots[chosen], self.groups, self.checkpoint)
+        return Design(self.gram, self.rows[chosen], self.slots[chosen], self.groups)
 
     def times(self, x: Vector) -> Vector:
         """Ax"""
-        self.checkpoint()
+        check_time()
         out = np.empty(len(self.rows))
-        loops.products(self.packed, self.rows, self.slots, x, out)
+        _core.design_times(*self.for_core, x, out)
         return out
 
     def combine(self, coef: Vector) -> Vector:
         """Aᵀc"""
-        self.checkpoint()
+        check_time()
         out = np.zeros(self.length)
-        loops.combine(self.packed, self.rows, self.slots, coef, out)
+        _core.design_combine(*self.for_core, coef, out)
         return out
 
     def add_squares(self, weights: Vector, H: Array) -> None:
@@ -82,10 +77,10 @@ class Design:
         for batch in self._batches(self.gram.cost / 2):
             rows, slots, gains = self.rows[batch], self.slots[batch], weights[batch]
             if sparse.issparse(self.gram.Z):
-                loops.add_squares(self.packed, rows, slots, gains, H.T)
+                _core.design_squares(self.gram.core_rows, rows, slots, gains, H.T)
                 continue
             A = np.zeros((len(rows), self.length))
-            loops.gather(self.packed, rows, slots, np.sqrt(np.abs(gains)), A)
+            _core.design_gather(self.gram.core_rows, rows, slots, np.sqrt(np.abs(gains)), A)
             if gains.min() < 0:
                 blas.dsyrk(-1.0, A[gains < 0].T, 1.0, H, lower=True, overwrite_c=True)
                 A = A[gains > 0]
@@ -98,9 +93,9 @@ class Design:
             out[batch] = self.gram.block(self.rows[batch], other.rows)
 
     def _batches(self, reuse: float) -> Iterator[slice]:
-        """Slices of the rows with a checkpoint between them, for work that multiplies each entry `reuse` times."""
+        """Slices of the rows, with a look at the time between them. The work multiplies each entry `reuse` times."""
         work = self.gram.cost * reuse / (1 if sparse.issparse(self.gram.Z) else BLAS_GAIN)
         size = math.ceil(min(LONGEST_BATCH / (work + 1), BATCH))
         for begin in range(0, len(self.rows), size):
-            self.checkpoint()
+            check_time()
             yield slice(begin, begin + size)

@@ -8,8 +8,8 @@ from scipy.linalg import lapack
 
 from svmqp.arrays import Array, Index, Vector, dense, sums_by
 from svmqp.resources import memory_budget
+from svmqp.solvers.cholesky import regular_cholesky
 from svmqp.solvers.linear.design import Design
-from svmqp.solvers.ridge import regular_cholesky
 
 FEW_FEATURES = 128  # their factor costs less than the bookkeeping for a smaller one
 LARGEST_FACTOR = 2500  # rows of a Cholesky factor that takes about a fifth of a second

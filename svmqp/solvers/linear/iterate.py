@@ -1,13 +1,13 @@
 """A primal and a dual point of a linear problem, and the gap between them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from svmqp import _core
 from svmqp.arrays import Array, Vector
+from svmqp.caching import cached_property
 from svmqp.dual.problem import DualProblem
-from svmqp.solvers.linear import loops
 from svmqp.solvers.linear.design import Design
 
 # With no linear term the optimum can be 0. Then ‖w‖² counts as at least this share of (Σ|c|·‖z‖)², which leaves a
@@ -48,8 +48,7 @@ class Iterate:
     @cached_property
     def slackness(self) -> float:
         """The gap if there were no mismatch. Under a hard margin it is an estimate, with 2·Σ|c| for the bound."""
-        dual = self.dual
-        return loops.slackness(self.coef, self.r, dual.low, dual.high, dual.ridge, max(2 * self._mass, TINY))
+        return _core.slackness(self.dual, self.coef, self.r, max(2 * self._mass, TINY))
 
     @cached_property
     def gap(self) -> float:

@@ -1,18 +1,19 @@
 """One proximal subproblem, and the semismooth Newton method for it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from svmqp import _core
 from svmqp.arrays import Array, Index, Vector
-from svmqp.solvers.linear import loops
+from svmqp.caching import cached_property
 from svmqp.solvers.linear.design import Design
 from svmqp.solvers.linear.directions import Directions
 from svmqp.solvers.linear.iterate import TINY
 
 MOST_STEPS = 50  # on one working set; under ten are usual
 MOST_SETS = 10  # working sets for one subproblem; one is usual
+SEARCH_ACCURACY = 1e-3  # of the first slope; the decrease that is missed is its square
 REFINEMENT = 0.25  # of the squared gradient; a step that leaves more has met rounding
 
 
@@ -57,7 +58,7 @@ class ProximalProblem:
             part._newton(enough)
             self.steps, self.is_unfinished = self.steps + part.steps, part.is_unfinished
             u, missed = self.design.times(part.moved), np.empty(len(near), bool)
-            loops.mark_moving(self.q, self.rates, self.low, self.high, u, missed)
+            _core.mark_moving(self.q, self.rates, self.low, self.high, u, missed)
             missed[chosen] = False
             self._move(part.moved, u, self._search(part.moved, u) if missed.any() else 1.0)
             if not self._balance() and not missed.any():
@@ -79,14 +80,18 @@ class ProximalProblem:
             overshoot = self.design.combine(was_free * (self.q - self.coef))
             self._descend(-self._directions.solve(was_free | self.free, self.gradient - overshoot))
 
+    def newton_step(self) -> tuple[float, bool]:
+        """Take one. It returns the decrement, and whether a variable changed class."""
+        step = -self._directions.solve(self.free, self.gradient)
+        return float(-self.gradient @ step), self._descend(step)
+
     def _newton(self, enough: float) -> None:
         """A whole step that changes no class ends it, unless the linear solve left a gradient worth refining."""
         for _ in range(MOST_STEPS):
             self._balance()
-            before = self.gradient.copy()
-            step = -self._directions.solve(self.free, before)
-            decrement, changed = -before @ step, self._descend(step)
-            left = self._square_in_w(self.gradient) / self._square_in_w(before)
+            before = self._square_in_w(self.gradient)
+            decrement, changed = self.newton_step()
+            left = self._square_in_w(self.gradient) / before
             if not decrement > enough or not (changed or (left < REFINEMENT and left * decrement > enough)):
                 return
         self.is_unfinished = True
@@ -116,12 +121,12 @@ class ProximalProblem:
         slope, dw = float(self.gradient @ step), step[: self.design.gram.width]
         if not slope < 0:
             return 0.0
-        return loops.step_length(self.q, self.rates, self.low, self.high, u, slope, float(dw @ dw))
+        return _core.step_length(self.q, self.rates, self.low, self.high, u, slope, float(dw @ dw), SEARCH_ACCURACY)
 
     def _move(self, step: Vector, u: Vector, length: float) -> bool:
         """Take a multiple of the step, overwriting u. Whether a variable changed class."""
         d = self.design.gram.width
-        changes = loops.advance(self.q, self.rates, self.low, self.high, u, length, self.free, self.scores)
+        changes = _core.advance(self.q, self.rates, self.low, self.high, u, length, self.free, self.scores)
         self.gradient += self.design.combine(u)
         self.gradient[:d] += length * step[:d]
         self.moved += length * step

@@ -1,0 +1,52 @@
+// What `svmqp.solvers` and `svmqp.sensitivity` call.
+#include <nanobind/stl/pair.h>
+
+#include "casters.hpp"
+#include "exchanges.hpp"
+#include "linear.hpp"
+#include "small.hpp"
+
+namespace svmqp {
+namespace {
+
+Index solve_on_rows(const std::pair<const Rows*, Formula>& tiles, const Duals& duals, Indices rows, bool has_repeats, Input diagonal,
+                    Input magnitudes, Output room, Output coef, Span<bool> exact, Span<Index> iterations) {
+    require(tiles.first != nullptr, "rows");
+    const Source source{{}, tiles.first, tiles.second, diagonal, magnitudes};
+    return solve_small(checked(duals), rows, has_repeats, source, room, coef, exact, iterations);
+}
+
+Index solve_on_matrix(Matrix<const double> K, const Duals& duals, Indices rows, bool has_repeats, Input diagonal,
+                      Input magnitudes, Output room, Output coef, Span<bool> exact, Span<Index> iterations) {
+    return solve_small(checked(duals), rows, has_repeats, {K, nullptr, {}, diagonal, magnitudes}, room, coef, exact, iterations);
+}
+
+Index follow(const Duals& dual, Matrix<const double> responses, Input least_pivots, Output coef, Output residual, Output rates,
+             Span<bool> is_basic, Matrix<double> columns, Indices leaving, double end, Input residual_noise, Input coef_noise,
+             Output times, Matrix<double> coefs) {
+    Exchanges exchanges(only(dual), responses, least_pivots, {coef, residual, rates, is_basic}, columns);
+    return exchanges.follow(leaving, end, residual_noise, coef_noise, times, coefs);
+}
+
+}  // namespace
+
+void bind_solvers(nb::module_& core) {
+    core.attr("PADDING") = PADDING;
+    core.attr("MOST_GROUPS") = MOST_GROUPS;
+    core.def("smo", smo<float>, WithoutGil());
+    core.def("smo", smo<double>, WithoutGil());
+    core.def("small_room", SmallSolver::room);
+    core.def("solve_small", solve_on_matrix, WithoutGil());
+    core.def("solve_small", solve_on_rows, WithoutGil());
+    core.def("design_times", design_times, WithoutGil());
+    core.def("design_combine", design_combine, WithoutGil());
+    core.def("design_gather", design_gather, WithoutGil());
+    core.def("design_squares", design_squares, WithoutGil());
+    core.def("coordinate_descent", coordinate_descent, WithoutGil());
+    core.def("step_length", step_length, WithoutGil());
+    core.def("mark_moving", mark_moving, WithoutGil());
+    core.def("advance", advance, WithoutGil());
+    core.def("follow", follow, WithoutGil());
+}
+
+}  // namespace svmqp

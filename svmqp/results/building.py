@@ -1,0 +1,89 @@
+"""Models from the record of answers."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from svmqp.arrays import Array, Data, Index, Vector, frozen, stacked
+from svmqp.kernels import Kernel
+from svmqp.models.model import Model, Plane
+from svmqp.models.multiclass import OneAgainstOne
+from svmqp.results.answers import Answers, Stated
+from svmqp.results.solved import Solved
+
+
+def model_of(answers: Answers, take: Callable[[Index], Data]) -> Model:
+    """Of one dual. `take` gives the points with some numbers."""
+    assert isinstance(answers.stated, Stated)
+    about, record = answers.stated.description, answers.numbers[0]
+    scale, support = float(record["scale"]), np.flatnonzero(answers.dual_coef)
+    vectors, coef = None if about.kernel._takes_gram else take(support), answers.dual_coef[support] / scale
+    if answers.rest is not None:  # no training row's, so it is one more support vector
+        support, coef = np.append(support, len(answers.dual_coef)), np.append(coef, 1.0)
+        vectors = stacked([vectors, answers.rest[None]])
+    return Model(
+        kernel=about.kernel,
+        n_features=about.shape[1],
+        support=support,
+        vectors=vectors,
+        coef=coef,
+        b=float(record["b"]) / scale,
+        classes=about.classes,
+        balanced=answers.centred and answers.rest is None,
+        plane=None if answers.w is None else planes_of(answers, about.shape[1], 1.0)[0],
+        feature_names=about.feature_names,
+        kind=about.kind,
+        settings=about.settings,
+        diagonal=answers.stated.meaning.diagonal,
+    )
+
+
+def one_against_one(
+    solved: Solved, coef: Vector, X: Data, kernel: Kernel, classes: Array, order: Index, codes: Index
+) -> OneAgainstOne:
+    """`coef` is in LIBSVM's layout on the rows in `order`. The first class of each pair becomes positive."""
+    by_class = coef.reshape(len(classes) - 1, -1)
+    used, planes = np.flatnonzero(by_class.any(axis=0)), np.full(solved.size, None)
+    if kernel._is_linear:
+        planes[:] = Plane(zeros := np.broadcast_to(0.0, X.shape[1]), zeros, 0.0)
+    for numbers, answers in solved.parts:
+        planes[numbers] = None if answers.w is None else planes_of(answers, X.shape[1], -1.0)
+    return OneAgainstOne(
+        kernel=kernel,
+        n_features=X.shape[1],
+        classes=classes,
+        counts=np.bincount(codes[order[used]], minlength=len(classes)),
+        support=order[used],
+        vectors=None if kernel._takes_gram else X[order[used]],
+        coef=0.0 - by_class.take(used, axis=1),
+        b=-solved.numbers["b"] / solved.numbers["scale"],
+        balanced=all(answers.centred for _, answers in solved.parts),
+        planes=tuple(planes) if planes.all() else (),
+    )
+
+
+def normals_of(solved: Solved, n_features: int) -> Array:
+    """The w of each problem, for a linear kernel. It is 0 for one that was not solved."""
+    w = np.zeros((solved.size, n_features))
+    for numbers, answers in solved.parts:
+        rows = numbers if answers.columns is None else np.ix_(numbers, answers.columns)
+        w[rows] = answers.w / answers.numbers["scale"][:, None]
+    return w
+
+
+def planes_of(answers: Answers, n_features: int, sign: float) -> list[Plane]:
+    """For explicit features, that of each dual times the sign."""
+    assert answers.w is not None and answers.centre is not None
+    scales = sign * answers.numbers["scale"]
+    normals, centre = answers.w / scales[:, None], answers.centre
+    if answers.columns is not None:
+        normals = _widened(normals, answers.columns, n_features)
+        centre = _widened(centre, answers.columns, n_features) if centre.any() else np.broadcast_to(0.0, n_features)
+    offsets = (answers.numbers["offset"] / scales).tolist()
+    return [Plane(w, centre, offset) for w, offset in zip(frozen(normals), offsets, strict=True)]
+
+
+def _widened(values: Array, columns: Index, width: int) -> Vector:
+    out = np.zeros((*values.shape[:-1], width))
+    out[..., columns] = values
+    return out

@@ -1,0 +1,45 @@
+"""The lines of a solution's summary."""
+
+import math
+from typing import Any
+
+
+def report(solution: Any, is_unique: bool | None) -> list[tuple[str, str]]:
+    """A name and a text for each line. `is_unique` is None if that is not known."""
+    if not hasattr(solution, "run"):
+        return [
+            ("status", f"{solution.status}, gap {solution.certificate.gap:.1e}"),
+            ("objective", f"{solution.objective:.10g}"),
+        ]
+    certificate, run, parts, (low, high) = solution.certificate, solution.run, solution.partition, solution.b_interval
+    method = f" ({run.method})" if run.method else ""
+    steps = "" if run.iterations is None else f" after {run.iterations} iterations"
+    gaps = f"gap {certificate.gap:.1e} ({run.certificate.gap:.1e} at the solver's own point)"
+    others = "" if math.isclose(low, high, abs_tol=1e-9) else f", any in [{low:.8g}, {high:.8g}]"
+    lines = [
+        ("status", f"{solution.status}, {gaps}"),
+        ("solver", f"{run.backend}{method} on the {run.form}, which claimed {run.claim!r}{steps}"),
+        ("objective", f"{solution.objective:.10g}, optimum in [{certificate.dual:.12g}, {certificate.primal:.12g}]"),
+        ("b", f"{solution.b:.8g}{others}"),
+    ]
+    if solution.w is not None:
+        lines.append(
+            ("w", " ".join(f"{value:.6g}" for value in solution.w[:8]) + (" …" if len(solution.w) > 8 else ""))
+        )
+    levels = {"margin": solution.margin, "rho": solution.rho, "epsilon": solution.epsilon}
+    lines += [(name, f"{value:.6g}") for name, value in levels.items() if value is not None]
+    counts = f"{len(parts.zero)} zero, {len(parts.free)} free, {len(parts.bound)} bound"
+    counts += f", {len(parts.ignored)} ignored" if len(parts.ignored) else ""
+    lines.append(("alpha", f"{counts} ({'exact' if parts.exact else 'estimated, not proven'})"))
+    if is_unique is False:
+        lines.append(("", "alpha is not unique: other optima have the same w, and may have other counts"))
+    if solution.position is not None:
+        places = (f"{len(rows)} {name.replace('_', ' ')}" for name, rows in vars(solution.position).items())
+        lines.append(("rows", ", ".join(places)))
+    if certificate.defect:
+        allowed = f"semidefinite only to rounding: the bounds allow for an eigenvalue of {-certificate.defect:.1e}"
+        lines.append(("kernel", allowed))
+    worst = max(certificate.kkt, key=certificate.kkt.__getitem__)
+    lines.append(("KKT", f"largest residual {certificate.kkt[worst]:.1e} ({worst})"))
+    lines.append(("seconds", ", ".join(f"{phase} {seconds:.3g}" for phase, seconds in run.seconds.items())))
+    return lines
