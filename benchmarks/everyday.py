@@ -7,6 +7,8 @@ import pickle
 import statistics
 import sys
 import time
+import warnings
+from functools import partial
 
 import numpy as np
 from common import load, table
@@ -103,14 +105,38 @@ def search():
     table(["around `SVC`", "data", "scikit-learn, ms", "svmqp, ms", "ratio"], rows)
 
 
-def classes():
-    def row(d):
-        random, y, (peer, ours) = np.random.default_rng(0), np.repeat(np.arange(300), 10), both("SVC")
-        X = random.normal(size=(300, d))[y] + random.normal(size=(len(y), d))
-        theirs, own = side_by_side(lambda: peer.fit(X, y), lambda: ours.fit(X, y))
-        return f"{d} features", theirs, own, theirs / own
+def blobs(n, d, k):
+    random, y = np.random.default_rng(0), np.arange(n) % k
+    return random.normal(size=(n, d)) + random.normal(size=(k, d))[y], y
 
-    table(["300 classes of 10 rows", "scikit-learn, s", "svmqp, s", "ratio"], map(row, (5, 20, 100)))
+
+def hashed(n, k):
+    """Documents of 40 words in 2²⁰ columns, of which 10 depend on the class."""
+    random, y = np.random.default_rng(0), np.arange(n) % k
+    words = np.hstack([random.zipf(1.3, (n, 30)) % 50_000, 50_000 + 60 * y[:, None] + random.integers(0, 200, (n, 10))])
+    places = np.repeat(np.arange(n), 40).astype(np.int32), (words.ravel() * 2654435761 % 2**20).astype(np.int32)
+    return sparse.csr_array((np.full(words.size, 40**-0.5), places), shape=(n, 2**20)), y
+
+
+def classes():
+    X, y = blobs(300, 10, 30)
+    cases = {
+        **{f"`SVC`, 300 classes, 3,000 × {d}": (both("SVC"), *blobs(3000, d, 300)) for d in (5, 20, 100)},
+        "`SVC`, 30 classes, 300 rows, precomputed": (both("SVC", kernel="precomputed"), X @ X.T, y),
+        "the same, a callable": (both("SVC", kernel=lambda A, B: (A @ B.T / 10 + 1) ** 2), X, y),
+        "the same, sigmoid": (both("SVC", kernel="sigmoid"), X, y),
+        "the same, linear on features times 100": (both("SVC", kernel="linear"), 100 * X, y),
+        "`LinearSVC`, 300 classes, 3,000 × 20": (both("LinearSVC"), *blobs(3000, 20, 300)),
+        "`LinearSVC`, 300 classes, 6,000 × 100": (both("LinearSVC"), *blobs(6000, 100, 300)),
+        **{f"`LinearSVC`, {k} classes, 5,000 × 2²⁰": (both("LinearSVC"), *hashed(5000, k)) for k in (2, 20)},
+    }
+
+    def row(title, models, X, y):
+        theirs, own = side_by_side(*(partial(model.fit, X, y) for model in models))
+        return title, 1e3 * theirs, 1e3 * own, theirs / own
+
+    warnings.simplefilter("ignore")  # a sigmoid has no certificate, and scikit-learn may stop short
+    table(["fit", "scikit-learn, ms", "svmqp, ms", "ratio"], (row(title, *case) for title, case in cases.items()))
 
 
 def fitted(cases):
@@ -142,6 +168,5 @@ def pickles():
 
 
 if __name__ == "__main__":
-    cross_val_score(estimators.SVC(), *data("vehicle.scale", DENSE))  # enough work to load the compiled batch
     for part in sys.argv[1:] or ("fits", "search", "classes", "predict", "pickles"):
         globals()[part]()

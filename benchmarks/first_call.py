@@ -1,36 +1,39 @@
-"""What compiling costs: fits in a new process with an empty Numba cache, and then in one with the cache they left."""
+"""The first fits of a new process with an empty home, on the 455 rows of breast cancer, beside scikit-learn's."""
 
 import os
 import subprocess
 import sys
 import tempfile
 
+import numpy as np
 from common import table
 
 SCRIPT = """
 import time
-import numpy as np
-from svmqp.estimators import SVC
+from sklearn.datasets import load_breast_cancer
+from sklearn.preprocessing import scale
+from {module} import SVC
 
-random = np.random.default_rng(0)
-X = random.standard_normal(({rows}, 20))
-y = (X[:, :{classes}] + random.standard_normal(({rows}, {classes})) / 2).argmax(axis=1)
-for _ in range(3):
+X, y = (values[:455] for values in load_breast_cancer(return_X_y=True))
+X = scale(X)
+for _ in range(6):
     began = time.perf_counter()
-    SVC(kernel="{kernel}").fit(X, y)
+    SVC().fit(X, y)
     print(time.perf_counter() - began)
 """
-CASES = [("rbf", 300, 2), ("rbf", 10000, 2), ("linear", 10000, 2), ("rbf", 10000, 15)]
+PROCESSES = 15
 
 
-def row(kernel: str, rows: int, classes: int) -> list[object]:
-    command = [sys.executable, "-c", SCRIPT.format(kernel=kernel, rows=rows, classes=classes)]
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        cold, warm = (list(map(float, subprocess.check_output(command, env=environment).split())) for _ in range(2))
-    return [f"{kernel}, {rows:,} rows, {classes} classes", cold[0], cold[1], warm[0], warm[2]]
+def milliseconds(module):
+    """Of the first fit, and of the six together."""
+    with tempfile.TemporaryDirectory() as home:
+        command = [sys.executable, "-c", SCRIPT.format(module=module)]
+        seconds = np.array(subprocess.check_output(command, env=os.environ | {"HOME": home}).split(), float)
+    return 1e3 * seconds[0], 1e3 * seconds.sum()
 
 
 if __name__ == "__main__":
-    header = ["`SVC`", "first ever, s", "second ever, s", "first in a later process, s", "warm, s"]
-    table(header, (row(*case) for case in CASES))
+    runs = [[milliseconds(module) for module in ("sklearn.svm", "svmqp.estimators")] for _ in range(PROCESSES)]
+    theirs, own = np.median(runs, axis=0)
+    rows = zip(("the first", "the first six"), theirs, own, theirs / own, strict=True)
+    table(["fit", "scikit-learn, ms", "svmqp, ms", "ratio"], rows)

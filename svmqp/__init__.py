@@ -42,7 +42,8 @@ if TYPE_CHECKING:
     from svmqp.results.solution import Solution
     from svmqp.sensitivity import ExactPath, derivative, exact_path, leave_one_out
     from svmqp.status import Status
-    from svmqp.study import Comparison, compare
+    from svmqp.study.compare import compare
+    from svmqp.study.comparison import Comparison
     from svmqp.verification import Proof, verify
 
 __all__ = [

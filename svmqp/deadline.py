@@ -51,7 +51,7 @@ class Deadline:
     @contextmanager
     def enforced(self) -> Iterator[None]:
         """Within it, `check_time` raises `TimeoutError` once the time is up. Every long product calls that."""
-        token = _enforced.set(self)
+        token = _enforced.set(min(self, _enforced.get() or self, key=lambda deadline: deadline._end))
         try:
             yield
         finally:
@@ -65,9 +65,9 @@ class Deadline:
 NEVER = Deadline()
 
 
-def check_time() -> None:
-    deadline = _enforced.get()
-    if _is_abandoned() or (deadline is not None and deadline.expired()):
+def check_time(seconds: float = 0.0) -> None:
+    """Before work that cannot be stopped and takes about so long, ask the deadline that is `enforced`, if one is."""
+    if not (_enforced.get() or NEVER).allows(seconds):
         raise TimeoutError
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from svmqp.arrays import Array, Data
 from svmqp.container import cpu_limit, memory_limit
-from svmqp.deadline import check_time, until_set
+from svmqp.deadline import Deadline, check_time, until_set
 from svmqp.errors import InvalidProblemError
 
 T = TypeVar("T")
@@ -122,6 +122,31 @@ def in_background(work: Callable[[], T]) -> Future[T]:
         done = Future[T]()
         done.set_result(work())
         return done
+
+
+def awaited(work: Callable[[], T], deadline: Deadline, *, is_endless: bool = False) -> T:
+    """For work with long calls of other libraries, which release the GIL but cannot be stopped.
+
+    It runs on a thread of its own, which Ctrl-C or a `TimeoutError` leaves behind to end at its next `check_time`.
+    Python waits for that thread before it exits, unless it `is_endless`.
+    """
+    found, abandoned = Future[T](), threading.Event()
+
+    def run() -> None:
+        try:
+            with until_set(abandoned), deadline.enforced():
+                found.set_result(work())
+        except BaseException as error:
+            found.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=is_endless).start()
+    try:
+        while not wait([found], timeout=0.05).done:
+            if deadline.expired():
+                raise TimeoutError
+    finally:
+        abandoned.set()
+    return found.result()
 
 
 def share(work: Callable[[T], None], jobs: Sequence[T], on_interrupt: Callable[[], None] | None = None) -> None:

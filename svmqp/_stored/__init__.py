@@ -8,8 +8,6 @@ import pickle
 from importlib import import_module
 from typing import Any, ClassVar, TypeVar
 
-from svmqp._stored.packing import packed, unpacked
-
 T = TypeVar("T")
 
 VERSION = 1
@@ -82,6 +80,8 @@ class Stored:
         return vars(self)
 
     def __getstate__(self) -> dict[str, Any]:
+        from svmqp._stored.packing import packed  # `import svmqp` loads this file, and must not load SciPy
+
         state = self._state()
         kept = (name for name in state if not isinstance(getattr(type(self), name, None), functools.cached_property))
         return {name: packed(state[name], self._packs_matrices) for name in kept} | {"_version": VERSION}
@@ -92,6 +92,8 @@ class Stored:
         return super().__reduce_ex__(protocol)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        from svmqp._stored.packing import unpacked
+
         state = unpacked(state)
         if (version := state.pop("_version", 0)) > VERSION:
             raise pickle.UnpicklingError(

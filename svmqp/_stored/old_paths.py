@@ -51,7 +51,8 @@ class OldPaths(Loader, MetaPathFinder):
 
 
 def _today(name: str, has_moved: bool) -> Any:
-    from svmqp import _stored, status
+    from svmqp import status
+    from svmqp._stored import packing, tagged
 
     if name == "always_unique":  # a function that gave this
         return True
@@ -59,7 +60,7 @@ def _today(name: str, has_moved: bool) -> Any:
         raise AttributeError(name)
     if not has_moved:
         return type(name, (Remains,), {})
-    return getattr(_stored.packing, name, None) or getattr(status, name, None) or _stored.tagged(name)
+    return getattr(packing, name, None) or getattr(status, name, None) or tagged(name)
 
 
 sys.meta_path.append(OldPaths())

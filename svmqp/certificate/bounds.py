@@ -13,7 +13,7 @@ from svmqp.certificate.floor import gap_floor, is_negligible
 from svmqp.certificate.objectives import PrimalPoint, lower_bound
 from svmqp.certificate.verdict import relative_gap, relative_w_error
 from svmqp.certificate.weights import ROUNDING_LEVEL, Extended, WeightVector, of_coefficients, of_features, of_rows
-from svmqp.deadline import Deadline
+from svmqp.deadline import NEVER, Deadline
 from svmqp.dual.intercepts import midpoints, optimal_intercepts
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
@@ -60,10 +60,12 @@ def compute_bounds(
     extended: Extended | None = None,
     *,
     repair: bool = True,
+    deadline: Deadline = NEVER,
 ) -> Bounds:
     """For one dual or many. Without `repair` the point is taken as infeasible: it makes a model, and bounds nothing.
 
     Only one dual at a time is looked at for the optimum w = 0, or takes a model from elsewhere or constraints.
+    The deadline can stop only the repair of constraints.
     """
     with np.errstate(all="ignore"):
         if repair:
@@ -80,7 +82,7 @@ def compute_bounds(
         if degenerate := given is None and presolved.is_single and is_negligible(primal, implied):
             primal = _primal_point(presolved, WeightVector.zero(presolved), None, defect)
         if presolved.has_constraints:
-            primal, feasible = within_constraints(primal, given is not None, extended)
+            primal, feasible = within_constraints(primal, given is not None, extended, deadline)
         else:
             primal, feasible = restore_feasibility(primal, point.coef, given is not None), None
         lower, dual_objective = lower_bound(presolved, implied, defect)
@@ -112,7 +114,7 @@ def sharpened(bounds: Bounds, tol: float, deadline: Deadline, given: SuppliedMod
     with np.errstate(all="ignore"):
         near = np.flatnonzero(presolved.dual.sides * primal.residual <= 8 * primal.error)
     try:
-        finer = compute_bounds(presolved, bounds.point, given, Extended(near, deadline))
+        finer = compute_bounds(presolved, bounds.point, given, Extended(near, deadline), deadline=deadline)
     except TimeoutError:
         return bounds
     return replace(finer, point=bounds.point) if finer.gap < min(bounds.gap, 1) else bounds

@@ -8,6 +8,7 @@ feasible model. Coordinates that lie on a kink are held there if they can be, si
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from svmqp.certificate.coordinates import coordinate_terms
 from svmqp.certificate.eigenvalue import least_eigenvalue
 from svmqp.certificate.objectives import PrimalPoint
 from svmqp.certificate.weights import ROUNDING_LEVEL, Extended, WeightVector, of_coefficients, of_features, of_rows
+from svmqp.deadline import Deadline, check_time
 from svmqp.dual.exact import dependencies, exact_functional, exact_target
 from svmqp.engine.gram import KernelGram
 from svmqp.engine.rows import used_columns
@@ -32,6 +34,8 @@ MOST_TERMS = 4096  # in one step, which takes their cube in time
 TIGHT = 1e-6  # of ‖u‖·‖w‖ + |p|: a constraint with more room is not looked at for dependencies
 CANCELLED = 1e-12  # of a step
 COPIES = 8
+GRACE_SECONDS = 0.4  # past the deadline; without a repair there is no upper bound
+CUBE_SECONDS = 1e-9  # of non-negative least squares, for rows × columns × the lesser of the two
 
 
 class Feasible(NamedTuple):
@@ -44,15 +48,16 @@ class Feasible(NamedTuple):
 
 
 def within_constraints(
-    primal: PrimalPoint, supplied: bool, extended: Extended | None
+    primal: PrimalPoint, supplied: bool, extended: Extended | None, deadline: Deadline
 ) -> tuple[PrimalPoint, Feasible | None]:
     """A model that misses by rounding alone is kept. Any other is replaced, unless it was supplied."""
     is_near = _meets_to_rounding(primal)
     if (supplied and not is_near) or not np.isfinite(primal.residual).all():
         return replace(primal, feasible_upper=math.inf), None
-    for repair in _repairs(primal):
-        if (found := repair.feasible(extended)) is not None:
-            return replace(primal if is_near else found.primal, feasible_upper=found.upper), found
+    with suppress(TimeoutError), deadline.later(GRACE_SECONDS).enforced():
+        for repair in _repairs(primal):
+            if (found := repair.feasible(extended)) is not None:
+                return replace(primal if is_near else found.primal, feasible_upper=found.upper), found
     return replace(primal, feasible_upper=math.inf), None
 
 
@@ -179,6 +184,7 @@ class _Repair:
             return 1.0
         if len(chosen) > MOST_TERMS or over_budget(COPIES * len(chosen) ** 2):
             return 0.0
+        check_time(CUBE_SECONDS * len(chosen) ** 3 / 16)
         H, rows = self._gram(chosen), self._dual.rows[chosen]
         roots = np.sqrt(np.diagonal(H))
         if not (roots > 0).all():
@@ -220,6 +226,7 @@ class _Repair:
         signs = np.where(np.isinf(dual.high[chosen]), 1.0, -1.0)
         needs = np.where(is_equality, -residual / worst, wanted[chosen] / worst + SPARE)
         E = np.vstack([(self._factor(chosen) * (signs / self._lengths[chosen])[:, None]).T, needs])
+        check_time(CUBE_SECONDS * E.size * min(E.shape))
         try:
             weights = nnls(np.hstack([E, -E[:, is_equality]]), np.eye(len(E))[-1], maxiter=10 * len(chosen) + 100)[0]
         except RuntimeError:

@@ -17,6 +17,7 @@ from svmqp.dispatch.routes import Route
 from svmqp.dispatch.tolerance import Attempt, Request, Tightened, best_attempt
 from svmqp.dual.clipping import has_same_gap, stays_clear
 from svmqp.dual.presolve import Presolved
+from svmqp.dual.problem import DualPoint
 from svmqp.errors import BackendError
 from svmqp.problems.base import Problem
 from svmqp.qp import QPResult
@@ -72,7 +73,7 @@ class Attempts:
             point, claim, iterations, methods = self.route.solve(start, control)
         self._show("certifying")
         with self.clock.phase("postprocess"):
-            ended, raw = self.clock.now() - self._epoch, compute_bounds(self.presolved, point)
+            ended, raw = self.clock.now() - self._epoch, self._bounds(self.presolved, point)
             if not options.polish:
                 raw = sharpened(raw, options.tol, self.deadline)
             is_cut_short = request.max_iter is not None and (
@@ -81,13 +82,16 @@ class Attempts:
             final, own = polished(raw, options.tol, self.deadline) if self._polishes(raw, is_cut_short) else raw, None
             if not (final is raw and point.exact and self.presolved is self.whole):
                 own = certificate_of(
-                    raw if self.presolved is self.whole else compute_bounds(self.whole, point), point.coef
+                    raw if self.presolved is self.whole else self._bounds(self.whole, point), point.coef
                 )
             own_gap = raw.gap if own is None else own.gap
             if options.trace:
                 self._trace.append(TracePoint(ended, own_gap))
         is_last = claim in EXHAUSTED or self._is_finished(final)
         return Attempt(Polished(final, own, methods), final.gap, own_gap, claim, iterations, is_last)
+
+    def _bounds(self, presolved: Presolved, point: DualPoint) -> Bounds:
+        return compute_bounds(presolved, point, deadline=self.deadline)
 
     def _polishes(self, raw: Bounds, is_cut_short: bool) -> bool:
         """Polishing is a solver too, so it does not carry on where `max_iter` has cut the backend short."""
@@ -135,7 +139,7 @@ class Attempts:
             whole = self.whole.on(final.primal.presolved.dual.gram)
             if is_clear and has_same_gap(whole.dual, clipped, coef):  # which the wild targets' rounding would hide
                 w_error = final.w_error
-            final = replace(compute_bounds(whole, final.point), point=final.point)
+            final = replace(self._bounds(whole, final.point), point=final.point)
         status = status_of(final.gap, self.options.tol, self.presolved.dual.gram.convex, found.limit)
         names = self.route.backend, self.route.form, found.best.claim
         origin = Origin(*names, self.clock.seconds, ", ".join(methods), own, tuple(self._trace))

@@ -5,6 +5,8 @@ the functionals cancel and the targets add up to more than 0. A linear program f
 arithmetic then finds it exactly. Without a proof the problem goes on to the solver, and the certificate judges.
 """
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from svmqp.dual.exact import dependencies, exact_functional, exact_target
 from svmqp.dual.presolve import Presolved
 from svmqp.engine.rows import equilibrated
 from svmqp.errors import InfeasibleError, UnsupportedError
+from svmqp.resources import awaited
 from svmqp.text import listed
 
 ROUNDING = 1e-13  # of the bounds that add up to a contradiction
@@ -29,10 +32,11 @@ def require_feasible(presolved: Presolved, deadline: Deadline) -> None:
         return
     if not presolved.dual.gram.convex:
         raise UnsupportedError("Constraints need a positive semidefinite kernel, such as RBF.")
-    if not stated.excludes_zero.any() or (support := _support(presolved, min(deadline.left(), MOST_SECONDS))) is None:
-        return
-    terms = presolved.numbers[support]
-    ray = _exact_ray(presolved, terms)
+    ray = None
+    if stated.excludes_zero.any():
+        with suppress(TimeoutError), (own := deadline.share(2)).enforced():
+            if (support := _support(presolved, own)) is not None:
+                ray = _exact_ray(presolved, presolved.numbers[support])
     if ray is None:
         return
     multipliers, own = sources.multipliers(ray), frozen(ray[: sources.losses])
@@ -45,7 +49,7 @@ def require_feasible(presolved: Presolved, deadline: Deadline) -> None:
     raise InfeasibleError(f"No model can meet {' and '.join(parts)} together. {remedy}", multipliers, own)
 
 
-def _support(presolved: Presolved, seconds: float) -> Index | None:
+def _support(presolved: Presolved, deadline: Deadline) -> Index | None:
     """The presolved terms of a vertex of the rays, if the best one seems to contradict."""
     from scipy.optimize import linprog
 
@@ -60,8 +64,10 @@ def _support(presolved: Presolved, seconds: float) -> Index | None:
     totals = np.append(np.zeros(A.shape[0] - 1), 1.0)
     # The size of the targets that w = 0 misses is the unit, since a far bound would hide them.
     costs = np.clip(costs / (-costs.min() if costs.min() < 0 else np.abs(costs).max() or 1.0), -1, 1e12)
+    seconds = min(deadline.left(), MOST_SECONDS)
     settings = {"time_limit": seconds, "dual_feasibility_tolerance": 1e-10, "primal_feasibility_tolerance": 1e-10}
-    found = linprog(costs, A_eq=A, b_eq=totals, method="highs-ds", options=settings)
+    search = partial(linprog, costs, A_eq=A, b_eq=totals, method="highs-ds", options=settings)
+    found = awaited(search, deadline, is_endless=True)
     return np.unique(terms[found.x > 0]) if found.status == 0 and found.fun < 1e-9 else None
 
 

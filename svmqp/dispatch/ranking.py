@@ -29,7 +29,7 @@ from svmqp.results.solution import Solution
 MOST_ROUNDS = 30
 FEWEST_PAIRS = 256  # that are worth listing in a round
 QUASI_NEWTON_STEPS, MEMORY = 500, 50
-HALVINGS = 50
+HALVINGS, GUESSES = 50, 3
 
 
 def solve_near_margin(
@@ -43,11 +43,11 @@ def solve_near_margin(
     if problem._most_at_once < FEWEST_PAIRS:
         raise UnsupportedError(f"The memory budget has no room for {FEWEST_PAIRS} pairs of the ranking.")
     with clock.phase("solve"):
-        w = _approach(problem, start.w if isinstance(start, Solution) else None, clock.deadline)
+        w = _approach(problem, start.w if isinstance(start, Solution) else None, clock.deadline.share(2))
     best, upper, lower, iterations, limit = None, math.inf, 0.0, 0, None
     for _ in range(MOST_ROUNDS):
         most = None if options.max_iter is None else options.max_iter - iterations
-        found = solve(_near_margin(problem, w), replace(options, tol=options.tol / 4, max_iter=most))
+        found = solve(_near_margin(problem, w, clock.deadline), replace(options, tol=options.tol / 4, max_iter=most))
         assert found.w is not None
         lower, iterations = max(lower, found.numbers["dual"][0]), iterations + max(found.numbers["iterations"][0], 0)
         with clock.phase("postprocess"):
@@ -97,17 +97,19 @@ def _approach(problem: Ranking, start: Vector | None, deadline: Deadline) -> Vec
     return units * minimize(scaled, first, jac=True, method="L-BFGS-B", callback=watch, options=settings).x
 
 
-def _near_margin(problem: Ranking, w: Vector) -> Ranking:
+def _near_margin(problem: Ranking, w: Vector, deadline: Deadline) -> Ranking:
     """With the widest band about the margin whose pairs can be listed. Ties that overfill any band are cut short."""
     scores, most = problem.X @ w, problem._most_at_once
     ordered = problem._pairs.sorted_by(scores)
     narrow, wide = 0.0, float(np.ptp(scores)) + 2
-    for _ in range(HALVINGS):
-        width = (narrow + wide) / 2
+    width = wide * most / problem._count
+    for step in range(HALVINGS):
         count = ordered.between(1 - width, 1 + width).size
         narrow, wide = (width, wide) if count <= most else (narrow, width)
-        if 0.8 * most <= count <= most:
+        if 0.8 * most <= count <= most or (step >= GUESSES and deadline.expired()):
             break
+        guess = width * 0.9 * most / max(count, 1)  # the count grows about in proportion to the width
+        width = guess if step < GUESSES and narrow < guess < wide else (narrow + wide) / 2
     listed = ordered.between(1 - narrow, 1 + narrow)
     if not listed.size:
         listed = ordered.between(1 - wide, 1 + wide)

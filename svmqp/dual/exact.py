@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import Data, dense
+from svmqp.deadline import check_time
 from svmqp.dual.presolve import Presolved
 from svmqp.kernels.monomials import plain_monomials
 
@@ -24,6 +25,7 @@ def exact_target(presolved: Presolved, term: int) -> Fraction:
 
 def exact_functional(presolved: Presolved, term: int) -> Exact:
     """Of a stated term, before it was divided by its gain. An intercept has the key ("b", group)."""
+    check_time()
     stated, count = presolved.stated, presolved.workspace.X.shape[0]
     row, functionals = int(stated.rows[term]), stated._functionals
     if row < count:
@@ -51,6 +53,7 @@ def dependencies(vectors: dict[int, Exact]) -> Iterator[tuple[int, Exact]]:
                 work += (len(reduced) + len(its_combination)) * (100 + factor.numerator.bit_length())
                 if work > MOST_WORK:
                     return
+                check_time()
                 _add(vector, factor, reduced)
                 _add(combination, factor, its_combination)
         if vector:

@@ -69,9 +69,18 @@ class CombinationEvaluator(KernelEvaluator):
         return self._base.sum_roundings(self._base.shape[0]) + 4 + self._longest_sums * EXTENDED_UNIT / UNIT
 
     def diagonal(self, first: int) -> Vector:
-        """From that row on."""
-        parts = (np.arange(top, min(top + TILE_ROWS, self.shape[0])) for top in range(first, self.shape[0], TILE_ROWS))
-        return np.concatenate([np.diagonal(self.block(part, part)).copy() for part in parts])
+        """From that row on. On a stored matrix, combinations of two points need three values each and no block."""
+        M, starts, found = self._M, self._M.indptr[first:], np.empty(self.shape[0] - first)
+        is_pair = (np.diff(starts) == 2) & isinstance(self._base, StoredEvaluator)
+        if isinstance(self._base, StoredEvaluator):
+            at, K = starts[:-1][is_pair], self._base.K
+            i, j, a, b = M.indices[at], M.indices[at + 1], M.data[at], M.data[at + 1]
+            found[is_pair] = a * (a * K[i, i] + b * (across := K[i, j])) + b * (a * across + b * K[j, j])
+        others = np.flatnonzero(~is_pair)
+        for top in range(0, len(others), TILE_ROWS):
+            part = others[top : top + TILE_ROWS]
+            found[part] = np.diagonal(self.block(first + part, first + part))
+        return found
 
     def _on_own_points(self, rows: Index) -> tuple[Data, Index]:
         """These rows of M, with only the columns that they use; and those."""

@@ -26,8 +26,8 @@ class Runs(NamedTuple):
         lengths = self.end - self.first
         places = np.arange(self.size) + np.repeat(self.first - (np.cumsum(lengths) - lengths), lengths)
         above, below = np.repeat(self.upper, lengths), self.lower[places]
-        order = np.lexsort((below, above))
-        return np.column_stack([above[order], below[order]])
+        n = int(self.lower.max(initial=0)) + 1
+        return np.column_stack(np.divmod(np.sort(above * n + below), n))
 
     def differences(self, n: int) -> Vector:
         """Σ (e_i − e_j) over the pairs, which is exact."""
@@ -60,10 +60,8 @@ class RankedPairs(Stored):
         return self.sorted_by(np.zeros(self._size)).between(-np.inf, np.inf)
 
     def sorted_by(self, scores: Vector, upper_scores: Vector | None = None) -> "SortedPairs":
-        keys = self._lower_cells + 1j * scores[self._lower]  # complex numbers sort by their real part first
-        order = np.argsort(keys)
-        above = (scores if upper_scores is None else upper_scores)[self._upper]
-        return SortedPairs(self._upper, self._upper_cells, above, self._lower[order], keys[order])
+        above = _Sorted.of(self._upper, self._upper_cells, scores if upper_scores is None else upper_scores)
+        return SortedPairs(above, _Sorted.of(self._lower, self._lower_cells, scores))
 
     def most_loss(self, scores: Vector, error: Vector) -> float:
         """At least Σ max(0, 1 − f_i + f_j) for any f within `error` of the scores.
@@ -73,32 +71,45 @@ class RankedPairs(Stored):
         """
         error = error + 4 * UNIT * (np.abs(scores) + error + 1)
         ordered = self.sorted_by(scores + error, scores - error)
-        runs, below = ordered.between(-np.inf, 1.0), ordered.keys.imag
+        runs = ordered.between(-np.inf, 1.0)
+        above, below = (side.scores[side.ranks] for side in ordered)
         sums, counts = np.append(0, np.cumsum(below, dtype=EXTENDED)), runs.end - runs.first
-        parts = sums[runs.end] - sums[runs.first], counts * (1 - ordered.above.astype(EXTENDED))
+        parts = sums[runs.end] - sums[runs.first], counts * (1 - above.astype(EXTENDED))
         sizes = 2 * np.count_nonzero(counts) * float(np.abs(below).sum()) + float(np.abs(parts[1]).sum())
         loss = float((parts[0] + parts[1]).sum())
-        at_the_edge = 2 * UNIT * (abs(loss) + float(counts @ (np.abs(ordered.above) + 1)))
+        at_the_edge = 2 * UNIT * (abs(loss) + float(counts @ (np.abs(above) + 1)))
         return loss + at_the_edge + (len(below) + len(counts) + 4) * EXTENDED_UNIT * sizes
 
 
-class SortedPairs(NamedTuple):
-    """The lower rows of each cell by their score. `keys` have the cell as real part, and the score as imaginary."""
+class _Sorted(NamedTuple):
+    """The entries of one side, by cell and then by score. An entry's key is n·cell + the rank of its row."""
 
-    upper: Index
-    cells: Index
-    above: Vector  # the scores of the upper entries
-    lower: Index
-    keys: Array
+    scores: Vector  # of all n rows, rising
+    keys: Index
+    ranks: Index
+    rows: Index
+
+    @classmethod
+    def of(cls, rows: Index, cells: Index, scores: Vector) -> "_Sorted":
+        order, rank = np.argsort(scores, kind="stable"), np.empty(len(scores), np.intp)
+        rank[order] = np.arange(len(scores))
+        keys = np.sort(len(scores) * cells + rank[rows])
+        return cls(scores[order], keys, ranks := keys % len(scores), order[ranks])
+
+
+class SortedPairs(NamedTuple):
+    upper: _Sorted
+    lower: _Sorted
 
     def between(self, least: float, most: float) -> Runs:
         """The pairs with least ≤ f_i − f_j < most."""
-        return Runs(self.upper, self.lower, self._past(most), self._past(least))
+        return Runs(self.upper.rows, self.lower.rows, self._past(most), self._past(least))
 
     def _past(self, difference: float) -> Index:
-        wanted = np.empty(len(self.upper), complex)
-        wanted.real, wanted.imag = self.cells, self.above - difference
-        return np.searchsorted(self.keys, wanted, side="right")
+        """For each upper entry, the first lower one of its cell with f_j > f_i − difference."""
+        upper, lower = self
+        first_rank = np.searchsorted(lower.scores, upper.scores - difference, side="right")
+        return np.searchsorted(lower.keys, upper.keys - upper.ranks + first_rank[upper.ranks])
 
 
 def pairs_in_order(scores: Vector, y: Vector, groups: Index) -> tuple[int, int]:

@@ -41,16 +41,19 @@ class TermBuilder:
         self._coordinates: Places | None = None
         self._terms: list[dict[str, Array]] = []
         self._constraints: list[ConstraintTerms] = []
+        self.size = 0  # terms so far
+        self._counts = {POINT: workspace.X.shape[0], COMBINATION: 0, FORM: 0}
 
-    @property
-    def size(self) -> int:
-        return sum(len(part["kinds"]) for part in self._terms)
+    def _numbered(self, kind: int, count: int) -> int:
+        """The first number of so many new functionals."""
+        self._counts[kind] += count
+        return self._counts[kind] - count
 
     def values(self, of: Data | None, points: Data | None = None) -> Places:
         """A·f at the training rows, or at these points. A is CSR with no stored zeros, or None for the identity."""
         X, first = self._workspace.X, 0
         if points is not None:
-            first = X.shape[0] + sum(block.shape[0] for block in self._points)
+            first = self._numbered(POINT, points.shape[0])
             self._points.append(X := points)
         of = sparse.eye_array(X.shape[0], format="csr") if of is None else _without_repeats(of, X)
         lengths, sums = np.diff(of.indptr), _row_sums(of)
@@ -58,14 +61,14 @@ class TermBuilder:
         single, gains = lengths == 1, np.where(touch_b | (lengths == 1), sums, 1.0)
         numbers, others = np.empty(len(sums), np.intp), np.flatnonzero(~single)
         numbers[single] = first + of.indices[of.indptr[:-1][single]]
-        numbers[others] = sum(len(part[2]) for part in self._combinations) + np.arange(len(others))
+        numbers[others] = self._numbered(COMBINATION, len(others)) + np.arange(len(others))
         if len(others):
             self._combinations.append((of[others], first, gains[others], np.where(touch_b, 0.0, sums)[others]))
         return Places(np.where(single, POINT, COMBINATION), numbers, gains, touch_b, lengths == 0)
 
     def forms(self, A: Data) -> Places:
         """A·w."""
-        count, first = A.shape[0], sum(block.shape[0] for block in self._forms)
+        count, first = A.shape[0], self._numbered(FORM, A.shape[0])
         self._forms.append(A)
         numbers, is_null = first + np.arange(count), np.diff(A.indptr) == 0
         return Places(np.full(count, FORM), numbers, np.ones(count), np.zeros(count, bool), is_null)
@@ -86,6 +89,7 @@ class TermBuilder:
         ends = gains * low + 0.0, gains * high + 0.0
         scaled = {"low": np.minimum(*ends), "high": np.maximum(*ends), "ridge": ridge / gains / gains}
         self._terms.append(vars(places) | scaled | {"stated": target, "targets": target / gains, "linear": 0 * gains})
+        self.size += len(gains)
 
     def add_dual(self, dual: DualProblem) -> None:
         """Terms on the training rows, in one group or none."""
@@ -93,6 +97,7 @@ class TermBuilder:
         places = Places(np.full(count, POINT), dual.rows, np.ones(count), dual.group == 0, np.zeros(count, bool))
         own = {name: getattr(dual, name) for name in ("linear", "low", "high", "ridge")}
         self._terms.append(vars(places) | own | {"stated": targets - dual.linear, "targets": targets})
+        self.size += count
 
     def constrain(self, places: Places, lb: Vector, ub: Vector) -> None:
         """A term for each equality and lower bound, and then one for each upper bound."""
@@ -119,8 +124,7 @@ class TermBuilder:
         return OpenDual(rows, linear + 0.0, *bounds, group, [0.0] * has_b, targets=targets, **known)
 
     def _functionals(self) -> Functionals:
-        n, d = self._workspace.X.shape
-        count = n + sum(block.shape[0] for block in self._points)
+        count, d = self._counts[POINT], self._workspace.X.shape[1]
         placed = [
             sparse.csr_array((of.data, of.indices + first, of.indptr), shape=(of.shape[0], count))
             for of, first, _, _ in self._combinations

@@ -420,12 +420,12 @@ class Solution(Stored):
 del Solution.multipliers, Solution.pairs  # or their defaults would hide them from `__getattr__`
 
 
-class Source(Protocol):
+class FieldReader(Protocol):
     def fields(self, name: str) -> dict[str, Any]:
         """That field of a `Solution`, and any others that come with it."""
 
 
-def read_when_asked(reader: Source) -> Solution:
+def read_when_asked(reader: FieldReader) -> Solution:
     solution = object.__new__(Solution)
     vars(solution)["_reader"] = reader
     return solution

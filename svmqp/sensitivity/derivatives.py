@@ -1,6 +1,7 @@
 """`derivative`: how f moves with a setting, or with the weight of each row."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from svmqp.dispatch.advice import concern
 from svmqp.dispatch.progress import progress_line
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.problems import Problem
-from svmqp.resources import over_budget
+from svmqp.resources import awaited, over_budget
 from svmqp.sensitivity.serving import checked_deadline, refusal, require_weighted_rows, solved
 from svmqp.sensitivity.slopes import Slopes
 from svmqp.validation import as_rows, in_column_order
@@ -73,7 +74,9 @@ def derivative(
         show("differentiating")
         slopes = Slopes(problem, solution, rows, tol, deadline)
         try:
-            values, warning = slopes.by_weights() if wrt == "weights" else slopes.by_setting(wrt)
+            values, warning = awaited(
+                slopes.by_weights if wrt == "weights" else partial(slopes.by_setting, wrt), deadline
+            )
         except TimeoutError:
             values = np.full(shape, np.nan)
             warning = NotCertifiedWarning("The time ran out, so the derivative is NaN. Raise time_limit.")

@@ -6,6 +6,7 @@ size, so the bound does not change with the unit of a feature or of a target.
 """
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from scipy.linalg import lapack
 
 from svmqp.arrays import EPS, Array, Data, Index, Vector, dense
 from svmqp.caching import cached_property
+from svmqp.deadline import check_time
 from svmqp.dual.problem import DualProblem
 from svmqp.engine.gram import Gram, KernelGram
 from svmqp.resources import batch_size
@@ -23,6 +25,7 @@ from svmqp.sensitivity.inexact import Inexact, sum_rounding
 from svmqp.solvers.active_set import MOST_FEATURES
 
 DEPENDENT = 64 * EPS  # of a diagonal entry: a smaller pivot is rounding
+PIVOTED_SECONDS = 1e-11  # of a pivoted Cholesky factor, for the cube of its size
 REFINEMENTS = 2  # one makes the residual of each equation as small as its own terms allow, and the second makes sure
 
 
@@ -155,6 +158,7 @@ class Equations(ABC):
         return lapack.dgetrf(self._row_scales[:, None] * self.matrix.value)[:2]
 
     def _solved(self, right: Array) -> Array:
+        check_time()
         return lapack.dgetrs(*self._factor, self._row_scales[:, None] * right)[0] if right.size else right
 
     def _missing(self, change: Change) -> Inexact:
@@ -278,6 +282,7 @@ class Response:
         return (functions @ self.x).widened(self.error_of(functions.value))
 
     def error_of(self, functions: Array) -> Array:
+        check_time()
         return np.abs(functions @ self.equations.inverse) @ self.slack
 
     def at_terms(self, terms: Index) -> Inexact:
@@ -299,7 +304,12 @@ def _definite_part(H: Array) -> Index:
     if not roots.any():
         return np.empty(0, np.intp)
     roots[roots == 0] = 1
-    _, order, rank, _ = lapack.dpstrf(H / roots / roots[:, None], tol=DEPENDENT)
+    H = H / roots / roots[:, None]
+    with suppress(np.linalg.LinAlgError):  # then no pivot is small in any order; this factor releases the GIL
+        np.linalg.cholesky(H - (DEPENDENT + len(H) * EPS) * np.eye(len(H)))
+        return np.arange(len(H))
+    check_time(PIVOTED_SECONDS * len(H) ** 3)
+    _, order, rank, _ = lapack.dpstrf(H, tol=DEPENDENT)
     return np.sort(order[:rank] - 1).astype(np.intp)
 
 

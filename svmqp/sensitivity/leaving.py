@@ -3,7 +3,9 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.problems import HardMargin, Problem, SoftMargin
 from svmqp.problems.base import presolve
-from svmqp.resources import batch_size, serial_blas, share
+from svmqp.resources import awaited, batch_size, serial_blas, share
 from svmqp.results.solution import Solution, details
 from svmqp.sensitivity.equations import count_unknowns
 from svmqp.sensitivity.inexact import Inexact
@@ -114,8 +116,9 @@ class LeftOut:
         solution = solved(problem, tol, deadline, start=start)
         found = cls(problem, solution, tol, deadline, np.full(problem.X.shape[0], np.nan), solution.certificate.gap)
         if not deadline.expired():
-            with np.errstate(all="ignore"):
-                found._fill(show)
+            with np.errstate(all="ignore"), suppress(TimeoutError):
+                awaited(partial(found._fill, show), deadline)
+        found = replace(found, values=found.values.copy(), doubtful=set(found.doubtful))  # its thread may still write
         found.gap = math.inf if np.isnan(found.values).any() else found.gap
         return found
 

@@ -86,7 +86,11 @@ class Walk:
             if self.deadline.expired():
                 return
             self.gap = max(self.gap, bounds.gap)
-            leg, stalled = self._leg(bounds, C, C_max)
+            try:
+                with self.deadline.enforced():
+                    leg, stalled = self._leg(bounds, C, C_max)
+            except TimeoutError:
+                return
             stalls, leap = (stalls + 1, leap) if stalled else (0, LEAPS[0])
             if stalls > MOST_STALLS and leg.Cs[-1] < min(C * (1 + leap), C_max):
                 Cs = np.array([C, min(C * (1 + leap), C_max)])

@@ -8,6 +8,7 @@ import numpy as np
 
 from svmqp.arrays import EPS, Array, Index, Vector
 from svmqp.caching import cached_property
+from svmqp.deadline import check_time
 from svmqp.dual.clipping import typical_size
 from svmqp.dual.intercepts import midpoints, residuals_at_best_intercepts
 from svmqp.dual.problem import DualPoint, DualProblem
@@ -92,8 +93,9 @@ class Optimum:
     def score_changes(self, terms: Index, coefs: Array) -> Array:
         """Afresh, points × all terms, where only these terms have other coefficients."""
         dual, changes = self.dual, coefs - self.coef[terms]
-        found, step = np.empty((len(coefs), dual.size)), batch_size(2 * len(terms))
+        found, step = np.empty((len(coefs), dual.size)), batch_size(2 * len(terms) + len(terms) * len(coefs) / 128)
         for first in range(0, dual.size, step):
+            check_time()
             part = slice(first, first + step)
             found[:, part] = changes @ dual.gram.block(dual.rows[terms], dual.rows[part])
         return found

@@ -17,6 +17,7 @@ from svmqp.solvers.active_set import MOST_FEATURES
 from svmqp.solvers.factors import CholeskyFactor, KKTFactor, QRFactor
 
 LEAST_PIVOT = 64  # times a factor's resolution: the least that is taken for more than rounding
+BLOCK = 2048  # variables that are factored in one call, of about a tenth of a second
 MATRICES = 6  # of the size of a tableau, while one is made
 
 
@@ -25,7 +26,8 @@ def _basis_of(dual: DualProblem, free: Index) -> KKTFactor:
     features = dual.gram.features
     is_narrow = features is not None and features.width <= MOST_FEATURES and not dual.has_ridge
     factor = QRFactor(dual) if is_narrow else CholeskyFactor(dual)
-    factor.extend(free)
+    for first in range(0, len(free), BLOCK):
+        factor.extend(free[first : first + BLOCK])
     return factor
 
 

@@ -11,7 +11,10 @@ from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from svmqp.arrays import EPS, Array, Index, Vector, dense, submatrix
+from svmqp.deadline import check_time
 from svmqp.dual.problem import DualProblem
+
+STRIP = 256  # columns that are solved for in one call, which neither a deadline nor Ctrl-C can stop
 
 
 class KKTFactor(ABC):
@@ -106,15 +109,23 @@ class KKTFactor(ABC):
         return self.solve(image, transposed=False), image
 
     def inverse(self) -> Array:
-        """(RᵀR)⁻¹"""
+        """(RᵀR)⁻¹. Its trailing block is the inverse for R's trailing block, which gives it strip by strip."""
         k = len(self.basis)
-        upper = np.triu(lapack.dpotri(self._R[:k, :k])[0]) if k else np.empty((0, 0))
-        return upper + np.triu(upper, 1).T
+        lower = np.zeros((k, k))
+        for first in range(0, k, STRIP):
+            check_time()
+            units = np.eye(k - first, min(STRIP, k - first))
+            lower[first:, first : first + STRIP] = lapack.dpotrs(self._R[first:k, first:k], units)[0]
+        return np.tril(lower) + np.tril(lower, -1).T
 
     def solve(self, right: Array, *, transposed: bool) -> Array:
         """R⁻¹ or R⁻ᵀ times these columns."""
         if not right.size:
             return right
+        if right.ndim == 2 and right.shape[1] > STRIP:
+            strips = (right[:, first : first + STRIP] for first in range(0, right.shape[1], STRIP))
+            return np.hstack([self.solve(strip, transposed=transposed) for strip in strips])
+        check_time()
         return lapack.dtrtrs(self._R[:, : len(self.basis)], right, trans=transposed, lda=len(self._R))[0]
 
 

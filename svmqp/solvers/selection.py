@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from svmqp.arrays import Vector
+from svmqp.arrays import EPS, Vector, dot
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.dual.scales import in_units, natural_scales
+from svmqp.engine.gram import ROUNDINGS
 from svmqp.errors import UnsupportedError
 from svmqp.resources import memory_budget, serial_blas
 from svmqp.solvers import small
@@ -44,9 +45,11 @@ def solve_dual(
             raise UnsupportedError("The method smo cannot take this dual: it is too large or too badly scaled.")
         small.prepare(dual.gram, dual.size)
         first = small.solve_small(dual, start, has_repeats=dual.size > dual.gram.size or _shares_rows(dual))
-        if first.exact or method:
+        has_steered = _has_steered(dual, first.coef)
+        if (first.exact and has_steered) or method:
             return first
-        later = solve_dual(dual, first.coef if _has_steered(dual, first.coef) else start, control, report)
+        is_start = has_steered and not len(dual.hard)  # it may have run off along a hard term
+        later = solve_dual(dual, first.coef if is_start else start, control, report)
         return later._replace(iterations=first.iterations + later.iterations, methods=first.methods + later.methods)
     unit = natural_scales(dual).value
 
@@ -66,12 +69,10 @@ def _shares_rows(dual: DualProblem) -> bool:
 
 
 def _has_steered(dual: DualProblem, reached: Vector) -> bool:
-    """Not if it may have run off: along a hard term, or after gradients that were all rounding."""
-    if len(dual.hard) or not np.isfinite(reached).all():
-        return False
+    """Not if its gradients were all rounding."""
     with np.errstate(all="ignore"):
-        rounding_error = dual.gram.matvec_with_error(dual.by_row(reached))[1].max()
-    return not dual.linear.any() or bool(rounding_error < STEERING * np.abs(dual.linear).max())
+        rounding_error = ROUNDINGS * EPS * dot(np.abs(reached), dual.magnitudes) * dual.magnitudes.max()
+    return bool(rounding_error < (STEERING * np.abs(dual.linear).max() or np.inf))
 
 
 def _in_turn(dual: DualProblem, coef: Vector, control: Control, report: Report, method: str | None) -> Outcome:

@@ -55,7 +55,7 @@ class FoldValues(NamedTuple):
     fits: int
 
 
-class Places(NamedTuple):
+class RowsInPairs(NamedTuple):
     """For each of `labels.places`: its pair, whether its row is in the second class of that, and its weight."""
 
     pairs: Index
@@ -63,7 +63,7 @@ class Places(NamedTuple):
     weights: Vector
 
     @classmethod
-    def of(cls, labels: Labels) -> "Places":
+    def of(cls, labels: Labels) -> "RowsInPairs":
         k, codes = len(labels.classes), labels.codes[labels.order]
         (first, second), numbers = pair_ends(k), np.empty((k - 1, k), np.intp)
         numbers[second - 1, first] = numbers[first, second] = np.arange(len(first))
@@ -84,7 +84,7 @@ class Calibration:
 
     def sigmoids(self) -> Array:
         """As a `Predictor` holds them."""
-        labels, layout, found = self.family.labels, Places.of(self.family.labels), self._held_out()
+        labels, layout, found = self.family.labels, RowsInPairs.of(self.family.labels), self._held_out()
         centres, spreads = _moments(self.family.laid_out(self.solved, "values")[0], *layout)
         (pairs, is_second, weights), is_binary = layout, len(labels.classes) == 2
         order, sign = np.argsort(pairs, kind="stable"), 1 if is_binary else -1
@@ -124,7 +124,7 @@ class Calibration:
         return FoldValues(plain, standard, short, fits)
 
     def _on_folds(self, family: Pairs, folds: Index, deadline: Deadline) -> FoldValues:
-        labels, (pairs, is_second, weights) = family.labels, Places.of(family.labels)
+        labels, (pairs, is_second, weights) = family.labels, RowsInPairs.of(family.labels)
         fold_of_places = np.tile(folds, len(labels.classes) - 1)
         held = np.bincount(
             (fold_of_places * family.count + pairs) * 2 + is_second, weights > 0, FOLDS * family.count * 2

@@ -28,6 +28,8 @@ from svmqp.training.solver import Solver
 from svmqp.training.solving import solve_family
 from svmqp.training.spec import TrainingSpec
 
+SECONDS_A_TERM = 5e-8  # to join the answers into one model, which is kept back from the time limit
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -84,6 +86,8 @@ def train(
         weights = np.where(labels.codes < 0, 0.0, labels.penalties(slice(None)))
     else:
         family = Whole(X, kernel, [weights], y, groups if spec.problem == "ranking" else None)
+    for_the_model = min(SECONDS_A_TERM * len(family) * family.most_rows, deadline.left() / 2)
+    deadline = deadline.later(-for_the_model) if len(family) > 1 else deadline
     (solved,) = solve_family(family, [spec], solver, deadline.share(1 if probability is None else 2), starts=starts)
     sigmoids = None
     if probability is not None and isinstance(family, Pairs):

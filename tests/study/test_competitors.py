@@ -285,7 +285,7 @@ def test_kernel_evaluations_are_those_that_a_solver_asks_for():
         return Answer(dual_coef=np.zeros(len(problem.y)))
 
     runs = compare(blobs(kernel=RBF(0.5)), [two_matrices, "cvxopt", "libsvm"], forms="dual").to_frame()
-    assert runs["kernel_evaluations"].tolist() == [45 * 40, 40 * 40, pd.NA]
+    assert runs["kernel_evaluations"].tolist() == [45 * 40, 2 * 40 * 40, pd.NA]  # the QP, and the certificate
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(600, 5), (600, 100), (30, 5)])
