@@ -37,6 +37,8 @@ class Rows:
     @overload
     def __init__(self, values: Vector, features: Array, starts: Index, width: int, /) -> None: ...
 
+def number_rows(X: Rows, firsts: Index, sets: Index, /) -> int: ...
+def add_moments(X: Rows, shares: Vector, origin: Vector, squared: bool, out: Vector, /) -> None: ...
 def compress(X: Array, values: Vector, features: Array, starts: Index, /) -> None: ...
 def distances(A: Rows, B: Rows, squared: bool, out: Array, /) -> None: ...
 def combinations(Z: Rows, rows: Index, starts: Index, coef: Vector, w: Array, sizes: Array, /) -> None: ...
@@ -99,12 +101,14 @@ def small_room(size: int, /) -> int: ...
 def solve_small(
     source: Array | tuple[Rows, Formula],
     duals: Duals,
+    chosen: Index,
     rows: Index,
     has_repeats: bool,
     diagonal: Vector,
     magnitudes: Vector,
     room: Vector,
     coef: Vector,
+    scores: Vector,
     exact: Array,
     iterations: Index,
     /,

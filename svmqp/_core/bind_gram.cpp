@@ -1,5 +1,6 @@
 // What `svmqp.gram` calls.
 #include "casters.hpp"
+#include "columns.hpp"
 #include "stored.hpp"
 #include "sweeps.hpp"
 
@@ -41,6 +42,8 @@ void bind_gram(nb::module_& core) {
     nb::class_<KeptPanels>(core, "KeptPanels")
         .def(nb::init<const Rows&, Indices, const Formula&>(), nb::keep_alive<1, 2>())
         .def("matrix", &KeptPanels::matrix, WithoutGil());
+    core.def("number_rows", number_rows, WithoutGil());
+    core.def("add_moments", add_moments, WithoutGil());
     core.attr("PANEL") = PANEL<double>;
     core.attr("STORED_RUN") = STORED_RUN;
     core.def("compress", compress, WithoutGil());

@@ -9,16 +9,20 @@
 namespace svmqp {
 namespace {
 
-Index solve_on_rows(const std::pair<const Rows*, Formula>& tiles, const Duals& duals, Indices rows, bool has_repeats, Input diagonal,
-                    Input magnitudes, Output room, Output coef, Span<bool> exact, Span<Index> iterations) {
+Source source_of(Matrix<const double> K) { return {K, nullptr, {}, {}, {}}; }
+
+Source source_of(const std::pair<const Rows*, Formula>& tiles) {
     require(tiles.first != nullptr, "rows");
-    const Source source{{}, tiles.first, tiles.second, diagonal, magnitudes};
-    return solve_small(checked(duals), rows, has_repeats, source, room, coef, exact, iterations);
+    return {{}, tiles.first, tiles.second, {}, {}};
 }
 
-Index solve_on_matrix(Matrix<const double> K, const Duals& duals, Indices rows, bool has_repeats, Input diagonal,
-                      Input magnitudes, Output room, Output coef, Span<bool> exact, Span<Index> iterations) {
-    return solve_small(checked(duals), rows, has_repeats, {K, nullptr, {}, diagonal, magnitudes}, room, coef, exact, iterations);
+template <typename Values>
+Index solve_on(const Values& values, const Duals& duals, Indices chosen, Indices rows, bool has_repeats, Input diagonal,
+               Input magnitudes, Output room, Output coef, Output scores, Span<bool> exact, Span<Index> iterations) {
+    Source source = source_of(values);
+    source.diagonal = diagonal;
+    source.magnitudes = magnitudes;
+    return solve_small(checked(duals), chosen, rows, has_repeats, source, room, {coef, scores, exact, iterations});
 }
 
 Index follow(const Duals& dual, Matrix<const double> responses, Input least_pivots, Output coef, Output residual, Output rates,
@@ -36,8 +40,8 @@ void bind_solvers(nb::module_& core) {
     core.def("smo", smo<float>, WithoutGil());
     core.def("smo", smo<double>, WithoutGil());
     core.def("small_room", SmallSolver::room);
-    core.def("solve_small", solve_on_matrix, WithoutGil());
-    core.def("solve_small", solve_on_rows, WithoutGil());
+    core.def("solve_small", solve_on<Matrix<const double>>, WithoutGil());
+    core.def("solve_small", solve_on<std::pair<const Rows*, Formula>>, WithoutGil());
     core.def("design_times", design_times, WithoutGil());
     core.def("design_combine", design_combine, WithoutGil());
     core.def("design_gather", design_gather, WithoutGil());

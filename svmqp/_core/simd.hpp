@@ -128,30 +128,43 @@ T highest(Vec<T> vector) {
     return reduced<T, LANES<T>>(lanes.data(), [](auto a, auto b) { return larger(a, b); });
 }
 
-constexpr double inverse_factorial(int n) {
-    double product = 1;
-    for (int k = 2; k <= n; ++k) product *= k;
-    return 1 / product;
-}
+template <typename T>
+constexpr auto INVERSE_FACTORIALS = [] {
+    std::array<T, Register<T>::EXP_TERMS + 1> inverses{};
+    double factorial = 1;
+    for (int n = 0; n <= Register<T>::EXP_TERMS; factorial *= ++n) inverses[n] = T(1 / factorial);
+    return inverses;
+}();
 
 // exp(x) for x ≤ 0, as 2ⁿ·exp(r) with |r| ≤ ½ ln 2. With `MINUS_ONE` it is expm1, which keeps the digits of a small x.
-template <typename T, bool MINUS_ONE>
-[[gnu::always_inline]] inline Vec<T> exponential(Vec<T> x) {
+// COUNT registers take each step together, since one alone would wait for its last multiply-add. Inlined, or with its
+// series unrolled, it makes GCC undo that order, and spill the sums of the caller's loop.
+template <typename T, bool MINUS_ONE, int COUNT>
+[[gnu::noinline]] void exponentiate(Vec<T>* x) {
     using Bits = typename Register<T>::Bits;
     constexpr double LN2 = 0.6931471805599453;
     constexpr T ROUNDER = T(1.5) * T(1ULL << Register<T>::MANTISSA);  // adding it leaves an integer in the lowest bits
-    const Vec<T> shifted = multiply_add(x, filled(T(1 / LN2)), filled(ROUNDER));
-    const Vec<T> n = shifted - ROUNDER;
-    const Vec<T> r = multiply_add(n, filled(T(-LN2)), x);
-    Vec<T> series = filled(T(inverse_factorial(Register<T>::EXP_TERMS)));
-#pragma GCC unroll 16
-    for (int power = Register<T>::EXP_TERMS - 1; power > 0; --power) {
-        series = multiply_add(series, r, filled(T(inverse_factorial(power))));
+    std::array<Vec<T>, COUNT> shifted;
+    std::array<Vec<T>, COUNT> r;
+    std::array<Vec<T>, COUNT> series;
+#pragma GCC unroll 8
+    for (int i = 0; i < COUNT; ++i) {
+        shifted[i] = multiply_add(x[i], filled(T(1 / LN2)), filled(ROUNDER));
+        r[i] = multiply_add(shifted[i] - ROUNDER, filled(T(-LN2)), x[i]);
+        series[i] = filled(INVERSE_FACTORIALS<T>.back());
     }
-    const auto scaled = Vec<T>(Bits(multiply_add(series, r, filled(T(1)))) + (Bits(shifted) << Register<T>::MANTISSA));
-    const Vec<T> value = x > Register<T>::LOWEST_EXP ? scaled : Vec<T>{};
-    if constexpr (MINUS_ONE) return n == 0 ? series * r : value - 1;
-    return value;
+#pragma GCC unroll 1
+    for (int power = Register<T>::EXP_TERMS - 1; power > 0; --power) {
+#pragma GCC unroll 8
+        for (int i = 0; i < COUNT; ++i) series[i] = multiply_add(series[i], r[i], filled(INVERSE_FACTORIALS<T>[power]));
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < COUNT; ++i) {
+        const Bits exponent = Bits(shifted[i]) << Register<T>::MANTISSA;
+        const auto scaled = Vec<T>(Bits(multiply_add(series[i], r[i], filled(T(1)))) + exponent);
+        x[i] = x[i] > Register<T>::LOWEST_EXP ? scaled : Vec<T>{};
+        if constexpr (MINUS_ONE) x[i] = shifted[i] == ROUNDER ? series[i] * r[i] : x[i] - 1;
+    }
 }
 
 inline double dot(const double* a, const double* b, Index size) {

@@ -17,7 +17,7 @@ class SmallSolver {
         : variables_(terms, rows, has_repeats),
           dual_(variables_.dual),
           columns_(source, variables_.rows, aligned(room)),
-          factor_room_(aligned(room) + dual_.size * LazyColumns::width(dual_.size)),
+          factor_room_(aligned(room) + dual_.size * LazyColumns::width(Index(variables_.rows.size()))),
           zeros_(dual_.size),
           point_{dual_, columns_, zeros_, zeros_, variables_.merged(start), zeros_, zeros_, std::vector<char>(dual_.size)} {
         for (Index j = 0; j < dual_.size; ++j) {
@@ -53,6 +53,13 @@ class SmallSolver {
     }
 
     void write(Output coef) { variables_.split(point_.coef, coef); }
+
+    // K·c for each term, afresh from the columns. It rounds as `stored_product` does, so a certificate may rest on it.
+    void score(Input coef, Output scores) {
+        std::vector<double> sums(variables_.rows.size());
+        columns_.add_product(coef, sums, [&](Index t) { return variables_.lines[t]; });
+        for (Index t = 0; t < scores.size; ++t) scores[t] = sums[variables_.lines[t]];
+    }
 
     Index computed() const { return columns_.computed; }
 
@@ -115,25 +122,37 @@ class SmallSolver {
     SmallPoint point_;
 };
 
-// `coef` brings each dual's start and takes its end. `rows` are those of the terms in the source.
-// It counts the kernel values that it computes.
-inline Index solve_small(const Duals& duals, Indices rows, bool has_repeats, const Source& source, Output room, Output coef,
-                        Span<bool> exact, Span<Index> iterations) {
+// For each term or dual. `coef` brings the start and takes the end. `scores` may be empty.
+struct SmallAnswers {
+    Output coef;
+    Output scores;
+    Span<bool> exact;
+    Span<Index> iterations;
+};
+
+// Solves the `chosen` duals. `rows` are those of the terms in the source. It counts the kernel values that it computes.
+inline Index solve_small(const Duals& duals, Indices chosen, Indices rows, bool has_repeats, const Source& source, Output room,
+                        const SmallAnswers& found) {
+    const auto [coef, scores, exact, iterations] = found;
+    require_within(chosen, 0, duals.count());
+    require(scores.empty() || scores.size == duals.size(), "room for the scores");
     require(duals.groups() <= MOST_GROUPS, "at most two groups");
     require_size(duals.size(), rows, coef);
     require_size(duals.count(), exact, iterations);
     require_size(source.rows ? source.rows->count : source.K.rows, source.diagonal, source.magnitudes);
     require(source.rows || source.K.rows == source.K.cols, "a square matrix");
     if (source.rows) source.formula.require_fits(*source.rows, *source.rows);
-    require_within(rows, 0, source.diagonal.size);
     Index computed = 0;
-    for (Index k = 0; k < duals.count(); ++k) {
+    for (const Index k : chosen) {
         const Dual terms = duals[k];
+        require_within(terms.own(rows), 0, source.diagonal.size);
         require(room.size >= SmallSolver::room(terms.size), "room for the columns");
         SmallSolver solver(terms, terms.own(rows), has_repeats, source, terms.own(coef), room.data);
         exact[k] = solver.solve();
         iterations[k] = solver.iterations;
         solver.write(terms.own(coef));
+        make_feasible(terms, true, terms.own(coef));
+        if (!scores.empty()) solver.score(terms.own(coef), terms.own(scores));
         computed += solver.computed();
     }
     return computed;

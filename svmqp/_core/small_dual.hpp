@@ -45,6 +45,12 @@ class Variables {
         for (auto* values : {&low_, &high_, &ridge_}) values->resize(rows.size());
         merge_duplicates(terms, places_, low_, high_, ridge_, shares_);
         dual = {0, Index(rows.size()), linear_.data(), low_.data(), high_.data(), ridge_.data(), group_.data(), terms.totals};
+        lines = places_;
+        for (Index t = 0; t < terms.size; ++t) {
+            if (places_[t] >= 0) continue;
+            lines[t] = Index(rows.size());
+            rows.push_back(term_rows[t]);
+        }
     }
 
     std::vector<double> merged(Input coef) const {
@@ -58,7 +64,8 @@ class Variables {
     void split(Input coef, Output out) { split_duplicates(terms_, dual, places_, shares_, coef, out); }
 
     Dual dual;
-    std::vector<Index> rows;
+    std::vector<Index> rows;   // of the variables, and then of the empty terms, which need only a score
+    std::vector<Index> lines;  // each term's place in `rows`
     std::vector<Index> group_starts;
 
    private:
@@ -84,16 +91,23 @@ class LazyColumns {
 
     const double* operator()(Index j) { return columns_[j] ? columns_[j] : fetch(j); }
 
-    // out += K·coef
-    void add_product(Input coef, Output out) {
+    // out += K·coef, where entry j of `coef` is that of column `column_of(j)`.
+    template <typename Column>
+    void add_product(Input coef, Output out, Column column_of) {
         std::vector<const double*> lines;
         std::vector<double> gains;
         for (Index j = 0; j < coef.size; ++j) {
             if (coef[j] == 0) continue;
-            lines.push_back((*this)(j));
+            lines.push_back((*this)(column_of(j)));
             gains.push_back(coef[j]);
         }
-        add_lines([&](Index j) { return lines[j]; }, gains.data(), Index(lines.size()), out);
+        add_runs(out, Index(lines.size()), [&](Index first, Index count, Output run) {
+            add_lines([&](Index j) { return lines[first + j]; }, &gains[first], count, run);
+        });
+    }
+
+    void add_product(Input coef, Output out) {
+        add_product(coef, out, [](Index j) { return j; });
     }
 
     Index computed = 0;  // kernel values

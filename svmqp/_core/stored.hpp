@@ -27,26 +27,32 @@ void add_lines(Line line, const double* coef, Index count, Output out) {
     for (; j < count; ++j) add_multiple(coef[j], line(j), out.data, out.size);
 }
 
-// out += K[rows, cols]·coef, for all the rows if none are given. A term passes through a product, the sums of its run,
-// and one sum for each run.
-inline void stored_product(Matrix<const double> K, Indices rows, Indices cols, Input coef, Output out) {
-    require_within(rows, 0, K.cols);
-    require_within(cols, 0, K.rows);
-    require_size(cols.size, coef);
-    require_size(rows.empty() ? K.cols : rows.size, out);
+// Adds up so many columns a run at a time. A term passes through a product, the sums of its run, and one for each run.
+template <typename AddRun>
+void add_runs(Output out, Index columns, AddRun add_run) {
     std::vector<double> run(out.size);
-    for (Index first = 0; first < cols.size; first += STORED_RUN) {
-        const Index count = std::min(STORED_RUN, cols.size - first);
-        if (rows.empty()) add_lines([&](Index j) { return K[cols[first + j]]; }, &coef[first], count, run);
-        for (Index j = first; j < first + count; ++j) {
-            const double* line = K[cols[j]];
-            for (Index i = 0; i < rows.size; ++i) run[i] += coef[j] * line[rows[i]];
-        }
+    for (Index first = 0; first < columns; first += STORED_RUN) {
+        add_run(first, std::min(STORED_RUN, columns - first), Output(run));
         for (Index i = 0; i < out.size; ++i) {
             out[i] += run[i];
             run[i] = 0;
         }
     }
+}
+
+// out += K[rows, cols]·coef, for all the rows if none are given.
+inline void stored_product(Matrix<const double> K, Indices rows, Indices cols, Input coef, Output out) {
+    require_within(rows, 0, K.cols);
+    require_within(cols, 0, K.rows);
+    require_size(cols.size, coef);
+    require_size(rows.empty() ? K.cols : rows.size, out);
+    add_runs(out, cols.size, [&](Index first, Index count, Output run) {
+        if (rows.empty()) add_lines([&](Index j) { return K[cols[first + j]]; }, &coef[first], count, run);
+        for (Index j = first; j < first + count; ++j) {
+            const double* line = K[cols[j]];
+            for (Index i = 0; i < rows.size; ++i) run[i] += coef[j] * line[rows[i]];
+        }
+    });
 }
 
 }  // namespace svmqp

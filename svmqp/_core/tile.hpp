@@ -37,6 +37,7 @@ struct Formula {
 };
 
 constexpr int TILE_REGISTERS = 8;  // sums in flight: two units for multiply-add, with a latency of four cycles
+constexpr int EXP_REGISTERS = REGISTER_BYTES == 64 ? 8 : 4;  // each needs three, of the 32 or 16 that there are
 constexpr double NEGLIGIBLE = -45;  // an exponent whose kernel value is far below any rounding
 
 template <typename T>
@@ -140,12 +141,12 @@ template <typename T, int COUNT>
         mend_close_pairs(formula, panel, x, spare.data());
         each([&](Vec<T>, Index at) { return load(spare.data() + at); });
     }
-    if (formula.minus_one) {
-        each([&](Vec<T> sum, Index) { return exponential<T, true>(sum); });
-    } else {
-        each([&](Vec<T> sum, Index) { return exponential<T, false>(sum); });
+    std::array<Vec<T>, COUNT> found = sums;  // a copy, so that the sums need no address
+    constexpr int GROUP = std::min(COUNT, EXP_REGISTERS);
+    for (int first = 0; first < COUNT; first += GROUP) {
+        (formula.minus_one ? exponentiate<T, true, GROUP> : exponentiate<T, false, GROUP>)(&found[first]);
     }
-    return sums;
+    return found;
 }
 
 // Calls `use` with the registers that a tile needs for so many columns, as a constant: a short panel costs less.

@@ -26,8 +26,10 @@ from svmqp.resources import limits, memory_budget, over_budget, share, thread_co
 from svmqp.results.answers import Answers, Origin
 from svmqp.solvers import small
 
-TERM_WORK = 400  # the fixed cost of a term, in entries of the kernel matrix
-SHORTEST_JOB, LONGEST_JOB = 1.5e6, 1e8  # entries: what a job's Python costs, and a tenth of a second
+SHORTEST_JOB, LONGEST_JOB = (
+    float(__import__("os").environ.get("SJ", 5e7)),
+    2e8,
+)  # entries: shorter jobs mostly wait for the GIL; and a tenth of a second
 DOUBLES_A_TERM = 40  # in the post-processor
 CHECK_WORK = 1e8  # multiply-adds in a factor, in the time that a dual takes alone
 
@@ -95,15 +97,15 @@ class AtOnce:
         """Those whose turn comes after the deadline are left out."""
         gram, sizes, found = self._gram[stated.totals.shape[1] > 0], stated.sizes, dict[int, Batch]()
         small.prepare(gram, int(sizes.max()))
-        width = 0 if gram.features is None else gram.features.width
+        jobs = _jobs(sizes, 0 if gram.features is None else gram.features.width)
 
         def solve(numbers: Index) -> None:
             if not deadline.expired():
-                with limits(threads=1):
+                with limits(threads=1 if len(jobs) > 1 else None):
                     found[numbers[0]] = self._solve(stated[numbers], numbers, gram, meaning, tol, start)
 
         with limits(threads=small.most_at_once(int(sizes.max()))):
-            share(solve, _jobs(sizes, width))
+            share(solve, jobs)
         return [found[first] for first in sorted(found)]
 
     def _solve(
@@ -119,7 +121,9 @@ class AtOnce:
         presolved = Presolved(duals, self._workspace, centred=True).on(gram)
         first, has_repeats = None if start is None else start(numbers, duals), gram.size < self._workspace.size
         times.append(time.perf_counter())
-        outcome = small.solve_small(presolved.dual, first, has_repeats)
+        outcome, scores = small.solve_small(presolved.dual, first, has_repeats)
+        if gram.features is None:
+            presolved.entries.gram.remember(outcome.coef, scores)
         times.append(time.perf_counter())
         bounds = compute_bounds(presolved, DualPoint(outcome.coef, exact=outcome.exact))
         status, origin = status_of(bounds.gap, tol, gram.convex), Origin(Native.name, Dual.name, "optimal", {}, "smo")
@@ -132,7 +136,7 @@ class AtOnce:
 
 def _jobs(sizes: Index, width: int) -> list[Index]:
     """Runs of duals that shrink towards the end, so that the threads end together. Each has a w of this width."""
-    work, threads = np.cumsum(sizes * (sizes + float(TERM_WORK)) + 16 * width), thread_count()
+    work, threads = np.cumsum(small.work_of(sizes) + 16 * width), thread_count()
     doubles = DOUBLES_A_TERM * float(sizes.max()) + 8 * width
     most, ends = max(int(memory_budget() / 32 / threads / doubles), 1), [0]
     while (first := ends[-1]) < len(sizes):

@@ -136,7 +136,8 @@ class StoredEvaluator(KernelEvaluator):
         _core.stored_products(self.K, rows, blocks.starts, coef, out)
         return out
 
-    def sum_roundings(self, count: Any) -> Any:
+    @staticmethod
+    def sum_roundings(count: Any) -> Any:
         """As _core/stored.hpp counts them, and one for the sums of the threads."""
         return np.minimum(count, _core.STORED_RUN + count / _core.STORED_RUN + 2)
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Data, Index, PerDual, Vector, dot
+from svmqp.arrays import EPS, Array, Data, Index, PerDual, Vector, dot, sums_by
 from svmqp.blocks import ONE, Blocks
 from svmqp.caching import cached_property
 from svmqp.engine.evaluators import KernelEvaluator, StoredEvaluator
@@ -238,7 +238,15 @@ class KernelGram(Gram):
         return self.last
 
     def _errors_of(self, coef: Vector, count: int) -> tuple[float, float, float]:
-        return _product_errors(self._source, coef, count, self.magnitudes, self.errors, self._unit, ONE)
+        return _product_errors(self._source.sum_roundings(count), coef, self.magnitudes, self.errors, self._unit, ONE)
+
+    def remember(self, rows: Index, coef: Vector, scores: Vector, most_on_a_row: int) -> None:
+        """A product that a solver has summed as a stored matrix does, over terms that cover all the rows."""
+        values, roundings = np.empty(self.size), StoredEvaluator.sum_roundings(np.count_nonzero(coef))
+        values[rows] = scores
+        scales = self.magnitudes[rows], self.errors[rows]
+        errors = _product_errors(roundings + most_on_a_row - 1, coef, *scales, self._unit, ONE)
+        self.last = Product(sums_by(rows, coef, self.size), values, *errors)
 
     def inherit(self, other: "KernelGram", theirs: Index, ours: Index) -> None:
         """Remember the last product of a matrix of the same kernel, whose rows `theirs` are `ours` here."""
@@ -280,7 +288,7 @@ class KernelGram(Gram):
         return dot(np.abs(coef), self.magnitudes)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class KernelBlocks:
     """The block-diagonal matrix of many duals. Its row t is the row `rows[t]` of a `KernelGram`."""
 
@@ -291,24 +299,26 @@ class KernelBlocks:
     errors: Vector
     anchor: Vector | None
     typical_unit: float
+    last: Product | None = None
 
     def matvec_with_bound(self, coef: Vector) -> tuple[Vector, Vector, Vector]:
-        counts, scales = self.blocks.count(coef), (self.magnitudes, self.errors)
-        errors = _product_errors(self.source, coef, counts, *scales, self.typical_unit, self.blocks)
-        values = self.source.block_products(self.rows, self.blocks, coef)
-        return Product(coef, values, *errors).with_bound(*scales, self.blocks)
+        if self.last is None or not np.array_equal(self.last.coef, coef):
+            self.last = self._product(coef, self.source.block_products(self.rows, self.blocks, coef), self.source)
+        return self.last.with_bound(self.magnitudes, self.errors, self.blocks)
+
+    def remember(self, coef: Vector, scores: Vector) -> None:
+        """A product that a solver has summed as a stored matrix does."""
+        self.last = self._product(coef, scores, StoredEvaluator)
+
+    def _product(self, coef: Vector, values: Vector, source: KernelEvaluator | type[StoredEvaluator]) -> Product:
+        roundings, scales = source.sum_roundings(self.blocks.count(coef)), (self.magnitudes, self.errors)
+        return Product(coef, values, *_product_errors(roundings, coef, *scales, self.typical_unit, self.blocks))
 
 
 def _product_errors(
-    source: KernelEvaluator,
-    coef: Vector,
-    count: PerDual,
-    magnitudes: Vector,
-    errors: Vector,
-    typical: float,
-    blocks: Blocks,
+    roundings: PerDual, coef: Vector, magnitudes: Vector, errors: Vector, typical: float, blocks: Blocks
 ) -> tuple[PerDual, PerDual, PerDual]:
-    """Those of a `Product` that is computed afresh, from so many columns."""
+    """Those of a `Product` that is computed afresh, in which a term passes through so many roundings."""
     sizes = np.abs(coef)
     mass = blocks.dot(sizes, magnitudes)
-    return typical * mass, UNIT * blocks.dot(sizes, errors), rounding(source.sum_roundings(count)) * mass
+    return typical * mass, UNIT * blocks.dot(sizes, errors), rounding(roundings) * mass

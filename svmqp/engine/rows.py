@@ -5,39 +5,16 @@ from scipy import sparse
 
 from svmqp import _core
 from svmqp.arrays import Data, Index, Vector, dense
+from svmqp.kernels.distances import core_rows
 
 SAMPLE, LEAST_SAMPLE, SAMPLE_VALUES = 127, 15, 2**15  # rows from which a centre is taken: fewer, if they are long
 WIDE, MOSTLY_EMPTY = 4096, 0.5  # columns, and the share of them in use, with which a copy without the others pays
 
 
 def distinct_rows(X: Data) -> tuple[Index, Index]:
-    """The first row of each set of equal rows, and for every row the number of its set.
-
-    Rows are matched by an arbitrary projection and then compared. The few that it confuses are sorted in full.
-    """
-    n = X.shape[0]
-    direction = 1 + np.sqrt(np.arange(2, X.shape[1] + 2) * 1e9 * np.pi) % 1  # spread evenly, and with no pattern
-    key = X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
-    order = np.argsort(key)
-    key = key[order]
-    new = np.concatenate([[True], key[1:] != key[:-1]])
-    first = np.arange(n)
-    if new.all():
-        return first, first
-    first[order] = np.minimum.reduceat(order, np.flatnonzero(new))[np.cumsum(new) - 1]
-    copies = np.flatnonzero(first != np.arange(n))
-    if sparse.issparse(X):
-        mistaken = copies[np.diff((X[copies] != X[first[copies]]).indptr) > 0]
-    else:
-        unequal = X.take(copies, axis=0) != X.take(first[copies], axis=0)
-        mistaken = copies[np.unique(np.flatnonzero(unequal) // X.shape[1])]
-    if len(mistaken):
-        rest = X[mistaken]
-        rest = rest[:, np.union1d(rest.indices, [0])].toarray() if sparse.issparse(X) else rest
-        _, leaders, sets = np.unique(rest, axis=0, return_index=True, return_inverse=True)
-        first[mistaken] = mistaken[leaders][sets]
-    kept = first == np.arange(n)
-    return np.flatnonzero(kept), (np.cumsum(kept) - 1)[first]
+    """The first row of each set of equal rows, and for every row the number of its set."""
+    firsts, sets = np.empty((2, X.shape[0]), np.intp)
+    return firsts[: _core.number_rows(core_rows(X), firsts, sets)], sets
 
 
 def column_widths(X: Data) -> Vector:

@@ -27,7 +27,7 @@ def distances(A: Data, B: Data, squared: bool) -> Array:
 def core_rows(X: Data) -> _core.Rows:
     """A view of X for the core, or of a copy where X is laid out otherwise."""
     if isinstance(X, np.ndarray):
-        return _core.Rows(np.require(X, float, ["C", "A"]))
+        return _core.Rows(np.ascontiguousarray(X, float) if X.flags.aligned else X.astype(float, "C"))
     parts = (X.data, float), (X.indices, np.int32), (X.indptr, np.intp)
     values, features, starts = (np.require(part, kind, ["C", "A"]) for part, kind in parts)
     return _core.Rows(values, features, starts, X.shape[1])

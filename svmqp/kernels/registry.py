@@ -1,6 +1,5 @@
 """The table of kernels, which estimators, flags, suites and model files all read. The names are scikit-learn's."""
 
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from svmqp.errors import InvalidProblemError
 from svmqp.kernels.base import Kernel
 from svmqp.kernels.functions import RBF, Laplacian, Linear, Polynomial, Precomputed, Sigmoid, as_kernel
 from svmqp.kernels.moments import column_moments
-from svmqp.resources import serial_blas
 
 KERNELS: dict[str, type[Kernel]] = {
     "rbf": RBF,
@@ -21,7 +19,6 @@ KERNELS: dict[str, type[Kernel]] = {
     "precomputed": Precomputed,
 }
 DEFAULTS = {"gamma": "scale", "degree": 3, "coef0": 0.0}  # the parameters that a named kernel can be given
-THREADED_FROM = 2**17  # entries; on more the BLAS may wake its threads, which then spin on the cores that tiles need
 
 
 def kernel_parameters(kernel: Any) -> dict[str, Any]:
@@ -65,7 +62,6 @@ def resolve_gamma(gamma: float | str, X: Data, weights: Vector | None, standardi
         return 1 / X.shape[1]
     if gamma != "scale":
         raise InvalidProblemError(f'gamma must be a positive number, "scale" or "auto"; got {gamma!r}.')
-    with serial_blas if X.size >= THREADED_FROM else nullcontext():
-        mean, variance = column_moments(X, weights)
+    mean, variance = column_moments(X, weights)
     spread = np.count_nonzero(variance) if standardized else variance.sum() + len(mean) * (mean - mean[0]).var()
     return 1 / float(spread) if spread else 1.0

@@ -46,7 +46,7 @@ def active_set(
     end = start
     with serial_blas, suppress(TimeoutError), limit.deadline.enforced():
         if narrow and dual.has_ridge:
-            end = ridge_newton(dual, start)
+            end = ridge_newton(dual, start)[0]
         else:
             search = (FeatureSolver if narrow else ActiveSetSolver)(dual, start.coef, limit)
             search.cross_over(start.w)

@@ -5,7 +5,7 @@ import numpy as np
 from svmqp.arrays import EPS, Vector, dot
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.dual.scales import in_units, natural_scales
-from svmqp.engine.gram import ROUNDINGS
+from svmqp.engine.gram import ROUNDINGS, KernelGram
 from svmqp.errors import UnsupportedError
 from svmqp.resources import memory_budget, serial_blas
 from svmqp.solvers import small
@@ -44,7 +44,10 @@ def solve_dual(
         if method and not small.takes(dual.gram, dual, dual.size):
             raise UnsupportedError("The method smo cannot take this dual: it is too large or too badly scaled.")
         small.prepare(dual.gram, dual.size)
-        first = small.solve_small(dual, start, has_repeats=dual.size > dual.gram.size or _shares_rows(dual))
+        terms_of_rows = np.bincount(dual.rows, minlength=dual.gram.size)
+        first, scores = small.solve_small(dual, start, has_repeats=bool(terms_of_rows.max() > 1))
+        if isinstance(dual.gram, KernelGram) and terms_of_rows.all():
+            dual.gram.remember(dual.rows, first.coef, scores, int(terms_of_rows.max()))
         has_steered = _has_steered(dual, first.coef)
         if (first.exact and has_steered) or method:
             return first
@@ -64,10 +67,6 @@ def solve_dual(
         return found._replace(coef=unit * found.coef)
 
 
-def _shares_rows(dual: DualProblem) -> bool:
-    return bool(np.bincount(dual.rows).max() > 1)
-
-
 def _has_steered(dual: DualProblem, reached: Vector) -> bool:
     """Not if its gradients were all rounding."""
     with np.errstate(all="ignore"):
@@ -81,7 +80,8 @@ def _in_turn(dual: DualProblem, coef: Vector, control: Control, report: Report, 
         raise UnsupportedError(f"The method {chosen} cannot take this kernel.")
     found = Outcome(coef, "stalled", 0)
     if chosen != "active-set":
-        found = Outcome(*(solve_linear if chosen == "newton" else _kernel)(dual, coef, control, report), (chosen,))
+        minimise = solve_linear if chosen == "newton" else _kernel
+        found = minimise(dual, coef, control, report)._replace(methods=(chosen,))
         if found.claim != "stalled" or not dual.gram.convex or method:
             return found
     work_limit = _work_limit(LAST_RESORT, control, found.iterations)
@@ -106,7 +106,7 @@ def _suited(dual: DualProblem) -> str:
     return "decomposition" if dual.gram.features is None else "newton"
 
 
-def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
+def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report) -> Outcome:
     """SMO, with second-order steps on the free variables when that crawls."""
 
     def fallback(coef: Vector, work: float) -> DualPoint:
@@ -119,7 +119,7 @@ def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report) -
     size = max(min(WORKING_SET, fits), 8)
     inner = SubproblemSolver(smo, size, min(WHOLE, fits), takes_float32=True, smallest=SMALLEST_SET)
     search = Decomposition(dual, inner, control, report)
-    return search.solve(coef, fallback, refine) if dual.gram.convex else search.solve(coef)
+    return Outcome(*(search.solve(coef, fallback, refine) if dual.gram.convex else search.solve(coef)))
 
 
 def _work_limit(work: float, control: Control, iterations: int) -> WorkLimit:

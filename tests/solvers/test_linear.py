@@ -45,7 +45,7 @@ def run(problem, start=None, report=None, **control):
     """The coefficients, the claim, the iterations and the certified gap."""
     presolved = presolve(problem)
     start = presolved.dual.make_feasible(np.zeros(presolved.dual.size) if start is None else start)
-    coef, claim, iterations = solve_linear(presolved.dual, start, Control(**{"tol": TOL} | control), report)
+    coef, claim, iterations, *_ = solve_linear(presolved.dual, start, Control(**{"tol": TOL} | control), report)
     assert ((presolved.dual.low <= coef) & (coef <= presolved.dual.high)).all()
     assert (np.abs(presolved.dual.equality_residual(coef)) <= 1e-12 * np.abs(coef).sum()).all()
     return coef, claim, iterations, compute_bounds(presolved, DualPoint(coef)).gap

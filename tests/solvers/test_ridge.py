@@ -15,7 +15,7 @@ from tests.data import breast_cancer
 
 def newton(X, y, **settings):
     dual = presolve(SoftMargin(X, y, loss="squared_hinge", **settings)).dual
-    return dual, ridge_newton(dual, DualPoint(np.zeros(dual.size)))
+    return dual, ridge_newton(dual, DualPoint(np.zeros(dual.size)))[0]
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])

@@ -6,27 +6,35 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.dual.problem import DualProblem
+from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.resources import serial_blas
 from svmqp.solvers.control import Control, Report
 from svmqp.solvers.linear.descent import descent_iterates
 from svmqp.solvers.linear.design import Design
+from svmqp.solvers.linear.directions import FEW_FEATURES
 from svmqp.solvers.linear.iterate import Iterate
 from svmqp.solvers.linear.proximal import proximal_iterates
+from svmqp.solvers.linear.ridge import ridge_newton
 from svmqp.solvers.linear.starts import first_iterate
+from svmqp.solvers.outcome import Outcome
 
 # Newton's method goes on to this share of the tolerance. That takes an iteration or two, and saves polishing hundreds
 # of pivots. Rounding may not allow it where C·‖z‖² is large, hence the most iterates that may follow the tolerance.
 SPARE, MOST_SPARE = 1e-3, 2
+SMALL, FINITE_STEPS = 10**6, 30  # entries of Z; and the steps after which a proximal term is likely to help
 MOST_FLOORED = 5  # the same where the optimum is near 0, and w has another eight digits to lose
 
 
-def solve_linear(dual: DualProblem, start: Vector, control: Control, report: Report) -> tuple[Vector, str, int]:
-    """Feasible coefficients, a claim and the number of iterations. At a limit, those with the least gap so far."""
+def solve_linear(dual: DualProblem, start: Vector, control: Control, report: Report) -> Outcome:
+    """At a limit, the feasible coefficients with the least gap so far."""
     dual = replace(dual, gram=dual.gram.features.compact())
     coef, claim, iterations, best, least = start, "stalled", 0, start, np.inf
     try:
         with np.errstate(all="ignore"), serial_blas, control._deadline.enforced():
+            if _is_smooth_and_small(dual) and not control.tracing and (control.max_iter or np.inf) >= FINITE_STEPS:
+                end, steps = ridge_newton(dual, DualPoint(start), FINITE_STEPS)
+                if end.exact:
+                    return Outcome(end.coef, "optimal", steps, exact=True)
             iterates = _iterates(dual, Design.of(dual), start, control.tol)
             for iterations, (point, done) in enumerate(iterates):
                 coef, claim = point.coef, "optimal" if point.relative_gap <= control.tol else "stalled"
@@ -37,10 +45,16 @@ def solve_linear(dual: DualProblem, start: Vector, control: Control, report: Rep
                 if done:
                     break
                 if iterations == control.max_iter:
-                    return dual.make_feasible(best), "iteration_limit", iterations
+                    return Outcome(dual.make_feasible(best), "iteration_limit", iterations)
     except TimeoutError:
-        return dual.make_feasible(best), "time_limit", iterations
-    return dual.make_feasible(coef), claim, iterations
+        return Outcome(dual.make_feasible(best), "time_limit", iterations)
+    return Outcome(dual.make_feasible(coef), claim, iterations)
+
+
+def _is_smooth_and_small(dual: DualProblem) -> bool:
+    """Whether the finite Newton method is the quickest, since working sets and a proximal term would not pay."""
+    width = dual.gram.features.width
+    return width <= FEW_FEATURES and dual.size * width <= SMALL and bool(dual.ridge.all())
 
 
 def _iterates(dual: DualProblem, design: Design, start: Vector, tol: float) -> Iterator[tuple[Iterate, bool]]:
