@@ -112,5 +112,5 @@ def with_small_indices(X: Data) -> Data:
 
 def ranges(firsts: Index, lengths: Index) -> Index:
     """The numbers from each first one on, so many of each."""
-    ends = np.cumsum(lengths)
-    return np.arange(ends[-1]) + np.repeat(firsts - (ends - lengths), lengths)
+    ends = lengths.cumsum()
+    return np.arange(ends[-1]) + (firsts - (ends - lengths)).repeat(lengths)

@@ -22,14 +22,14 @@ class Blocks:
 
     @cached_property
     def sizes(self) -> Index:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     def starts_in(self, size: int) -> Index:
         return self.starts
 
     def each(self, numbers: PerDual) -> Any:
         """Each dual's number for all of its values."""
-        return np.repeat(numbers, self.sizes) if np.ndim(numbers) else numbers
+        return numbers.repeat(self.sizes) if getattr(numbers, "ndim", 0) else numbers
 
     def sum(self, values: Array) -> PerDual:
         return np.add.reduceat(values, self.starts[:-1])
@@ -74,7 +74,7 @@ class OneBlock(Blocks):
         return np.count_nonzero(values)
 
     def dot(self, a: Array, b: Array) -> PerDual:
-        return np.einsum("i,i", a, b)
+        return np.add.reduce(a * b)
 
     def max(self, values: Array) -> PerDual:
         return values.max()

@@ -194,8 +194,9 @@ def as_row_numbers(index: Any, n: int) -> Array:
 
 
 def as_weights(weights: Any, n: int) -> Vector:
-    vector = frozen(np.ones(n)) if weights is None else as_values(weights, "weights", n)
-    if (vector < 0).any():
+    if weights is None:
+        return frozen(np.ones(n))
+    if ((vector := as_values(weights, "weights", n)) < 0).any():
         row = int(np.argmax(vector < 0))
         raise InvalidProblemError(f"weights must not be negative, but row {row} has {vector[row]:g}.")
     if not vector.any():

@@ -8,8 +8,8 @@
 
 namespace svmqp {
 
-// Against the model as it is stored. Two sums make a residual of these `sizes`, and one more widens it. `shift_error` is
-// that of b and p. A model that is divided rounds each of its numbers, and may have been multiplied first.
+// Against the model as it is stored. Two sums make a residual of these `sizes`, and one more widens it. `shift_error`
+// is that of b and p. A model that is divided rounds each of its numbers, and may have been multiplied first.
 inline double residual_error(double score_error, double sizes, double unit, double shift_error, double spacing) {
     return score_error + 3 * unit * sizes + shift_error + 2 * spacing;
 }

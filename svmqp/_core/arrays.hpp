@@ -59,7 +59,9 @@ struct Values {
 
     double operator[](Index i) const { return is_number ? number : array[i]; }
     bool fits(Index size) const { return is_number || array.size == size; }
-    Values part(Index first, Index count) const { return is_number ? *this : Values{array.part(first, count), 0, false}; }
+    Values part(Index first, Index count) const {
+        return is_number ? *this : Values{array.part(first, count), 0, false};
+    }
 };
 
 template <typename T>

@@ -36,14 +36,18 @@ void bind_dual(nb::module_& core) {
     core.def("block_sums", block_sums<long double>, WithoutGil());
     core.def("make_feasible", make_all_feasible, WithoutGil());
     core.def(
-        "best_intercepts", [](const Duals& duals, Input values, Output out) { best_intercepts(checked(duals), values, out); },
+        "best_intercepts",
+        [](const Duals& duals, Input values, Output out) { best_intercepts(checked(duals), values, out); },
         WithoutGil());
     core.def(
-        "duality_gap", [](const Duals& dual, Input coef, Input residual) { return duality_gap(only(dual), coef, residual); },
+        "duality_gap",
+        [](const Duals& dual, Input coef, Input residual) { return duality_gap(only(dual), coef, residual); },
         WithoutGil());
     core.def(
         "slackness",
-        [](const Duals& dual, Input coef, Input residual, double reach) { return slackness(only(dual), coef, residual, reach); },
+        [](const Duals& dual, Input coef, Input residual, double reach) {
+            return slackness(only(dual), coef, residual, reach);
+        },
         WithoutGil());
     core.def(
         "number_duplicates",

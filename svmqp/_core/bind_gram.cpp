@@ -37,8 +37,8 @@ void bind_gram(nb::module_& core) {
     // These two classes point into their arguments, so those are kept alive and never copied.
     nb::class_<Rows>(core, "Rows")
         .def(nb::init<Matrix<const double>>(), arg().noconvert(), nb::keep_alive<1, 2>())
-        .def(nb::init<Input, Span<const Feature>, Indices, Index>(), arg().noconvert(), arg().noconvert(), arg().noconvert(),
-             arg(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>());
+        .def(nb::init<Input, Span<const Feature>, Indices, Index>(), arg().noconvert(), arg().noconvert(),
+             arg().noconvert(), arg(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>());
     nb::class_<KeptPanels>(core, "KeptPanels")
         .def(nb::init<const Rows&, Indices, const Formula&>(), nb::keep_alive<1, 2>())
         .def("matrix", &KeptPanels::matrix, WithoutGil());

@@ -25,9 +25,9 @@ Index solve_on(const Values& values, const Duals& duals, Indices chosen, Indices
     return solve_small(checked(duals), chosen, rows, has_repeats, source, room, {coef, scores, exact, iterations});
 }
 
-Index follow(const Duals& dual, Matrix<const double> responses, Input least_pivots, Output coef, Output residual, Output rates,
-             Span<bool> is_basic, Matrix<double> columns, Indices leaving, double end, Input residual_noise, Input coef_noise,
-             Output times, Matrix<double> coefs) {
+Index follow(const Duals& dual, Matrix<const double> responses, Input least_pivots, Output coef, Output residual,
+             Output rates, Span<bool> is_basic, Matrix<double> columns, Indices leaving, double end,
+             Input residual_noise, Input coef_noise, Output times, Matrix<double> coefs) {
     Exchanges exchanges(only(dual), responses, least_pivots, {coef, residual, rates, is_basic}, columns);
     return exchanges.follow(leaving, end, residual_noise, coef_noise, times, coefs);
 }

@@ -64,9 +64,10 @@ class Viewer {
     }
 
     bool read(nb::handle object, Duals& out) {
-        return field(object, "linear", out.linear) && field(object, "low", out.low) && field(object, "high", out.high) &&
-               field(object, "ridge", out.ridge) && field(object, "group", out.group) &&
-               field(object, "totals", out.totals) && field(object, "starts", out.starts);
+        return field(object, "linear", out.linear) && field(object, "low", out.low) &&
+               field(object, "high", out.high) && field(object, "ridge", out.ridge) &&
+               field(object, "group", out.group) && field(object, "totals", out.totals) &&
+               field(object, "starts", out.starts);
     }
 
     bool read(nb::handle object, Formula& out) {

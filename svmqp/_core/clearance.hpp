@@ -10,10 +10,10 @@ namespace svmqp {
 
 // For each dual, how far w can move before the gradient of a term that is not `tight` could change sign.
 //
-// The optimal b is within a free term's gradient of this one, plus what the move of w does to that term. Where some group
-// has no free term, the tight ones stand in.
-inline void clearances(const Duals& duals, Input coefs, Input scores, Input errors, Input intercepts, const Values& linear_error,
-                       Input magnitudes, Span<const bool> tight, Output out) {
+// The optimal b is within a free term's gradient of this one, plus what the move of w does to that term. Where some
+// group has no free term, the tight ones stand in.
+inline void clearances(const Duals& duals, Input coefs, Input scores, Input errors, Input intercepts,
+                       const Values& linear_error, Input magnitudes, Span<const bool> tight, Output out) {
     require_size(duals.size(), coefs, scores, errors, linear_error, magnitudes, tight);
     require_size(duals.totals.size, intercepts);
     require_size(duals.count(), out);
@@ -21,7 +21,8 @@ inline void clearances(const Duals& duals, Input coefs, Input scores, Input erro
         const Dual dual = duals[k];
         const Input b = intercepts.part(k * dual.groups(), dual.groups());
         const auto gradient = [&](Index t) {
-            return scores[dual.first + t] + level_of(dual[t], b) + dual.linear[t] + dual.ridge[t] * coefs[dual.first + t];
+            return scores[dual.first + t] + level_of(dual[t], b) + dual.linear[t] +
+                   dual.ridge[t] * coefs[dual.first + t];
         };
         const auto error = [&](Index t) {
             const double sizes = std::abs(gradient(t)) + std::abs(level_of(dual[t], b)) + std::abs(dual.linear[t]);

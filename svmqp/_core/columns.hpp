@@ -30,7 +30,9 @@ inline Index number_rows(const Rows& X, Span<Index> firsts, Span<Index> sets) {
     std::vector<std::uint64_t> hashes;
     for (Index i = 0; i < X.count; ++i) {
         const std::uint64_t hash = hash_of(X[i]);
-        const auto is_same = [&](Index set) { return hashes[set] == hash && distance(X[firsts[set]], X[i], false) == 0; };
+        const auto is_same = [&](Index set) {
+            return hashes[set] == hash && distance(X[firsts[set]], X[i], false) == 0;
+        };
         auto slot = Index(hash >> (64 - bits));
         while (table[slot] >= 0 && !is_same(table[slot])) slot = (slot + 1) & (Index(table.size()) - 1);
         if (table[slot] < 0) {

@@ -65,7 +65,8 @@ inline void kkt_residuals(const Duals& duals, Input coefs, Input residuals, cons
             const double alpha = sign * coef;
             const double margin = sign * residual;  // y·f − 1 for a classifier
             const double slack = term.ridge == 0 && cap == INF ? 0.0 : std::max(-margin, 0.0);
-            if (has_ridge) off_ridge = worse(off_ridge, std::abs(term.ridge * alpha - std::fmin(slack, term.ridge * cap)));
+            if (has_ridge)
+                off_ridge = worse(off_ridge, std::abs(term.ridge * alpha - std::fmin(slack, term.ridge * cap)));
             largest_slack = std::max(largest_slack, slack);
             broken = worse(broken, -(margin + slack));
             on_margin += std::abs(alpha * (margin + slack));
@@ -73,7 +74,8 @@ inline void kkt_residuals(const Duals& duals, Input coefs, Input residuals, cons
         }
         const auto [off, beyond] = infeasibility(dual, dual.own(coefs));
         const std::array<double, KKT_RESIDUALS> found{
-            off, off_ridge / largest_slack, broken + 0.0, beyond + 0.0, ratio(on_margin, objectives[k]), ratio(in_slack, objectives[k])};
+            off,          off_ridge / largest_slack,       broken + 0.0,
+            beyond + 0.0, ratio(on_margin, objectives[k]), ratio(in_slack, objectives[k])};
         std::copy(found.begin(), found.end(), &out[k * KKT_RESIDUALS]);
     }
 }
@@ -96,7 +98,8 @@ inline void tight_terms(const Duals& duals, Input coefs, Input residuals, Input 
                 nearest = std::abs(residuals[at]);
                 in_b = noises[at];
             }
-            if (exact && dual[t].inside(coefs[at]) > 0) left = std::max(left, std::abs(residuals[at] + dual.ridge[t] * coefs[at]));
+            if (exact && dual[t].inside(coefs[at]) > 0)
+                left = std::max(left, std::abs(residuals[at] + dual.ridge[t] * coefs[at]));
         }
         tolerances[k] = 0;
         for (Index t = 0, at = dual.first; t < dual.size; ++t, ++at) {

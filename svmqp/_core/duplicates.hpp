@@ -10,14 +10,14 @@
 namespace svmqp {
 
 // Numbers the sets of duplicates by their first terms, and returns how many there are. Duplicates have the same row,
-// side, group and linear term, and losses that differ by a factor alone: all squared hinges, all constraints, or hinges.
+// side, group and linear term, and losses that differ by a factor alone: all squared hinges, all constraints, or
+// hinges.
 inline Index number_duplicates(const Dual& dual, Indices rows, Span<Index> places) {
     require_size(dual.size, rows, places);
     const bool has_ridge = dual.has_ridge();
     const bool has_bounded = dual.any([](Term term) { return !term.is_empty() && term.cap() < INF; });
-    const bool all_squared = !has_bounded && !dual.any([](Term term) {
-        return !term.is_empty() && (term.ridge == 0 || term.side() == 0);
-    });
+    const bool all_squared =
+        !has_bounded && !dual.any([](Term term) { return !term.is_empty() && (term.ridge == 0 || term.side() == 0); });
     int bits = 1;
     while ((Index(1) << bits) < 2 * dual.size) ++bits;
     std::vector<Index> table(Index(1) << bits, -1);  // of first terms, by a hash with linear probing
@@ -71,7 +71,8 @@ inline void merge_duplicates(const Dual& dual, Indices places, Output low, Outpu
 }
 
 // Shares each merged coefficient out in proportion, so that duplicates are in the same class.
-inline void split_duplicates(const Dual& dual, const Dual& merged, Indices places, Input shares, Input coef, Output out) {
+inline void split_duplicates(const Dual& dual, const Dual& merged, Indices places, Input shares, Input coef,
+                             Output out) {
     require_size(dual.size, places, shares, out);
     require_size(merged.size, coef);
     require_within(places, -1, merged.size);

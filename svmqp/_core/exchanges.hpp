@@ -25,14 +25,22 @@ struct Moving {
 class Exchanges {
    public:
     // `columns` has room for as many exchanges as may be made.
-    Exchanges(const Dual& dual, Matrix<const double> responses, Input least_pivots, Moving point, Matrix<double> columns)
-        : dual_(dual), responses_(responses), least_pivots_(least_pivots), point_(point), columns_(columns), is_out_(dual.size) {
+    Exchanges(const Dual& dual, Matrix<const double> responses, Input least_pivots, Moving point,
+              Matrix<double> columns)
+        : dual_(dual),
+          responses_(responses),
+          least_pivots_(least_pivots),
+          point_(point),
+          columns_(columns),
+          is_out_(dual.size) {
         require_size(dual.size, least_pivots, point.coef, point.residual, point.rates, point.is_basic);
-        require(responses.rows == dual.size && responses.cols == dual.size && columns.cols == dual.size, "a square tableau");
+        require(responses.rows == dual.size && responses.cols == dual.size && columns.cols == dual.size,
+                "a square tableau");
     }
 
     // Fills `times` and `coefs`, as `Tableau.follow` describes, and returns their number.
-    Index follow(Indices leaving, double end, Input residual_noise, Input coef_noise, Output times, Matrix<double> coefs) {
+    Index follow(Indices leaving, double end, Input residual_noise, Input coef_noise, Output times,
+                 Matrix<double> coefs) {
         require_within(leaving, 0, dual_.size);
         require_size(dual_.size, residual_noise, coef_noise);
         require(times.size >= 2 && coefs.rows == times.size && coefs.cols == dual_.size, "room for the knots");

@@ -43,8 +43,8 @@ class Factor {
         ++size_;
     }
 
-    // Up to BLOCK columns at once, several times as fast. Row i of `G` has their entries in row i, theirs last. It stops
-    // at the first pivot that is not above the share `least` of its diagonal entry, and counts those before it.
+    // Up to BLOCK columns at once, several times as fast. Row i of `G` has their entries in row i, theirs last. It
+    // stops at the first pivot that is not above the share `least` of its diagonal entry, and counts those before it.
     Index append_block(Matrix<double> G, Index count, double least) {
         std::array<double, BLOCK> diagonal{};
         for (Index a = 0; a < count; ++a) diagonal[a] = G[size_ + a][a];

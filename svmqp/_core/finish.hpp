@@ -159,7 +159,9 @@ class Finish {
     // Adds the multiples of two normals that give the step these inner products with them.
     void keep_totals(const double* first, const double* second, double first_total, double second_total) {
         const Index size = factor_.size();
-        const auto square = [&](const double* normal) { return dot(normal, normal, size) > 0 ? dot(normal, normal, size) : 1.0; };
+        const auto square = [&](const double* normal) {
+            return dot(normal, normal, size) > 0 ? dot(normal, normal, size) : 1.0;
+        };
         const double a = square(first);
         const double b = dot(first, second, size);
         const double c = square(second);
@@ -184,7 +186,8 @@ class Finish {
         }
         for (Index i = 0; i < Index(members_.size()); ++i) {
             const Index j = members_[i];
-            point_.coef[j] = i == blocker ? bound(i) : clipped(point_.coef[j] + length * step_[i], dual_.low[j], dual_.high[j]);
+            point_.coef[j] =
+                i == blocker ? bound(i) : clipped(point_.coef[j] + length * step_[i], dual_.low[j], dual_.high[j]);
         }
         return {length, blocker};
     }

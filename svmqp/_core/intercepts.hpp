@@ -69,7 +69,8 @@ inline Interval quantile(const std::vector<Kink>& kinks, double total, double lo
     return from_left ? Interval{least, most} : Interval{-most, -least};
 }
 
-// With a ridge the slope is total − Σ clip((at − b) / ridge). A term's c falls from high at its start to low at its end.
+// With a ridge the slope is total − Σ clip((at − b) / ridge). A term's c falls from high at its start to low at its
+// end.
 class SmoothSlope {
    public:
     SmoothSlope(const std::vector<Kink>& kinks, double total) : kinks_(kinks), total_(total) {}
@@ -121,7 +122,9 @@ class SmoothSlope {
         double rate = 0;
         excess.add(-total_);
         for (const Kink& kink : kinks_) {
-            excess.add(is_free(kink) ? (kink.at - first->at) / kink.ridge : right <= start(kink) ? kink.high : kink.low);
+            excess.add(is_free(kink)          ? (kink.at - first->at) / kink.ridge
+                       : right <= start(kink) ? kink.high
+                                              : kink.low);
             rate += is_free(kink) ? 1 / kink.ridge : 0.0;
         }
         return clipped(first->at + excess.value() / rate, left, right);
@@ -182,7 +185,8 @@ inline void best_intercepts(const Duals& duals, Input values, Output intervals) 
     double* out = intervals.data;
     for (Index k = 0; k < duals.count(); ++k) {
         const Dual dual = duals[k];
-        for (Index g = 0; g < dual.groups(); ++g, out += 2) std::tie(out[0], out[1]) = best_intercept(dual, g, dual.own(values));
+        for (Index g = 0; g < dual.groups(); ++g, out += 2)
+            std::tie(out[0], out[1]) = best_intercept(dual, g, dual.own(values));
     }
 }
 

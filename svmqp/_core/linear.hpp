@@ -71,8 +71,8 @@ inline void design_squares(const Rows& Z, Indices rows, Indices slots, Input wei
 
 // `count` passes of coordinate descent in random orders. After each, b takes a step of penalty·(Σc − total).
 // A row of `terms` is c, p, low, high, ridge and the step for a residual of 1. x holds b + penalty·excess.
-inline void coordinate_descent(const Rows& Z, Indices rows, Indices slots, Matrix<double> terms, Output x, Output excess,
-                               Input penalty, Index count) {
+inline void coordinate_descent(const Rows& Z, Indices rows, Indices slots, Matrix<double> terms, Output x,
+                               Output excess, Input penalty, Index count) {
     const Design A(Z, rows, slots, x.size);
     require(terms.rows == rows.size && terms.cols == 6, "six numbers for each variable");
     require_size(x.size - Z.width, excess, penalty);

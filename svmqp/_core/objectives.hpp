@@ -54,7 +54,8 @@ struct Stored {
 // larger c′ were the best, it would have c′ᵀKc′ ≤ Σ|c′|, and scaled down to the sum S it would still have a value above
 // S/2. Then no bound passes S, and the summands together gain no more than one does from all of S.
 template <typename Real, typename Loss>
-double defect_charge(const Dual& dual, Input defect, Input coef, Span<Real> residual, Input error, Loss loss, double objective) {
+double defect_charge(const Dual& dual, Input defect, Input coef, Span<Real> residual, Input error, Loss loss,
+                     double objective) {
     if (dual.has_offsets() && dual.has_ridge()) return INF;
     const auto excess = [&](Index t, double other) {  // of a summand over its loss, at this c′
         const auto gain = double(-other * (residual[t] - std::copysign(error[t], other)));
@@ -64,7 +65,9 @@ double defect_charge(const Dual& dual, Input defect, Input coef, Span<Real> resi
     const auto at_bounds = [&](Index t, double size) {
         return worse(excess(t, std::max(dual.low[t], -size)), excess(t, std::min(dual.high[t], size)));
     };
-    const auto is_other = [](Term term) { return !term.is_empty() && (term.side() * term.linear != -1 || term.ridge > 0); };
+    const auto is_other = [](Term term) {
+        return !term.is_empty() && (term.side() * term.linear != -1 || term.ridge > 0);
+    };
     if (!dual.has_totals() && !dual.any(is_other)) {
         const double size = 2.1 * objective;
         double in_boxes = 0;
@@ -117,7 +120,8 @@ void upper_bounds(const Duals& duals, const Weights<Real>& w, Span<const Real> i
             const Term term = dual[t];
             const Real level = level_of(term, b);
             const auto sizes = double(std::abs(w.scores[at]) + std::abs(level) + std::abs(term.linear));
-            const double in_b = term.group < 0 ? 0.0 : stored.offset_error[k] + stated.rounded[at] * double(std::abs(level));
+            const double in_b =
+                term.group < 0 ? 0.0 : stored.offset_error[k] + stated.rounded[at] * double(std::abs(level));
             residual[t] = w.scores[at] + level + term.linear;
             error[t] = residual_error(w.error[at], sizes, UNIT_OF<Real>, stated.linear_error[at] + in_b,
                                       stored.is_divided ? w.spacing[at] : 0.0);
@@ -127,7 +131,8 @@ void upper_bounds(const Duals& duals, const Weights<Real>& w, Span<const Real> i
             loss_size += std::abs(loss);
             plain += double(term.softened().loss(residual[t]));
             const Term counted = stored.is_feasible ? term.softened() : term;
-            may_have_loss |= ((counted.high != 0) & (residual[t] < error[t])) | ((counted.low != 0) & (-residual[t] < error[t]));
+            may_have_loss |=
+                ((counted.high != 0) & (residual[t] < error[t])) | ((counted.low != 0) & (-residual[t] < error[t]));
             may_have_loss |= counted.low > 0 || counted.high < 0;
         }
         double levels = 0;
@@ -138,15 +143,18 @@ void upper_bounds(const Duals& duals, const Weights<Real>& w, Span<const Real> i
             level_size += double(std::abs(dual.totals[g] * b[g]));
             has_level |= dual.totals[g] != 0 && b[g] != 0;
         }
-        const double square = largest_square(w.square[k], w.square_error[k], stored.is_divided ? w.square_spacing[k] : 0.0);
+        const double square =
+            largest_square(w.square[k], w.square_error[k], stored.is_divided ? w.square_spacing[k] : 0.0);
         double upper = square / 2 + worst.value() + levels;
         if (!stated.defect.empty() && std::isfinite(upper)) {
-            const double charge = defect_charge(dual, dual.own(stated.defect), dual.own(w.coef), residual, error, worst_loss, upper);
+            const double charge =
+                defect_charge(dual, dual.own(stated.defect), dual.own(w.coef), residual, error, worst_loss, upper);
             upper += charge;
             loss_size += charge;
         }
         upper += upper_allowance(square, loss_size, worst.error(), level_size);
-        if (square != 0 || has_level || may_have_loss || !stated.defect.empty()) upper += underflow_allowance(dual.size);
+        if (square != 0 || has_level || may_have_loss || !stated.defect.empty())
+            upper += underflow_allowance(dual.size);
         objectives[k] = w.square[k] / 2 + plain + levels;
         uppers[k] = std::isnan(upper) ? INF : upper;
     }
@@ -164,7 +172,8 @@ struct Steepness {
 
     double slope(Index t) const {
         const Index at = dual.first + t;
-        return double(std::abs(implied.scores[at] + dual.linear[t])) + implied.error[at] + own(t) * std::abs(implied.coef[at]);
+        return double(std::abs(implied.scores[at] + dual.linear[t])) + implied.error[at] +
+               own(t) * std::abs(implied.coef[at]);
     }
 
     double root_curvature(Index t) const { return std::sqrt(magnitudes[t] * magnitudes[t] + own(t)); }
@@ -172,8 +181,9 @@ struct Steepness {
 
 // The most that the dual can lose when what rounding leaves of the equalities is made up.
 //
-// The variable furthest from its bounds takes the step if it has room. If not, the group shares it, and the worst of all
-// takers sets the cost. Where c = 0 is not feasible, rounding can be all that makes any c so, and there must be room.
+// The variable furthest from its bounds takes the step if it has room. If not, the group shares it, and the worst of
+// all takers sets the cost. Where c = 0 is not feasible, rounding can be all that makes any c so, and there must be
+// room.
 template <typename Real>
 double repair_of_totals(const Dual& dual, Input coef, const Values& rounded, const Steepness<Real>& steepness) {
     const bool needs_room = dual.has_offsets() && (dual.has_totals() || !rounded.is_number);
@@ -226,8 +236,8 @@ double repair_of_bounds(const Dual& dual, Input coef, const Values& rounded, con
 // For each dual, at most its optimum, and the dual objective with no allowance. `implied` is Σc·φ for coefficients that
 // meet their totals to rounding. One outside its bounds gives −∞.
 template <typename Real>
-void lower_bounds(const Duals& duals, const Weights<Real>& implied, Input magnitudes, const Inexactness& stated, Output lowers,
-                  Output objectives) {
+void lower_bounds(const Duals& duals, const Weights<Real>& implied, Input magnitudes, const Inexactness& stated,
+                  Output lowers, Output objectives) {
     implied.check(duals);
     stated.check(duals);
     require_size(duals.size(), magnitudes);
@@ -251,11 +261,34 @@ void lower_bounds(const Duals& duals, const Weights<Real>& implied, Input magnit
                                                steepness.defect.empty() ? 0.0 : steepness.defect[t]);
         }
         const Values rounded = dual.own(stated.rounded);
-        const double repair = repair_of_totals(dual, coef, rounded, steepness) + repair_of_bounds(dual, coef, rounded, steepness);
+        const double repair =
+            repair_of_totals(dual, coef, rounded, steepness) + repair_of_bounds(dual, coef, rounded, steepness);
         const double allowance = lower_allowance(implied.square_error[k], linear.error(), magnitude);
         objectives[k] = -implied.square[k] / 2 - linear.value();
         const double lower = objectives[k] - (allowance + in_terms + repair + underflow_allowance(dual.size));
         lowers[k] = is_inside && !std::isnan(lower) ? lower : -INF;
+    }
+}
+
+// (upper − lower) / |upper|, where the `floor` stands in for an optimum that may be 0. Bounds that cross give ∞.
+inline void relative_gaps(const Values& lowers, const Values& uppers, double floor, Output gaps) {
+    require_size(gaps.size, lowers, uppers);
+    for (Index k = 0; k < gaps.size; ++k) {
+        const double lower = lowers[k];
+        const double upper = uppers[k];
+        const double scale = std::max(std::abs(upper), lower <= 0 && upper >= 0 ? floor : 0.0);
+        gaps[k] = lower <= upper && upper < INF ? (upper - lower) / scale : INF;
+        if (lower == 0 && upper == 0) gaps[k] = 0;
+    }
+}
+
+// √(2·(upper − lower)) / ‖w‖
+inline void relative_w_errors(const Values& lowers, const Values& uppers, const Values& squares, Output errors) {
+    require_size(errors.size, lowers, uppers, squares);
+    for (Index k = 0; k < errors.size; ++k) {
+        const double distance = 2 * (uppers[k] - lowers[k]);
+        const double unknown = distance == 0 ? 0.0 : INF;
+        errors[k] = squares[k] > 0 && distance >= 0 ? std::sqrt(distance / squares[k]) : unknown;
     }
 }
 

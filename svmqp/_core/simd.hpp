@@ -67,7 +67,8 @@ void store(T* values, Vec<T> vector) {
     std::memcpy(values, &vector, sizeof vector);
 }
 
-// a·b + c. The compiler contracts nothing by itself. The bounds count two roundings here, so either form is within them.
+// a·b + c. The compiler contracts nothing by itself. The bounds count two roundings here, so either form is within
+// them.
 #ifdef __AVX512F__
 inline Vec<double> multiply_add(Vec<double> a, Vec<double> b, Vec<double> c) { return _mm512_fmadd_pd(a, b, c); }
 inline Vec<float> multiply_add(Vec<float> a, Vec<float> b, Vec<float> c) { return _mm512_fmadd_ps(a, b, c); }
@@ -191,7 +192,8 @@ inline double dot(const double* a, const double* b, Index size) {
 // y += gain·x
 inline void add_multiple(double gain, const double* x, double* y, Index size) {
     Index i = 0;
-    for (; i + LANES<double> <= size; i += LANES<double>) store(y + i, multiply_add(filled(gain), load(x + i), load(y + i)));
+    for (; i + LANES<double> <= size; i += LANES<double>)
+        store(y + i, multiply_add(filled(gain), load(x + i), load(y + i)));
     for (; i < size; ++i) y[i] += gain * x[i];
 }
 

@@ -11,7 +11,9 @@ namespace svmqp {
 class SmallSolver {
    public:
     // The values of working memory for a dual of so many terms. Only what it uses is ever touched.
-    static Index room(Index size) { return size * LazyColumns::width(size) + order(size) * rounded_up(order(size), 8) + 8; }
+    static Index room(Index size) {
+        return size * LazyColumns::width(size) + order(size) * rounded_up(order(size), 8) + 8;
+    }
 
     SmallSolver(const Dual& terms, Indices rows, bool has_repeats, const Source& source, Input start, double* room)
         : variables_(terms, rows, has_repeats),
@@ -19,7 +21,15 @@ class SmallSolver {
           columns_(source, variables_.rows, aligned(room)),
           factor_room_(aligned(room) + dual_.size * LazyColumns::width(Index(variables_.rows.size()))),
           zeros_(dual_.size),
-          point_{dual_, columns_, zeros_, zeros_, variables_.merged(start), zeros_, zeros_, std::vector<char>(dual_.size)} {
+          point_{dual_,
+                 columns_,
+                 zeros_,
+                 zeros_,
+                 variables_.merged(start),
+                 zeros_,
+                 zeros_,
+                 std::vector<char>(dual_.size),
+                 std::vector<double>(variables_.rows.size())} {
         for (Index j = 0; j < dual_.size; ++j) {
             point_.diagonal[j] = source.diagonal[variables_.rows[j]] + dual_.ridge[j];
             point_.magnitudes[j] = source.magnitudes[variables_.rows[j]];
@@ -27,7 +37,7 @@ class SmallSolver {
         make_feasible(dual_, false, point_.coef);
     }
 
-    // Whether the optimality conditions hold to rounding, on a gradient that is computed afresh.
+    // Whether the optimality conditions hold to rounding. It always ends on a gradient that is computed afresh.
     bool solve() {
         point_.compute_gradient();
         if (!point_.find_violations(TYPICAL_ROUNDINGS)) return true;
@@ -43,7 +53,12 @@ class SmallSolver {
             if (as_costly >= FEWEST_STEPS * free && free > 0) free = take_steps(ROUNDING_ACCURACY * scale, as_costly);
             const Index capacity = free < MOST_FREE ? std::min(order(dual_.size), 2 * free + 64) : 0;
             iterations += 1;
-            const bool is_finished = Finish(point_, Factor(factor_room_, capacity)).run();
+            const std::vector<double> before = point_.coef;
+            bool is_finished = Finish(point_, Factor(factor_room_, capacity)).run();
+            if (!keeps_totals()) {  // on an indefinite matrix the finish can leave them
+                point_.coef = before;
+                is_finished = false;
+            }
             if (is_finished) snap();
             point_.compute_gradient();
             if (is_finished && !point_.find_violations(DRIFT * TYPICAL_ROUNDINGS)) return true;
@@ -56,8 +71,12 @@ class SmallSolver {
 
     // K·c for each term, afresh from the columns. It rounds as `stored_product` does, so a certificate may rest on it.
     void score(Input coef, Output scores) {
-        std::vector<double> sums(variables_.rows.size());
-        columns_.add_product(coef, sums, [&](Index t) { return variables_.lines[t]; });
+        std::vector<double>& sums = point_.product;
+        const bool has_merged = Index(sums.size()) < coef.size;
+        if (has_merged || variables_.merged(coef) != point_.coef) {
+            std::fill(sums.begin(), sums.end(), 0.0);
+            columns_.add_product(coef, sums, [&](Index t) { return variables_.lines[t]; });
+        }
         for (Index t = 0; t < scores.size; ++t) scores[t] = sums[variables_.lines[t]];
     }
 
@@ -67,7 +86,7 @@ class SmallSolver {
 
    private:
     static constexpr int ROUNDS = 4;                    // of SMO and the finish; one is usual
-    static constexpr double FIRST_ACCURACY = 1e-3;      // of the first violation
+    static constexpr double FIRST_ACCURACY = 3e-3;      // of the first violation
     static constexpr double NEXT_ACCURACY = 1e-2;       // the factor on that in each round
     static constexpr double ROUNDING_ACCURACY = 1e-14;  // where SMO is to need no finish
     static constexpr Index STEPS_PER_VARIABLE = 2;      // in the first round; past that pivoting is the faster
@@ -75,9 +94,10 @@ class SmallSolver {
     static constexpr Index MOST_FREE = 768;             // a larger factor is better left to the BLAS
     static constexpr Index FEWEST_STEPS = 8;            // for each free variable, in which SMO may reach rounding
     static constexpr Index STEP_COST = 40;              // for each variable, in sixths of a factor's multiply-add
-    static constexpr double SCALE = 1e12;               // violations within this factor of 1 are far from SMO's infinity
-    static constexpr double DRIFT = 16;                 // by which fresh residuals may exceed their typical rounding
-    static constexpr double SNAP = 1e-13;               // of the largest c: what hundreds of roundings leave
+    static constexpr double SCALE = 1e12;     // violations within this factor of 1 are far from SMO's infinity
+    static constexpr double DRIFT = 16;       // by which fresh residuals may exceed their typical rounding
+    static constexpr double FEASIBLE = 1e-9;  // of Σ|c|: far more than rounding leaves of a total
+    static constexpr double SNAP = 1e-13;     // of the largest c: what hundreds of roundings leave
 
     static Index order(Index size) { return std::min(size + 1, MOST_FREE); }
 
@@ -96,11 +116,21 @@ class SmallSolver {
         iterations += smo.run(accuracy, std::min(most, MOST_ENTRIES / dual_.size));
         Index free = 0;
         for (Index j = 0; j < dual_.size; ++j) {
-            const double moved = step[j] <= down[j] ? dual_.low[j] : clipped(coef[j] + step[j], dual_.low[j], dual_.high[j]);
+            const double moved =
+                step[j] <= down[j] ? dual_.low[j] : clipped(coef[j] + step[j], dual_.low[j], dual_.high[j]);
             coef[j] = step[j] >= up[j] ? dual_.high[j] : moved;
             free += Index(dual_[j].is_free(coef[j]));
         }
         return free;
+    }
+
+    bool keeps_totals() {
+        double mass = 0;
+        for (const double value : point_.coef) mass += std::abs(value);
+        for (Index g = 0; g < dual_.groups(); ++g) {
+            if (!(std::abs(dual_.missing(g, point_.coef).value()) <= FEASIBLE * mass)) return false;
+        }
+        return true;
     }
 
     // A variable that is free by rounding alone goes on its bound.
@@ -131,8 +161,8 @@ struct SmallAnswers {
 };
 
 // Solves the `chosen` duals. `rows` are those of the terms in the source. It counts the kernel values that it computes.
-inline Index solve_small(const Duals& duals, Indices chosen, Indices rows, bool has_repeats, const Source& source, Output room,
-                        const SmallAnswers& found) {
+inline Index solve_small(const Duals& duals, Indices chosen, Indices rows, bool has_repeats, const Source& source,
+                         Output room, const SmallAnswers& found) {
     const auto [coef, scores, exact, iterations] = found;
     require_within(chosen, 0, duals.count());
     require(scores.empty() || scores.size == duals.size(), "room for the scores");

@@ -27,7 +27,8 @@ struct Source {
 // One variable for each set of duplicate terms, in the order of their groups.
 class Variables {
    public:
-    Variables(const Dual& terms, Indices term_rows, bool has_repeats) : terms_(terms), places_(terms.size), shares_(terms.size) {
+    Variables(const Dual& terms, Indices term_rows, bool has_repeats)
+        : terms_(terms), places_(terms.size), shares_(terms.size) {
         std::vector<Index> sets(terms.size);
         std::iota(sets.begin(), sets.end(), 0);
         std::vector<Index> variable_of(has_repeats ? number_duplicates(terms, term_rows, sets) : terms.size, -1);
@@ -44,7 +45,9 @@ class Variables {
         for (Index t = 0; t < terms.size; ++t) places_[t] = variable_of[sets[t]];
         for (auto* values : {&low_, &high_, &ridge_}) values->resize(rows.size());
         merge_duplicates(terms, places_, low_, high_, ridge_, shares_);
-        dual = {0, Index(rows.size()), linear_.data(), low_.data(), high_.data(), ridge_.data(), group_.data(), terms.totals};
+        dual = {
+            0,           Index(rows.size()), linear_.data(), low_.data(), high_.data(), ridge_.data(), group_.data(),
+            terms.totals};
         lines = places_;
         for (Index t = 0; t < terms.size; ++t) {
             if (places_[t] >= 0) continue;
@@ -86,7 +89,10 @@ class LazyColumns {
 
     LazyColumns(const Source& source, Indices rows, double* room)
         : source_(source), rows_(rows), next_(room), columns_(rows.size) {
-        if (source.rows) panels_.emplace(*source.rows, rows, source.formula);
+        const Index half = rows.size / 2;
+        const bool is_doubled = rows.size == 2 * half && std::equal(rows.data, rows.data + half, rows.data + half);
+        period_ = is_doubled ? half : rows.size;
+        if (source.rows) panels_.emplace(*source.rows, rows.part(0, period_), source.formula);
     }
 
     const double* operator()(Index j) { return columns_[j] ? columns_[j] : fetch(j); }
@@ -118,17 +124,20 @@ class LazyColumns {
         next_ += width(rows_.size);
         if (panels_) {
             panels_->values((*source_.rows)[rows_[j]], column);
-            computed += rows_.size;
+            computed += period_;
         } else {
             const double* line = source_.K[rows_[j]];
-            for (Index i = 0; i < rows_.size; ++i) column[i] = line[rows_[i]];
+            for (Index i = 0; i < period_; ++i) column[i] = line[rows_[i]];
         }
         std::fill(column + rows_.size, next_, 0.0);
-        return columns_[j] = column;
+        std::copy_n(column, rows_.size - period_, column + period_);
+        for (Index same = j % period_; same < rows_.size; same += period_) columns_[same] = column;
+        return column;
     }
 
     const Source& source_;
     Indices rows_;
+    Index period_;  // a regression has all its rows twice
     double* next_;
     std::vector<const double*> columns_;
     std::optional<KeptPanels> panels_;
@@ -144,11 +153,12 @@ struct SmallPoint {
     std::vector<double> gradient;
     std::vector<double> residual;
     std::vector<char> violates;
+    std::vector<double> product;  // K·c for each row of the columns, as of the last fresh gradient
 
     void compute_gradient() {
-        std::fill(gradient.begin(), gradient.end(), 0.0);
-        columns.add_product(coef, gradient);
-        for (Index j = 0; j < dual.size; ++j) gradient[j] += dual.linear[j] + dual.ridge[j] * coef[j];
+        std::fill(product.begin(), product.end(), 0.0);
+        columns.add_product(coef, product);
+        for (Index j = 0; j < dual.size; ++j) gradient[j] = product[j] + (dual.linear[j] + dual.ridge[j] * coef[j]);
     }
 
     // The multiplier of a group's total that fits the classes of c: the mean over its free variables, if it has any.
@@ -158,14 +168,16 @@ struct SmallPoint {
         double sum = 0;
         double free = 0;
         for (Index j = 0; j < dual.size; ++j) {
-            const bool rises = dual.group[j] == g && coef[j] < dual.high[j];
-            const bool falls = dual.group[j] == g && coef[j] > dual.low[j];
-            least = std::max(least, rises ? -gradient[j] : -INF);
-            most = std::min(most, falls ? -gradient[j] : INF);
-            sum -= rises && falls ? gradient[j] : 0.0;
-            free += double(rises && falls);
+            if (!((coef[j] < dual.high[j]) & (coef[j] > dual.low[j]) & (dual.group[j] == g))) continue;
+            sum -= gradient[j];
+            free += 1;
         }
         if (free > 0) return sum / free;
+        for (Index j = 0; j < dual.size; ++j) {
+            if (dual.group[j] != g) continue;
+            least = std::max(least, coef[j] < dual.high[j] ? -gradient[j] : -INF);
+            most = std::min(most, coef[j] > dual.low[j] ? -gradient[j] : INF);
+        }
         if (least == -INF) return most == INF ? 0.0 : most;
         return most == INF ? least : (least + most) / 2;
     }
@@ -185,7 +197,8 @@ struct SmallPoint {
         for (Index j = 0; j < dual.size; ++j) {
             const double level = levels[dual.group[j] + 1];
             const double value = residual[j] = gradient[j] + level;
-            const double allowed = roundings * EPS * (mass * (magnitudes[j] + typical) + std::abs(dual.linear[j]) + std::abs(level));
+            const double allowed =
+                roundings * EPS * (mass * (magnitudes[j] + typical) + std::abs(dual.linear[j]) + std::abs(level));
             const bool can_fall = (value > allowed) & (coef[j] > dual.low[j]);
             const bool can_rise = (value < -allowed) & (coef[j] < dual.high[j]);
             const bool is_broken = can_fall | can_rise | !std::isfinite(value);

@@ -20,7 +20,9 @@ class Sweeper {
         require(out.rows == rows.size && out.cols == cols.size, "room for the block");
         sweep(
             rows, cols, [](Index, Index) {},
-            [&](const auto& values, Index row, Index first, Index count) { store_tile(values, out[row] + first, count); },
+            [&](const auto& values, Index row, Index first, Index count) {
+                store_tile(values, out[row] + first, count);
+            },
             [](Index, Index) {});
     }
 
@@ -53,7 +55,8 @@ class Sweeper {
                 }
             },
             [&](Index first, Index count) {
-                for (Index lane = 0; lane < count && !row_coef.empty(); ++lane) col_sums[first + lane] += mirrored[lane];
+                for (Index lane = 0; lane < count && !row_coef.empty(); ++lane)
+                    col_sums[first + lane] += mirrored[lane];
             });
     }
 

@@ -38,7 +38,7 @@ struct Formula {
 
 constexpr int TILE_REGISTERS = 8;  // sums in flight: two units for multiply-add, with a latency of four cycles
 constexpr int EXP_REGISTERS = REGISTER_BYTES == 64 ? 8 : 4;  // each needs three, of the 32 or 16 that there are
-constexpr double NEGLIGIBLE = -45;  // an exponent whose kernel value is far below any rounding
+constexpr double NEGLIGIBLE = -45;                           // an exponent whose kernel value is far below any rounding
 
 template <typename T>
 constexpr Index PANEL = TILE_REGISTERS * LANES<T>;

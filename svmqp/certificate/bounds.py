@@ -189,7 +189,7 @@ def restore_feasibility(primal: PrimalPoint, coef: Vector, supplied: bool) -> Pr
     dual, normal, blocks = primal.presolved.dual, primal.normal, primal.presolved.blocks
     is_hard = len(dual.hard) > 0
     is_wanted = is_hard or (not supplied and primal.upper - primal.objective > WORTH_ENLARGING * abs(primal.objective))
-    if not np.any(is_wanted):
+    if not np.count_nonzero(is_wanted):
         return primal
     needed = -dual.sides * dual.linear  # the margin that each term asks for
     is_used, is_held = dual.caps > 0, np.isinf(dual.caps) & (dual.ridge == 0)

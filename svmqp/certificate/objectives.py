@@ -135,6 +135,6 @@ def lower_bound(presolved: Presolved, implied: WeightVector, defect: Vector | No
     """At most the optimum, for coefficients that are feasible to rounding; and the dual objective with no allowance."""
     dual, lower, objective = presolved.dual, np.empty(presolved.blocks.shape), np.empty(presolved.blocks.shape)
     _core.lower_bounds(dual, implied, dual.magnitudes, Inexactness.of(presolved, defect), lower, objective)
-    allows_zero = not (dual.totals.any() or dual.has_offsets)
+    allows_zero = not (dual.has_totals or dual.has_offsets)
     known = max(dual.known_lower_bound, 0.0 if allows_zero else -math.inf) if dual.gram.convex else -math.inf
     return np.maximum(lower, known), np.maximum(objective, known)

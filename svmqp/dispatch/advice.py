@@ -103,6 +103,8 @@ def warn_about(solution: Solution) -> Solution:
 def warn_once(solutions: Solutions, not_certified: type[NotCertifiedWarning], unit: str) -> None:
     """One warning of each kind for the problems of a fit, worded for the one with the worst gap."""
     numbers, is_optimal = solutions.solved.numbers, solutions.solved.status == Status.OPTIMAL
+    if (is_optimal & numbers["polished"] & ~numbers["degenerate"]).all():
+        return
     is_flat = is_optimal & numbers["degenerate"] & ~np.isnan(numbers["rho"])
     is_doubtful = ~is_optimal | (~is_flat & ~numbers["polished"] & (numbers["w_error"] >= 1))
     for found in (np.flatnonzero(is_doubtful), np.flatnonzero(is_flat)):

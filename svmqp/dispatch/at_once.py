@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from svmqp.backends.native import Native
 from svmqp.certificate.bounds import compute_bounds
 from svmqp.certificate.verdict import status_of
 from svmqp.deadline import Deadline
+from svmqp.dispatch.options import PHASES
 from svmqp.dispatch.polishing import is_settled
 from svmqp.dispatch.recording import record
 from svmqp.dual.presolve import Presolved
@@ -102,7 +102,8 @@ class AtOnce:
         def solve(numbers: Index) -> None:
             if not deadline.expired():
                 with limits(threads=1 if len(jobs) > 1 else None):
-                    found[numbers[0]] = self._solve(stated[numbers], numbers, gram, meaning, tol, start)
+                    some = stated if len(jobs) == 1 else stated[numbers]
+                    found[numbers[0]] = self._solve(some, numbers, gram, meaning, tol, start)
 
         with limits(threads=small.most_at_once(int(sizes.max()))):
             share(solve, jobs)
@@ -118,7 +119,7 @@ class AtOnce:
         start: Callable[[Index, ManyDuals], Vector] | None,
     ) -> Batch:
         times, duals = [time.perf_counter()], stated.duals()
-        presolved = Presolved(duals, self._workspace, centred=True).on(gram)
+        presolved = Presolved(duals, self._workspace, centred=True, gram=gram)
         first, has_repeats = None if start is None else start(numbers, duals), gram.size < self._workspace.size
         times.append(time.perf_counter())
         outcome, scores = small.solve_small(presolved.dual, first, has_repeats)
@@ -126,12 +127,13 @@ class AtOnce:
             presolved.entries.gram.remember(outcome.coef, scores)
         times.append(time.perf_counter())
         bounds = compute_bounds(presolved, DualPoint(outcome.coef, exact=outcome.exact))
-        status, origin = status_of(bounds.gap, tol, gram.convex), Origin(Native.name, Dual.name, "optimal", {}, "smo")
+        status, seconds = status_of(bounds.gap, tol, gram.convex), dict[str, float]()
+        origin = Origin(Native.name, Dual.name, "optimal", seconds, "smo")
         with np.errstate(all="ignore"):
             answers = record(bounds, stated, meaning(bounds.primal.intercepts), status, origin, outcome.iterations)
-        seconds = (np.diff([*times, time.perf_counter()]) / len(stated)).tolist()
-        origin = replace(origin, seconds=dict(zip(("build", "solve", "postprocess"), seconds, strict=True)))
-        return Batch(numbers, replace(answers, origin=origin), is_settled(bounds, tol))
+        for phase, (began, ended) in zip(PHASES, pairwise([*times, time.perf_counter()]), strict=True):
+            seconds[phase] = (ended - began) / len(stated)
+        return Batch(numbers, answers, is_settled(bounds, tol))
 
 
 def _jobs(sizes: Index, width: int) -> list[Index]:

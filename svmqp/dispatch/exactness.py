@@ -109,7 +109,7 @@ def room_of(bounds: Bounds, is_tight: Array) -> PerDual:
     """How far w can move before a term that is not tight could change class; NaN if there can be no proof."""
     primal, presolved, coef, implied = bounds.primal, bounds.primal.presolved, bounds.point.coef, bounds.implied
     dual, defect = presolved.dual, presolved.workspace.defect
-    if not np.any(bounds.point.exact) or not dual.gram.convex or (defect and defect.beyond_float64):
+    if not np.count_nonzero(bounds.point.exact) or not dual.gram.convex or (defect and defect.beyond_float64):
         return math.nan
     base, room = implied if implied.w is None else primal.normal, np.empty(presolved.blocks.shape)
     scores, intercepts, error = (

@@ -13,6 +13,7 @@ from svmqp.errors import InvalidProblemError
 from svmqp.results.solution import Solution
 from svmqp.validation import as_number
 
+PHASES = "build", "solve", "postprocess"
 # It gets the seconds so far, an iterate that it must copy to keep, and a function that grades such a copy later.
 Observer = Callable[[float, Any, Callable[[Any], Solution]], None]
 
@@ -51,7 +52,7 @@ class Clock:
     """Seconds by phase, and the deadline. Recording a trace is off the clock."""
 
     def __init__(self, deadline: Deadline) -> None:
-        self.seconds = {"build": 0.0, "solve": 0.0, "postprocess": 0.0}
+        self.seconds = dict.fromkeys(PHASES, 0.0)
         self.deadline, self._began = deadline, time.perf_counter()
 
     def now(self) -> float:

@@ -30,7 +30,7 @@ class Presolved:
     training rows of the terms. Many duals keep their empty terms, which is how those rows get a score.
     """
 
-    def __init__(self, stated: DualProblem, workspace: Workspace, centred: bool) -> None:
+    def __init__(self, stated: DualProblem, workspace: Workspace, centred: bool, gram: Gram | None = None) -> None:
         self.stated, self.workspace, self.blocks = stated, workspace, stated.blocks
         self.is_single = stated.blocks is ONE
         self.used: Index | slice = (
@@ -52,7 +52,7 @@ class Presolved:
         if stated._sources is not None and len(stated._sources.is_rounded):
             self.rounded = np.where(np.isin(self.numbers, stated._sources.is_rounded), UNIT, 0.0)
             self.linear_error += self.rounded * (np.abs(linear) + 2 * abs(self.target_offset))
-        self.dual = dual.on_gram(workspace.gram(self.centred), workspace.index[self.rows], linear)
+        self.dual = dual.on_gram(gram or workspace.gram(self.centred), workspace.index[self.rows], linear)
 
     @cached_property
     def entries(self) -> Entries:

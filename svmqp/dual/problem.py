@@ -121,12 +121,17 @@ class DualProblem(Stored):
     @cached_property
     def is_balanced(self) -> bool:
         """Whether Σc = 0, so that a shift of the features or the targets changes only b."""
-        return self.all_grouped and not self.totals.sum(axis=-1).any()
+        return self.all_grouped and not (self.has_totals and self.totals.sum(axis=-1).any())
 
     @cached_property
     def is_homogeneous(self) -> bool:
         """Whether the dual only minimises ‖w‖, as for a ν-margin and for one class."""
-        return bool(self.totals.any()) and self.gap_floor is None and not (self.linear.any() or self.has_ridge)
+        return self.has_totals and self.gap_floor is None and not (self.linear.any() or self.has_ridge)
+
+    @cached_property
+    def has_totals(self) -> bool:
+        """Other than 0."""
+        return bool(np.count_nonzero(self.totals))
 
     @cached_property
     def has_ridge(self) -> bool:
@@ -140,7 +145,7 @@ class DualProblem(Stored):
     @cached_property
     def hard(self) -> Index:
         """The terms that are constraints."""
-        return np.flatnonzero(np.isinf(self.caps) & (self.ridge == 0))
+        return (np.isinf(self.caps) & (self.ridge == 0)).nonzero()[0]
 
     @cached_property
     def sides(self) -> Vector:

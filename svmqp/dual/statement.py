@@ -9,6 +9,7 @@ import numpy as np
 from svmqp._stored import Stored
 from svmqp.arrays import Array, Index, Vector, ranges
 from svmqp.blocks import Blocks
+from svmqp.caching import cached_property
 from svmqp.dual.problem import DualProblem, ManyDuals
 from svmqp.kernels import Kernel
 
@@ -81,7 +82,7 @@ class Statements(Stored):
         parts = self.starts, self.lengths, self.totals, self.classes, self.is_weighted
         return Statements(self.terms, self.descriptions, *(values[chosen] for values in parts))
 
-    @property
+    @cached_property
     def sizes(self) -> Index:
         return self.lengths.sum(axis=1)
 
@@ -90,7 +91,7 @@ class Statements(Stored):
         return ranges(self.starts.ravel(), self.lengths.ravel())
 
     def duals(self) -> ManyDuals:
-        terms, places, starts = self.terms, self.places(), np.append(0, np.cumsum(self.sizes))
+        terms, places, starts = self.terms, self.places(), np.concatenate([[0], self.sizes.cumsum()])
         rows, linear, low, high, ridge, group = (
             values.take(places)
             for values in (terms.rows, terms.linear, terms.low, terms.high, terms.ridge, terms.group)

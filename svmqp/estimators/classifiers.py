@@ -30,8 +30,9 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
                 f'decision_function_shape must be "ovr" or "ovo", not {self.decision_function_shape!r}.'
             )
         X, y, weights = super()._validated(X, y, sample_weight)
-        are_whole = y.dtype.kind in "iuf" and not (y % 1).any() and np.abs(y).max() < 2**31
-        if not are_whole or 2 * len(np.unique(y)) > len(y):  # else it has nothing to say
+        are_whole = y.dtype.kind in "iuf" and not (y % 1).any() and (largest := np.abs(y).max()) < 2**31
+        has_few_classes = are_whole and (4 * int(largest) + 2 <= len(y) or 2 * len(np.unique(y)) <= len(y))
+        if not has_few_classes:  # else it has nothing to say
             check_classification_targets(y)
         return X, y, weights
 

@@ -63,5 +63,9 @@ def resolve_gamma(gamma: float | str, X: Data, weights: Vector | None, standardi
     if gamma != "scale":
         raise InvalidProblemError(f'gamma must be a positive number, "scale" or "auto"; got {gamma!r}.')
     mean, variance = column_moments(X, weights)
-    spread = np.count_nonzero(variance) if standardized else variance.sum() + len(mean) * (mean - mean[0]).var()
+    spread = np.count_nonzero(variance) if standardized else variance.sum() + _spread(mean - mean[0])
     return 1 / float(spread) if spread else 1.0
+
+
+def _spread(values: Vector) -> float:
+    return float(np.square(values - values.sum() / len(values)).sum())

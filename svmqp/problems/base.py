@@ -5,6 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import FrozenInstanceError
+from numbers import Number
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,6 +27,8 @@ from svmqp.problems.editing import with_more_rows, with_these_rows
 from svmqp.problems.latex import statement
 from svmqp.problems.lineage import Lineage
 from svmqp.validation import LARGEST, as_row_numbers, as_rows, as_weights, column_names, require_unrounded
+
+SCALARS = float, int, str, bytes, np.generic, Number
 
 
 class Problem(Stored, ABC):
@@ -254,7 +257,7 @@ class Problem(Stored, ABC):
         return float(self._scalar_settings().get("C", math.inf))
 
     def _scalar_settings(self) -> dict[str, Any]:
-        return {name: value for name in self._settings if np.isscalar(value := getattr(self, name))}
+        return {name: value for name in self._settings if isinstance(value := getattr(self, name), SCALARS)}
 
     def _set(self, **values: Any) -> None:
         self.__dict__.update(values)

@@ -40,10 +40,8 @@ class Solved(Stored):
 
     def with_parts(self, parts: Sequence[Part]) -> "Solved":
         """They replace any answers to the same problems."""
-        is_new = Solved(self.size, tuple(parts)).is_solved
-        return (
-            Solved(self.size, (*self.where(~is_new).parts, *parts)) if self.parts else Solved(self.size, tuple(parts))
-        )
+        new = Solved(self.size, tuple(parts))
+        return Solved(self.size, (*self.where(~new.is_solved).parts, *parts)) if self.parts else new
 
     def within(self, first: int, count: int) -> "Solved":
         """So many from the first, numbered from 0."""
@@ -70,7 +68,7 @@ class Solved(Stored):
         answers = self.answers(number)
         return answers.values / answers.numbers["scale"]
 
-    @property
+    @cached_property
     def is_solved(self) -> Array:
         return self._index[0] >= 0
 
@@ -107,9 +105,9 @@ class Solved(Stored):
         return coef
 
     def verdicts(self) -> tuple[Verdict, ...]:
-        found = np.full(
-            self.size, _verdicts([Status.TIME_LIMIT], no_numbers(), NOT_STARTED.backend, NOT_STARTED.form)[0]
-        )
+        found = np.empty(self.size, object)
+        if not self.is_solved.all():
+            found[:] = _verdicts([Status.TIME_LIMIT], no_numbers(), NOT_STARTED.backend, NOT_STARTED.form)
         for numbers, answers in self.parts:
             found[numbers] = _verdicts(answers.status, answers.numbers, answers.origin.backend, answers.origin.form)
         return tuple(found)

@@ -13,7 +13,7 @@ from svmqp.solvers.outcome import Outcome
 MOST_TERMS = 4096  # of one dual; on more, decomposition's float32 and shrinking are the faster
 MOST_ALONE_LINEAR = 1536  # the same for explicit features, unless other duals fill the other cores
 STIFF = 1e4  # C·‖x‖² from which SMO crawls on explicit features, where Newton's method does not
-NARROW = 96  # multiply-adds up to which a value is computed about as fast as it is fetched from a stored matrix
+NARROW = 64  # multiply-adds up to which a value is computed about as fast as it is fetched from a stored matrix
 LITTLE_WORK = 2e7  # multiply-adds for a whole matrix, which do not repay storing it
 REUSES = 4  # assumed of a stored matrix, once a second solve comes for it
 LARGEST_PANELS = 2**20  # values; a dual's rows must stay in the cache, since each column reads them all

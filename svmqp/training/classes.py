@@ -51,7 +51,7 @@ class Pairs(Family):
         return None if self.labels.pair_sizes[p] == self.X.shape[0] else self.labels.rows(self.labels.pair(p))
 
     def workspace_for(self, p: int) -> Workspace:
-        shared = self._blocks and self._blocks.workspace_of(self.labels.pair(p))
+        shared = self.count > 1 and self._blocks and self._blocks.workspace_of(self.labels.pair(p))
         return shared or super().workspace_for(p)
 
     @cached_property
@@ -66,11 +66,13 @@ class Pairs(Family):
         """For each fold the table has every row twice, first as a negative one and then as a positive one."""
         labels, margin, n = self.labels, spec.margin, len(self.labels.order)
         penalties = np.array([fold.penalties(labels.order) for fold in self.folds])
-        signs = np.tile(np.repeat([-1.0, 1.0], n), len(self.folds))
-        terms = margin.terms(signs, np.tile(penalties, 2).ravel(), rows=np.tile(labels.order, 2 * len(self.folds)))
+        signs, rows = np.array([-1.0, 1.0] * len(self.folds)).repeat(n), [labels.order] * (2 * len(self.folds))
+        terms = margin.terms(signs, penalties.repeat(2, axis=0).ravel(), rows=np.concatenate(rows))
         fold, p = np.divmod(numbers, self.count)
-        ends, fold = np.column_stack(pair_ends(len(labels.classes)))[p], fold[:, None]
-        masses = np.array([[exact_sum(part) for part in np.split(own, labels.starts[1:])] for own in penalties])
+        ends, fold = np.array(pair_ends(len(labels.classes))).T[p], fold[:, None]
+        masses = np.zeros((len(self.folds), len(labels.classes)))
+        if spec.problem == "nu-svc":  # no other totals depend on them
+            masses[:] = [[exact_sum(part) for part in np.split(own, labels.starts[1:])] for own in penalties]
         return Statements(
             terms=terms,
             descriptions=descriptions(margin, self.kernel, self.X.shape[1]),

@@ -33,6 +33,8 @@ class Labels:
         totals = np.bincount(codes, weights).astype(float)
         factors = _class_factors(class_weight, classes.tolist(), totals)
         kept = totals * factors > 0
+        if len(kept) > 1 and kept.all():
+            return cls(classes, codes, weights, totals, factors)
         if kept.sum() < 2:
             which = " with a weight above zero" if len(classes) > 1 else ""
             found = f"only one class{which} ({classes[kept].tolist()[0]!r})" if kept.any() else f"no class{which}"
@@ -74,7 +76,7 @@ class Labels:
     @cached_property
     def order(self) -> Index:
         """The rows that have a class, by class."""
-        return np.argsort(self.codes, kind="stable")[len(self.codes) - self.counts.sum() :]
+        return self.codes.argsort(kind="stable")[len(self.codes) - self.counts.sum() :]
 
     @cached_property
     def counts(self) -> Index:
@@ -88,7 +90,7 @@ class Labels:
     @cached_property
     def starts(self) -> Index:
         """Of each class in `order`."""
-        return np.cumsum(self.counts) - self.counts
+        return self.counts.cumsum() - self.counts
 
     def _run(self, code: int) -> Index:
         return np.arange(self.starts[code], self.starts[code] + self.counts[code])

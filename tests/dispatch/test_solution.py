@@ -119,9 +119,10 @@ def test_constant_targets_are_fitted_exactly():
         assert solve(NuRegression([[0], [1], [2]], [3, 3, 3], kernel=RBF(1))).predict([[5]]) == [3]
 
 
-def test_a_sigmoid_fit_is_stationary_and_never_optimal():
+@pytest.mark.parametrize(("gamma", "C"), [(0.01, 1), (0.05, 1), (0.05, 30), (0.5, 1)])
+def test_a_sigmoid_fit_is_stationary_and_never_optimal(gamma, C):
     with pytest.warns(NotCertifiedWarning, match="stationary"):
-        solution = solve(SoftMargin(*breast_cancer(), kernel=Sigmoid(0.05, -1)))
+        solution = solve(SoftMargin(*breast_cancer(), C=C, kernel=Sigmoid(gamma, -1)))
     assert (solution.status, solution.certificate.gap) == ("stationary", np.inf)
     assert max(solution.certificate.kkt.values()) < 1e-6
 
