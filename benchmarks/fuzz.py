@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["svmqp"]):
     from svmqp.cli.libsvm import scaling
     from svmqp.io import load_data, load_model
     from svmqp.io.data import Trained, delimited, load_libsvm
-    from svmqp.models.encoding import Encoding
+    from svmqp.results.models.encoding import Encoding
 
 FILES = Path(__file__).resolve().parents[1] / "tests" / "cli" / "files"
 SCRATCH = tempfile.TemporaryDirectory()

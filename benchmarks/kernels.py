@@ -90,7 +90,7 @@ def predict() -> None:
 
 def tile_rates() -> None:
     """A kernel value counts as the 2·d operations of its inner product, with d the stored values in a row."""
-    from svmqp.engine.evaluate import evaluator  # here, since against.py loads this file beside earlier versions
+    from svmqp.gram.evaluate import evaluator  # here, since against.py loads this file beside earlier versions
 
     kinds, rows = (np.float32, np.float64), []
     squares = [np.random.default_rng(0).random((2, 2048, 2048)).astype(kind) for kind in kinds]

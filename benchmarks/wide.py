@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from common import load, table, timed
 
-from svmqp.engine.evaluate import evaluator
 from svmqp.estimators import SVC
+from svmqp.gram.evaluate import evaluator
 from svmqp.kernels.registry import make_kernel
 
 TURNS = 3

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     )
     from svmqp.formulations import Dual, Primal
     from svmqp.kernels import RBF, Custom, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
-    from svmqp.models.model import Model
     from svmqp.problems import (
         EpsilonRegression,
         HardMargin,
@@ -39,6 +38,7 @@ if TYPE_CHECKING:
         ValueConstraint,
     )
     from svmqp.resources import limits
+    from svmqp.results.models.model import Model
     from svmqp.results.solution import Solution
     from svmqp.sensitivity import ExactPath, derivative, exact_path, leave_one_out
     from svmqp.status import Status

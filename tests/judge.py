@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from svmqp import HardMargin, NotSeparableError
 from svmqp.arrays import EPS
 from svmqp.dispatch import solve_quietly
-from svmqp.dispatch.exactness import TIE
 from svmqp.kernels.functions import Radial
+from svmqp.postprocess.proofs.exactness import TIE
 from svmqp.testing import assert_kkt, strategies
 from svmqp.testing.answers import Examined, require
 from tests.cases import case_of

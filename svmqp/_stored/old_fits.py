@@ -13,12 +13,12 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.arrays import EPS, Data, Index, Vector
-from svmqp.certificate.conditions import residuals_of
-from svmqp.dispatch.exactness import ClassProof
-from svmqp.dispatch.reading import Reader
-from svmqp.dispatch.uniqueness import TightRows
 from svmqp.dual.presolve import Presolved
-from svmqp.engine.workspace import Workspace
+from svmqp.gram.workspace import Workspace
+from svmqp.postprocess.conditions import residuals_of
+from svmqp.postprocess.proofs.exactness import ClassProof
+from svmqp.postprocess.proofs.uniqueness import TightRows
+from svmqp.postprocess.reading import Reader
 from svmqp.problems.base import Problem, describe, presolve
 from svmqp.results.answers import AT_HIGH, AT_LOW, NUMBERS, TIGHT, Answers, Origin, Stated
 from svmqp.results.kept import KeptRows

@@ -6,19 +6,27 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+ENGINE = "cache combinations combined evaluators features fused gemm gram inheritance inverted recorded workspace"
 # Each old module, with the names in it that are stored types today. Any other name gives `Remains`.
 MOVED = {
     "solution": "Certificate Interval Partition Position Run Solution Status TracePoint",
     "model": "Model Plane",
     "io.multiclass": "OneAgainstOne",
     "io.scaling": "Scaling",
-    "postprocess": "",
     "postprocess.uniqueness": "TightRows",
     "packing": "PackedArray PackedRows",
-    "dispatch.recorded": "",
+    "dispatch.exactness": "ClassProof",
+    "dispatch.uniqueness": "TightRows",
+    "engine.functionals": "Functionals",
+    "models.encoding": "Encoding",
+    "models.model": "Model Plane",
+    "models.multiclass": "OneAgainstOne",
+    "models.predictor": "Predictor Verdict",
+    "models.scaling": "Scaling",
     **dict.fromkeys(("estimators.labels", "estimators.solved", "estimators.spec", "estimators.training"), ""),
     **dict.fromkeys(("kernels.space", "kernels.gram", "kernels.features", "kernels.tiles", "kernels.fused"), ""),
-    **dict.fromkeys(("formulations.frame", "qp.box", "engine.fused"), ""),
+    **dict.fromkeys(("engine", *(f"engine.{name}" for name in ENGINE.split())), ""),
+    **dict.fromkeys(("dispatch.recorded", "formulations.frame", "models", "models.few_rows", "qp.box"), ""),
 }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from svmqp.arrays import Vector
 from svmqp.backends.protocol import Backend
 from svmqp.dual.problem import DualProblem
-from svmqp.engine.gram import KernelGram
+from svmqp.gram.matrix import KernelGram
 from svmqp.qp import QPResult, QuadraticProgram, SignedGram
 from svmqp.resources import over_budget
 from svmqp.solvers.control import Control, Report

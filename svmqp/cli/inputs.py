@@ -14,8 +14,8 @@ from svmqp.io import Dataset, Predictor, load_data
 from svmqp.io.data import Trained
 from svmqp.io.data.cells import is_word
 from svmqp.kernels.registry import is_precomputed
-from svmqp.models.scaling import Scaling
 from svmqp.problems.registry import CLASSIFIERS, REGRESSIONS
+from svmqp.results.models.scaling import Scaling
 
 if TYPE_CHECKING:
     from svmqp.training.spec import TrainingSpec

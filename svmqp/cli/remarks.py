@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.engine.evaluate import expansion
-from svmqp.engine.rows import distinct_rows
+from svmqp.gram.evaluate import expansion
+from svmqp.gram.rows import distinct_rows
 from svmqp.io import Predictor
 
 PROBES = 50  # support vectors

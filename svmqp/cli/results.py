@@ -8,7 +8,7 @@ from svmqp.cli.inputs import groups_of
 from svmqp.cli.output import print_table, say, verdict
 from svmqp.cli.remarks import warn_if_useless
 from svmqp.io import Dataset
-from svmqp.models.predictor import Verdict
+from svmqp.results.models.predictor import Verdict
 from svmqp.results.solution import Solution
 from svmqp.status import Status
 from svmqp.text import label_text

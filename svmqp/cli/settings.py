@@ -8,8 +8,8 @@ from svmqp.cli.options import KERNEL_ALIASES, KernelFlags, ProblemFlags, Setting
 from svmqp.cli.output import note
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.registry import kernel_parameters
-from svmqp.models.categories import UNSEEN, Vocabulary
 from svmqp.problems.registry import CLASSIFIERS, PROBLEMS, problem_parameters
+from svmqp.results.models.categories import UNSEEN, Vocabulary
 from svmqp.text import label_text, listed
 from svmqp.training.spec import TrainingSpec
 from svmqp.validation import as_number

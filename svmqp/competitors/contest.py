@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmqp.arrays import dense
-from svmqp.certificate.verdict import status_of
 from svmqp.competitors.protocol import Answer, Competitor, CompetitorControl, why_not_by_rows
 from svmqp.deadline import Deadline
 from svmqp.dispatch.auditing import audit
@@ -19,6 +18,7 @@ from svmqp.dispatch.reference import Reference
 from svmqp.dispatch.tolerance import Attempt, Request, best_attempt
 from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
 from svmqp.kernels.counting import evaluations
+from svmqp.postprocess.verdict import status_of
 from svmqp.problems import Problem
 from svmqp.results.solution import Run, Solution
 

@@ -14,9 +14,9 @@ from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
 from svmqp.io import load_model
 from svmqp.kernels import Kernel
 from svmqp.kernels.registry import DEFAULTS
-from svmqp.models.model import Model
 from svmqp.problems import Problem
 from svmqp.problems.registry import CLASSIFIERS, LIBSVM_PROBLEMS
+from svmqp.results.models.model import Model
 
 DIGITS = (8, 17, 6)  # to which programs print a support vector: LIBSVM, exactly, and C's %g
 LIBLINEAR_SOLVERS = ("L2R_", "L1R_", "MCSVM_")  # how the names of its own begin

@@ -5,8 +5,8 @@ import warnings
 
 import numpy as np
 
-from svmqp.dispatch.reading import Solutions
 from svmqp.errors import DegenerateWarning, NotCertifiedWarning
+from svmqp.postprocess.reading import Solutions
 from svmqp.problems.registry import LIBSVM_PROBLEMS
 from svmqp.results.solution import Solution, details
 from svmqp.status import Status

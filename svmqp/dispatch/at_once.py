@@ -9,19 +9,19 @@ import numpy as np
 
 from svmqp.arrays import Array, Index, Vector
 from svmqp.backends.native import Native
-from svmqp.certificate.bounds import compute_bounds
-from svmqp.certificate.verdict import status_of
 from svmqp.deadline import Deadline
 from svmqp.dispatch.options import PHASES
-from svmqp.dispatch.polishing import is_settled
-from svmqp.dispatch.recording import record
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, ManyDuals
 from svmqp.dual.statement import Interpretation, Statements
-from svmqp.engine.gram import Gram, KernelGram
-from svmqp.engine.workspace import Workspace
 from svmqp.errors import SvmqpError
 from svmqp.formulations.dual import Dual
+from svmqp.gram.matrix import Gram, KernelGram
+from svmqp.gram.workspace import Workspace
+from svmqp.postprocess.bounds import compute_bounds
+from svmqp.postprocess.polishing import is_settled
+from svmqp.postprocess.recording import record
+from svmqp.postprocess.verdict import status_of
 from svmqp.resources import limits, memory_budget, over_budget, share, thread_count
 from svmqp.results.answers import Answers, Origin
 from svmqp.solvers import small

@@ -6,19 +6,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from svmqp.arrays import Vector
-from svmqp.certificate.bounds import Bounds, compute_bounds, sharpened
-from svmqp.certificate.verdict import status_of
-from svmqp.dispatch.concluding import answers_of
 from svmqp.dispatch.options import Clock, SolveOptions
-from svmqp.dispatch.polishing import is_settled, polished
-from svmqp.dispatch.reading import solution_of
-from svmqp.dispatch.recording import certificate_of
 from svmqp.dispatch.routes import Route
 from svmqp.dispatch.tolerance import Attempt, Request, Tightened, best_attempt
 from svmqp.dual.clipping import has_same_gap, stays_clear
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import BackendError
+from svmqp.postprocess.bounds import Bounds, compute_bounds, sharpened
+from svmqp.postprocess.concluding import answers_of
+from svmqp.postprocess.polishing import is_settled, polished
+from svmqp.postprocess.reading import solution_of
+from svmqp.postprocess.recording import certificate_of
+from svmqp.postprocess.verdict import status_of
 from svmqp.problems.base import Problem
 from svmqp.qp import QPResult
 from svmqp.results.answers import Answers, Origin

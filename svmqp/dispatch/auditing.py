@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Vector, dense, exact_sum
-from svmqp.certificate.bounds import Bounds, SuppliedModel, compute_bounds, sharpened
-from svmqp.certificate.conditions import infeasibility
-from svmqp.certificate.verdict import status_of
 from svmqp.deadline import NEVER
 from svmqp.dispatch.advice import warn_about
-from svmqp.dispatch.concluding import answers_of
 from svmqp.dispatch.driver import problem_of
-from svmqp.dispatch.feasibility import require_feasible
 from svmqp.dispatch.options import Clock
-from svmqp.dispatch.reading import solution_of
 from svmqp.dispatch.reference import Reference
-from svmqp.dispatch.separability import require_separable
 from svmqp.dispatch.solving import solve_quietly
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.monomials import explicit_features
+from svmqp.postprocess.bounds import Bounds, SuppliedModel, compute_bounds, sharpened
+from svmqp.postprocess.concluding import answers_of
+from svmqp.postprocess.conditions import infeasibility
+from svmqp.postprocess.proofs.feasibility import require_feasible
+from svmqp.postprocess.proofs.separability import require_separable
+from svmqp.postprocess.reading import solution_of
+from svmqp.postprocess.verdict import status_of
 from svmqp.problems import Problem
 from svmqp.problems.base import presolve
 from svmqp.results.answers import Origin

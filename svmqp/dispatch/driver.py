@@ -8,19 +8,19 @@ from svmqp.backends.protocol import Backend
 from svmqp.backends.registry import get_backend
 from svmqp.deadline import Deadline
 from svmqp.dispatch.attempts import Attempts
-from svmqp.dispatch.feasibility import require_feasible
 from svmqp.dispatch.options import Clock, SolveOptions
 from svmqp.dispatch.progress import progress_line
 from svmqp.dispatch.ranking import solve_near_margin
-from svmqp.dispatch.reading import solution_of
 from svmqp.dispatch.routes import is_native, routes
-from svmqp.dispatch.separability import require_separable
 from svmqp.dispatch.starts import Reached, warm_start
 from svmqp.dual.clipping import clipped_in_turn
 from svmqp.dual.presolve import Presolved
 from svmqp.errors import BackendError
 from svmqp.formulations.base import Formulation
 from svmqp.formulations.dual import Dual
+from svmqp.postprocess.proofs.feasibility import require_feasible
+from svmqp.postprocess.proofs.separability import require_separable
+from svmqp.postprocess.reading import solution_of
 from svmqp.problems.base import Problem, presolve
 from svmqp.problems.ranking import Ranking
 from svmqp.resources import serial_blas

@@ -12,9 +12,6 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp.arrays import Vector
-from svmqp.certificate.objectives import upper_bound_with
-from svmqp.certificate.verdict import relative_gap, relative_w_error, status_of
-from svmqp.certificate.weights import of_features
 from svmqp.deadline import Deadline
 from svmqp.dispatch.options import Clock, SolveOptions
 from svmqp.dispatch.tolerance import limit_reached
@@ -22,6 +19,9 @@ from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualProblem
 from svmqp.errors import UnsupportedError
 from svmqp.kernels.moments import column_moments
+from svmqp.postprocess.objectives import upper_bound_with
+from svmqp.postprocess.verdict import relative_gap, relative_w_error, status_of
+from svmqp.postprocess.weights import of_features
 from svmqp.problems.ranking import Ranking
 from svmqp.results.answers import Answers
 from svmqp.results.solution import Solution

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from svmqp.arrays import Vector
-from svmqp.certificate.verdict import relative_gap
+from svmqp.postprocess.verdict import relative_gap
 from svmqp.results.solution import Certificate, Solution, details
 
 

@@ -10,9 +10,9 @@ from svmqp.arrays import EPS, Array, Index, Vector, exact_sum, sums_by
 from svmqp.blocks import ONE
 from svmqp.caching import cached_property
 from svmqp.dual.problem import DualProblem
-from svmqp.engine.gram import Gram
-from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
+from svmqp.gram.matrix import Gram
+from svmqp.gram.workspace import Workspace
 from svmqp.rounding import UNIT
 
 

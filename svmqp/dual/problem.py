@@ -11,7 +11,7 @@ from svmqp._stored import Stored
 from svmqp.arrays import Array, Index, PerDual, Vector, exact_sum, sums_by
 from svmqp.blocks import ONE, Blocks
 from svmqp.caching import cached_property
-from svmqp.engine.gram import Gram
+from svmqp.gram.matrix import Gram
 
 # The gap's floor, as a share of the objective's natural size. A stored matrix, with its proof of semidefiniteness,
 # resolves the objective to about 1e-12 of that size, so this is the least share that lets a gap of 1e-6 be seen.

@@ -20,9 +20,9 @@ from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.estimators.callables import needs_original_input, rows_of
 from svmqp.kernels import Precomputed
 from svmqp.kernels.registry import is_precomputed
-from svmqp.models.multiclass import OneAgainstOne
 from svmqp.problems.registry import REGRESSIONS, problem_parameters
 from svmqp.resources import in_batches
+from svmqp.results.models.multiclass import OneAgainstOne
 from svmqp.results.solution import Solution
 from svmqp.training.fitting import Fit, train
 from svmqp.training.solver import Solver

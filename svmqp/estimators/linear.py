@@ -15,14 +15,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Vector, dense
 from svmqp.caching import cached_property
-from svmqp.dispatch.reading import Solutions
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import NotCertifiedConvergenceWarning, training_data
 from svmqp.kernels import Kernel
-from svmqp.models.linear import linear_model
-from svmqp.models.predictor import Predictor, Verdict
+from svmqp.postprocess.reading import Solutions
 from svmqp.problems import Loss, Problem, RegularizedRisk
 from svmqp.results.building import normals_of
+from svmqp.results.models.linear import linear_model
+from svmqp.results.models.predictor import Predictor, Verdict
 from svmqp.results.solution import Solution
 from svmqp.results.summaries import Summaries
 from svmqp.training.fitting import Fit, train

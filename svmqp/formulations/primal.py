@@ -10,9 +10,9 @@ from scipy import sparse
 from svmqp.arrays import Data, Index, Vector, scaled_rows, sums_by
 from svmqp.dual.intercepts import midpoints, optimal_intercepts
 from svmqp.dual.problem import DualPoint
-from svmqp.engine.workspace import cholesky_features
 from svmqp.errors import UnsupportedError
 from svmqp.formulations.base import Formulation, checked
+from svmqp.gram.workspace import cholesky_features
 from svmqp.qp import Diagonal, MarginRows, QPResult, QuadraticProgram
 from svmqp.resources import over_budget
 

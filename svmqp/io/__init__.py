@@ -2,6 +2,6 @@
 
 from svmqp.io.data import Dataset, load_data
 from svmqp.io.model_files import load_model, save_model
-from svmqp.models.predictor import Predictor
+from svmqp.results.models.predictor import Predictor
 
 __all__ = ["Dataset", "Predictor", "load_data", "load_model", "save_model"]

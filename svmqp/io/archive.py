@@ -16,14 +16,14 @@ from svmqp.kernels import Kernel
 from svmqp.kernels.base import Combination
 from svmqp.kernels.monomials import monomial_count
 from svmqp.kernels.registry import KERNELS, name_of
-from svmqp.models.encoding import Encoding
-from svmqp.models.model import Model, Plane
-from svmqp.models.multiclass import OneAgainstOne
-from svmqp.models.predictor import Predictor, Verdict
-from svmqp.models.probability import MARKS
-from svmqp.models.scaling import Scaling
 from svmqp.problems.registry import CLASSIFIERS, LIBSVM_PROBLEMS, RECORDED, REGRESSIONS
 from svmqp.resources import over_budget
+from svmqp.results.models.encoding import Encoding
+from svmqp.results.models.model import Model, Plane
+from svmqp.results.models.multiclass import OneAgainstOne
+from svmqp.results.models.predictor import Predictor, Verdict
+from svmqp.results.models.probability import MARKS
+from svmqp.results.models.scaling import Scaling
 from svmqp.status import Status
 
 SIGNATURE = b"PK"

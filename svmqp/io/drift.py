@@ -8,9 +8,9 @@ import numpy as np
 from svmqp.arrays import EPS, Array, Data, dense, stacked
 from svmqp.kernels import Kernel
 from svmqp.kernels.base import Combination
-from svmqp.models.model import Model
-from svmqp.models.multiclass import OneAgainstOne, places_of_sums
 from svmqp.resources import in_batches
+from svmqp.results.models.model import Model
+from svmqp.results.models.multiclass import OneAgainstOne, places_of_sums
 
 PROBES = 100  # support vectors; as many points between them, and beyond them, join those
 CONSTANT = 1e-12  # of |f|: a smaller spread is rounding

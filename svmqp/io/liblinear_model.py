@@ -6,10 +6,10 @@ import numpy as np
 
 from svmqp.arrays import Array, Vector
 from svmqp.errors import InvalidProblemError
-from svmqp.models.linear import linear_model
-from svmqp.models.predictor import Predictor
 from svmqp.problems import OneClass
 from svmqp.resources import over_budget
+from svmqp.results.models.linear import linear_model
+from svmqp.results.models.predictor import Predictor
 
 SIGNATURE = b"solver_type"
 LOGISTIC = ("L2R_LR", "L1R_LR", "L2R_LR_DUAL")

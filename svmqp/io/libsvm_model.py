@@ -15,12 +15,12 @@ from svmqp.errors import InvalidProblemError
 from svmqp.io.drift import drift_of_plain_sum
 from svmqp.io.pairs import RowParser
 from svmqp.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
-from svmqp.models.model import Model
-from svmqp.models.multiclass import OneAgainstOne
-from svmqp.models.predictor import Predictor
-from svmqp.models.probability import MARKS
 from svmqp.problems import OneClass
 from svmqp.problems.registry import CLASSIFIERS, LIBSVM_PROBLEMS, REGRESSIONS
+from svmqp.results.models.model import Model
+from svmqp.results.models.multiclass import OneAgainstOne
+from svmqp.results.models.predictor import Predictor
+from svmqp.results.models.probability import MARKS
 from svmqp.validation import MOST_FEATURES
 
 SIGNATURE = b"svm_type"

@@ -9,8 +9,8 @@ from svmqp.errors import InvalidProblemError
 from svmqp.files import replacing
 from svmqp.io import archive, liblinear_model, libsvm_model, onnx_model
 from svmqp.io.predictor import as_predictor
-from svmqp.models.predictor import Predictor
 from svmqp.resources import over_budget
+from svmqp.results.models.predictor import Predictor
 
 WRITERS = {".model": libsvm_model.write, ".onnx": onnx_model.write}
 

@@ -15,9 +15,9 @@ from svmqp.io.drift import drift_of_plain_sum
 from svmqp.kernels import Kernel
 from svmqp.kernels.base import SQUARES, Combination
 from svmqp.kernels.registry import name_of
-from svmqp.models.model import Model
-from svmqp.models.multiclass import OneAgainstOne, pair_ends, places_of_sums
-from svmqp.models.predictor import Predictor
+from svmqp.results.models.model import Model
+from svmqp.results.models.multiclass import OneAgainstOne, pair_ends, places_of_sums
+from svmqp.results.models.predictor import Predictor
 
 OPSET, IR_VERSION = 17, 8  # those of onnxruntime 1.12, so that later ones all run it
 LARGEST_DRIFT = 1e-6  # of the spread of f

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from svmqp.errors import InvalidProblemError
-from svmqp.models.model import Model
-from svmqp.models.predictor import Predictor, Verdict
 from svmqp.problems.registry import RECORDED
+from svmqp.results.models.model import Model
+from svmqp.results.models.predictor import Predictor, Verdict
 from svmqp.results.solution import Solution
 
 

@@ -16,10 +16,10 @@ from svmqp.arrays import Array, Data, Index, Vector, frozen, squared_norms
 from svmqp.dual.presolve import Presolved, require_valid
 from svmqp.dual.problem import DualProblem
 from svmqp.dual.statement import Description, Interpretation
-from svmqp.engine.functionals import FunctionalSpace
-from svmqp.engine.inheritance import Forebear
-from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError
+from svmqp.gram.functionals import FunctionalSpace
+from svmqp.gram.inheritance import Forebear
+from svmqp.gram.workspace import Workspace
 from svmqp.kernels.base import INNER, Combination, Kernel
 from svmqp.kernels.definiteness import Defect
 from svmqp.kernels.functions import as_kernel

@@ -10,9 +10,9 @@ from scipy import sparse
 from svmqp.arrays import EPS, Array, Data, Index, Vector, exact_sum
 from svmqp.dual.problem import FLOOR_SHARE, DualProblem
 from svmqp.dual.sources import ConstraintTerms, OpenDual, Sources
-from svmqp.engine.functionals import Functionals
-from svmqp.engine.rows import distinct_rows
-from svmqp.engine.workspace import Workspace
+from svmqp.gram.functionals import Functionals
+from svmqp.gram.rows import distinct_rows
+from svmqp.gram.workspace import Workspace
 
 ZERO_SUM = 4 * EPS  # for each entry of a row, and of their absolute sum: a smaller sum is rounding
 POINT, COMBINATION, FORM = range(3)

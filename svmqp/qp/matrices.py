@@ -11,9 +11,9 @@ from scipy import sparse
 
 from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Index, Vector, dense, frozen, scaled_rows, sums_by
-from svmqp.engine.gram import Gram
-from svmqp.engine.recipes import gram_from
 from svmqp.errors import UnsupportedError
+from svmqp.gram.matrix import Gram
+from svmqp.gram.recipes import gram_from
 from svmqp.resources import over_budget
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from svmqp.arrays import Array, Data, Index, Vector, frozen, stacked
 from svmqp.kernels import Kernel
-from svmqp.models.model import Model, Plane
-from svmqp.models.multiclass import OneAgainstOne
 from svmqp.results.answers import Answers, Stated
+from svmqp.results.models.model import Model, Plane
+from svmqp.results.models.multiclass import OneAgainstOne
 from svmqp.results.solved import Solved
 
 

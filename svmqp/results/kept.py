@@ -7,8 +7,8 @@ import numpy as np
 from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Index, dense, stacked
 from svmqp.caching import cached_property
-from svmqp.models.model import Model
-from svmqp.models.multiclass import OneAgainstOne
+from svmqp.results.models.model import Model
+from svmqp.results.models.multiclass import OneAgainstOne
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from svmqp._stored import Stored, stored_tuple
 from svmqp.arrays import Array, Index, Vector
 from svmqp.errors import UnsupportedError
-from svmqp.models.model import Model
+from svmqp.results.models.model import Model
 from svmqp.results.report import report
 from svmqp.status import Status
 

@@ -9,8 +9,8 @@ import numpy as np
 from svmqp._stored import Stored, stored_tuple
 from svmqp.arrays import Array, Index, Vector, ranges
 from svmqp.caching import cached_property
-from svmqp.models.predictor import Verdict
 from svmqp.results.answers import NOT_STARTED, Answers, no_numbers
+from svmqp.results.models.predictor import Verdict
 from svmqp.status import Status
 
 

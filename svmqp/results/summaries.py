@@ -7,9 +7,9 @@ import numpy as np
 
 from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Vector, dense
-from svmqp.models.model import Model, Plane
-from svmqp.models.predictor import Verdict
 from svmqp.results.answers import KKT
+from svmqp.results.models.model import Model, Plane
+from svmqp.results.models.predictor import Verdict
 from svmqp.results.solution import Certificate, Solution, with_only
 from svmqp.status import Status
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from svmqp.arrays import Data, Index, Vector, dense
 from svmqp.dual.presolve import Presolved
-from svmqp.engine.evaluate import kernel_minus_one
-from svmqp.engine.rows import shifted
+from svmqp.gram.evaluate import kernel_minus_one
+from svmqp.gram.rows import shifted
 from svmqp.kernels.monomials import explicit_features, monomial_degrees
 from svmqp.resources import batch_size
 from svmqp.rounding import UNIT

@@ -18,7 +18,7 @@ from svmqp.arrays import EPS, Array, Data, Index, Vector, dense
 from svmqp.caching import cached_property
 from svmqp.deadline import check_time
 from svmqp.dual.problem import DualProblem
-from svmqp.engine.gram import Gram, KernelGram
+from svmqp.gram.matrix import Gram, KernelGram
 from svmqp.resources import batch_size
 from svmqp.rounding import UNIT
 from svmqp.sensitivity.inexact import Inexact, sum_rounding

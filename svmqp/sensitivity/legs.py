@@ -11,13 +11,13 @@ import numpy as np
 
 from svmqp._stored import Stored
 from svmqp.arrays import Array, Index, Vector
-from svmqp.certificate.bounds import Bounds, compute_bounds
 from svmqp.deadline import Deadline
-from svmqp.dispatch.polishing import polished
 from svmqp.dispatch.starts import Reached
 from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
+from svmqp.postprocess.bounds import Bounds, compute_bounds
+from svmqp.postprocess.polishing import polished
 from svmqp.problems import Problem
 from svmqp.problems.base import presolve
 from svmqp.resources import batch_size

@@ -8,19 +8,19 @@ import numpy as np
 
 from svmqp._stored import Stored
 from svmqp.arrays import Vector, frozen
-from svmqp.certificate.bounds import Bounds, compute_bounds
-from svmqp.certificate.verdict import status_of
 from svmqp.deadline import NEVER, Deadline
 from svmqp.dispatch.advice import warn_about
-from svmqp.dispatch.concluding import answers_of
 from svmqp.dispatch.options import Clock
-from svmqp.dispatch.polishing import polished
 from svmqp.dispatch.progress import progress_line
-from svmqp.dispatch.reading import solution_of
-from svmqp.dispatch.recording import certificate_of
 from svmqp.dispatch.starts import Reached
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
+from svmqp.postprocess.bounds import Bounds, compute_bounds
+from svmqp.postprocess.concluding import answers_of
+from svmqp.postprocess.polishing import polished
+from svmqp.postprocess.reading import solution_of
+from svmqp.postprocess.recording import certificate_of
+from svmqp.postprocess.verdict import status_of
 from svmqp.problems import Problem
 from svmqp.problems.base import presolve
 from svmqp.resources import over_budget, serial_blas

@@ -11,8 +11,8 @@ from svmqp.deadline import Deadline
 from svmqp.dual.intercepts import midpoints
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
-from svmqp.engine.gram import KernelGram
-from svmqp.engine.workspace import Workspace
+from svmqp.gram.matrix import KernelGram
+from svmqp.gram.workspace import Workspace
 from svmqp.resources import batch_size
 from svmqp.results.solution import Solution, details
 from svmqp.rounding import UNIT

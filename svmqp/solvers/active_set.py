@@ -13,7 +13,7 @@ from svmqp.dual.clipping import WILD, typical_size
 from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.intercepts import residuals_at_best_intercepts
 from svmqp.dual.problem import DualPoint, DualProblem
-from svmqp.engine.features import FeatureGram
+from svmqp.gram.features import FeatureGram
 from svmqp.resources import memory_budget, over_budget, serial_blas
 from svmqp.solvers.conjugate import MOST_HELD, ConjugateGradients
 from svmqp.solvers.factors import CholeskyFactor, KKTFactor, QRFactor

@@ -5,8 +5,8 @@ import numpy as np
 from svmqp.arrays import EPS, Vector, dot
 from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.dual.scales import in_units, natural_scales
-from svmqp.engine.gram import ROUNDINGS, KernelGram
 from svmqp.errors import UnsupportedError
+from svmqp.gram.matrix import ROUNDINGS, KernelGram
 from svmqp.resources import memory_budget, serial_blas
 from svmqp.solvers import small
 from svmqp.solvers.active_set import active_set, refined

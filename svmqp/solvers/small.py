@@ -5,7 +5,7 @@ import numpy as np
 from svmqp import _core
 from svmqp.arrays import Index, Vector
 from svmqp.dual.problem import DualProblem
-from svmqp.engine.gram import Gram
+from svmqp.gram.matrix import Gram
 from svmqp.kernels.counting import evaluations
 from svmqp.resources import memory_budget, share, thread_count
 from svmqp.solvers.outcome import Outcome

@@ -8,10 +8,10 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data
 from svmqp.errors import InvalidProblemError
-from svmqp.models.model import Model
-from svmqp.models.predictor import Predictor
 from svmqp.problems import Problem, Ranking
 from svmqp.problems.pairs import pairs_in_order
+from svmqp.results.models.model import Model
+from svmqp.results.models.predictor import Predictor
 from svmqp.text import listed
 from svmqp.validation import as_groups, as_rows, as_values, in_column_order
 

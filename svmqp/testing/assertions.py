@@ -10,7 +10,7 @@ import numpy as np
 
 from svmqp.arrays import EPS, Vector
 from svmqp.dispatch.auditing import FEASIBLE
-from svmqp.engine.evaluate import expansion
+from svmqp.gram.evaluate import expansion
 from svmqp.problems import Problem
 from svmqp.results.solution import Solution
 from svmqp.testing.answers import ROUNDING, Examined, require, require_same

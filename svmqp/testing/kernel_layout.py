@@ -12,8 +12,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from svmqp.arrays import Array, Vector
-from svmqp.engine.evaluate import expansion
 from svmqp.errors import InvalidProblemError
+from svmqp.gram.evaluate import expansion
 from svmqp.kernels import Kernel
 from svmqp.testing.layout import CLEARANCE, PlantedRows, PlantingOptions, alternating
 

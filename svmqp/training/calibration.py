@@ -13,7 +13,7 @@ import numpy as np
 
 from svmqp.arrays import Array, Index, Vector, sums_by
 from svmqp.deadline import Deadline
-from svmqp.models.multiclass import pair_ends
+from svmqp.results.models.multiclass import pair_ends
 from svmqp.results.solved import Solved
 from svmqp.training.classes import Pairs
 from svmqp.training.held_out import fits_on_folds

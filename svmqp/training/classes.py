@@ -9,16 +9,16 @@ import numpy as np
 from svmqp.arrays import Array, Index, Vector, exact_sum, ranges
 from svmqp.caching import cached_property
 from svmqp.dual.statement import Statements
-from svmqp.engine.classes import ClassBlocks
-from svmqp.engine.workspace import Workspace
 from svmqp.errors import NotSeparableError
-from svmqp.models.linear import linear_model
-from svmqp.models.model import Model
-from svmqp.models.multiclass import OneAgainstOne, pair_ends
+from svmqp.gram.classes import ClassBlocks
+from svmqp.gram.workspace import Workspace
 from svmqp.problems import Problem
 from svmqp.problems.margins import descriptions
 from svmqp.results.answers import Answers
 from svmqp.results.building import model_of, normals_of, one_against_one
+from svmqp.results.models.linear import linear_model
+from svmqp.results.models.model import Model
+from svmqp.results.models.multiclass import OneAgainstOne, pair_ends
 from svmqp.results.solved import Solved
 from svmqp.text import listed
 from svmqp.training.family import Family

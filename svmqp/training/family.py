@@ -10,14 +10,14 @@ import numpy as np
 from svmqp.arrays import Array, Data, Index, Vector
 from svmqp.caching import cached_property
 from svmqp.dual.statement import Statements
-from svmqp.engine.workspace import Workspace
 from svmqp.errors import NotSeparableError
+from svmqp.gram.workspace import Workspace
 from svmqp.kernels import Kernel
-from svmqp.models.model import Model
-from svmqp.models.multiclass import OneAgainstOne
 from svmqp.problems import Problem
 from svmqp.problems.base import workspace_of
 from svmqp.results.building import model_of
+from svmqp.results.models.model import Model
+from svmqp.results.models.multiclass import OneAgainstOne
 from svmqp.results.solved import Solved
 from svmqp.training.spec import TrainingSpec
 

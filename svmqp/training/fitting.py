@@ -10,13 +10,13 @@ from svmqp.arrays import Array, Data, Index, Vector
 from svmqp.caching import cached_property
 from svmqp.deadline import Deadline
 from svmqp.dispatch.advice import warn_once
-from svmqp.dispatch.reading import Solutions
-from svmqp.models.model import Model
-from svmqp.models.multiclass import OneAgainstOne
-from svmqp.models.predictor import Predictor
-from svmqp.models.scaling import Scaling
+from svmqp.postprocess.reading import Solutions
 from svmqp.problems.registry import CLASSIFIERS
 from svmqp.results.answers import unsolved
+from svmqp.results.models.model import Model
+from svmqp.results.models.multiclass import OneAgainstOne
+from svmqp.results.models.predictor import Predictor
+from svmqp.results.models.scaling import Scaling
 from svmqp.results.solution import Solution
 from svmqp.results.solved import Solved
 from svmqp.training.calibration import Calibration, stratified_folds

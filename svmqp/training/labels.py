@@ -9,7 +9,7 @@ import numpy as np
 from svmqp.arrays import Array, Index, Vector
 from svmqp.caching import cached_property
 from svmqp.errors import InvalidProblemError
-from svmqp.models.multiclass import Pair, pair_ends
+from svmqp.results.models.multiclass import Pair, pair_ends
 from svmqp.validation import as_number
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from svmqp.arrays import EPS, Array, Vector
 from svmqp.errors import InvalidProblemError
-from svmqp.models.multiclass import Pair, pair_ends, pairs
+from svmqp.results.models.multiclass import Pair, pair_ends, pairs
 from svmqp.training.labels import Labels
 from svmqp.validation import as_number
 

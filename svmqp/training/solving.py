@@ -13,11 +13,11 @@ from svmqp.arrays import Array, Index, Vector
 from svmqp.deadline import Deadline
 from svmqp.dispatch.at_once import AtOnce
 from svmqp.dispatch.driver import Driver
-from svmqp.dispatch.reading import start_from
 from svmqp.dispatch.starts import grown
 from svmqp.dual.problem import ManyDuals
-from svmqp.engine.workspace import Workspace
 from svmqp.errors import NotSeparableError
+from svmqp.gram.workspace import Workspace
+from svmqp.postprocess.reading import start_from
 from svmqp.resources import memory_budget, side_by_side, thread_count
 from svmqp.results.answers import Answers, Stated
 from svmqp.results.solution import Solution

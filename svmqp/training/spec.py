@@ -12,11 +12,11 @@ from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
 from svmqp.kernels.moments import column_moments
 from svmqp.kernels.registry import is_precomputed, kernel_parameters, make_kernel
-from svmqp.models.multiclass import Pair
-from svmqp.models.scaling import Scaling
 from svmqp.problems import Problem
 from svmqp.problems.margins import MarginTerms, NuTerms, SoftTerms
 from svmqp.problems.registry import make_problem
+from svmqp.results.models.multiclass import Pair
+from svmqp.results.models.scaling import Scaling
 from svmqp.training.labels import Labels
 from svmqp.training.nu import feasible
 from svmqp.validation import as_rows

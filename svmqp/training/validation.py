@@ -11,8 +11,8 @@ from svmqp.arrays import Array, Data, Index, Vector
 from svmqp.deadline import Deadline
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
-from svmqp.models.multiclass import OneAgainstOne, Tally
 from svmqp.resources import batch_size
+from svmqp.results.models.multiclass import OneAgainstOne, Tally
 from svmqp.results.solved import Solved
 from svmqp.sensitivity.leaving import LeftOut
 from svmqp.training.classes import Pairs

@@ -9,20 +9,20 @@ from scipy import linalg, sparse
 
 from svmqp._stored import Stored
 from svmqp.arrays import EPS, Data, Index, sums_by
-from svmqp.certificate.verdict import relative_gap
 from svmqp.dispatch.driver import problem_of
-from svmqp.engine.evaluate import is_nearly_constant
-from svmqp.engine.rows import distinct_rows, shifted
 from svmqp.errors import InvalidProblemError, UnsupportedError
+from svmqp.gram.evaluate import is_nearly_constant
+from svmqp.gram.rows import distinct_rows, shifted
 from svmqp.io.predictor import as_predictor
 from svmqp.kernels import Kernel
 from svmqp.kernels.monomials import explicit_features
 from svmqp.kernels.registry import DEFAULTS
-from svmqp.models.model import Model, Plane
-from svmqp.models.multiclass import OneAgainstOne
+from svmqp.postprocess.verdict import relative_gap
 from svmqp.problems import Problem, Ranking, RegularizedRisk
 from svmqp.problems.classification import SoftMargin
 from svmqp.resources import over_budget
+from svmqp.results.models.model import Model, Plane
+from svmqp.results.models.multiclass import OneAgainstOne
 from svmqp.validation import as_number
 
 SAME_SETTING = 1e-14  # relative: two ways of computing gamma="scale" differ by a few roundings
@@ -76,7 +76,7 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
         would pass the memory budget.
     """
     try:
-        from svmqp.checker.bounds import Function
+        from svmqp.verification.checker.bounds import Function
         from svmqp.verification.points import checked_points
         from svmqp.verification.rows import KINDS, RowsProof
         from svmqp.verification.terms import TermsProof, all_points

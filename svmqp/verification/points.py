@@ -7,15 +7,15 @@ from typing import Any
 from scipy import sparse
 
 from svmqp.arrays import Data, Vector, dense
-from svmqp.checker.balls import Points
-from svmqp.engine.workspace import Workspace
 from svmqp.errors import InvalidProblemError, UnsupportedError
+from svmqp.gram.workspace import Workspace
 from svmqp.kernels import Kernel
 from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES, Combination
 from svmqp.kernels.definiteness import tightest_factor
 from svmqp.kernels.registry import DEFAULTS
 from svmqp.problems import Problem
 from svmqp.resources import over_budget
+from svmqp.verification.checker.balls import Points
 
 PAIRINGS: dict[int | None, str] = {INNER: "polynomial", SQUARES: "rbf", ABSOLUTES: "laplacian", None: "sigmoid"}
 

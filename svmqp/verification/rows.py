@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Vector, sums_by
-from svmqp.certificate.floor import without_dust
-from svmqp.checker import bounds
 from svmqp.dispatch import solve_quietly
 from svmqp.errors import SvmqpError
+from svmqp.postprocess.floor import without_dust
 from svmqp.problems import EpsilonRegression, NuMargin, NuRegression, OneClass, Problem
 from svmqp.problems.classification import HardMargin, SoftMargin
 from svmqp.problems.residuals import HuberRegression, LeastSquares, QuantileRegression
 from svmqp.results.solution import Solution, details
+from svmqp.verification.checker import bounds
 
 KINDS: dict[Any, str] = {  # by `dual`, since a subclass with its own states another problem
     HardMargin.dual: "margin",

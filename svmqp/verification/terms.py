@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Data, Vector, stacked
-from svmqp.certificate.bounds import compute_bounds, sharpened
-from svmqp.checker import terms as checker
-from svmqp.checker.bounds import Function, exact
 from svmqp.deadline import NEVER
 from svmqp.dispatch import solve_quietly
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import SvmqpError, UnsupportedError
+from svmqp.postprocess.bounds import compute_bounds, sharpened
 from svmqp.problems import EpsilonRegression, HuberRegression, QuantileRegression, Ranking, RegularizedRisk, SoftMargin
 from svmqp.problems.base import presolve
 from svmqp.resources import over_budget
 from svmqp.results.solution import Solution, details
+from svmqp.verification.checker import terms as checker
+from svmqp.verification.checker.bounds import Function, exact
 
 DOUBLES_A_TERM = 300  # its rationals and dictionaries
 

@@ -20,8 +20,8 @@ from svmqp import (
     solve,
 )
 from svmqp.dispatch.at_once import AtOnce
-from svmqp.engine.classes import SHARED_FROM
 from svmqp.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from svmqp.gram.classes import SHARED_FROM
 from tests.data import breast_cancer
 
 X, Y = load_iris(return_X_y=True)

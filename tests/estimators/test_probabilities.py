@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss
 from svmqp import NotCertifiedWarning
 from svmqp.estimators import SVC, NuSVC
 from svmqp.io import load_model, save_model
-from svmqp.models.probability import probabilities
+from svmqp.results.models.probability import probabilities
 from svmqp.training.calibration import stratified_folds
 from svmqp.training.labels import Labels
 from svmqp.training.sigmoids import PlattLoss

@@ -15,8 +15,8 @@ from svmqp import RBF, Laplacian, Polynomial, Solution, estimators
 from svmqp._stored.packing import packed, unpacked
 from svmqp.backends import Native
 from svmqp.estimators import SVC, SVR, NuSVC, OneClassSVM
-from svmqp.models import few_rows
-from svmqp.models.multiclass import OneAgainstOne
+from svmqp.results.models import few_rows
+from svmqp.results.models.multiclass import OneAgainstOne
 from tests.releases.observations import observed
 
 RANDOM = np.random.default_rng(0)

@@ -131,5 +131,5 @@ def test_a_summary_says_when_alpha_is_not_unique(kernel):
 
 def test_a_summary_does_no_long_work_for_uniqueness(monkeypatch):
     solution = solve(SoftMargin(np.vstack([X, X]), np.r_[Y, Y], kernel=RBF(0.5)))
-    monkeypatch.setattr("svmqp.dispatch.uniqueness.CHEAP", 10)
+    monkeypatch.setattr("svmqp.postprocess.proofs.uniqueness.CHEAP", 10)
     assert "not unique" not in solution.summary() and not solution.alpha_is_unique()

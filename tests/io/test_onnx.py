@@ -10,8 +10,8 @@ from svmqp import RBF, InvalidProblemError
 from svmqp.estimators import SVC, SVCCV, SVR, LinearSVC, NuSVC, OneClassSVM
 from svmqp.io import save_model
 from svmqp.io.predictor import as_predictor
-from svmqp.models.encoding import Encoding
-from svmqp.models.scaling import Scaling
+from svmqp.results.models.encoding import Encoding
+from svmqp.results.models.scaling import Scaling
 
 onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
 

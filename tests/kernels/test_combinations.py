@@ -10,8 +10,8 @@ from scipy import sparse
 import svmqp
 from svmqp import RBF, Custom, Laplacian, Linear, Polynomial, Precomputed, Primal, SoftMargin, limits, solve, verify
 from svmqp.dispatch import solve_quietly
-from svmqp.engine.workspace import Workspace
 from svmqp.estimators import SVC
+from svmqp.gram.workspace import Workspace
 from svmqp.io import load_model, save_model
 from svmqp.rounding import UNIT
 from tests.referee import assert_refereed, hostile_problem

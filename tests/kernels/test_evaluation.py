@@ -4,11 +4,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from svmqp import RBF, InvalidProblemError, Laplacian, Linear, Polynomial, limits
-from svmqp.engine.cache import WORTH_KEEPING, ColumnCache
-from svmqp.engine.evaluate import evaluator, expansion, kernel_minus_one
-from svmqp.engine.rows import distinct_rows
-from svmqp.engine.tiles import TileEvaluator
-from svmqp.engine.workspace import Workspace
+from svmqp.gram.cache import WORTH_KEEPING, ColumnCache
+from svmqp.gram.evaluate import evaluator, expansion, kernel_minus_one
+from svmqp.gram.rows import distinct_rows
+from svmqp.gram.tiles import TileEvaluator
+from svmqp.gram.workspace import Workspace
 from svmqp.kernels.monomials import explicit_features
 
 FORMULAS = {

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 from svmqp.arrays import exact_sum
-from svmqp.engine.features import FeatureGram
+from svmqp.gram.features import FeatureGram
 
 
 @pytest.mark.parametrize("decades", [0, 10, 200])

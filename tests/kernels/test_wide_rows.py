@@ -6,11 +6,11 @@ from scipy import sparse
 
 from svmqp import RBF, Polynomial, SoftMargin, limits, solve, verify
 from svmqp.deadline import NEVER, Deadline
-from svmqp.engine import evaluate, extended
-from svmqp.engine.cache import ColumnCache
-from svmqp.engine.evaluate import evaluator, expansion
-from svmqp.engine.gemm import GemmEvaluator
-from svmqp.engine.workspace import Workspace
+from svmqp.gram import evaluate, extended
+from svmqp.gram.cache import ColumnCache
+from svmqp.gram.evaluate import evaluator, expansion
+from svmqp.gram.gemm import GemmEvaluator
+from svmqp.gram.workspace import Workspace
 from svmqp.rounding import UNIT
 from tests.trust.support import MIB, peak_bytes
 

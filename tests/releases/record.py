@@ -20,7 +20,7 @@ from scipy.optimize import Bounds, LinearConstraint
 import svmqp
 from svmqp import RBF, Dual, Linear, Primal, SoftMargin, backends, estimators, qp, solve
 from svmqp.io import load_data, save_model
-from svmqp.models.encoding import Encoding
+from svmqp.results.models.encoding import Encoding
 from svmqp.testing import planted
 from tests.commands import cli
 from tests.releases.observations import laplacian, observed, predicted

@@ -10,23 +10,19 @@ from importlib import import_module
 import typer
 
 from svmqp import DualProblem
+from svmqp._stored import tagged
 from svmqp.cli import app
 
 PACKAGES = ["svmqp", *(f"svmqp.{name}" for name in ("backends", "qp", "estimators", "io", "plot", "study", "testing"))]
 PACKAGES += ["svmqp.testing.strategies", "svmqp.testing.invariances"]
 # Classes that reach a program only as the type of a result.
-RESULTS = {
-    "svmqp.solution": ["Certificate", "Interval", "Partition", "Position", "Run", "TracePoint"],
-    "svmqp.errors": ["Witness"],
-    "svmqp.formulations": ["Estimate"],
-    "svmqp.io.predictor": ["Verdict"],
-    "svmqp.io.scaling": ["Scaling"],
-}
+RESULTS = "Certificate Interval Partition Position Run TracePoint Witness Estimate Verdict Scaling"
 
 
 def surface():
-    exported = {package: import_module(package).__all__ for package in PACKAGES} | RESULTS
-    names = {}
+    exported, names = {package: import_module(package).__all__ for package in PACKAGES}, {}
+    for name in RESULTS.split():
+        names |= _described(name, tagged(name))
     for package, members in exported.items():
         for name in members:
             names |= _described(f"{package}.{name}", getattr(import_module(package), name))

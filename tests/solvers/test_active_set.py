@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import svmqp
 from svmqp import RBF, Linear, NuMargin, NuRegression, SoftMargin
-from svmqp.certificate.bounds import compute_bounds
 from svmqp.dual.intercepts import optimal_intercepts
 from svmqp.dual.problem import DualPoint
+from svmqp.postprocess.bounds import compute_bounds
 from svmqp.problems.base import presolve
 from svmqp.results.solution import details
 from svmqp.solvers.active_set import active_set

@@ -8,8 +8,8 @@ from scipy import sparse
 
 import svmqp
 from svmqp.backends import Control
-from svmqp.certificate.bounds import compute_bounds
 from svmqp.dual.problem import DualPoint
+from svmqp.postprocess.bounds import compute_bounds
 from svmqp.problems.base import presolve
 from svmqp.solvers.linear import solve_linear
 from svmqp.solvers.linear.design import Design

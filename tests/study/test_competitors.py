@@ -290,7 +290,7 @@ def test_kernel_evaluations_are_those_that_a_solver_asks_for():
 
 @pytest.mark.parametrize(("rows", "columns"), [(600, 5), (600, 100), (30, 5)])
 def test_every_evaluator_counts_its_values(rows, columns):
-    from svmqp.engine.evaluate import evaluator
+    from svmqp.gram.evaluate import evaluator
     from svmqp.kernels.counting import evaluations
 
     A = np.random.default_rng(0).normal(size=(rows, columns))

@@ -8,8 +8,8 @@ from flint import arb, ctx
 from scipy import sparse
 
 from svmqp import RBF, Laplacian, Linear, NuMargin, OneClass, Polynomial, Precomputed, SoftMargin, solve, verify
-from svmqp.checker.balls import Points
 from svmqp.deadline import NEVER
+from svmqp.verification.checker.balls import Points
 from tests.trust.support import UNCERTIFIED_IS_FINE, moons, optimal, rational
 
 pytestmark = UNCERTIFIED_IS_FINE

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from svmqp.arrays import EPS, Array, Data, Vector, dense, squared_norms
-from svmqp.engine.features import weighted_cross
+from svmqp.gram.features import weighted_cross
 
 Triple = tuple[Vector, Vector, Vector]
 

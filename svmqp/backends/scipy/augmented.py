@@ -5,7 +5,7 @@ from scipy.linalg import blas, lapack
 
 from svmqp.arrays import Array, Vector
 from svmqp.backends.scipy.rows import FeatureRows, SaddleForm
-from svmqp.engine.features import weighted_cross
+from svmqp.gram.features import weighted_cross
 
 WHITEN_UP_TO = 2000  # variables; a Cholesky factor then costs about as much as a hundred iterations
 IDLE_SHARE = 0.01  # of the stiffness of one row, shared by those whose multiplier is on a limit and may leave it

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from svmqp.arrays import Array, Index
-from svmqp.models.multiclass import pairs
+from svmqp.results.models.multiclass import pairs
 from svmqp.training.calibration import FOLDS
 from svmqp.training.labels import Labels
 

@@ -17,9 +17,9 @@ from svmqp.errors import InvalidProblemError
 from svmqp.io import Predictor, libsvm_model
 from svmqp.io.data import load_libsvm
 from svmqp.kernels import Linear
-from svmqp.models.model import Model
-from svmqp.models.probability import density_marks
 from svmqp.problems.registry import CLASSIFIERS, REGRESSIONS, problem_parameters
+from svmqp.results.models.model import Model
+from svmqp.results.models.probability import density_marks
 from svmqp.results.solution import Solution
 from svmqp.training.calibration import FOLDS
 from svmqp.training.fitting import Fit, train

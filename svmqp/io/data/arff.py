@@ -14,7 +14,7 @@ from svmqp.io.data.cells import numbers
 from svmqp.io.data.column import Column, Kind, TextCells, numbers_column
 from svmqp.io.data.header import Header
 from svmqp.io.data.table import TypedTable, require_room, require_rows
-from svmqp.models.categories import number_in
+from svmqp.results.models.categories import number_in
 from svmqp.validation import EXACT_INTEGERS
 
 OPENING = re.compile(r"(?:[ \t]*+(?:%.*+)?\n)*+[ \t]*@relation\s", re.IGNORECASE)

@@ -17,8 +17,8 @@ from svmqp.io.data.header import position
 from svmqp.io.data.identifiers import is_identifier
 from svmqp.io.data.labels import NO_VALUE, composed, matched, places_among, settled, text_array
 from svmqp.io.data.table import Runs, Table, require_room, require_rows
-from svmqp.models.categories import UNSEEN, are_codes, needs_verbatim, number_in, spelled
-from svmqp.models.encoding import Encoding, about_unseen
+from svmqp.results.models.categories import UNSEEN, are_codes, needs_verbatim, number_in, spelled
+from svmqp.results.models.encoding import Encoding, about_unseen
 
 CANNOT_SAY = "Delimited text cannot say"
 MANY_LABELS = 20  # past this, numbers that seldom repeat are measurements, however they are spelled

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmqp.arrays import Array, Index
 from svmqp.io.data.cells import is_number, is_word
-from svmqp.models.categories import spelled
+from svmqp.results.models.categories import spelled
 
 GAP = -1  # the code of a missing value
 

@@ -10,7 +10,7 @@ from svmqp.io.data.cells import GROUPED, DecimalMark, is_missing, is_word, numbe
 from svmqp.io.data.column import Column, Kind
 from svmqp.io.data.faults import INFINITE, ROUNDED, TEXT, THOUSANDS, Fault, Faults
 from svmqp.io.data.table import Runs
-from svmqp.models.categories import TRUTHS, number_in
+from svmqp.results.models.categories import TRUTHS, number_in
 from svmqp.validation import EXACT_INTEGERS, rounding_fault
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from svmqp._stored import Stored
 from svmqp.arrays import Array, Data
-from svmqp.models.encoding import Encoding
-from svmqp.models.predictor import Predictor
+from svmqp.results.models.encoding import Encoding
+from svmqp.results.models.predictor import Predictor
 
 LISTED = 8  # a message stays within a few terminal lines
 QUOTED = 40

@@ -20,8 +20,8 @@ from svmqp.io.data.dataset import ColumnOptions
 from svmqp.io.data.layout import Layout, Row, refuse_summary
 from svmqp.io.data.table import SAMPLE, Contents, Runs, Table, require_room
 from svmqp.io.parsing import LARGE, frame_of
-from svmqp.models.categories import TRUTHS, are_codes, bare, number_in
 from svmqp.resources import share, thread_count
+from svmqp.results.models.categories import TRUTHS, are_codes, bare, number_in
 from svmqp.validation import EXACT_INTEGERS
 
 SEPARATORS = "\t;|,"  # the comma is last because it also occurs inside numbers

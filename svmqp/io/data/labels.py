@@ -9,8 +9,8 @@ from svmqp.errors import InvalidProblemError
 from svmqp.io.data.column import GAP, Column, Kind
 from svmqp.io.data.dataset import quoted
 from svmqp.io.data.faults import ALIKE, Faults
-from svmqp.models.categories import UNSEEN, Vocabulary, look_alikes, spelled
 from svmqp.resources import over_budget
+from svmqp.results.models.categories import UNSEEN, Vocabulary, look_alikes, spelled
 
 NO_VALUE = -2  # beside `UNSEEN`, the place of a gap
 

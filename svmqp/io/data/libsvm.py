@@ -17,7 +17,7 @@ from svmqp.io.data.labels import text_array
 from svmqp.io.data.table import require_room, require_rows
 from svmqp.io.pairs import RowParser
 from svmqp.io.parsing import LARGE
-from svmqp.models.categories import number_in, spelled
+from svmqp.results.models.categories import number_in, spelled
 from svmqp.validation import EXACT_INTEGERS
 
 MAX_INDEX = 10**8  # one dense vector of this length, such as w, takes 800 MB

@@ -13,7 +13,7 @@ from svmqp.io.data.column import GAP, Column, Kind, numbers_column
 from svmqp.io.data.dataset import quoted
 from svmqp.io.data.header import Header
 from svmqp.io.data.table import TypedTable, require_room, require_rows
-from svmqp.models.categories import number_in
+from svmqp.results.models.categories import number_in
 
 UNNAMED_LEVEL = re.compile(r"__index_level_\d+__")  # of a data frame's index, which only numbers the rows
 

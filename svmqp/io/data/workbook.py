@@ -19,7 +19,7 @@ from svmqp.io.data.column import Column, TextCells, numbers_column
 from svmqp.io.data.dataset import ColumnOptions, Dataset, listed, quoted
 from svmqp.io.data.layout import Layout, Row, refuse_summary
 from svmqp.io.data.table import SAMPLE, TypedTable, require_room, require_rows
-from svmqp.models.categories import spelled
+from svmqp.results.models.categories import spelled
 
 LAST_ROW = 2**20  # of a sheet, by the format's own limit
 DOUBLES_A_CELL = 4  # a cell is a Python object until it is converted

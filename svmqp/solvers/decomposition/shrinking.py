@@ -10,7 +10,7 @@ import numpy as np
 from svmqp._core import PADDING
 from svmqp.arrays import Array, Index, Vector, sums_by
 from svmqp.dual.problem import DualProblem
-from svmqp.engine.cache import ColumnCache
+from svmqp.gram.cache import ColumnCache
 from svmqp.solvers.decomposition.subproblem import STEPS_PER_VARIABLE, SubproblemSolver, WorkingSetProblem
 from svmqp.solvers.pivoting import violations
 

@@ -13,7 +13,7 @@ from svmqp.arrays import Array, Index, Vector
 from svmqp.caching import cached_property
 from svmqp.deadline import check_time
 from svmqp.dual.problem import DualProblem
-from svmqp.engine.features import FeatureGram
+from svmqp.gram.features import FeatureGram
 
 BATCH = 1024  # rows that bring BLAS to its full speed
 LONGEST_BATCH = 5e8  # multiply-adds, which take a scalar loop under half a second
