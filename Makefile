@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN = .venv/bin
 CORE = $(wildcard svmqp/_core/*.cpp svmqp/_core/*.hpp)
 INSTALL = $(BIN)/python -m pip install --quiet --editable
+NEAR_CORE = tests/core tests/test_oracle.py tests/trust/test_rounding.py tests/solvers/test_small.py
 TEST = $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint
+.PHONY: demo test core widths sanitize lint
 
 demo: .venv/installed
 	$(BIN)/svmqp compare breast_cancer --standardize
@@ -14,11 +15,29 @@ test: .venv/installed-dev
 	$(BIN)/python -m compileall -q svmqp
 	$(TEST)
 
+core: .venv/installed-dev
+	$(TEST) $(NEAR_CORE)
+
+# `make test` has run the widest that the processor has.
+widths: .venv/installed-dev
+	for width in $$($(BIN)/python -c "from svmqp._core import *; print(*WIDTHS[:WIDTHS.index(WIDTH)])"); do \
+	    SVMQP_VECTORS=$$width $(TEST) $(NEAR_CORE) tests/test_verify.py || exit 1; done
+
+# This build takes the place of the usual one, which the next target to need it installs again.
+sanitize: .venv/installed-dev
+	rm .venv/installed .venv/installed-dev
+	$(INSTALL) . --no-deps --config-settings cmake.define.SVMQP_SANITIZE=ON --config-settings cmake.define.SVMQP_WIDTHS=portable
+	ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	    SVMQP_VECTORS=portable $(TEST) $(NEAR_CORE) tests/training tests/kernels tests/dual tests/solvers/test_linear.py tests/sensitivity/test_path.py
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(CORE)
+	printf '%s\n' $(filter %.cpp,$(CORE)) | xargs -P 2 -I {} $(BIN)/clang-tidy --quiet {} -- -std=c++17 -DSVMQP_MODULE=_core \
+	    -isystem $$($(BIN)/python -m nanobind --include_dir) -isystem $$($(BIN)/python -c "import sysconfig; print(sysconfig.get_path('include'))")
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -18,7 +18,6 @@ GAMMAS = 0.34, 1.3, 8.0
 
 def magic04() -> None:
     X, y = load("magic04", standardize=True)
-    SVC(C=10, gamma=GAMMAS[1], backend="native").fit(X[::3], y[::3])  # to compile
 
     def row(gamma: float) -> list[object]:
         own, model = timed(lambda: SVC(C=10, gamma=gamma).fit(X, y), repeats=3, seconds=10)

@@ -21,7 +21,7 @@ from svmqp import BackendError, Dual, Primal, limits
 from tests.judge import examples, judge
 
 BATCH = 500
-HANG_SECONDS = 90  # a solve takes milliseconds; the first also compiles
+HANG_SECONDS = 90  # a solve takes milliseconds
 OTHERS = [(backend, form) for backend in ("cvxopt", "cvxpy", "scipy") for form in (Primal, Dual)]
 OUTCOMES = ("optimal", "not_separable", "inaccurate", "solver failed", "false verdict", "crash")
 
@@ -40,7 +40,7 @@ def outcome(problem, backend, form):
 
 
 def batch(number, size):
-    """Of four examples two go to "auto" with its batch, one to "native", and one to the other backends in turn."""
+    """Of four examples two go to "auto", one to "native", and one to the other backends in turn."""
     counts = Counter()
 
     @seed(number)

@@ -50,7 +50,7 @@ def row(name: str) -> list[object]:
     X, y, test, _ = data()
     ours, peer = SVC(**settings), svm.SVC(cache_size=2000, **settings)
     dense = X.toarray(), y, test.toarray()
-    lap(ours, *dense)  # loads the compiled code
+    lap(ours, *dense)  # a warm-up
     faster = min((dense, (X, y, test)), key=lambda inputs: sum(lap(peer, *(part[::3] for part in inputs))[:2]))
     own, theirs = zip(*((lap(ours, *dense), lap(peer, *faster)) for _ in range(LAPS)), strict=True)
     (fit, predict), (peer_fit, peer_predict) = (np.median([run[:2] for run in runs], axis=0) for runs in (own, theirs))

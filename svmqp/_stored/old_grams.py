@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.kernels import RBF, Laplacian, Polynomial, Precomputed
-from svmqp.kernels.base import ABSOLUTES, INNER
+from svmqp.kernels.traits import ABSOLUTES, INNER
 
 STORED = Precomputed()
 

@@ -22,10 +22,10 @@ def warn_if_useless(predictor: Predictor, y: Any, scale_with: str = "--standardi
             "model is constant. Lower it, or scale the targets.",
             stacklevel=2,
         )
-    elif model.kernel._is_radial and len(model.support) > max(2, LEAST_SUPPORT * len(y)) and _is_isolated(model):
+    elif model.kernel.traits.is_radial and len(model.support) > max(2, LEAST_SUPPORT * len(y)) and _is_isolated(model):
         remedy = f"Scale the features with {scale_with}, or lower it." if predictor.scaling is None else "Lower it."
         warnings.warn(
-            f"gamma={model.kernel._formula.gamma:g} is too large for these features: the kernel is nearly 0 "
+            f"gamma={model.kernel.traits.formula.gamma:g} is too large for these features: the kernel is nearly 0 "
             f"between training rows, so new rows will all get much the same answer. {remedy}",
             stacklevel=2,
         )

@@ -40,7 +40,7 @@ def verify(
 
     predictor = load_model(model)
     parameters = _parameters(predictor, given)
-    data, predictor = inputs.read_for_model(source, table, predictor, precomputed=predictor.kernel._takes_gram)
+    data, predictor = inputs.read_for_model(source, table, predictor, precomputed=predictor.kernel.traits.takes_gram)
     with working("Verifying"):
         problems = _problems(predictor, parameters, data, source)
         proofs = [prove(problem, replace(predictor, scaling=None), tol) for problem in problems]
@@ -95,7 +95,7 @@ def _problems(predictor: "Predictor", parameters: dict[str, Any], data: "Dataset
             raise InvalidProblemError("The model was fitted with groups. Name their column with --group.")
         return [spec.build(X, data.y, kernel, **grouping)]
     labels = Labels.of(_as_classes(data.y, predictor.classes, source))
-    if kernel._takes_gram and len(labels.classes) > 2:
+    if kernel.traits.takes_gram and len(labels.classes) > 2:
         raise InvalidProblemError("A precomputed kernel with more than two classes cannot be verified from a file.")
     family = Pairs(as_rows(X, copy=False), kernel, [labels])
     return [family.problem(spec, p, family.workspace_for(p)) for p in range(family.count)]

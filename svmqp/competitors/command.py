@@ -88,7 +88,7 @@ class Command(Competitor):
                 values["tol"] = control.tol
             with control._off_clock(), data.open("wb") as stream:
                 y, groups = getattr(problem, "signs", problem.y), getattr(problem, "groups", None)
-                write_rows(stream, problem.X, y, groups=groups, gram=problem.kernel._takes_gram)
+                write_rows(stream, problem.X, y, groups=groups, gram=problem.kernel.traits.takes_gram)
             words = [PLACEHOLDER.sub(lambda found: str(values[found[1]]), word) for word in self.arguments]
             output = _run(words, self.cwd, control)
             with control._off_clock():

@@ -59,7 +59,7 @@ def answer_in(path: Path, problem: Problem, has_free_bias: bool) -> Answer:
 
 def _of_liblinear(model: Model, solver: str, has_bias: bool, is_free: bool, problem: Problem) -> Answer:
     """A program of one's own may write any other `solver_type`, and w is then graded whatever found it."""
-    if not problem.kernel._is_linear:
+    if not problem.kernel.traits.is_linear:
         raise _another(f"it is linear, and the problem's kernel is {problem.kernel}")
     if has_bias and not problem.intercept:
         raise _another("it has an intercept, and the problem has none")

@@ -79,7 +79,7 @@ class Liblinear(Competitor):
             return reason
         if problem.kind not in ("c-svc", "epsilon-svr") or math.isinf(problem._C):
             return "it solves only the soft margin and ε-regression"
-        if not problem.kernel._is_linear:
+        if not problem.kernel.traits.is_linear:
             return "it has only the linear kernel"
         if problem.intercept:
             return "it penalises the intercept, so it would solve another problem. It takes one with intercept=False"
@@ -99,9 +99,9 @@ class Liblinear(Competitor):
 
 def _rows_and_kernel(problem: Problem, rows: Index) -> tuple[Data, dict[str, Any]]:
     """The Gram matrix, where LIBSVM lacks the kernel."""
-    kernel, X = problem.kernel, problem.kernel._take(problem.X, rows, rows)
+    kernel, X = problem.kernel, problem.kernel.traits.take(problem.X, rows, rows)
     if type(kernel) not in KERNELS:
-        return dense(X) if kernel._takes_gram else kernel(X, X), {"kernel": "precomputed"}
+        return dense(X) if kernel.traits.takes_gram else kernel(X, X), {"kernel": "precomputed"}
     return libsvm_inputs(kernel, X)
 
 

@@ -72,9 +72,13 @@ class AtOnce:
         workspace, kernel = self._workspace, self._workspace.kernel
         if not np.isfinite(stated.terms.ridge).all() or not np.isfinite(stated.totals).all():
             return False
-        if kernel._takes_gram:
+        if kernel.traits.takes_gram:
             return not over_budget(4 * workspace.X.size)
-        return workspace.is_explicit or not kernel._has_monomials or not Workspace(kernel, workspace.X[:1]).is_explicit
+        return (
+            workspace.is_explicit
+            or not kernel.traits.has_monomials
+            or not Workspace(kernel, workspace.X[:1]).is_explicit
+        )
 
     def _passes_check(self, stated: Statements) -> bool:
         n = self._workspace.rows.shape[0]

@@ -84,7 +84,7 @@ def audit(
         signed, on_rows = _signed(presolved, problem.X.shape[0], alpha, dual_coef), None
         if signed is None and normal is None:
             raise InvalidProblemError("An answer needs alpha, dual_coef or w.")
-        if presolved.stated._sources is not None:  # a coefficient for each row is then a model, and no multipliers
+        if presolved.sources is not None:  # a coefficient for each row is then a model, and no multipliers
             signed, (normal, on_rows) = None, _model_alone(presolved, signed, normal)
             presolved = presolved if on_rows is None else presolve(problem, centred=False)
         if reference is None:  # or its solve has settled this
@@ -93,7 +93,7 @@ def audit(
     with clock.phase("solve"):
         reference = (reference or Reference.of(solve_quietly(problem, tol=tol))) if signed is None else None
     with clock.phase("postprocess"):
-        if reference and presolved.stated._sources is not None:
+        if reference and presolved.sources is not None:
             coef = reference.coef[presolved.used]
             given: SuppliedModel | None = SuppliedModel(intercept, coef, on_rows=on_rows)
             bounds = compute_bounds(presolved, DualPoint(coef, normal), given)
@@ -157,7 +157,7 @@ def _model_alone(presolved: Presolved, signed: Any, w: Vector | None) -> tuple[V
 
 def _plane(presolved: Presolved, w: Any, b: Any) -> tuple[Vector | None, float | None]:
     if w is not None:
-        if not presolved.workspace.kernel._is_linear:
+        if not presolved.workspace.kernel.traits.is_linear:
             raise InvalidProblemError("w can be given for a linear kernel only; give dual_coef.")
         w = as_values(np.ravel(dense(w)), "w", presolved.workspace.X.shape[1], per="features")
     if b is not None:
@@ -174,7 +174,7 @@ def _signed(presolved: Presolved, n: int, alpha: Any, dual_coef: Any) -> Vector 
         raise InvalidProblemError("Give alpha or dual_coef, not both.")
     if alpha is None:
         return None if dual_coef is None else as_values(np.ravel(dense(dual_coef)), "dual_coef", n)
-    if stated._sources is not None:
+    if presolved.sources is not None:
         raise InvalidProblemError("alpha does not give the model of this problem: give w or dual_coef, with b.")
     if not presolved.one_term_a_row or not presolved.dual.sides.all():
         raise InvalidProblemError("alpha has no sign, which regression needs: give dual_coef.")

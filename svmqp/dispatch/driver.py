@@ -22,8 +22,9 @@ from svmqp.postprocess.proofs.feasibility import require_feasible
 from svmqp.postprocess.proofs.separability import require_separable
 from svmqp.postprocess.reading import solution_of
 from svmqp.problems.base import Problem, presolve
+from svmqp.problems.long_ranking import LongRanking
 from svmqp.problems.ranking import Ranking
-from svmqp.resources import serial_blas
+from svmqp.resources import limits, memory_budget, serial_blas
 from svmqp.results.answers import Answers, Stated
 from svmqp.results.solution import Solution, details
 
@@ -50,19 +51,19 @@ class Driver:
         """With no warning."""
         answers, problem = self.answer(job), problem_of(job.target)
         assert isinstance(answers.stated, Stated) and self._previous is not None
-        return solution_of(answers, self._previous.workspace.X if answers.stated.dual._functionals else problem.X)
+        return solution_of(answers, self._previous.workspace.X if self._previous.has_functionals else problem.X)
 
     def answer(self, job: SolveJob) -> Answers:
         problem, clock = problem_of(job.target), Clock(job.deadline or Deadline(job.options.time_limit))
         is_large = not problem._is_plain or problem.X.shape[0] > THREADED_FROM or problem.X.shape[1] > THREADED_FROM
         with serial_blas if is_large and is_native(self.backend) else nullcontext():
-            if not (isinstance(problem, Ranking) and problem._is_too_long and job.target is problem):
+            if job.target is not problem or (ranking := LongRanking.of(problem)) is None:
                 return self._answer(problem, job, clock)
 
             def solve(part: Ranking, options: SolveOptions) -> Answers:
                 return self._answer(part, SolveJob(part, options), clock)
 
-            return solve_near_margin(problem, job.options, job.start, clock, solve)
+            return solve_near_margin(ranking, job.options, job.start, clock, solve)
 
     def _answer(self, problem: Problem, job: SolveJob, clock: Clock) -> Answers:
         options = job.options
@@ -78,15 +79,20 @@ class Driver:
                         require_feasible(whole, clock.deadline)
                         require_separable(whole, clock.deadline)
                 attempts = [Attempts(problem, whole, clipped, route, options, clock, show) for route in candidates]
-                if (answers := _first_answer(attempts, start)) is not None:
-                    return answers
+                with (
+                    limits(memory=max(memory_budget() - held, memory_budget() / 4))
+                    if (held := whole.dual.gram.held)
+                    else nullcontext()
+                ):
+                    if (answers := _first_answer(attempts, start)) is not None:
+                        return answers
         raise AssertionError("The last of the clipped duals is the whole one.")
 
     def _presolved(self, problem: Problem, job: SolveJob) -> Presolved:
         presolved, previous = presolve(problem, compact=job.options.rescale), self._previous
         if previous and previous.workspace is presolved.workspace and previous.centred == presolved.centred:
             presolved = presolved.on(previous.dual.gram)
-        elif problem._forebears and isinstance(job.start, Solution) and presolved.stated._functionals is None:
+        elif problem._forebears and isinstance(job.start, Solution) and not presolved.has_functionals:
             for forebear in problem._forebears if (last := details(job.start).last_product) else ():
                 forebear.hand_on(last, presolved.workspace, presolved.dual.gram)
         self._previous = presolved

@@ -67,11 +67,11 @@ def _exact_features(presolved: Presolved, point: int) -> Exact:
     workspace, kernel = presolved.workspace, presolved.workspace.kernel
     if not workspace.is_explicit:
         return {int(workspace.index[point]): Fraction(1)}
-    if kernel._is_linear:
+    if kernel.traits.is_linear:
         row = workspace.X[[point]]
         return _exact_row(row if sparse.issparse(row) else sparse.csr_array(row), 0)
-    values = [*map(Fraction, dense(workspace.X[[point]])[0]), *[Fraction(1)] * (kernel._formula.coef0 > 0)]
-    return dict(enumerate(plain_monomials(np.array([values], dtype=object), kernel._formula.degree)[0]))
+    values = [*map(Fraction, dense(workspace.X[[point]])[0]), *[Fraction(1)] * (kernel.traits.formula.coef0 > 0)]
+    return dict(enumerate(plain_monomials(np.array([values], dtype=object), kernel.traits.formula.degree)[0]))
 
 
 def _exact_row(M: Data, row: int) -> Exact:

@@ -10,6 +10,7 @@ from svmqp.arrays import EPS, Array, Index, Vector, exact_sum, sums_by
 from svmqp.blocks import ONE
 from svmqp.caching import cached_property
 from svmqp.dual.problem import DualProblem
+from svmqp.dual.sources import Sources
 from svmqp.errors import InvalidProblemError
 from svmqp.gram.matrix import Gram
 from svmqp.gram.workspace import Workspace
@@ -33,6 +34,8 @@ class Presolved:
     def __init__(self, stated: DualProblem, workspace: Workspace, centred: bool, gram: Gram | None = None) -> None:
         self.stated, self.workspace, self.blocks = stated, workspace, stated.blocks
         self.is_single = stated.blocks is ONE
+        self.has_functionals = stated._functionals is not None  # terms that lie on something else than a training row
+        self.sources: Sources | None = stated._sources  # for a problem that was stated with losses and constraints
         self.used: Index | slice = (
             np.flatnonzero(stated.caps) if self.is_single and not stated.caps.all() else slice(None)
         )
@@ -63,7 +66,7 @@ class Presolved:
 
     def _allows_centring(self, dual: DualProblem) -> bool:
         """Only explicit features keep a shift apart from terms that have no b, and from the repair of constraints."""
-        if self.stated._functionals is None and not self.has_constraints:
+        if not self.has_functionals and not self.has_constraints:
             return dual.is_balanced
         has_b = (dual.group >= 0) | (dual.rows >= self.workspace.X.shape[0])
         return self.workspace.is_explicit and dual.totals.tolist() == [0] and bool(has_b.all())
@@ -85,7 +88,7 @@ class Presolved:
         """Whether term j is that of training row j; of many duals, whether it is that of a row of its own."""
         if not self.is_single:
             return True
-        return self.stated._functionals is None and np.array_equal(self.stated.rows, np.arange(self.workspace.size))
+        return not self.has_functionals and np.array_equal(self.stated.rows, np.arange(self.workspace.size))
 
     def defect(self, sharp: bool) -> Vector | None:
         """δ for each term such that adding diag(δ) makes the dual concave, or None if it is so already.

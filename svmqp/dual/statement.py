@@ -104,6 +104,6 @@ class Statements(Stored):
         order = np.argsort(self.terms.rows[places])
         terms, signs = self.terms.part(places[order]), self.terms.slack_signs[places[order]]
         description, n = self.descriptions[int(self.is_weighted[k])], len(order)
-        shape = n, n if description.kernel._takes_gram else description.shape[1]
+        shape = n, n if description.kernel.traits.takes_gram else description.shape[1]
         dual = replace(terms, rows=np.arange(n), totals=self.totals[k], slack_signs=signs)
         return dual, replace(description, shape=shape, classes=self.classes[k]), terms.rows, order

@@ -135,7 +135,7 @@ class BaseSVM(Stored, BaseEstimator):
     @property
     def coef_(self) -> Data:
         """w of each pair of classes, for a linear kernel."""
-        if not self.predictor_.kernel._is_linear:
+        if not self.predictor_.kernel.traits.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
         model = self.predictor_.model
         normals = [plane.w for plane in model.planes] if isinstance(model, OneAgainstOne) else [model.w]

@@ -76,7 +76,7 @@ class Formulation(Stored, ABC):
         """
         point, presolved = self._point(result), self._presolved
         dual_coef, gram, w = presolved.at_points(point.coef)[: self.problem.X.shape[0]], presolved.dual.gram, None
-        if self.problem.kernel._is_linear and gram.features is not None:
+        if self.problem.kernel.traits.is_linear and gram.features is not None:
             w = gram.features.weight_vector(presolved.dual.by_row(point.coef))[0] if point.w is None else point.w
         intercepts = self._multipliers(result) if len(presolved.dual.totals) else [0.0]
         return Estimate(np.abs(dual_coef), dual_coef, w, None if intercepts is None else float(np.mean(intercepts)))

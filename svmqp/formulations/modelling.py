@@ -39,7 +39,7 @@ def primal_model(qp: QuadraticProgram, presolved: Presolved, width: int, kind: s
 
 
 def dual_model(qp: QuadraticProgram, presolved: Presolved, kind: str | None) -> cp.Problem:
-    sources, P = presolved.stated._sources, qp.P
+    sources, P = presolved.sources, qp.P
     losses = len(qp.q) if sources is None else int(np.count_nonzero(presolved.numbers < sources.losses))
     sizes = (
         {"alpha": losses // 2, "alpha_star": losses // 2} if kind in ("epsilon-svr", "nu-svr") else {"alpha": losses}

@@ -31,7 +31,7 @@ class AnchoredEvaluator(KernelEvaluator):
 
 def anchored_gram(kernel: Kernel, X: Data) -> KernelGram:
     source = AnchoredEvaluator(kernel, X)
-    errors = anchored_errors(kernel._formula, X, source.anchor)
+    errors = anchored_errors(kernel.traits.formula, X, source.anchor)
     return KernelGram(
         source,
         -2 * source.anchor,

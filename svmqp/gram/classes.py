@@ -30,7 +30,7 @@ class ClassBlocks:
     @classmethod
     def if_worth_it(cls, workspace: Workspace, members: Sequence[Index]) -> "ClassBlocks | None":
         """Not where the kernel is cheap or given, or must be checked."""
-        if len(members) < 3 or workspace.is_explicit or workspace.kernel._is_opaque or workspace.is_checked:
+        if len(members) < 3 or workspace.is_explicit or workspace.kernel.traits.is_opaque or workspace.is_checked:
             return None
         return (
             cls(workspace, members) if np.count_nonzero(stored(workspace.X)) >= SHARED_FROM * workspace.size else None

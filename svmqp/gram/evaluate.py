@@ -10,10 +10,11 @@ from svmqp.gram.evaluators import FunctionEvaluator, KernelEvaluator
 from svmqp.gram.gemm import GemmEvaluator
 from svmqp.gram.rows import SAMPLE, column_widths, compressed
 from svmqp.gram.tiles import TileEvaluator
-from svmqp.kernels.base import INNER, SQUARES, Kernel
+from svmqp.kernels.base import Kernel
 from svmqp.kernels.counting import evaluations
 from svmqp.kernels.distances import VERY_SPARSE
 from svmqp.kernels.functions import EXPANSION_LIMIT, exponent_by_differences
+from svmqp.kernels.traits import INNER, SQUARES
 from svmqp.resources import memory_budget
 
 WIDEST_PANEL = 2**17  # features
@@ -25,7 +26,7 @@ NEARLY_CONSTANT = 1e-3  # exponents all smaller leave three digits of every kern
 
 
 def evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
-    formula = kernel._formula
+    formula = kernel.traits.formula
     if formula.pairing in (INNER, SQUARES) and _are_wide_and_dense(A, B):
         left = dense(A)
         if (by_gemm := GemmEvaluator(formula, left, left if A is B else dense(B))).is_suitable:
@@ -35,9 +36,9 @@ def evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
 
 def uncentred_evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
     """The core's tiles, or `Kernel.matrix`. On dense rows tiles take differences, which round least."""
-    formula, sides = kernel._formula, [A] if A is B else [A, B]
+    formula, sides = kernel.traits.formula, [A] if A is B else [A, B]
     if formula.pairing is None or not _has_panels(A):
-        return FunctionEvaluator(kernel._matrix, A, B, threads=1 if kernel._is_opaque else None)
+        return FunctionEvaluator(kernel._matrix, A, B, threads=1 if kernel.traits.is_opaque else None)
     has_few = _share_of_nonzeros(sides) < SPARSE_BELOW
     if has_few and formula.pairing == SQUARES:
         are_short = all(formula.gamma * squared_norms(M).max() <= EXPANSION_LIMIT for M in sides)
@@ -53,13 +54,13 @@ def uncentred_evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
 def minus_one_evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
     """Of K − 1, with all its digits, for a radial kernel."""
     if _has_panels(A) and _can_be_dense([A, B]):
-        return TileEvaluator(kernel._formula, *_each(dense, A, B), minus_one=True)
+        return TileEvaluator(kernel.traits.formula, *_each(dense, A, B), minus_one=True)
     return FunctionEvaluator(partial(kernel_minus_one, kernel), A, B)
 
 
 def kernel_minus_one(kernel: Kernel, A: Data, B: Data) -> Array:
     evaluations.add(A.shape[0] * B.shape[0])
-    return np.expm1(exponent_by_differences(kernel._formula, A, B))
+    return np.expm1(exponent_by_differences(kernel.traits.formula, A, B))
 
 
 def _each(convert: Data, A: Data, B: Data) -> tuple[Data, Data]:
@@ -91,13 +92,13 @@ def _are_wide_and_dense(A: Data, B: Data) -> bool:
 
 def is_nearly_constant(kernel: Kernel, X: Data) -> bool:
     """Whether every kernel value on these rows is so near 1 that K − 1 should stand in for K."""
-    if not kernel._is_radial:
+    if not kernel.traits.is_radial:
         return False
-    power = 2 if kernel._formula.pairing == SQUARES else 1
-    if not sparse.issparse(X) and kernel._formula.gamma * (np.abs(X[0] - X[-1]) ** power).sum() > NEARLY_CONSTANT:
+    power = 2 if kernel.traits.formula.pairing == SQUARES else 1
+    if not sparse.issparse(X) and kernel.traits.formula.gamma * (np.abs(X[0] - X[-1]) ** power).sum() > NEARLY_CONSTANT:
         return False
     distances = ((column_widths(rows) ** power).sum() for rows in (X[:16], X))  # the first is a quick no
-    return all(kernel._formula.gamma * distance <= NEARLY_CONSTANT for distance in distances)
+    return all(kernel.traits.formula.gamma * distance <= NEARLY_CONSTANT for distance in distances)
 
 
 def expansion_evaluator(kernel: Kernel, X: Data, vectors: Data, balanced: bool) -> KernelEvaluator:

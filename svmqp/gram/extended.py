@@ -9,10 +9,11 @@ from scipy import sparse
 from svmqp.arrays import Array, Data, Index, Vector, dense, longest_row, squared_norms
 from svmqp.deadline import Deadline
 from svmqp.gram.rows import shifted
-from svmqp.kernels.base import INNER, SQUARES, Formula, Kernel
+from svmqp.kernels.base import Kernel
 from svmqp.kernels.counting import evaluations
 from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES
 from svmqp.kernels.monomials import explicit_features, feature_roundings
+from svmqp.kernels.traits import INNER, SQUARES, Formula
 from svmqp.resources import batch_size
 from svmqp.rounding import ELEMENTARY, EXTENDED, EXTENDED_UNIT
 

@@ -61,7 +61,8 @@ class FeatureGram(Gram):
         self.diagonal, self.origin = squared_norms(Z), (Linear(), Z)
         self.cost = Z.size / max(self.size, 1)
         self.row_length, self.feature_roundings = longest_row(Z), feature_roundings(kernel or Linear())
-        typical = kernel._formula.degree if kernel and not kernel._is_linear else 0  # in φ itself, so not centred away
+        traits = (kernel or Linear()).traits
+        typical = 0 if traits.is_linear else traits.formula.degree  # in φ itself, so not centred away
         self._unit = (ROUNDINGS + typical) * EPS
         self._off_centre = typical * EPS * np.abs(self.centre)
 

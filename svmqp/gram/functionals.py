@@ -17,12 +17,14 @@ from svmqp.errors import UnsupportedError
 from svmqp.gram.combinations import combinations_gram
 from svmqp.gram.features import FeatureGram
 from svmqp.gram.matrix import Gram, KernelGram
+from svmqp.gram.rows import compressed
 from svmqp.gram.workspace import Workspace
 from svmqp.kernels import Kernel
 from svmqp.resources import over_budget
 from svmqp.rounding import EXTENDED, EXTENDED_UNIT, MARGIN, TINY, UNIT, rounding
 
 COPIES = 4  # of the functionals' features: as computed, stacked, as absolute values, and a solver's part of them
+STACKED_COPIES, DOUBLES_A_FORM = 6, 60  # of X beside forms, and for a form's term, while a solver runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,12 +140,13 @@ class FunctionalFeatures(FeatureGram):
         entries = np.minimum(lengths * mean_row_length(base.Z), base.width).sum()
         if reason := over_budget(COPIES * entries):
             raise UnsupportedError(f"The features of {M.shape[0]:,} combinations of rows are refused: {reason}.")
+        self.held = held_beside_forms(base.Z, forms.shape[0])
         combined = M @ base.Z
         if functionals.leftovers.any() and base.centre.any():
             combined = combined + sparse.csr_array(functionals.leftovers[:, None]) @ sparse.csr_array(base.centre[None])
         is_sparse = sparse.issparse(base.Z) or forms.shape[0] * base.width > base.Z.size + 2**14
         blocks = [base.Z, combined, forms] if forms.shape[0] else [base.Z, combined]
-        parts = [sparse.csr_array(part) if is_sparse else dense(part) for part in blocks]
+        parts = [compressed(part) if is_sparse else dense(part) for part in blocks]
         super().__init__(stacked(parts), base.centre, kernel)
         self._base, self._combined_rows = base, slice(base.size, base.size + M.shape[0])
         self._sizes, self._units = absolute(M), rounding(lengths + 3 + base.feature_roundings)
@@ -176,6 +179,11 @@ class FunctionalFeatures(FeatureGram):
         errors = np.zeros(self.size)
         errors[self._combined_rows] = self._units * (self._sizes @ of_points) + self._of_centre * of_centre
         return errors
+
+
+def held_beside_forms(X: Data, forms: int) -> int:
+    """The bytes that the features and the terms of so many forms on w take."""
+    return 8 * (STACKED_COPIES * X.size + DOUBLES_A_FORM * forms) if forms else 0
 
 
 def absolute(M: Data) -> Data:

@@ -12,9 +12,9 @@ import numpy as np
 from svmqp.arrays import Array, Index, Vector
 from svmqp.gram.evaluators import KernelEvaluator
 from svmqp.gram.rows import typical_centre
-from svmqp.kernels.base import INNER, Formula
 from svmqp.kernels.counting import evaluations
 from svmqp.kernels.functions import EXPANSION_LIMIT, NEGLIGIBLE
+from svmqp.kernels.traits import INNER, Formula
 from svmqp.resources import memory_budget, serial_blas, share
 
 LONGEST_SIDE = 480  # of a tile: the BLAS is at its rate, and lines that are no power of two apart transpose faster

@@ -22,7 +22,12 @@ class LastProduct(NamedTuple):
     @classmethod
     def of(cls, workspace: Workspace, gram: Gram) -> "LastProduct | None":
         """None unless the matrix has the values of the kernel's formula."""
-        if isinstance(gram, KernelGram) and gram.anchor is None and gram.last and workspace.kernel._is_semidefinite:
+        if (
+            isinstance(gram, KernelGram)
+            and gram.anchor is None
+            and gram.last
+            and workspace.kernel.traits.is_semidefinite
+        ):
             return cls(weakref.ref(workspace), gram.last)
         return None
 

@@ -32,6 +32,7 @@ class Gram(ABC):
     magnitudes: Vector  # m with |K_ij| ≤ m_i·m_j
     cost: float  # multiply-adds for one entry
     convex: bool = True
+    held = 0  # bytes of the memory budget that a solver must leave to it
     columns: Any = None  # float32 values that a solver has kept, for the next solve with this very object
     solves = 0  # by the method for small duals, with this very object
     REMEMBERED: ClassVar[tuple[str, ...]] = "columns", "solves"

@@ -9,10 +9,10 @@ from svmqp.arrays import Array, Data, Index, Vector, mean_row_length, squared_no
 from svmqp.blocks import Blocks
 from svmqp.caching import cached_property
 from svmqp.gram.evaluators import KernelEvaluator, in_parts
-from svmqp.kernels.base import INNER, Formula
 from svmqp.kernels.counting import evaluations
 from svmqp.kernels.distances import core_rows
 from svmqp.kernels.functions import EXPANSION_LIMIT
+from svmqp.kernels.traits import INNER, Formula
 from svmqp.resources import share
 
 EXP_COST = 16  # in multiply-adds

@@ -19,10 +19,11 @@ from svmqp.gram.features import FeatureGram
 from svmqp.gram.matrix import ROUNDINGS, Gram, KernelGram
 from svmqp.gram.rows import distinct_rows, row_as_centre, shifted, sparse_below, typical_centre, without_empty_columns
 from svmqp.kernels.accuracy import centred_errors, polynomial_errors, radial_errors
-from svmqp.kernels.base import INNER, SQUARES, Combination, Kernel
+from svmqp.kernels.base import Combination, Kernel
 from svmqp.kernels.definiteness import Defect, defect_of, require_symmetric, sharpened_bound, symmetric_part
 from svmqp.kernels.functions import EXPANSION_LIMIT, FEW_FEATURES
 from svmqp.kernels.monomials import explicit_features, monomial_count
+from svmqp.kernels.traits import INNER, SQUARES
 from svmqp.resources import memory_budget, over_budget
 from svmqp.rounding import ELEMENTARY, EXTENDED, EXTENDED_UNIT, TINY, UNIT, rounding
 
@@ -42,7 +43,7 @@ class Workspace:
 
     def __init__(self, kernel: Kernel, X: Data, check: bool | None = None) -> None:
         self.kernel, self.X = kernel, X
-        in_doubt = kernel.convex and not kernel._is_semidefinite
+        in_doubt = kernel.convex and not kernel.traits.is_semidefinite
         self.is_checked = in_doubt and (not kernel.assume_psd if check is None else check)
         self.is_promised = in_doubt and not self.is_checked
         self._grams: dict[tuple[bool, float], Gram] = {}
@@ -57,7 +58,7 @@ class Workspace:
     @cached_property
     def compact(self) -> "Workspace":
         """For solving. Its `rows`, and so its w, lack the columns of a sparse X that are empty, if most are."""
-        if not sparse.issparse(self.X) or not (self.kernel._is_linear or self.kernel._is_radial):
+        if not sparse.issparse(self.X) or not (self.kernel.traits.is_linear or self.kernel.traits.is_radial):
             return self
         X, columns = without_empty_columns(self.X)
         if columns is None:
@@ -115,14 +116,14 @@ class Workspace:
     @property
     def is_explicit(self) -> bool:
         """Whether the Gram matrix is a `FeatureGram`."""
-        if self.kernel._is_linear or not self.kernel._has_monomials:
-            return self.kernel._is_linear
+        if self.kernel.traits.is_linear or not self.kernel.traits.has_monomials:
+            return self.kernel.traits.is_linear
         count = monomial_count(self.kernel, self.X.shape[1])
         return count <= MOST_MONOMIALS and 16 * count * self.X.shape[0] <= memory_budget() / 4
 
     @cached_property
     def _distinct(self) -> tuple[Data, Index]:
-        if self.kernel._takes_gram:
+        if self.kernel.traits.takes_gram:
             return dense(self.X), np.arange(self.X.shape[0])
         return _distinct_rows(self.X, self.kernel)
 
@@ -147,23 +148,25 @@ class Workspace:
     def gram_of_values(self) -> KernelGram:
         """The uncentred matrix, even where the kernel has explicit features."""
         kernel, X = self.kernel, self.rows
-        if kernel._takes_gram or self.is_checked:
+        if kernel.traits.takes_gram or self.is_checked:
             return self._stored_gram()
-        if isinstance(kernel, Combination) and not kernel._is_opaque:
+        if isinstance(kernel, Combination) and not kernel.traits.is_opaque:
             return combined_gram(kernel, X, [Workspace.of_distinct(part, X).gram_of_values() for part in kernel.parts])
         return self._evaluated_gram(evaluator(kernel, X, X))
 
     def _evaluated_gram(self, made: KernelEvaluator) -> KernelGram:
         kernel, X = self.kernel, self.rows
         source, n = made, X.shape[0]
-        if kernel._formula.pairing is None and n * n < (memory_budget() / 32 if kernel._is_opaque else STORED_UP_TO):
+        if kernel.traits.formula.pairing is None and n * n < (
+            memory_budget() / 32 if kernel.traits.is_opaque else STORED_UP_TO
+        ):
             source = StoredEvaluator(made.block(np.arange(n), np.arange(n)))
         build = partial(KernelGram, source, origin=(kernel, X))
-        pairing, gamma, degree, coef0 = formula = kernel._formula
+        pairing, gamma, degree, coef0 = formula = kernel.traits.formula
         if made.reaches is not None:
             roundings = ROUNDINGS + 2 * min(made.reaches.max(), EXPANSION_LIMIT)
             return build(np.ones(X.shape[0]), *centred_errors(formula, X.shape[1], made.reaches), roundings=roundings)
-        if kernel._is_radial:
+        if kernel.traits.is_radial:
             expands = pairing == SQUARES and (X.shape[1] > FEW_FEATURES if made.expands is None else made.expands)
             reach = gamma * squared_norms(X).max() if expands else 0.0
             roundings = ROUNDINGS + 2 * min(reach, EXPANSION_LIMIT)
@@ -186,8 +189,8 @@ class Workspace:
         if self.defect is None:
             return None
         bound = self._sharp_defect if sharp else self.defect.bound
-        if not self.kernel._is_opaque:  # errors within u·e_i·e_j are outweighed by the diagonal n·u·e²
-            bound = bound + rounding(len(bound)) * polynomial_errors(self.kernel._formula, self.rows)[1] ** 2
+        if not self.kernel.traits.is_opaque:  # errors within u·e_i·e_j are outweighed by the diagonal n·u·e²
+            bound = bound + rounding(len(bound)) * polynomial_errors(self.kernel.traits.formula, self.rows)[1] ** 2
         return bound if bound.any() else None
 
     @cached_property
@@ -206,7 +209,7 @@ class Workspace:
                 f"The kernel cannot be checked for semidefiniteness: {reason}. If it is known to be, pass "
                 "assume_psd=True to it; for a function, use Custom(function, assume_psd=True)."
             )
-        K = X if self.kernel._takes_gram else evaluator(self.kernel, X, X).block(np.arange(n), np.arange(n))
+        K = X if self.kernel.traits.takes_gram else evaluator(self.kernel, X, X).block(np.arange(n), np.arange(n))
         if (symmetric := symmetric_part(K)) is not K:
             require_symmetric(K)
         return symmetric
@@ -214,27 +217,27 @@ class Workspace:
     def given_block(self, rows: Index) -> Array:
         """Of a user's matrix or function, with the values as they came."""
         X = self.rows
-        return X[np.ix_(rows, rows)] if self.kernel._takes_gram else self.gram(False).block(rows, rows)
+        return X[np.ix_(rows, rows)] if self.kernel.traits.takes_gram else self.gram(False).block(rows, rows)
 
     def _stored_gram(self) -> KernelGram:
         """Taking the symmetric part rounds once. A function may round otherwise when it is called again."""
         kernel, K = self.kernel, self.matrix
         diagonal = np.diagonal(K).copy()
-        if not kernel._is_opaque:
-            magnitudes, errors = polynomial_errors(kernel._formula, self.rows)
+        if not kernel.traits.is_opaque:
+            magnitudes, errors = polynomial_errors(kernel.traits.formula, self.rows)
         else:
             magnitudes = np.sqrt(np.abs(diagonal + (self.defect.bound if self.defect else 0.0)) + TINY)
-            errors = magnitudes * math.sqrt(1 if kernel._takes_gram else ELEMENTARY)
-        origin = None if kernel._takes_gram else (kernel, self.rows)
+            errors = magnitudes * math.sqrt(1 if kernel.traits.takes_gram else ELEMENTARY)
+        origin = None if kernel.traits.takes_gram else (kernel, self.rows)
         return KernelGram(StoredEvaluator(K), diagonal, magnitudes, errors, origin=origin)
 
     def extended_scores(self, gram: KernelGram, rows: Index, coef: Vector, deadline: Deadline) -> tuple[Array, Vector]:
         """K[rows] @ coef and a bound on its error, of K − 1 if `gram` is anchored. Too much is a `TimeoutError`."""
         kernel, X = self.kernel, self.rows
-        if kernel._formula.pairing is None:  # the stored values are all there is
+        if kernel.traits.formula.pairing is None:  # the stored values are all there is
             values, error = extended_product(gram.block, rows, coef, 1, deadline)
             return values, error + UNIT * gram.errors[rows] * (np.abs(coef) @ gram.errors)
-        source = ExtendedKernel(kernel._formula, X, minus_one=gram.anchor is not None)
+        source = ExtendedKernel(kernel.traits.formula, X, minus_one=gram.anchor is not None)
         try:
             values, error = extended_product(source.block, rows, coef, source.width, deadline)
         except TimeoutError:
@@ -248,7 +251,7 @@ class Workspace:
 
 
 def _distinct_rows(X: Data, kernel: Kernel) -> tuple[Data, Index]:
-    if sparse.issparse(X) and X.nnz >= DENSE_ABOVE * X.shape[0] * X.shape[1] and not kernel._is_opaque:
+    if sparse.issparse(X) and X.nnz >= DENSE_ABOVE * X.shape[0] * X.shape[1] and not kernel.traits.is_opaque:
         X = X.toarray()
     kept, index = distinct_rows(X)
     return (X if len(kept) == len(index) else X[kept]), index

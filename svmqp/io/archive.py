@@ -222,9 +222,9 @@ def _model(header: dict[str, Any], members: _Members) -> Model | OneAgainstOne:
     support = members.take("support", None, kinds="i")
     classes = members.take("classes", None, kinds="biufUSMm") if "classes" in members.names else None
     n, k = len(support), 2 if classes is None else len(classes)
-    if kernel._takes_gram and ((support < 0) | (support >= d)).any():
+    if kernel.traits.takes_gram and ((support < 0) | (support >= d)).any():
         raise ValueError("support is out of range")
-    vectors = None if kernel._takes_gram else _vectors(members, n, d)
+    vectors = None if kernel.traits.takes_gram else _vectors(members, n, d)
     planes = _planes(members, kernel, d, k * (k - 1) // 2) if "w" in members.names else ()
     if classes is None or k == 2:
         coef, b = members.take("coef", n), float(members.take("b"))

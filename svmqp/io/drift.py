@@ -56,10 +56,10 @@ def _kernel_sizes(kernel: Any, A: Data, B: Data) -> Array:
         left = _kernel_sizes(kernel.left, A, B) if isinstance(kernel.left, Kernel) else kernel.left
         right = _kernel_sizes(kernel.right, A, B)
         return left + right if kernel.operation == "+" else left * right
-    if kernel._is_radial:
+    if kernel.traits.is_radial:
         return kernel.matrix(A, B)
     products = dense(abs(A) @ abs(B).T)
-    if kernel._is_linear:
+    if kernel.traits.is_linear:
         return products
     base = kernel.gamma * products + abs(kernel.coef0)
     if kernel.convex:

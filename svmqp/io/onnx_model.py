@@ -13,8 +13,9 @@ from svmqp.errors import InvalidProblemError
 from svmqp.extras import library
 from svmqp.io.drift import drift_of_plain_sum
 from svmqp.kernels import Kernel
-from svmqp.kernels.base import SQUARES, Combination
+from svmqp.kernels.base import Combination
 from svmqp.kernels.registry import name_of
+from svmqp.kernels.traits import SQUARES
 from svmqp.results.models.model import Model
 from svmqp.results.models.multiclass import OneAgainstOne, pair_ends, places_of_sums
 from svmqp.results.models.predictor import Predictor
@@ -81,7 +82,7 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
     X = _required_finite(graph, X)
     if predictor.scaling is not None:
         X = graph("Div", graph("Sub", X, predictor.scaling.mean), predictor.scaling.scale)
-    values = _linear_values(graph, model, X) if model.kernel._is_linear else _kernel_values(graph, model, X)
+    values = _linear_values(graph, model, X) if model.kernel.traits.is_linear else _kernel_values(graph, model, X)
     if isinstance(model, OneAgainstOne):
         winners = _winners(graph, values, len(model.classes), predictor.break_ties)
         outputs = [(graph("Identity", values, name="decision_values"), float, ["N", len(model.b)])]
@@ -176,10 +177,10 @@ def _matrix(graph: Graph, kernel: Any, X: str, vectors: Array, reach: float) -> 
     if isinstance(kernel, Combination):
         left = _matrix(graph, kernel.left, X, vectors, reach) if isinstance(kernel.left, Kernel) else kernel.left
         return graph("Add" if kernel.operation == "+" else "Mul", left, _matrix(graph, kernel.right, X, vectors, reach))
-    if kernel._is_radial:
+    if kernel.traits.is_radial:
         return graph("Exp", graph("Mul", _distances(graph, kernel, X, vectors, reach), -kernel.gamma))
     inner = graph("MatMul", X, vectors.T)
-    if kernel._is_linear:
+    if kernel.traits.is_linear:
         return inner
     base = graph("Add", graph("Mul", inner, kernel.gamma), kernel.coef0)
     return graph("Pow", base, float(kernel.degree)) if kernel.convex else graph("Tanh", base)
@@ -187,7 +188,7 @@ def _matrix(graph: Graph, kernel: Any, X: str, vectors: Array, reach: float) -> 
 
 def _distances(graph: Graph, kernel: Any, X: str, vectors: Array, reach: float) -> str:
     """By one product about the vectors' mean where that keeps the digits, and else by differences, row by row."""
-    centre, is_squared = vectors.mean(axis=0), kernel._formula.pairing == SQUARES
+    centre, is_squared = vectors.mean(axis=0), kernel.traits.formula.pairing == SQUARES
     squares = squared_norms(vectors - centre)
     if is_squared and kernel.gamma * squares.max() <= reach:
         X = graph("Sub", X, centre)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Data, Vector, longest_row, squared_norms
-from svmqp.kernels.base import Formula
 from svmqp.kernels.functions import EXPANSION_LIMIT
+from svmqp.kernels.traits import Formula
 from svmqp.rounding import ELEMENTARY, TINY, UNIT
 
 

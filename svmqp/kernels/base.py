@@ -3,30 +3,19 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from svmqp._stored import Stored
-from svmqp.arrays import Array, Data, Index, Vector, dense
+from svmqp.arrays import Array, Data, Vector, dense
+from svmqp.caching import cached_property
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.counting import evaluations
+from svmqp.kernels.traits import Traits
 
-INNER, SQUARES, ABSOLUTES = range(3)  # x·x′, ‖x − x′‖₂² and ‖x − x′‖₁
 DIAGONAL_ROWS = 256  # at a time: the rest of their block is computed in vain
-
-
-class Formula(NamedTuple):
-    """(γ·x·x′ + coef0)^degree for the pairing INNER, and exp(−γ·distance) for the others.
-
-    A kernel that has a pairing gets the compiled loops, and bounds on rounding that are derived from this formula.
-    """
-
-    pairing: int | None = None
-    gamma: float = 1.0
-    degree: int = 1
-    coef0: float = 0.0
 
 
 class Kernel:
@@ -45,9 +34,7 @@ class Kernel:
 
     convex: ClassVar[bool] = True
     assume_psd: bool = False
-    # The rest of svmqp asks these in place of the class. Only built-in kernels change them: see `as_kernel`.
-    _is_linear: ClassVar[bool] = False  # φ(x) = x
-    _takes_gram: ClassVar[bool] = False  # X holds kernel values, with a column for each training row
+    traits = Traits()  # only built-in kernels have others: see `as_kernel`
     __array_ufunc__ = None  # so that a NumPy number times a kernel comes to `__rmul__`
 
     def matrix(self, A: Data, B: Data) -> Array:
@@ -94,7 +81,7 @@ class Kernel:
 
     def _matrix(self, A: Data, B: Data) -> Array:
         """`matrix`, as a new array whose shape and values have been checked."""
-        if not self._is_opaque:
+        if not self.traits.is_opaque:
             return self.matrix(A, B)
         with evaluations.ignored():  # it may call a kernel of ours, whose values would count twice
             K = np.array(dense(self.matrix(A, B)), dtype=float)
@@ -111,35 +98,6 @@ class Kernel:
     def _by_gamma(self, A: Data, B: Data) -> Array:
         """∂/∂γ of `matrix`, for a kernel with a formula that has one."""
         raise NotImplementedError
-
-    @property
-    def _formula(self) -> Formula:
-        return Formula()
-
-    @property
-    def _is_opaque(self) -> bool:
-        """Whether nothing is known of it but its values."""
-        return self._formula.pairing is None
-
-    @property
-    def _is_radial(self) -> bool:
-        """Whether it is exp(−γ·distance). Such a kernel ignores shifts, and is definite on distinct rows."""
-        return self._formula.pairing in (SQUARES, ABSOLUTES)
-
-    @property
-    def _has_monomials(self) -> bool:
-        """Whether φ is known: the products of `degree` columns of x, with a constant among them if coef0 > 0."""
-        formula = self._formula
-        return formula.pairing == INNER and formula.coef0 >= 0
-
-    @property
-    def _is_semidefinite(self) -> bool:
-        """By a theorem."""
-        return self._is_radial or self._has_monomials
-
-    def _take(self, X: Data, rows: Index, training_rows: Index) -> Data:
-        """Some rows of X, for a problem or model on only these training rows."""
-        return X[np.ix_(rows, training_rows)] if self._takes_gram else X[rows]
 
 
 @dataclass(frozen=True, repr=False)
@@ -160,7 +118,7 @@ class Combination(Stored, Kernel):
             if self.operation != "*" or not 0 < self.left < math.inf:
                 raise InvalidProblemError(f"A kernel's factor must be a finite, positive number, not {self.left!r}.")
             object.__setattr__(self, "left", float(self.left))
-        if any(part._takes_gram for part in self.parts):
+        if any(part.traits.takes_gram for part in self.parts):
             raise InvalidProblemError("A Precomputed kernel cannot be combined: combine the matrices, and pass that.")
 
     @property
@@ -173,7 +131,7 @@ class Combination(Stored, Kernel):
 
     @property
     def assume_psd(self) -> bool:  # type: ignore[override]
-        return all(part._is_semidefinite or part.assume_psd for part in self.parts)
+        return all(part.traits.is_semidefinite or part.assume_psd for part in self.parts)
 
     def matrix(self, A: Data, B: Data) -> Array:
         return self.combined(self.left(A, B) if isinstance(self.left, Kernel) else self.left, self.right(A, B))
@@ -182,13 +140,10 @@ class Combination(Stored, Kernel):
         """From the values of its two sides."""
         return left + right if self.operation == "+" else left * right
 
-    @property
-    def _is_semidefinite(self) -> bool:
-        return all(part._is_semidefinite for part in self.parts)
-
-    @property
-    def _is_opaque(self) -> bool:
-        return not self._is_semidefinite
+    @cached_property
+    def traits(self) -> Traits:
+        is_semidefinite = all(part.traits.is_semidefinite for part in self.parts)
+        return Traits(is_opaque=not is_semidefinite, is_semidefinite=is_semidefinite)
 
     def __repr__(self) -> str:
         left, right = (

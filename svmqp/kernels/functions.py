@@ -11,10 +11,12 @@ import numpy as np
 
 from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, dense, squared_norms
+from svmqp.caching import cached_property
 from svmqp.errors import InvalidProblemError
-from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES, Combination, Formula, Kernel
+from svmqp.kernels.base import Combination, Kernel
 from svmqp.kernels.counting import evaluations
 from svmqp.kernels.distances import distances
+from svmqp.kernels.traits import ABSOLUTES, INNER, SQUARES, Formula, Traits
 
 # ‖x − x'‖² = ‖x‖² + ‖x'‖² − 2 x·x' puts an error of about 4εγ‖x‖² in the exponent. Up to this γ‖x‖² that costs
 # two digits, and a longer partner lowers K faster than it raises the error. Two rows beyond it take differences.
@@ -27,8 +29,7 @@ FEW_FEATURES = 24  # up to here differences are as fast as a matrix product
 class Linear(Stored, Kernel):
     """The kernel x·x′, whose solutions have an explicit `w`."""
 
-    _is_linear = True
-    _formula = Formula(INNER)
+    traits = Traits.of(Formula(INNER), is_linear=True)
 
     def matrix(self, A: Data, B: Data) -> Array:
         return _counted_inner(A, B)
@@ -50,15 +51,15 @@ class Radial(Stored, Kernel):
         return np.exp(exponent, out=exponent)
 
     def _exponent(self, A: Data, B: Data) -> Array:
-        return exponent_by_differences(self._formula, A, B)
+        return exponent_by_differences(self.traits.formula, A, B)
 
     def _by_gamma(self, A: Data, B: Data) -> Array:
         exponent = np.maximum(self._exponent(A, B), -np.finfo(float).max)
         return np.exp(exponent) * exponent / self.gamma
 
-    @property
-    def _formula(self) -> Formula:
-        return Formula(self._pairing, self.gamma)
+    @cached_property
+    def traits(self) -> Traits:
+        return Traits.of(Formula(self._pairing, self.gamma))
 
 
 @dataclass(frozen=True)
@@ -152,9 +153,9 @@ class Polynomial(Stored, Kernel):
         inner = _counted_inner(A, B)
         return self.degree * inner * (self.gamma * inner + self.coef0) ** (self.degree - 1)
 
-    @property
-    def _formula(self) -> Formula:
-        return Formula(INNER, self.gamma, self.degree, self.coef0)
+    @cached_property
+    def traits(self) -> Traits:
+        return Traits.of(Formula(INNER, self.gamma, self.degree, self.coef0))
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,7 @@ class Sigmoid(Stored, Kernel):
     gamma: float = 1.0
     coef0: float = 0.0
     convex = False
-    _is_opaque = False  # the checker has its formula, which the compiled loops lack
+    traits = Traits(is_opaque=False)  # the checker has its formula, which the core lacks
 
     def __post_init__(self) -> None:
         _store_number(self, "gamma", positive=True)
@@ -198,7 +199,7 @@ class Precomputed(Stored, Kernel):
     """
 
     assume_psd: bool = False
-    _takes_gram = True
+    traits = Traits(takes_gram=True)
 
     def matrix(self, A: Data, B: Data) -> Array:
         raise InvalidProblemError("A Precomputed kernel cannot be evaluated, nor give K(x, x): pass its matrix as X.")
@@ -243,7 +244,7 @@ def _overrides_evaluation(kind: type) -> bool:
     ours = __name__, Kernel.__module__, "builtins"
     own = {name for base in kind.__mro__ if base.__module__ not in ours for name in vars(base)}
     changes_values = "matrix" in own and issubclass(kind, Linear | Radial | Polynomial | Sigmoid | Precomputed)
-    return changes_values or not own.isdisjoint({"__call__", "_matrix", "_exponent", "_formula", "_is_opaque"})
+    return changes_values or not own.isdisjoint({"__call__", "_matrix", "_exponent", "traits"})
 
 
 def exponent_by_differences(formula: Formula, A: Data, B: Data) -> Array:

@@ -34,7 +34,7 @@ def name_of(kernel: Kernel) -> str | None:
 
 def is_precomputed(kernel: Any) -> bool:
     """For a name, a callable or a kernel."""
-    return getattr(KERNELS.get(kernel) if isinstance(kernel, str) else kernel, "_takes_gram", False)
+    return kernel == "precomputed" if isinstance(kernel, str) else isinstance(kernel, Precomputed)
 
 
 def make_kernel(

@@ -105,7 +105,7 @@ def multipliers(solution: Solution, y: Any = None, *, ax: Axes | None = None) ->
 def has_boundary(solution: Solution) -> bool:
     """Whether `boundary` can draw this solution."""
     widths = (1, 2) if solution.classes is None else (2,)
-    return solution.model.n_features in widths and not solution.model.kernel._takes_gram
+    return solution.model.n_features in widths and not solution.model.kernel.traits.takes_gram
 
 
 def _training_rows(solution: Solution, X: Any) -> Array:

@@ -104,7 +104,7 @@ def sharpened(bounds: Bounds, tol: float, deadline: Deadline, given: SuppliedMod
     primal, presolved = bounds.primal, bounds.primal.presolved
     if bounds.gap <= tol or not presolved.dual.gram.convex or bounds.lower == -math.inf:
         return bounds
-    if presolved.stated._functionals is not None and presolved.workspace.is_explicit:
+    if presolved.has_functionals and presolved.workspace.is_explicit:
         return bounds
     if primal.upper == math.inf and given is None and not bounds.point.exact:
         return bounds

@@ -11,7 +11,7 @@ DUST = 64 * EPS
 
 def coordinate_terms(presolved: Presolved) -> tuple[Index, Index]:
     """Those terms, and the coordinate of each."""
-    if presolved.stated._functionals is None:
+    if not presolved.has_functionals:
         return np.empty(0, np.intp), np.empty(0, np.intp)
     coordinates = presolved.workspace.coordinates[presolved.rows]  # type: ignore[attr-defined]
     terms = np.flatnonzero(coordinates >= 0)

@@ -68,10 +68,10 @@ def _vanishes(presolved: Presolved, coef: Vector) -> bool:
         return True
     support = np.flatnonzero(masses)
     merged, masses = merged[support], masses[support]
-    if kernel._has_monomials:
+    if kernel.traits.has_monomials:
         return _features_cancel(presolved, workspace.rows[support], merged, masses)
     is_definite = workspace.is_checked and workspace.defect_bound(sharp=False) is None and dual.gram.diagonal.all()
-    if not kernel._is_opaque or is_definite:
+    if not kernel.traits.is_opaque or is_definite:
         return False  # distinct rows are independent, or K cannot show that they are not
     step = batch_size(4 * len(support))
     for top in range(0, len(support), step):
@@ -83,20 +83,20 @@ def _vanishes(presolved: Presolved, coef: Vector) -> bool:
 def _features_cancel(presolved: Presolved, X: Data, coef: Vector, masses: Vector) -> bool:
     """Neither the scale of a feature matters nor, if there is a constant among the features, its origin."""
     kernel, X = presolved.workspace.kernel, used_columns(X)
-    has_constant, is_balanced = kernel._formula.coef0 > 0, presolved.dual.is_balanced
+    has_constant, is_balanced = kernel.traits.formula.coef0 > 0, presolved.dual.is_balanced
     if not X.shape[1]:
         return is_balanced or not has_constant
-    if not kernel._is_linear and monomial_count(kernel, X.shape[1]) > MOST_MONOMIALS:
+    if not kernel.traits.is_linear and monomial_count(kernel, X.shape[1]) > MOST_MONOMIALS:
         return False
-    step = batch_size(6 * len(coef)) if kernel._is_linear else X.shape[1]
+    step = batch_size(6 * len(coef)) if kernel.traits.is_linear else X.shape[1]
     for left in range(0, X.shape[1], step):
         columns = dense(X[:, left : left + step])
-        if is_balanced and (kernel._is_linear or has_constant):
+        if is_balanced and (kernel.traits.is_linear or has_constant):
             columns = columns - columns[masses.argmax()]
         columns = equilibrated(columns)
-        if not kernel._is_linear:
+        if not kernel.traits.is_linear:
             columns = np.column_stack([columns, np.ones(len(coef))]) if has_constant else columns
-            columns = plain_monomials(columns, kernel._formula.degree)
+            columns = plain_monomials(columns, kernel.traits.formula.degree)
         if not _cancel(columns, coef, masses):
             return False
     return True

@@ -43,7 +43,7 @@ def _polished(raw: Bounds, tol: float, deadline: Deadline) -> Bounds:
     if best.gap > tol and (presolved.dual.is_homogeneous or presolved.dual.gap_floor == 0):
         best = _swept(best, tol)
     workspace = presolved.workspace
-    can_move = workspace.is_explicit and presolved.dual.is_balanced and presolved.stated._functionals is None
+    can_move = workspace.is_explicit and presolved.dual.is_balanced and not presolved.has_functionals
     if best.gap > tol * 1e-3 and can_move and limit.allows(0):
         # Where the margin is far thinner than the data is wide, the digits are found about a support row.
         nearby = presolved.on(workspace.gram_around(presolved.rows[np.abs(best.point.coef).argmax()]))

@@ -240,7 +240,7 @@ def _expansion(
     scores, error, typical_error = gram.matvec_with_bound(merged)
     all_scores, stored = scores, np.abs(coef)
     leftover = shift = shift_error = np.zeros(blocks.shape)[()]
-    if presolved.centred and presolved.workspace.kernel._is_radial:
+    if presolved.centred and presolved.workspace.kernel.traits.is_radial:
         # Where Σc = 0 a model may predict with K − 1 in place of K, and what is left of Σc then counts.
         total, total_error = blocks.summed(coef)
         leftover = abs(total) + total_error

@@ -20,9 +20,10 @@ from svmqp.errors import InvalidProblemError
 from svmqp.gram.functionals import FunctionalSpace
 from svmqp.gram.inheritance import Forebear
 from svmqp.gram.workspace import Workspace
-from svmqp.kernels.base import INNER, Combination, Kernel
+from svmqp.kernels.base import Combination, Kernel
 from svmqp.kernels.definiteness import Defect
 from svmqp.kernels.functions import as_kernel
+from svmqp.kernels.traits import INNER
 from svmqp.problems.editing import with_more_rows, with_these_rows
 from svmqp.problems.latex import statement
 from svmqp.problems.lineage import Lineage
@@ -100,7 +101,8 @@ class Problem(Stored, ABC):
             require_unrounded(X, rows, "X")
         self._set(X=rows, kernel=kernel, intercept=bool(intercept), _workspace=workspace)
         self._set(
-            feature_names=None if kernel._takes_gram or workspace is X else column_names(X), _settings=tuple(settings)
+            feature_names=None if kernel.traits.takes_gram or workspace is X else column_names(X),
+            _settings=tuple(settings),
         )
         _ = self._workspace.defect  # refuses a kernel that is plainly indefinite
 
@@ -336,16 +338,16 @@ def describe(problem: Problem, meaning: Interpretation) -> Description:
 
 
 def check_kernel_fits(kernel: Kernel, X: Data) -> None:
-    if kernel._takes_gram and X.shape[0] != X.shape[1]:
+    if kernel.traits.takes_gram and X.shape[0] != X.shape[1]:
         raise InvalidProblemError(f"With a Precomputed kernel X must be the square Gram matrix, not {X.shape}.")
     if isinstance(kernel, Combination):
         for part in kernel.parts:
             check_kernel_fits(part, X)
         with np.errstate(over="ignore"):
-            if not kernel._is_opaque and not kernel.diagonal(X).max() <= LARGEST**2:
+            if not kernel.traits.is_opaque and not kernel.diagonal(X).max() <= LARGEST**2:
                 raise InvalidProblemError("The combined kernel overflows. Scale X, or lower its factors.")
-    pairing, gamma, degree, coef0 = kernel._formula
-    if pairing == INNER and not kernel._is_linear:
+    pairing, gamma, degree, coef0 = kernel.traits.formula
+    if pairing == INNER and not kernel.traits.is_linear:
         base = gamma * squared_norms(X) + abs(coef0)
         if base.max() > LARGEST ** (2 / degree):
             raise InvalidProblemError(

@@ -147,7 +147,7 @@ class Constrained(Problem):
 
     def _cancels(self, A: Data | None, points: Data) -> Array | bool:
         """Whether a row of three or more points is 0 for every linear f but for rounding, as a second difference is."""
-        if A is None or not self.kernel._is_linear:
+        if A is None or not self.kernel.traits.is_linear:
             return False
         features = sparse.hstack(
             [sparse.csr_array(points), np.ones((points.shape[0], int(self.intercept)))], format="csr"
@@ -158,7 +158,7 @@ class Constrained(Problem):
         return (np.diff((excess > 0).indptr) == 0) & (np.diff(A.indptr) > 2)
 
     def _require_w(self, name: str) -> None:
-        if not self.kernel._is_linear:
+        if not self.kernel.traits.is_linear:
             raise InvalidProblemError(
                 f"{name} acts on w, which only the linear kernel has, and the kernel is {self.kernel}. A "
                 "ValueConstraint on f works with any kernel."
@@ -171,7 +171,7 @@ class Constrained(Problem):
             raise InvalidProblemError(f"{name}.X has {points.shape[1]} columns, but X has {self.X.shape[1]}.")
         if points.shape == self.X.shape and not (sparse.csr_array(points) != sparse.csr_array(self.X)).nnz:
             return None
-        if self.kernel._takes_gram:
+        if self.kernel.traits.takes_gram:
             raise InvalidProblemError(
                 f"A Precomputed kernel is known on the training rows alone, so {name}.X must be the problem's own X. "
                 "Choose among the rows with `of`."

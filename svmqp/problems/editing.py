@@ -37,7 +37,7 @@ def with_these_rows(problem: Any, kept: Index) -> Any:
     for name in ("y", "weights", "margins"):
         if arguments.get(name) is not None:
             arguments[name] = arguments[name][kept]
-    return _stated(problem, problem.kernel._take(problem.X, kept, kept), arguments)
+    return _stated(problem, problem.kernel.traits.take(problem.X, kept, kept), arguments)
 
 
 def _arguments(problem: Any, call: str) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def _arguments(problem: Any, call: str) -> dict[str, Any]:
         reason = "svmqp cannot tell which settings of your own problem belong to rows"
     elif "groups" in names or "losses" in names:
         reason = "its terms do not belong to one training row each"
-    elif problem.kernel._takes_gram and getattr(problem, "constraints", ()):
+    elif problem.kernel.traits.takes_gram and getattr(problem, "constraints", ()):
         reason = "its constraints are stated on the whole Gram matrix"
     if reason:
         raise UnsupportedError(f"{call} cannot serve this {type(problem).__name__}: {reason}. State it again.")
@@ -72,7 +72,7 @@ def _joined_y(problem: Any, y: Any, count: int) -> Any:
 
 def _joined_rows(problem: Any, rows: Data) -> Data:
     """In the form of the problem's own, dense or sparse."""
-    old, takes_gram = problem.X, problem.kernel._takes_gram
+    old, takes_gram = problem.X, problem.kernel.traits.takes_gram
     if rows.shape[1] != (width := old.shape[1] + rows.shape[0] * takes_gram):
         each = ": one for each old row and each new one" * takes_gram
         raise InvalidProblemError(f"X has {rows.shape[1]} columns, but the problem takes {width}{each}.")

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from svmqp.kernels.base import ABSOLUTES, SQUARES, Combination, Kernel
+from svmqp.kernels.base import Combination, Kernel
+from svmqp.kernels.traits import ABSOLUTES, SQUARES
 
 SYMBOLS = {"C": "C", "nu": r"\nu", "epsilon": r"\varepsilon", "quantile": r"\tau", "delta": r"\delta", "l1": r"\lambda"}
 LINE_CHARACTERS = 62  # of a line of settings, as typeset, which fit in a plain article's text
@@ -53,7 +54,7 @@ def _primal(problem: Any, forms: Forms) -> list[tuple[str, str]]:
     names = ", ".join(filter(None, ["w", *intercept, variables]))
     objective = r"\frac12 \|w\|^2 " + r"+ \lambda \|w\|_1 " * bool(getattr(problem, "l1", 0)) + objective
     conditions += tuple(_constraint(one, k) for k, one in enumerate(getattr(problem, "_constraints", ()), start=1))
-    phi = "x" if problem.kernel._is_linear else r"\phi(x)"
+    phi = "x" if problem.kernel.traits.is_linear else r"\phi(x)"
     offset = {"one-class": r" - \rho", None: ""}.get(problem.kind, " + b" * problem.intercept)
     return _program(rf"\min_{{{names}}}", objective, [*conditions, rf"f(x) = w \cdot {phi}{offset}"])
 
@@ -85,7 +86,7 @@ def _dual(problem: Any, forms: Forms) -> list[tuple[str, str]]:
         other = forms.coef.replace("_i", "_j")
         square = rf"- \frac12 \sum_{{i,j}} {forms.coef} {other} K(x_i, x_j)"
         return _program(rf"\max_{{{variables}}}", objective, [*conditions, *balances], square)
-    phi = "{}" if problem.kernel._is_linear else r"\phi({})"
+    phi = "{}" if problem.kernel.traits.is_linear else r"\phi({})"
     w = {
         "ranking": rf"\sum_{{(i,j) \in P}} \alpha_{{ij}} ({phi.format('x_i')} - {phi.format('x_j')})",
         None: rf"\sum_j c_j {phi.format('x_{i(j)}')}",
@@ -190,7 +191,7 @@ def _residual(kind: str) -> Forms:
 
 def _kernel_lines(kernel: Kernel, form: str) -> list[str]:
     """A combination names its parts, each on a line of its own."""
-    if kernel._is_linear and form == "primal":
+    if kernel.traits.is_linear and form == "primal":
         return []
     parts: list[str] = []
 
@@ -207,17 +208,17 @@ def _kernel_lines(kernel: Kernel, form: str) -> list[str]:
         return f"K_{{{len(parts)}}}"
 
     whole = named(kernel, nested=False) if isinstance(kernel, Combination) else _formula(kernel)
-    return ["K(x, x') = " + r"\phi(x) \cdot \phi(x') = " * (not kernel._is_linear) + whole, *parts]
+    return ["K(x, x') = " + r"\phi(x) \cdot \phi(x') = " * (not kernel.traits.is_linear) + whole, *parts]
 
 
 def _formula(kernel: Any) -> str:
-    if kernel._is_linear:
+    if kernel.traits.is_linear:
         return r"x \cdot x'"
-    if kernel._is_opaque:
-        return r"\mbox{a given matrix}" if kernel._takes_gram else r"\mbox{a given function}"
+    if kernel.traits.is_opaque:
+        return r"\mbox{a given matrix}" if kernel.traits.takes_gram else r"\mbox{a given function}"
     gamma = _number(kernel.gamma)
-    if kernel._is_radial:
-        distance = {SQUARES: "^2", ABSOLUTES: "_1"}[kernel._formula.pairing]
+    if kernel.traits.is_radial:
+        distance = {SQUARES: "^2", ABSOLUTES: "_1"}[kernel.traits.formula.pairing]
         return rf"\exp(-{gamma} \, \|x - x'\|{distance})"
     inner = rf"{gamma} \, x \cdot x'" + f" {'+-'[kernel.coef0 < 0]} {_number(abs(kernel.coef0))}" * bool(kernel.coef0)
     return f"({inner})^{{{kernel.degree}}}" if kernel.convex else rf"\tanh({inner})"

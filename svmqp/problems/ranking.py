@@ -64,7 +64,7 @@ class Ranking(Problem):
         if not self._count:
             where = "y has only one value" if groups is None else "no group has two values of y"
             raise InvalidProblemError(f"There is no pair to rank: {where}.")
-        if not self.kernel._is_linear:
+        if not self.kernel.traits.is_linear:
             self._require_room()
 
     def dual(self) -> DualProblem:
@@ -83,12 +83,6 @@ class Ranking(Problem):
     @property
     def _is_plain(self) -> bool:
         return False
-
-    @property
-    def _is_too_long(self) -> bool:
-        """Whether it is to be solved on the pairs near the margin. A subclass with its own dual has other pairs."""
-        is_whole = type(self).dual is Ranking.dual and self._window is None
-        return is_whole and self.kernel._is_linear and self._count > self._most_at_once
 
     @property
     def _most_at_once(self) -> int:

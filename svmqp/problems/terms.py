@@ -10,11 +10,14 @@ from scipy import sparse
 from svmqp.arrays import EPS, Array, Data, Index, Vector, exact_sum
 from svmqp.dual.problem import FLOOR_SHARE, DualProblem
 from svmqp.dual.sources import ConstraintTerms, OpenDual, Sources
-from svmqp.gram.functionals import Functionals
+from svmqp.errors import UnsupportedError
+from svmqp.gram.functionals import Functionals, held_beside_forms
 from svmqp.gram.rows import distinct_rows
 from svmqp.gram.workspace import Workspace
+from svmqp.resources import over_budget
 
 ZERO_SUM = 4 * EPS  # for each entry of a row, and of their absolute sum: a smaller sum is rounding
+HELD_SHARE = 3 / 4  # of the memory budget, for forms on w; a solver gets the rest
 POINT, COMBINATION, FORM = range(3)
 
 
@@ -68,6 +71,7 @@ class TermBuilder:
 
     def forms(self, A: Data) -> Places:
         """A·w."""
+        self._require_room(A.shape[0])
         count, first = A.shape[0], self._numbered(FORM, A.shape[0])
         self._forms.append(A)
         numbers, is_null = first + np.arange(count), np.diff(A.indptr) == 0
@@ -75,8 +79,14 @@ class TermBuilder:
 
     def coordinates(self) -> Places:
         if self._coordinates is None:
+            self._require_room(self._workspace.X.shape[1])
             self._coordinates = self.forms(sparse.eye_array(self._workspace.X.shape[1], format="csr"))
         return self._coordinates
+
+    def _require_room(self, more_forms: int) -> None:
+        X = self._workspace.X
+        if reason := over_budget(held_beside_forms(X, self._counts[FORM] + more_forms) / 8 / HELD_SHARE):
+            raise UnsupportedError(f"l1 or constraints on w are refused for {X.shape[0]:,} × {X.shape[1]:,}: {reason}.")
 
     def add(self, places: Places, target: Any, low: Any, high: Any, ridge: Any = 0.0) -> None:
         """Terms as `Loss` states them. A hard one that holds whatever the model keeps only its finite bound."""

@@ -180,7 +180,7 @@ def no_numbers() -> Array:
 def unsolved(stated: Statements) -> Answers:
     """For duals that a time limit left no turn for: f = 0, with no bounds. Their arrays take no memory."""
     count, about, zeros = len(stated), stated.descriptions[0], np.broadcast_to(0.0, int(stated.sizes.sum()))
-    centre = np.broadcast_to(0.0, about.shape[1]) if about.kernel._is_linear else None
+    centre = np.broadcast_to(0.0, about.shape[1]) if about.kernel.traits.is_linear else None
     return Answers(
         stated=stated,
         origin=NOT_STARTED,

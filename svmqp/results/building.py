@@ -17,7 +17,7 @@ def model_of(answers: Answers, take: Callable[[Index], Data]) -> Model:
     assert isinstance(answers.stated, Stated)
     about, record = answers.stated.description, answers.numbers[0]
     scale, support = float(record["scale"]), np.flatnonzero(answers.dual_coef)
-    vectors, coef = None if about.kernel._takes_gram else take(support), answers.dual_coef[support] / scale
+    vectors, coef = about.kernel.traits.vectors(take, support), answers.dual_coef[support] / scale
     if answers.rest is not None:  # no training row's, so it is one more support vector
         support, coef = np.append(support, len(answers.dual_coef)), np.append(coef, 1.0)
         vectors = stacked([vectors, answers.rest[None]])
@@ -44,7 +44,7 @@ def one_against_one(
     """`coef` is in LIBSVM's layout on the rows in `order`. The first class of each pair becomes positive."""
     by_class = coef.reshape(len(classes) - 1, -1)
     used, planes = np.flatnonzero(by_class.any(axis=0)), np.full(solved.size, None)
-    if kernel._is_linear:
+    if kernel.traits.is_linear:
         planes[:] = Plane(zeros := np.broadcast_to(0.0, X.shape[1]), zeros, 0.0)
     for numbers, answers in solved.parts:
         planes[numbers] = None if answers.w is None else planes_of(answers, X.shape[1], -1.0)
@@ -54,7 +54,7 @@ def one_against_one(
         classes=classes,
         counts=np.bincount(codes[order[used]], minlength=len(classes)),
         support=order[used],
-        vectors=None if kernel._takes_gram else X[order[used]],
+        vectors=kernel.traits.vectors(X.__getitem__, order[used]),
         coef=0.0 - by_class.take(used, axis=1),
         b=-solved.numbers["b"] / solved.numbers["scale"],
         balanced=all(answers.centred for _, answers in solved.parts),

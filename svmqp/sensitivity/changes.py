@@ -100,7 +100,7 @@ class Disturbances:
         if not (len(rows) and X.shape[0]):
             return Inexact.zeros(X.shape[0], len(rows))
         kernel, anchor = workspace.kernel, getattr(gram, "anchor", None)
-        if kernel._takes_gram:
+        if kernel.traits.takes_gram:
             return Inexact.exact(dense(X[:, np.unique(workspace.index, return_index=True)[1][rows]]))
         if gram.features is not None:
             A, B = self._features(X), gram.features.Z[rows].T
@@ -119,7 +119,7 @@ class Disturbances:
             return Inexact.zeros(X.shape[0])
         vectors, parts = workspace.X[self.presolved.rows[support]], []
         for some in in_parts(X, 6 * len(support)):
-            rates = kernel._formula.gamma * kernel._by_gamma(some, vectors)
+            rates = kernel.traits.formula.gamma * kernel._by_gamma(some, vectors)
             found = Inexact(rates, sum_rounding(X.shape[1]) * np.abs(rates).max(axis=1, keepdims=True)) @ coef[support]
             in_coef = refined.equations.functions(Inexact.exact(rates[:, np.searchsorted(support, basis)]), -1)
             parts.append(found.widened(refined.response.error_of(in_coef.value)[:, 0]))

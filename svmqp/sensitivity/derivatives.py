@@ -89,7 +89,7 @@ def _require_setting(problem: Problem, wrt: Any) -> None:
     name = type(problem).__name__
     if not isinstance(wrt, str) or wrt not in SETTINGS:
         raise InvalidProblemError(f"wrt must be one of {', '.join(SETTINGS)}, not {wrt!r}.")
-    if wrt == "gamma" and (problem.kernel._is_linear or problem.kernel._formula.pairing is None):
+    if wrt == "gamma" and (problem.kernel.traits.is_linear or problem.kernel.traits.formula.pairing is None):
         raise InvalidProblemError(f"wrt='gamma' needs an RBF, Laplacian or polynomial kernel, not {problem.kernel}.")
     if wrt != "gamma" and wrt not in problem._settings:
         raise InvalidProblemError(f"{name} has no setting {wrt} to take a derivative by.")

@@ -53,7 +53,11 @@ class Slopes:
         if wrt == "epsilon":
             disturbance, unit, size = self._disturbances.of_epsilon(), 1.0, 1.0
         elif wrt == "gamma":
-            disturbance, unit, size = self._disturbances.of_gamma(), self.problem.kernel._formula.gamma, self._level
+            disturbance, unit, size = (
+                self._disturbances.of_gamma(),
+                self.problem.kernel.traits.formula.gamma,
+                self._level,
+            )
         else:
             disturbance, unit, size = self._disturbances.of_C(), self.problem._C, self._level
         sizes = np.array([size])

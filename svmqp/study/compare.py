@@ -71,7 +71,7 @@ def compare(
     memory : float, optional
         The bytes that a run may add to its worker, at least 16 MiB. By default the budget of `svmqp.limits`.
     threads : int, default 1
-        For BLAS, OpenMP, Numba and svmqp's kernels in each run.
+        For svmqp, and for a solver's BLAS, OpenMP or Numba, in each run.
     seed : int, default 0
         For `control.seed`, and the global random generators of Python and NumPy.
     jobs : int, default 1

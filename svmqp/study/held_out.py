@@ -34,7 +34,7 @@ class HeldOutRows:
         (n, d), labels = X.shape, np.asarray(given[1]).ravel()
         if not n or len(labels) != n:
             raise InvalidProblemError(f"test has {n} rows and {len(labels)} labels.")
-        if d != problem.X.shape[1] and (problem.kernel._takes_gram or not sparse.issparse(X)):
+        if d != problem.X.shape[1] and (problem.kernel.traits.takes_gram or not sparse.issparse(X)):
             raise InvalidProblemError(f"test has {d} columns, and the problem {problem.X.shape[1]}.")
         if problem.classes is None:
             labels = as_values(labels, "The y of test", n)

@@ -84,7 +84,7 @@ class Runner:
             problem, backend = self._problem(), self._backend()
         except Exception:
             return False  # `measure` meets the same error and reports it
-        self._shape = problem.kernel._is_linear, problem.intercept
+        self._shape = problem.kernel.traits.is_linear, problem.intercept
         if (job.backend, job.form, self._shape) in self._warm or isinstance(backend, Command):
             return False
         self._warm.add((job.backend, job.form, self._shape))

@@ -76,7 +76,7 @@ class Source:
         if self._test is None:
             return None
         X = self._test.X
-        if problem.kernel._takes_gram and X.shape[1] == len(self._y):
+        if problem.kernel.traits.takes_gram and X.shape[1] == len(self._y):
             X = X[:, self._sample(point.get("size"), gram=True)[1]]
         groups = [self._test.groups] if problem.kind == "ranking" else []
         X = _transformed(X, point.get("scale", 1.0), point.get("shift", 0.0))

@@ -42,7 +42,7 @@ class Examined:
         if len(solution.alpha) != len(problem.weights):
             raise InvalidProblemError(f"solution has {len(solution.alpha)} rows, and problem {len(problem.weights)}.")
         scale = max(solution.rho or 0.0, 0.0) if spec.kind == "nu_margin" else 1.0
-        diagonal = spec.X.diagonal() if spec.kernel._takes_gram else spec.kernel.diagonal(spec.X)
+        diagonal = spec.X.diagonal() if spec.kernel.traits.takes_gram else spec.kernel.diagonal(spec.X)
         coef, norms = scale * solution.dual_coef, np.sqrt(np.abs(diagonal))
         size = float(np.abs(coef) @ norms if solution.w is None else scale * np.linalg.norm(solution.w))
         noise = ROUNDING * (size * norms + scale * (1 + abs(solution.b)))

@@ -238,9 +238,9 @@ def _noise(spec: ProblemSpec, answer: Examined) -> Vector:
 
 
 def _expand(problem: Problem, coef: Vector) -> Vector:
-    if problem.kernel._is_linear:
+    if problem.kernel.traits.is_linear:
         return problem.X @ (coef @ problem.X)
-    if problem.kernel._takes_gram:
+    if problem.kernel.traits.takes_gram:
         return problem.X @ coef
     support = np.flatnonzero(coef)
     return expansion(problem.kernel, problem.X, problem.X[support], coef[support])

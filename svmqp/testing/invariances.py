@@ -15,7 +15,7 @@ from svmqp.dispatch import solve
 from svmqp.errors import InvalidProblemError
 from svmqp.formulations import Dual, Primal
 from svmqp.kernels import Precomputed
-from svmqp.kernels.base import INNER, SQUARES
+from svmqp.kernels.traits import INNER, SQUARES
 from svmqp.problems import Problem
 from svmqp.results.solution import Solution
 from svmqp.testing.answers import Examined, require, require_same
@@ -102,7 +102,7 @@ def rotation(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> 
         If the problem is a subclass with its own `dual` or `interpret`.
     """
     spec = ProblemSpec.of(problem)
-    _needs(spec.kernel._formula.pairing in (INNER, SQUARES), "a linear, RBF or polynomial kernel")
+    _needs(spec.kernel.traits.formula.pairing in (INNER, SQUARES), "a linear, RBF or polynomial kernel")
     X = dense(spec.X)
     for mirror in np.random.default_rng(0).standard_normal((2, X.shape[1])):  # two reflections make a rotation
         X = X - np.outer(X @ mirror, 2 * mirror / (mirror @ mirror))
@@ -131,8 +131,8 @@ def shift(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> Non
         If the problem is a subclass with its own `dual` or `interpret`.
     """
     spec = ProblemSpec.of(problem)
-    absorbed = spec.kernel._is_linear and spec.intercept and spec.kind != "one_class"
-    _needs(absorbed or spec.kernel._is_radial, "a radial kernel, or a linear one and an intercept")
+    absorbed = spec.kernel.traits.is_linear and spec.intercept and spec.kind != "one_class"
+    _needs(absorbed or spec.kernel.traits.is_radial, "a radial kernel, or a linear one and an intercept")
     X = dense(spec.X)
     offset = 2 * np.ptp(X, axis=0) if np.ptp(X) else np.ones(X.shape[1])
     moved = spec.replace(X=X + offset).build()
@@ -166,7 +166,7 @@ def scale_against_C(problem: Problem, solver: Solver = solve, *, tol: float = 1e
         If the problem is a subclass with its own `dual` or `interpret`.
     """
     spec = ProblemSpec.of(problem)
-    _needs(spec.kernel._is_linear and spec.kind in (*WITH_C, "hard_margin"), "a linear kernel and a C")
+    _needs(spec.kernel.traits.is_linear and spec.kind in (*WITH_C, "hard_margin"), "a linear kernel and a C")
     scaled = _answer(spec.replace(X=4 * spec.X, C=spec.C / 16).build(), solver, tol)
     sixteenfold = {name: 16 * getattr(scaled, name) for name in ("primal", "dual", "gap", "alpha")}
     require_same(_answer(problem, solver, tol), replace(scaled, norms=scaled.norms / 4, **sixteenfold))
@@ -276,7 +276,7 @@ def linear_against_precomputed(problem: Problem, solver: Solver = solve, *, tol:
         If the problem is a subclass with its own `dual` or `interpret`.
     """
     spec = ProblemSpec.of(problem)
-    _needs(not spec.kernel._takes_gram, "a kernel that is not precomputed")
+    _needs(not spec.kernel.traits.takes_gram, "a kernel that is not precomputed")
     gram = spec.replace(X=spec.kernel(spec.X, spec.X), kernel=Precomputed(assume_psd=True))
     require_same(_answer(problem, solver, tol), _answer(gram.build(), solver, tol))
 

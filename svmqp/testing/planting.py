@@ -104,7 +104,7 @@ def planted(
     options = PlantingOptions(d, free - duplicates, bound, touching, outside, C, condition, shift)
     _check_options(options, kernel, n)
     rng = np.random.default_rng(seed)
-    layout = linear_layout(options, rng) if kernel._is_linear else kernel_layout(options, kernel, rng)
+    layout = linear_layout(options, rng) if kernel.traits.is_linear else kernel_layout(options, kernel, rng)
 
     source = np.r_[np.resize(np.arange(options.free), duplicates), np.arange(n - duplicates)]
     order = rng.permutation(n)
@@ -140,8 +140,8 @@ def _check_options(options: PlantingOptions, kernel: Kernel, n: int) -> None:
         raise InvalidProblemError("bound must be 0 with C=inf: a hard margin has no bound row.")
     if not isinstance(options.shift, Real) or not math.isfinite(options.shift):
         raise InvalidProblemError(f"shift must be a finite number, not {options.shift!r}.")
-    if kernel._takes_gram or not kernel.convex:
+    if kernel.traits.takes_gram or not kernel.convex:
         raise InvalidProblemError(f"kernel must be a semidefinite function of rows, which {kernel} is not.")
-    nodes = 0 if kernel._is_linear else options.free
+    nodes = 0 if kernel.traits.is_linear else options.free
     if reason := over_budget(COPIES * (float(n) * (options.d + 2) + float(nodes) ** 2)):
         raise InvalidProblemError(f"The planted problem does not fit: {reason}.")

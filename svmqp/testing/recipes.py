@@ -71,7 +71,7 @@ class ProblemSpec:
         return replace(self, **changes)
 
     def take(self, rows: Index) -> "ProblemSpec":
-        X = self.kernel._take(self.X, rows, rows)
+        X = self.kernel.traits.take(self.X, rows, rows)
         return self.replace(X=X, y=self.y[rows], weights=self.weights[rows])
 
     def with_row(self, x: Vector, y: float, weight: float) -> "ProblemSpec":
@@ -93,7 +93,7 @@ class ProblemSpec:
         }
         if self.kind == "squared_hinge":
             keywords["loss"] = "squared_hinge"
-        if not self.kernel._is_linear:
+        if not self.kernel.traits.is_linear:
             keywords["kernel"] = self.kernel
         if (self.weights != 1).any():
             keywords["weights"] = self.weights.tolist()

@@ -92,14 +92,14 @@ def planted_risk(
     """
     kernel, C, l1 = as_kernel(kernel), as_number(C, "C"), as_number(l1, "l1", zero=True)
     check_counts(n=n, d=d, seed=seed)
-    if kind not in KINDS or n % 2 or n < 6 or kernel._takes_gram or not kernel.convex:
+    if kind not in KINDS or n % 2 or n < 6 or kernel.traits.takes_gram or not kernel.convex:
         raise InvalidProblemError(
             f"kind must be one of {', '.join(KINDS)}, n even and at least 6, and the kernel a semidefinite function."
         )
-    if reason := over_budget(4.0 * n * (d if kernel._is_linear else d + n)):
+    if reason := over_budget(4.0 * n * (d if kernel.traits.is_linear else d + n)):
         raise InvalidProblemError(f"The planted problem does not fit: {reason}.")
     if kind == "ranking":
-        if l1 or constrained or not kernel._is_linear:
+        if l1 or constrained or not kernel.traits.is_linear:
             raise InvalidProblemError("A planted ranking takes only the linear kernel, without l1 or constraints.")
         return _ranking(n // 2, d, C, seed)
     random = np.random.default_rng(seed)
@@ -107,7 +107,7 @@ def planted_risk(
     shares = np.where(np.arange(n // 2) % 2, 1.0, random.uniform(0.1, 0.9, n // 2))
     coef = np.append(np.kron(shares * cap, PAIR), C * constrained * PAIR)
     w, b = None, random.normal()
-    if kernel._is_linear:
+    if kernel.traits.is_linear:
         pull = coef @ points
         w = np.sign(pull) * np.maximum(np.abs(pull) - l1, 0) + 0.0
         w = frozen(np.maximum(w, 0) if constrained else w)
@@ -116,7 +116,7 @@ def planted_risk(
     more: dict[str, Any] = {"kernel": kernel, "l1": l1}
     if constrained:
         values = ValueConstraint(points[n:], [f[n], -np.inf], [np.inf, f[n + 1]])
-        more["constraints"] = [values] + [Bounds(0, np.inf)] * kernel._is_linear
+        more["constraints"] = [values] + [Bounds(0, np.inf)] * kernel.traits.is_linear
     smooth = {"quantile": 0.0, "regularized-risk": np.arange(n) % 3 == 0}.get(kind, 1.0)
     a, ridge = coef[:n], np.broadcast_to(smooth, n) / C
     beyond = a * random.uniform(0.2, 2, n) / cap * (np.abs(a) == cap) * (kind != "least-squares")

@@ -231,7 +231,7 @@ def rankings(kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3
 @st.composite
 def _risk(draw: st.DrawFn, spec: ProblemSpec) -> Problem:
     """f = 0 meets every constraint."""
-    (n, d), is_linear = spec.X.shape, spec.kernel._is_linear
+    (n, d), is_linear = spec.X.shape, spec.kernel.traits.is_linear
     losses, constraints = list[Loss](), list[Any]()
     for _ in range(draw(st.integers(1, 3))):
         ridge = draw(st.sampled_from([0.0, 1.0, 0.25]))
@@ -291,7 +291,7 @@ def _spec(draw: st.DrawFn, kinds: Any, kernels: Any, max_rows: int, max_features
 def _separated(draw: st.DrawFn, X: Array, y: Array, kernel: Kernel, intercept: bool) -> Array:
     """Move each row along the first feature until a function in the kernel's space has the sign of its label."""
     X = X.copy()
-    if kernel._formula.coef0 == 0 and kernel._formula.degree % 2 == 0:
+    if kernel.traits.formula.coef0 == 0 and kernel.traits.formula.degree % 2 == 0:
         # The space holds even functions only: x₀ᵖ is 0 for one class, and x₁ᵖ or the intercept gives it a sign.
         X[:, 0] = np.where(y > 0, np.abs(X[:, 0]) + 2, 0)
         return X if intercept else np.column_stack([X[:, 0], np.abs(X[:, -1]) % 2 + 1])
@@ -305,7 +305,7 @@ def _overlap(draw: st.DrawFn, spec: ProblemSpec) -> ProblemSpec:
     """Add a row of the other class: between two rows under a linear kernel, and on top of one under any other."""
     first = draw(st.integers(0, len(spec.y) - 1))
     second = draw(st.sampled_from(np.flatnonzero(spec.y == spec.y[first]).tolist()))
-    ends = [first, second] if spec.kernel._is_linear else [first]
+    ends = [first, second] if spec.kernel.traits.is_linear else [first]
     return spec.with_row(spec.X[ends].mean(axis=0), -spec.y[first], 1.0)
 
 
@@ -327,12 +327,12 @@ def _distort(draw: st.DrawFn, spec: ProblemSpec) -> ProblemSpec:
 
     X, d = spec.X, spec.X.shape[1]
     ways = draw(st.sets(st.sampled_from(["scale", "shift", "C", "features", "gamma"]), min_size=1, max_size=2))
-    if "scale" in ways or ("gamma" in ways and not spec.kernel._is_radial):
+    if "scale" in ways or ("gamma" in ways and not spec.kernel.traits.is_radial):
         X = X * draw(power(-6, 8))
     elif "features" in ways:
         X = X * _vector(draw, power(-4, 6), d)
     if "shift" in ways:
         X = X + draw(power(1, 8))
-    if "gamma" in ways and spec.kernel._is_radial:
+    if "gamma" in ways and spec.kernel.traits.is_radial:
         spec = spec.replace(kernel=replace(spec.kernel, gamma=draw(power(-10, 6))))  # type: ignore[type-var]
     return spec.replace(X=X, C=draw(power(-8, 9)) if "C" in ways else spec.C)

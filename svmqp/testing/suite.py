@@ -63,7 +63,7 @@ def simpler(spec: ProblemSpec) -> Iterator[ProblemSpec]:
         yield from (spec.replace(X=np.delete(X, column, axis=1)) for column in range(d))
     if (spec.weights != 1).any():
         yield spec.replace(weights=np.ones(n))
-    if not spec.kernel._is_linear:
+    if not spec.kernel.traits.is_linear:
         yield spec.replace(kernel=Linear())
     if (X % 1).any():
         yield spec.replace(X=X.round() + 0.0)

@@ -113,7 +113,10 @@ class Calibration:
                 labels.places(labels.pair(p)),
                 labels.of_pair(labels.pair(p)),
             )
-            alone, places = Pairs(family.kernel._take(family.X, rows, rows), family.kernel, [own]), places[own.order]
+            alone, places = (
+                Pairs(family.kernel.traits.take(family.X, rows, rows), family.kernel, [own]),
+                places[own.order],
+            )
             found = self._on_folds(alone, self.folds[places], self.deadline.share(family.count - p))
             plain[places], standard[places], short, fits = (
                 found.plain,

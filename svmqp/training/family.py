@@ -48,7 +48,9 @@ class Family(ABC):
 
     def workspace_for(self, p: int) -> Workspace:
         rows = self.rows(p)
-        return self.workspace if rows is None else workspace_of(self.kernel._take(self.X, rows, rows), self.kernel)
+        return (
+            self.workspace if rows is None else workspace_of(self.kernel.traits.take(self.X, rows, rows), self.kernel)
+        )
 
     @property
     def most_rows(self) -> int:

@@ -126,9 +126,9 @@ class Alone:
     def _threads(self, count: int) -> int:
         """Only svmqp's own code is known to be safe on threads. Each may take the whole memory budget."""
         family, n = self.family, self.family.most_rows
-        if not self.solver.is_native or self.solver.progress or family.kernel._is_opaque:
+        if not self.solver.is_native or self.solver.progress or family.kernel.traits.is_opaque:
             return 1
-        values = 3 * family.X.size * n / family.X.shape[0] if family.kernel._is_linear else 2 * n * n
+        values = 3 * family.X.size * n / family.X.shape[0] if family.kernel.traits.is_linear else 2 * n * n
         if values < THREADED_FROM:
             return 1
         return max(min(thread_count(), count, int(memory_budget() / 8 / (values + VECTORS * n))), 1)

@@ -75,7 +75,7 @@ class TrainingSpec:
 
     def _ignores_shifts(self, kernel: Kernel) -> bool:
         has_intercept = self.problem != "one-class" and self.parameters.get("intercept", True)
-        return kernel._is_radial or (kernel._is_linear and has_intercept)
+        return kernel.traits.ignores_shifts(has_intercept)
 
     def build(self, X: Data, y: Any, kernel: Kernel, weights: Vector | None = None, **changes: Any) -> Problem:
         return make_problem(self.problem, X, y, kernel=kernel, weights=weights, **{**self.parameters, **changes})

@@ -160,7 +160,7 @@ class Validation:
             return Whole(X, kernel, [fold.weights for fold in folds], self.y), None
         rows = np.flatnonzero(folds[0].weights)
         groups = None if self.groups is None else self.groups[rows]
-        return Whole(kernel._take(X, rows, rows), kernel, [None], self.y[rows], groups), rows
+        return Whole(kernel.traits.take(X, rows, rows), kernel, [None], self.y[rows], groups), rows
 
     def _answer_in_turn(self, family: Family, specs: Sequence[TrainingSpec], answers: list[HeldOut]) -> None:
         """A row of another class is not in the pair's problem, so leaving it out changes nothing."""
@@ -174,7 +174,7 @@ class Validation:
                 solution, values = found.solution, np.zeros(X.shape[0])
                 values[rows] = np.nan_to_num(found.values)
                 if len(others := np.delete(everything, rows)):
-                    values[others] = solution.decision_function(family.kernel._take(X, others, rows))
+                    values[others] = solution.decision_function(family.kernel.traits.take(X, others, rows))
                 held_out.add(solution.classes, everything, (values if solution.classes is None else -values)[:, None])
                 held_out.gap = max(held_out.gap, found.gap)
 
@@ -195,6 +195,6 @@ def _held_out_values(
     for fold, (model, test) in enumerate(zip(family.models(solved), tests, strict=True)):
         for part in (slice(top, top + step) for top in range(0, len(test), step)):
             values = model.decision_function(
-                X[test[part]] if rows is None else family.kernel._take(X, test[part], rows)
+                X[test[part]] if rows is None else family.kernel.traits.take(X, test[part], rows)
             )
             yield fold, part, values if isinstance(model, OneAgainstOne) else sign * values[:, None]

@@ -10,9 +10,10 @@ from svmqp.arrays import Data, Vector, dense
 from svmqp.errors import InvalidProblemError, UnsupportedError
 from svmqp.gram.workspace import Workspace
 from svmqp.kernels import Kernel
-from svmqp.kernels.base import ABSOLUTES, INNER, SQUARES, Combination
+from svmqp.kernels.base import Combination
 from svmqp.kernels.definiteness import tightest_factor
 from svmqp.kernels.registry import DEFAULTS
+from svmqp.kernels.traits import ABSOLUTES, INNER, SQUARES
 from svmqp.problems import Problem
 from svmqp.resources import over_budget
 from svmqp.verification.checker.balls import Points
@@ -23,9 +24,9 @@ PAIRINGS: dict[int | None, str] = {INNER: "polynomial", SQUARES: "rbf", ABSOLUTE
 def checked_points(problem: Problem, X: Data) -> tuple[Points, Any]:
     """X has the problem's rows first. The hint is for the proof of semidefiniteness, where one is needed."""
     kernel, extra = problem.kernel, X.shape[0] - problem.X.shape[0]
-    if not kernel.convex and kernel._is_opaque:
+    if not kernel.convex and kernel.traits.is_opaque:
         raise UnsupportedError("verify cannot take a kernel that is known only by its values, and is not semidefinite.")
-    points = Points("matrix", None) if kernel._is_opaque else _by_formula(kernel, sparse.csr_array(X))
+    points = Points("matrix", None) if kernel.traits.is_opaque else _by_formula(kernel, sparse.csr_array(X))
     name = points.kernel
     hint = None
     if not points.is_semidefinite and name != "sigmoid":
@@ -46,13 +47,13 @@ def _by_formula(kernel: Kernel, X: Data) -> Any:
     if isinstance(kernel, Combination):
         parts = tuple(_by_formula(part, X) for part in kernel.parts)
         return Points(kernel.operation, X, kernel.left if len(parts) == 1 else 1.0, parts=parts)
-    name = "linear" if kernel._is_linear else PAIRINGS[kernel._formula.pairing]
+    name = "linear" if kernel.traits.is_linear else PAIRINGS[kernel.traits.formula.pairing]
     return Points(name, X, **{key: getattr(kernel, key) for key in DEFAULTS if hasattr(kernel, key)})
 
 
 def _values_of(workspace: Workspace) -> Vector:
     """A user's matrix as it came, or what a function gives on the distinct rows."""
-    if workspace.kernel._takes_gram:
+    if workspace.kernel.traits.takes_gram:
         return workspace.rows
     try:
         return workspace.matrix

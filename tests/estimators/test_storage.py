@@ -82,7 +82,7 @@ def test_packing_loses_nothing(values):
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize(("count", "shift"), [(2, 0.0), (4, 0.0), (2, 1e7)])
 def test_a_few_rows_get_the_values_of_the_tiles(kernel, layout, count, shift, monkeypatch):
-    rows = layout(X + shift * kernel._is_radial)
+    rows = layout(X + shift * kernel.traits.is_radial)
     model = SVC(kernel=kernel, decision_function_shape="ovo").fit(rows, LABELS[count])
     short = [model.decision_function(rows[:size]) for size in (1, 10)]
     monkeypatch.setattr(few_rows.FewRows, "matrix", lambda *_: None)

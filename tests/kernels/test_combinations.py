@@ -63,7 +63,7 @@ def test_no_claim_is_refuted_on_hostile_problems(first):
     statuses = []
     for seed in range(first, first + 25):
         spec = hostile_problem(np.random.default_rng(seed))
-        if spec.kernel._takes_gram or spec.X.shape[0] > 100:
+        if spec.kernel.traits.takes_gram or spec.X.shape[0] > 100:
             continue
         kernel = [spec.kernel + RBF(1.0), spec.kernel * Linear(), 1e-30 * spec.kernel][seed % 3]
         try:

@@ -25,7 +25,7 @@ def rows(n, d, density=1.0, seed=0):
 
 
 @pytest.mark.parametrize("kernel", FORMULAS, ids=repr)
-@pytest.mark.parametrize("n", [30, 700], ids=["numpy", "compiled"])
+@pytest.mark.parametrize("n", [30, 700], ids=["few", "many"])
 @pytest.mark.parametrize(
     ("d", "density", "kind"), [(5, 1, np.asarray), (40, 0.2, np.asarray), (40, 0.2, sparse.csr_array)]
 )
@@ -113,7 +113,7 @@ def test_a_bad_parameter_is_named(make, word):
 
 
 @pytest.mark.parametrize("kernel", [RBF(0.3), Laplacian(0.2)], ids=repr)
-@pytest.mark.parametrize("n", [200, 540], ids=["numpy", "compiled"])
+@pytest.mark.parametrize("n", [200, 540], ids=["few", "many"])
 @pytest.mark.parametrize("length", [20, 1e8])
 def test_wide_sparse_rows_keep_their_digits_without_a_dense_copy(kernel, n, length):
     X = np.round(rows(n, 1500, 0.004) * 64) / 256

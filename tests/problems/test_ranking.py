@@ -73,7 +73,7 @@ def test_pairs_near_the_margin_give_the_optimum_of_all(grades, decimals):
 
 def test_a_hundred_million_pairs_take_the_memory_of_few():
     rows, y, _ = graded(20_000, 2)
-    solve(Ranking(X, Y))  # which loads the compiled loops
+    solve(Ranking(X, Y))  # imports take memory too
     tracemalloc.start()
     with limits(memory=2**25):
         solution = solve(problem := Ranking(rows, y, C=1e-3))

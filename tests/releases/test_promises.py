@@ -1,18 +1,22 @@
 """Programs written against a release keep working, and what they stored still opens. record.py adds a release."""
 
+import io
 import json
 import pickle
 import warnings
 import zipfile
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.releases.observations import observed, predicted
-from tests.releases.surface import surface
+from tests.releases.record import objects
+from tests.releases.surface import PACKAGES, surface
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
+NEWEST = Path(__file__).with_name("ad20df2")
 PICKLES = [
     pytest.param(release, name.removesuffix(".pickle"), id=f"{release.name}-{name.removesuffix('.pickle')}")
     for release in RELEASES
@@ -84,3 +88,26 @@ def test_a_model_file_predicts_what_it_did(archive, name, tmp_path):
             np.testing.assert_allclose(found[part], values, rtol=1e-8, atol=1e-10, err_msg=part)
         else:
             assert found[part] == values, part
+
+
+def named_in(pickled):
+    names = set()
+
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, name):
+            names.add((module, name))
+            return super().find_class(module, name)
+
+    Noting(io.BytesIO(pickled)).load()
+    return {(module, name) for module, name in names if module.startswith("svmqp")}
+
+
+def test_a_new_pickle_names_only_public_types_and_the_readers():
+    exported = [
+        getattr(import_module(package), name) for package in PACKAGES for name in import_module(package).__all__
+    ]
+    public = {(kind.__module__, kind.__name__) for kind in exported if isinstance(kind, type)}
+    with zipfile.ZipFile(NEWEST / "pickles.zip") as archive, warnings.catch_warnings(action="ignore"):
+        stored = [pickle.loads(archive.read(name)) for name in archive.namelist() if name.endswith(".pickle")]
+        names = named_in(pickle.dumps([stored, [one for _, one, _ in objects()]]))
+    assert {name for name in names - public if not name[0].startswith("svmqp._stored")} == set()

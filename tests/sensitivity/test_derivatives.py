@@ -18,7 +18,7 @@ SMOOTH = GENERIC | {
 
 
 def points(problem):
-    return problem.X[:6] if problem.kernel._takes_gram else X[:6] + 0.3
+    return problem.X[:6] if problem.kernel.traits.takes_gram else X[:6] + 0.3
 
 
 def value_of(problem, wrt):

@@ -20,7 +20,7 @@ EVERY = PROBLEMS | {
 def refits(problem):
     n, values = problem.X.shape[0], []
     for row in range(n):
-        point = problem.kernel._take(problem.X, [row], np.delete(np.arange(n), row))
+        point = problem.kernel.traits.take(problem.X, [row], np.delete(np.arange(n), row))
         values.append(solve(problem.drop_rows(row)).decision_function(point)[0])
     return values
 

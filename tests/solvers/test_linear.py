@@ -153,7 +153,7 @@ def test_sparse_rows_stay_sparse():
     rng = np.random.default_rng(0)
     X = sparse.random_array((2000, 200_000), density=1e-4, rng=rng).tocsr()  # 3.2 GB if dense
     problem = svmqp.SoftMargin(X, rng.random(2000) < 0.3)
-    run(PROBLEMS["hinge"](*rows("text")))  # compiling takes memory too
+    run(PROBLEMS["hinge"](*rows("text")))  # imports take memory too
     tracemalloc.start()
     try:
         assert_solves(problem)

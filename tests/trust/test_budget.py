@@ -5,9 +5,21 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 
-from svmqp import RBF, HardMargin, NotSeparableError, Polynomial, SoftMargin, UnsupportedError, limits, resources, solve
+from svmqp import (
+    RBF,
+    HardMargin,
+    Linear,
+    NotSeparableError,
+    Polynomial,
+    SoftMargin,
+    UnsupportedError,
+    limits,
+    resources,
+    solve,
+)
 from svmqp.estimators import SVC, SVCCV
 from tests.trust.support import MIB, UNCERTIFIED_IS_FINE, peak_bytes
 
@@ -86,3 +98,17 @@ def test_the_budget_reaches_our_threads_and_no_others():
         other.start()
         other.join()
     assert seen == [MIB, MIB, resources.memory_budget()]
+
+
+@pytest.mark.parametrize("kernel", [Linear(), RBF(1)], ids=repr)
+def test_four_sparse_rows_with_a_large_index_keep_to_the_budget(kernel):
+    """One vector of 2²² is allowed for, as w."""
+    X = sparse.csr_array(([1.0, 1, 1, 2, 3], ([0, 0, 1, 2, 3], [0, 2**22 - 1, 1, 0, 1])), shape=(4, 2**22))
+    assert peak_bytes(lambda: solve(SoftMargin(X, [1, 0, 1, 0], kernel=kernel)), 16 * MIB) < 48 * MIB
+
+
+@pytest.mark.parametrize("budget", [8, 16, 32])
+def test_l1_on_wide_rows_keeps_to_the_budget(budget):
+    X = np.random.default_rng(0).normal(size=(60, 6000))
+    problem = SoftMargin(X, X[:, 0] > 0, l1=0.5)
+    assert peak_bytes(lambda: solve(problem, max_iter=3), budget * MIB) < budget * MIB

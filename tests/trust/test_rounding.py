@@ -1,5 +1,6 @@
 """The bounds hold through long sums and underflow."""
 
+import json
 from fractions import Fraction
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import sparse
 from svmqp import RBF, Laplacian, Linear, NuMargin, OneClass, Polynomial, Precomputed, SoftMargin, solve, verify
 from svmqp.deadline import NEVER
 from svmqp.verification.checker.balls import Points
+from tests.trust.allowances import CASES, RECORD, sizes
 from tests.trust.support import UNCERTIFIED_IS_FINE, moons, optimal, rational
 
 pytestmark = UNCERTIFIED_IS_FINE
@@ -81,3 +83,9 @@ def test_extended_precision_certifies_what_the_worst_case_of_float64_cannot():
     solution = solve(problem)
     assert solution.status == "optimal" and verify(problem, solution).holds
     assert solve(problem, tol=1e-2).certificate.gap > 1e-6
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_no_allowance_changes_unnoticed(case):
+    """A worst case is too rare for a drawn problem to reach, so a bound that lacks a part would pass the referee."""
+    assert sizes(case) == pytest.approx(json.loads(RECORD.read_text())[case], rel=1e-3, abs=0)

@@ -89,7 +89,10 @@ class Trained:
     @classmethod
     def of(cls, predictor: Predictor) -> "Trained":
         known = predictor.feature_names, predictor.label, predictor.classes, predictor.first_index, predictor.encoding
-        takes_gram, is_constant = predictor.kernel._takes_gram, predictor.any_width and not len(predictor.model.support)
+        takes_gram, is_constant = (
+            predictor.kernel.traits.takes_gram,
+            predictor.any_width and not len(predictor.model.support),
+        )
         return cls(predictor.n_features, *known, takes_gram, is_constant)
 
 

@@ -136,7 +136,7 @@ def _scores(workspace: Workspace, dual: DualProblem, coef: Vector, extended: boo
         if extended:
             rows, places = np.unique(dual.rows, return_inverse=True)
             scores, error = (part[places] for part in workspace.extended_scores(gram, rows, merged, NEVER))
-        elif workspace.kernel._is_radial and gram.anchor is None and gram.origin is not None:
+        elif workspace.kernel.traits.is_radial and gram.anchor is None and gram.origin is not None:
             scores, error = (part[dual.rows] for part in _positive_product(gram, merged))
         else:
             scores, error = (part[dual.rows] for part in gram.matvec_with_bound(merged)[:2])
@@ -269,7 +269,7 @@ class _TightTerms:
         _, order, rank, _ = lapack.dpstrf(M, tol=DEPENDENT)
         kept = np.sort(order[:rank] - 1)
         # A user's matrix is all there is to its rows. Any other kernel's are dependent only if they are equal.
-        is_stored = self.workspace.kernel._is_opaque
+        is_stored = self.workspace.kernel.traits.is_opaque
         if not is_stored and not self._are_repeats(np.setdiff1d(chosen, chosen[kept]), chosen[kept]):
             return None
         curvature = least_eigenvalue(M[np.ix_(kept, kept)], self._entry_error(chosen[kept], roots[kept]))

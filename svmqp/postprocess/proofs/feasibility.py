@@ -27,7 +27,7 @@ MOST_SECONDS = 60.0  # for the linear program
 
 def require_feasible(presolved: Presolved, deadline: Deadline) -> None:
     """Raise `InfeasibleError` if the hard terms are proven to contradict each other."""
-    stated, sources = presolved.stated, presolved.stated._sources
+    stated, sources = presolved.stated, presolved.sources
     if sources is None or not presolved.has_constraints:
         return
     if not presolved.dual.gram.convex:
@@ -77,14 +77,15 @@ def _features(presolved: Presolved, rows: Index) -> Data:
     if workspace.is_explicit:
         return presolved.dual.gram.features.Z[rows]
     points = sparse.eye_array(workspace.rows.shape[0], format="csr")
-    if presolved.stated._functionals is None:
+    if not presolved.has_functionals:
         return points[rows]
     return sparse.vstack([points, workspace.on_distinct @ points], format="csr")[rows]
 
 
 def _exact_ray(presolved: Presolved, terms: Index) -> Vector | None:
     """The a of every stated term, rounded, with the largest of size 1."""
-    stated, sources = presolved.stated, presolved.stated._sources
+    stated, sources = presolved.stated, presolved.sources
+    assert sources is not None
     for _, ray in dependencies({int(term): exact_functional(presolved, int(term)) for term in terms}):
         total = sum(a * exact_target(presolved, term) for term, a in ray.items())
         ray = {term: a if total > 0 else -a for term, a in ray.items()}

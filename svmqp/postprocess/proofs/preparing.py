@@ -31,7 +31,7 @@ def proofs_when_asked(answers: Answers, kept: KeptRows, snapped: Vector, tight: 
     )
     if math.isnan(room):
         return Proofs(False, is_unique)
-    if kernel._takes_gram:
+    if kernel.traits.takes_gram:
         tight_rows, vectors = kept.take(np.append(dual.rows[tight], used)), None
     else:
         vectors = kept.take(used)
@@ -49,8 +49,8 @@ def proofs_when_asked(answers: Answers, kept: KeptRows, snapped: Vector, tight: 
 def proofs_at_once(bounds: Bounds, classes: Classes, room: float) -> Proofs | None:
     """For a precomputed matrix, and for terms that are not a training row's own. None for any other dual."""
     presolved, coef = bounds.primal.presolved, bounds.point.coef
-    workspace, dual, has_functionals = presolved.workspace, presolved.dual, presolved.stated._functionals is not None
-    if not (workspace.kernel._takes_gram or has_functionals or presolved.rounded is not None):
+    workspace, dual, has_functionals = presolved.workspace, presolved.dual, presolved.has_functionals
+    if not (workspace.kernel.traits.takes_gram or has_functionals or presolved.rounded is not None):
         return None
     tight = np.flatnonzero(classes.is_tight)
     movable = tight[dual.ridge[tight] == 0]

@@ -43,14 +43,14 @@ def require_separable(presolved: Presolved, deadline: Deadline) -> None:
     if not presolved.dual.gram.convex:
         raise UnsupportedError("A hard margin needs a positive semidefinite kernel. Use a finite C.")
     weights = _contradiction(presolved)
-    if weights is None and not kernel._is_radial:  # which separates any distinct rows
+    if weights is None and not kernel.traits.is_radial:  # which separates any distinct rows
         with np.errstate(all="ignore"):
             weights = _Hulls(presolved, WorkLimit(WORK, deadline)).witness()
     if weights is not None:
         shown = listed(presolved.rows[weights > 0].tolist(), 12)
         place = "their convex hulls meet" if len(dual.totals) else "none through the origin does"
         remedy = "Use SoftMargin, or a kernel such as RBF."
-        if kernel._is_radial:
+        if kernel.traits.is_radial:
             remedy = "No kernel can, as a row has both labels. Use SoftMargin."
         raise NotSeparableError(
             f"no hyperplane separates the classes: {place} (rows {shown}). {remedy}",
@@ -76,18 +76,18 @@ class _Hulls:
         self._presolved, self._limit, self._signs = presolved, limit, presolved.dual.sides
         self._kernel, self._intercept = presolved.workspace.kernel, len(presolved.dual.totals) > 0
         kernel, X = self._kernel, presolved.workspace.X
-        self._is_algebraic = kernel._has_monomials
-        self._degree, self._has_constant = kernel._formula.degree, kernel._formula.coef0 > 0
+        self._is_algebraic = kernel.traits.has_monomials
+        self._degree, self._has_constant = kernel.traits.formula.degree, kernel.traits.formula.coef0 > 0
         # Separability does not depend on the scale of a feature, nor on its origin if there is a constant.
         self._moves = self._has_constant or (self._intercept and self._degree == 1)
         self._width = mean_row_length(X)
-        self._is_explicit = kernel._is_linear
-        if self._is_algebraic and not kernel._is_linear:
+        self._is_explicit = kernel.traits.is_linear
+        if self._is_algebraic and not kernel.traits.is_linear:
             count = monomial_count(kernel, int(np.count_nonzero(column_sizes(X))))
             self._is_explicit, self._width = count <= MOST_MONOMIALS, max(count, self._width)
 
     def witness(self) -> Vector | None:
-        if not self._kernel._is_opaque and not self._is_algebraic:
+        if not self._kernel.traits.is_opaque and not self._is_algebraic:
             return None  # a negative coef0 has neither real features nor stored values to argue from
         rows = self._sample()
         for _ in range(MOST_SEARCHES):
@@ -142,7 +142,7 @@ class _Hulls:
             return equilibrated(_around(factor, origin) if self._intercept else factor)
         X = self._presolved.workspace.X[self._presolved.rows[rows]]
         X = equilibrated(_around(X, origin) if self._moves else X)
-        if self._kernel._is_linear:
+        if self._kernel.traits.is_linear:
             return X
         features = self._monomials(dense(used_columns(X)), 1.0)
         return equilibrated(_around(features, origin) if self._intercept else features)

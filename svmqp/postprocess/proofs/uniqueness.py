@@ -56,12 +56,12 @@ class TightRows(Stored):
         if self.X is None:
             return None
         movable = len(self.sides)
-        if self.kernel._is_linear and np.count_nonzero(self.sides == 0) > self.X.shape[1] + len(self.A):
+        if self.kernel.traits.is_linear and np.count_nonzero(self.sides == 0) > self.X.shape[1] + len(self.A):
             return False  # more free variables than equations
-        if self.kernel._is_radial and movable:
+        if self.kernel.traits.is_radial and movable:
             sets = distinct_rows(self.X)[1]
             movable = int(np.count_nonzero(np.bincount(sets)[sets] > 1))
-        width = used_columns(self.X).shape[1] if self.kernel._is_linear and movable else movable
+        width = used_columns(self.X).shape[1] if self.kernel.traits.is_linear and movable else movable
         return self() if movable**2 * max(width, movable) <= CHEAP else None
 
     def _equations(self) -> tuple[Array, Vector]:
@@ -70,7 +70,7 @@ class TightRows(Stored):
             raise UnsupportedError(f"Whether α is unique cannot be decided for {len(self.sides):,} terms on a kink.")
         workspace = Workspace(self.kernel, self.X, check=False).compact
         index, movable = workspace.index, np.ones(len(self.sides), bool)
-        if self.kernel._is_radial:  # distinct rows are independent, so only equal ones can trade their α
+        if self.kernel.traits.is_radial:  # distinct rows are independent, so only equal ones can trade their α
             movable = np.bincount(index)[index] > 1
             rows, index = np.unique(index[movable], return_inverse=True)
             _require_room(len(index), len(rows))

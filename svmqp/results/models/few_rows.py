@@ -8,8 +8,8 @@ from svmqp.arrays import Array, Data, dense, stored
 from svmqp.gram.evaluate import is_nearly_constant
 from svmqp.gram.tiles import TileFormula
 from svmqp.kernels import Kernel
-from svmqp.kernels.base import INNER, SQUARES
 from svmqp.kernels.distances import core_rows
+from svmqp.kernels.traits import INNER, SQUARES
 
 MOST_KEPT = 2**21  # values of the vectors, as dense rows
 MOST_ROWS = 16  # on more, a panel that stays in the cache repays its filling
@@ -20,7 +20,7 @@ class FewRows:
 
     def __init__(self, kernel: Kernel, vectors: Data | None, balanced: bool) -> None:
         self._panels: _core.KeptPanels | None = None
-        formula = kernel._formula
+        formula = kernel.traits.formula
         if vectors is None or formula.pairing is None or not stored(vectors).size:
             return
         self._count, width = vectors.shape

@@ -89,7 +89,7 @@ class Model(Stored):
     @property
     def w(self) -> Vector | None:
         """The normal of the hyperplane, for a linear kernel."""
-        if not self.kernel._is_linear:
+        if not self.kernel.traits.is_linear:
             return None
         vectors: Data = self.vectors
         return self.coef @ vectors if self.plane is None else self.plane.w
@@ -122,7 +122,7 @@ class Model(Stored):
     def _values(self, rows: Data) -> Vector:
         if self.plane is not None:
             return self.plane.values(explicit_features(self.kernel, rows))
-        if self.kernel._takes_gram:
+        if self.kernel.traits.takes_gram:
             return rows[:, self.support] @ self.coef + self.b
         if (K := self._few_rows.matrix(rows)) is not None:
             return np.einsum("ij,j->i", K, self.coef) + self.b
@@ -159,13 +159,13 @@ class Model(Stored):
     def _rows(self, X: Any) -> Data:
         rows = as_rows(in_column_order(X, self.feature_names), copy=False)
         if rows.shape[1] != self.n_features:
-            unit = "training rows" if self.kernel._takes_gram else "features"
+            unit = "training rows" if self.kernel.traits.takes_gram else "features"
             raise InvalidProblemError(f"X has {rows.shape[1]} columns, but the model has {self.n_features} {unit}.")
         return rows
 
 
 def working_doubles(kernel: Kernel, rows: Data, plane: Plane | None) -> float:
     """The working memory for f of one row: its monomials, or its entries in the few forms that tiles read them in."""
-    if plane is not None and not kernel._is_linear:
+    if plane is not None and not kernel.traits.is_linear:
         return 2 * (len(plane.w) + rows.shape[1])
     return 4 * mean_row_length(rows) + 8

@@ -11,7 +11,7 @@ from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Vector, mean_row_length, squared_norms
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
-from svmqp.kernels.base import SQUARES
+from svmqp.kernels.traits import SQUARES
 from svmqp.resources import in_batches
 from svmqp.results.models.encoding import Encoding
 from svmqp.results.models.model import Model
@@ -223,7 +223,7 @@ class Predictor(Stored):
 
     def _applied_to_rows(self, method: Callable[[Any, Data], Array], rows: Data) -> Array:
         d = self.model.n_features
-        if self.any_width and sparse.issparse(rows) and rows.shape[1] < d and not self.kernel._takes_gram:
+        if self.any_width and sparse.issparse(rows) and rows.shape[1] < d and not self.kernel.traits.takes_gram:
             rows.resize(rows.shape[0], d)
         if rows.shape[1] < d or (rows.shape[1] > d and not self.any_width):
             raise InvalidProblemError(f"X has {rows.shape[1]} columns, but the model takes {d}.")
@@ -237,11 +237,13 @@ class Predictor(Stored):
         d = self.model.n_features
         known = rows if rows.shape[1] == d else rows[:, :d]
         known = known if self.scaling is None else self.scaling.transform(known)
-        if rows.shape[1] == d or not self.kernel._is_radial:
+        if rows.shape[1] == d or not self.kernel.traits.is_radial:
             return self.model, known
         # Every support vector is 0 in the extra columns, so one column that is as far from 0 stands for them all.
         extra = rows[:, d:]
-        distance = np.sqrt(squared_norms(extra)) if self.kernel._formula.pairing == SQUARES else abs(extra).sum(axis=1)
+        distance = (
+            np.sqrt(squared_norms(extra)) if self.kernel.traits.formula.pairing == SQUARES else abs(extra).sum(axis=1)
+        )
         vectors = _with_column(self.model.vectors, np.zeros(len(self.model.support)))
         return replace(self.model, vectors=vectors, n_features=d + 1), _with_column(known, distance)
 
