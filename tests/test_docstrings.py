@@ -11,6 +11,7 @@ from numpydoc.docscrape import NumpyDocString
 from numpydoc.validate import validate
 
 from svmqp import DualProblem, Linear, Problem, solve
+from svmqp._stored import tagged
 from svmqp.backends import Backend
 from tests.releases.surface import PACKAGES, RESULTS
 
@@ -20,13 +21,14 @@ CHECKS = {"GL06", "GL07", "GL08", "SS01", "PR01", "PR02", "PR03", "PR04", "PR07"
 
 
 def public():
-    for package, names in ({package: import_module(package).__all__ for package in PACKAGES} | RESULTS).items():
-        for name in names:
-            value = getattr(import_module(package), name)
-            if callable(value):
-                yield f"{package}.{name}", value
-            if inspect.isclass(value) and value is not DualProblem:  # whose fields alone are public
-                yield from ((f"{package}.{name}.{method}", getattr(value, method)) for method in methods(value))
+    named = {f"{tagged(name).__module__}.{name}": tagged(name) for name in RESULTS.split()}
+    for package in map(import_module, PACKAGES):
+        named |= {f"{package.__name__}.{name}": getattr(package, name) for name in package.__all__}
+    for name, value in named.items():
+        if callable(value):
+            yield name, value
+        if inspect.isclass(value) and value is not DualProblem:  # whose fields alone are public
+            yield from ((f"{name}.{method}", getattr(value, method)) for method in methods(value))
 
 
 def methods(kind):

@@ -1,4 +1,5 @@
-// The allowances for rounding in the two bounds. Those of w itself are in postprocess/weights.py.
+// The allowances for rounding in the two bounds. Those of w itself are in postprocess/weights.py, that of a long sum in
+// rounding.hpp, and that of an indefinite matrix in objectives.hpp.
 #pragma once
 
 #include <cmath>

@@ -26,10 +26,7 @@ from svmqp.resources import limits, memory_budget, over_budget, share, thread_co
 from svmqp.results.answers import Answers, Origin
 from svmqp.solvers import small
 
-SHORTEST_JOB, LONGEST_JOB = (
-    float(__import__("os").environ.get("SJ", 5e7)),
-    2e8,
-)  # entries: shorter jobs mostly wait for the GIL; and a tenth of a second
+SHORTEST_JOB, LONGEST_JOB = 5e7, 2e8  # entries: shorter jobs mostly wait for the GIL; and a tenth of a second
 DOUBLES_A_TERM = 40  # in the post-processor
 CHECK_WORK = 1e8  # multiply-adds in a factor, in the time that a dual takes alone
 

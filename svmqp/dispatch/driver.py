@@ -79,11 +79,8 @@ class Driver:
                         require_feasible(whole, clock.deadline)
                         require_separable(whole, clock.deadline)
                 attempts = [Attempts(problem, whole, clipped, route, options, clock, show) for route in candidates]
-                with (
-                    limits(memory=max(memory_budget() - held, memory_budget() / 4))
-                    if (held := whole.dual.gram.held)
-                    else nullcontext()
-                ):
+                held, budget = whole.dual.gram.held, memory_budget()
+                with limits(memory=max(budget - held, budget / 4)) if held else nullcontext():
                     if (answers := _first_answer(attempts, start)) is not None:
                         return answers
         raise AssertionError("The last of the clipped duals is the whole one.")

@@ -10,7 +10,6 @@ from scipy import sparse
 
 from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Vector, dense
-from svmqp.caching import cached_property
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.counting import evaluations
 from svmqp.kernels.traits import Traits
@@ -140,8 +139,8 @@ class Combination(Stored, Kernel):
         """From the values of its two sides."""
         return left + right if self.operation == "+" else left * right
 
-    @cached_property
-    def traits(self) -> Traits:
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
         is_semidefinite = all(part.traits.is_semidefinite for part in self.parts)
         return Traits(is_opaque=not is_semidefinite, is_semidefinite=is_semidefinite)
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, dense, squared_norms
-from svmqp.caching import cached_property
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.base import Combination, Kernel
 from svmqp.kernels.counting import evaluations
@@ -57,8 +56,8 @@ class Radial(Stored, Kernel):
         exponent = np.maximum(self._exponent(A, B), -np.finfo(float).max)
         return np.exp(exponent) * exponent / self.gamma
 
-    @cached_property
-    def traits(self) -> Traits:
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
         return Traits.of(Formula(self._pairing, self.gamma))
 
 
@@ -153,8 +152,8 @@ class Polynomial(Stored, Kernel):
         inner = _counted_inner(A, B)
         return self.degree * inner * (self.gamma * inner + self.coef0) ** (self.degree - 1)
 
-    @cached_property
-    def traits(self) -> Traits:
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
         return Traits.of(Formula(INNER, self.gamma, self.degree, self.coef0))
 
 

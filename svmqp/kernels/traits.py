@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ class Traits:
     takes_gram: bool = False  # X holds kernel values, with a column for each training row
 
     @classmethod
+    @lru_cache
     def of(cls, formula: Formula, is_linear: bool = False) -> "Traits":
         """All that follows from a formula."""
         is_radial, has_monomials = formula.pairing != INNER, formula.pairing == INNER and formula.coef0 >= 0

@@ -226,12 +226,13 @@ def _unresolved(legs: list[Leg]) -> list[Interval]:
 
 
 def _verdict(is_whole: bool, end: float, unresolved: list[Interval], gap: float, tol: float) -> tuple[Status, str]:
+    limit = None if is_whole else Status.TIME_LIMIT
+    status = status_of(gap if is_whole and not unresolved else np.inf, tol, limit=limit)
     if not is_whole:
-        return Status.TIME_LIMIT, f"The path ends at C = {end:.6g}, where the time ran out. Raise time_limit."
+        return status, f"The path ends at C = {end:.6g}, where the time ran out. Raise time_limit."
+    if status == Status.OPTIMAL:
+        return status, ""
+    where = f"every part: the worst gap is {gap:.1e}"
     if unresolved:
         where = f"{len(unresolved)} short range(s) of C from {unresolved[0].low:.6g} on, so events there may be missing"
-    elif not gap <= tol:
-        where = f"every part: the worst gap is {gap:.1e}"
-    else:
-        return Status.OPTIMAL, ""
-    return Status.INACCURATE, f"float64 could not follow the path in {where}. Standardise the features, or lower C_max."
+    return status, f"float64 could not follow the path in {where}. Standardise the features, or lower C_max."

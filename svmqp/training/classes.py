@@ -54,6 +54,9 @@ class Pairs(Family):
         shared = self.count > 1 and self._blocks and self._blocks.workspace_of(self.labels.pair(p))
         return shared or super().workspace_for(p)
 
+    def prepare_for_threads(self) -> None:
+        _ = self._blocks
+
     @cached_property
     def _blocks(self) -> ClassBlocks | None:
         return ClassBlocks.if_worth_it(self.workspace.compact, np.split(self.labels.order, self.labels.starts[1:]))

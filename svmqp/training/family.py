@@ -42,6 +42,9 @@ class Family(ABC):
         """Of all the rows."""
         return workspace_of(self.X, self.kernel)
 
+    def prepare_for_threads(self) -> None:  # noqa: B027
+        """Build what its problems share, which each thread would otherwise build for itself."""
+
     def rows(self, p: int) -> Index | None:
         """Those that problem p has, if not all."""
         return None

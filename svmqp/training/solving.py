@@ -120,6 +120,8 @@ class Alone:
             iter(solver.shown(enumerate(problems), len(problems), "Problems")),
             self._threads(len(problems)),
         )
+        if threads > 1:
+            self.family.prepare_for_threads()
         found = side_by_side(lambda _: quiet._in_turn(turns, len(problems), threads), threads, threads)
         return [entry for some in found for entry in some]
 

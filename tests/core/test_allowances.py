@@ -122,3 +122,29 @@ def test_the_lower_bound(dual, given, expected):
 
 def test_a_point_outside_its_bounds_bounds_nothing():
     assert lower(hinge(), coef=1.5) == np.inf
+
+
+@pytest.mark.parametrize(("coef", "is_alone"), [(1.0, True), (1.5, False)])
+def test_a_variable_takes_the_repair_alone_only_with_twice_the_room(coef, is_alone):
+    """The other one is steep, and has no room."""
+    dual = hinge(totals=[0], count=2, low=[-4.0, 0], high=[4.0, 1])
+    cost = lower(dual, coef=np.array([coef, 0]), scores=np.array([0, 1]))
+    assert cost == (close(2 * TINY) if is_alone else close(2 * coef * MARGIN**2))
+
+
+def test_a_sum_that_cancels_allows_for_adding_up_what_it_lost():
+    sums, errors = np.empty(1), np.empty(1)
+    _core.block_sums(np.array([2.0**60, 1, -1, -(2.0**60)]), np.array([0, 4]), sums, errors)
+    assert sums[0] == 0 and errors[0] == close(4 * 2 * UNIT)
+
+
+def test_an_indefinite_matrix_under_a_ridge_is_charged():
+    """The loss is ½ and c is 1."""
+    share, stated = 2 * MARGIN / 8, Inexactness(defect=np.full(1, 1 / 8))
+    charge = upper(hinge(-1.0, high=np.inf, ridge=1.0), stated=stated, coef=1.0)[0]
+    assert charge == close(MARGIN * (share / (1 - share) / 2 + 1 / 8))
+
+
+def test_the_charge_for_an_indefinite_matrix_allows_for_its_own_rounding():
+    dual, stated = hinge(count=2, totals=[1], group=[-1, 0], linear=[-1.0, 4.0]), Inexactness(defect=np.zeros(2))
+    assert upper(dual, b=[-1], stated=stated)[0] - upper(dual, b=[-1])[0] == close(4 * UNIT, roundings=0.5)

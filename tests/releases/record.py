@@ -25,6 +25,7 @@ from svmqp.testing import planted
 from tests.commands import cli
 from tests.releases.observations import laplacian, observed, predicted
 from tests.releases.surface import surface
+from tests.test_docs import BLOCK, PAGES, ROOT
 
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.normal(size=(18, 3)).round(2), RANDOM.normal(size=(5, 3)).round(2)
@@ -170,6 +171,10 @@ def main(commit):
     lines = {part: [f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in of.items()] for part, of in surface().items()}
     parts = [f' "{part}": {{\n' + ",\n".join(entries) + "\n }" for part, entries in lines.items()]
     (folder / "surface.json").write_text("{\n" + ",\n".join(parts) + "\n}\n")
+    with zipfile.ZipFile(folder / "examples.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for page in PAGES:
+            if blocks := BLOCK.findall(page.read_text("utf-8")):
+                archive.writestr(page.relative_to(ROOT).as_posix(), json.dumps(blocks))
     with zipfile.ZipFile(folder / "pickles.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for name, stored, rows in objects():
             archive.writestr(f"{name}.pickle", pickle.dumps(stored))

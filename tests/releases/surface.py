@@ -40,7 +40,7 @@ def _described(path, value):
         found |= {f"{path}.{field.name}": None for field in dataclasses.fields(value) if field.name[0] != "_"}
     for owner in value.__mro__:
         if owner.__module__.startswith("svmqp") and owner is not DualProblem:  # whose fields alone are public
-            public = [name for name in vars(owner) if name[0] != "_" and not name.endswith("_request")]
+            public = [name for name in vars(owner) if name[0] != "_" and not name.endswith(("_request", "traits"))]
             found |= {f"{path}.{name}": _parameters(inspect.getattr_static(value, name)) for name in public}
     return found
 

@@ -19,7 +19,7 @@ RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.
 NEWEST = Path(__file__).with_name("ad20df2")
 PICKLES = [
     pytest.param(release, name.removesuffix(".pickle"), id=f"{release.name}-{name.removesuffix('.pickle')}")
-    for release in RELEASES
+    for release in sorted(path.parent for path in Path(__file__).parent.glob("*/pickles.zip"))
     for name in zipfile.ZipFile(release / "pickles.zip").namelist()
     if name.endswith(".pickle")
 ]

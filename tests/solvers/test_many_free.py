@@ -5,11 +5,11 @@ import pytest
 from scipy import sparse
 
 from svmqp import RBF, NuMargin, SoftMargin, solve
-from svmqp.dispatch import curvature
 from svmqp.dual.problem import DualPoint
 from svmqp.gram.evaluate import evaluator
 from svmqp.gram.features import FeatureGram
 from svmqp.postprocess.bounds import compute_bounds
+from svmqp.postprocess.proofs import curvature
 from svmqp.problems.base import presolve
 from svmqp.results.solution import details
 from svmqp.solvers import active_set as finishing
