@@ -6,14 +6,15 @@ Each version has a process of its own, and they take turns, so that a slow spell
 is the median over the turns.
 """
 
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import venv
 from contextlib import ExitStack
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -111,16 +112,22 @@ def row(name, servers):
     return name, np.median(new), *(statistics.median(new / old) for old in earlier)
 
 
+def installed(commit, folder):
+    """The Python of a new environment with that commit, and this one's versions of the libraries that do the work."""
+    venv.create(folder, with_pip=True)
+    pins = [f"{name}=={version(name)}" for name in ("numpy", "scipy", "scikit-learn", "cvxopt")]
+    python = Path(folder, "bin", "python")
+    subprocess.run([python, "-m", "pip", "install", "--quiet", f"git+{ROOT.as_uri()}@{commit}", *pins], check=True)
+    return python
+
+
 def main(commits, *words):
     with ExitStack() as stack:
-        trees = []
-        for commit in commits.split(","):
-            trees.append(stack.enter_context(tempfile.TemporaryDirectory()))
-            archive = subprocess.check_output(["git", "archive", commit, "svmqp"], cwd=ROOT)
-            subprocess.run(["tar", "-x", "-C", trees[-1]], input=archive, check=True)
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        start = partial(subprocess.Popen, [sys.executable, __file__], **pipes)
-        servers = [stack.enter_context(start(env=os.environ | {"PYTHONPATH": tree})) for tree in (*trees, ROOT)]
+        pythons = [
+            installed(commit, stack.enter_context(tempfile.TemporaryDirectory())) for commit in commits.split(",")
+        ]
+        start = partial(subprocess.Popen, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        servers = [stack.enter_context(start([python, __file__])) for python in (*pythons, sys.executable)]
         names = [name for name in workloads() if not words or any(word in name for word in words)]
         header = ["workload", "this tree, s", *(f"over {commit}" for commit in commits.split(","))]
         table(header, (row(name, servers) for name in names))

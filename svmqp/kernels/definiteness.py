@@ -4,13 +4,14 @@ Every test is a Cholesky factorisation with a shift for each row, so each is jud
 """
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Vector
 from svmqp.errors import InvalidProblemError
-from svmqp.resources import over_budget
+from svmqp.resources import over_budget, serial_blas
 from svmqp.rounding import MARGIN, UNIT, cholesky_rounding
 
 SINGLE = 4 * float(np.finfo(np.float32).eps)  # any matrix may have been through float32, and a few operations in it
@@ -20,6 +21,7 @@ NOISE_ROW = 1e-8  # of the median diagonal entry: the size given to a row whose 
 SAMPLE = 4096  # entries from which the printed digits are read
 STRIP = 256  # rows compared with their columns at a time
 MOST_BISECTED = 1000  # rows; beyond, Lanczos' method finds the least eigenvalue sooner
+THREADED_FROM = 1000  # rows; a smaller factor ends before the BLAS's threads have repaid their waking and spinning
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +130,8 @@ def _scaled(K: Array, shift: Vector) -> Array:
 def _factor(K: Array, shift: Vector) -> Array | None:
     from scipy.linalg import lapack
 
-    factor, failed = lapack.dpotrf(_scaled(K, shift).T, overwrite_a=True)
+    with serial_blas if len(K) < THREADED_FROM else nullcontext():
+        factor, failed = lapack.dpotrf(_scaled(K, shift).T, overwrite_a=True)
     return None if failed or not np.isfinite(np.diagonal(factor)).all() else factor
 
 
