@@ -11,16 +11,12 @@ import subprocess
 import sys
 import tempfile
 import time
-import venv
 from contextlib import ExitStack
 from functools import partial
-from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
-from common import load, table
+from common import installed, load, table
 
-ROOT = Path(__file__).resolve().parents[1]
 SECONDS, FEWEST_TURNS, SHORTEST_TURN = 12.0, 3, 0.05
 LONG_TURN = 4.0  # seconds, beside which warming up does not count
 
@@ -110,15 +106,6 @@ def row(name, servers):
         turns.append([turn(server) for server in servers[::order]][::order])
     *earlier, new = np.transpose(turns)
     return name, np.median(new), *(statistics.median(new / old) for old in earlier)
-
-
-def installed(commit, folder):
-    """The Python of a new environment with that commit, and this one's versions of the libraries that do the work."""
-    venv.create(folder, with_pip=True)
-    pins = [f"{name}=={version(name)}" for name in ("numpy", "scipy", "scikit-learn", "cvxopt")]
-    python = Path(folder, "bin", "python")
-    subprocess.run([python, "-m", "pip", "install", "--quiet", f"git+{ROOT.as_uri()}@{commit}", *pins], check=True)
-    return python
 
 
 def main(commits, *words):

@@ -2,9 +2,12 @@
 
 import os
 import statistics
+import subprocess
 import sys
 import time
+import venv
 from collections.abc import Callable, Iterable, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -41,3 +44,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in rows:
         print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row) + " |")
         sys.stdout.flush()
+
+
+def installed(commit, folder):
+    """The Python of a new environment with that commit, and this one's versions of the libraries that do the work."""
+    venv.create(folder, with_pip=True)
+    pins = [f"{name}=={version(name)}" for name in ("numpy", "scipy", "scikit-learn", "cvxopt")]
+    python = Path(folder, "bin", "python")
+    source = f"git+{Path(__file__).resolve().parents[1].as_uri()}@{commit}"
+    subprocess.run([python, "-m", "pip", "install", "--quiet", source, *pins], check=True)
+    return python

@@ -64,6 +64,10 @@ def test_no_claim_is_refuted_on_hostile_problems(seeds):
     assert {("solve", "optimal"), ("certify", "optimal"), ("certify", "not certified")} <= set(outcomes)
 
 
+def test_a_bound_far_from_the_optimum_is_that_of_the_multipliers_that_are_reported():
+    assert refereed(3421)["solve", "not certified"] == 1
+
+
 def test_a_margin_too_large_to_square_is_proven_as_tightly_as_any():
     problem = NuMargin(1e42 * (1.7 + X[:9, :2] / 100), [0, 1] * 4 + [0], nu=0.8, kernel=Polynomial(2))
     solution = solve(problem)

@@ -18,6 +18,7 @@ from svmqp.solvers.pivoting import WorkLimit
 WORK_IF_CERTIFIED, WORK_IF_UNCERTIFIED = 8.0, 30.0
 LOOSEST_GAP = 1e-8  # of an exact point; polishing has finer tools for a larger one
 WORST_W_ERROR = 1e-3  # beyond this w may be rounding, which polishing can judge
+FAR_GAP = 0.5
 REPAIR_TOLERANCE = 1e-10  # relative: a million updates, each rounding by 1e-16
 
 
@@ -64,7 +65,8 @@ def _finished(presolved: Presolved, start: DualPoint, limit: WorkLimit, tol: flo
     # An exact point is feasible to rounding, which its repair must not show as free variables.
     moved = np.abs(bounds.point.coef - end.coef).max()
     if end.exact and moved <= REPAIR_TOLERANCE * np.abs(end.coef).max():
-        return replace(bounds, point=end)
+        # Far from the optimum even that repair moves the dual objective, so the point must be the one that was bounded.
+        return replace(bounds, point=end) if bounds.gap < FAR_GAP else bounds
     return replace(bounds, point=replace(bounds.point, exact=False))
 
 
