@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN = .venv/bin
 CORE = $(wildcard svmqp/_core/*.cpp svmqp/_core/*.hpp)
 INSTALL = $(BIN)/python -m pip install --quiet --editable
+SANITIZED = build/sanitized
+SITE = import sysconfig; print(sysconfig.get_path('purelib'))
 NEAR_CORE = tests/core tests/test_oracle.py tests/trust/test_rounding.py tests/solvers/test_small.py
 TEST = $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
@@ -23,12 +25,15 @@ widths: .venv/installed-dev
 	for width in $$($(BIN)/python -c "from svmqp._core import *; print(*WIDTHS[:WIDTHS.index(WIDTH)])"); do \
 	    SVMQP_VECTORS=$$width $(TEST) $(NEAR_CORE) tests/test_verify.py || exit 1; done
 
-# This build takes the place of the usual one, which the next target to need it installs again.
+# It is built in an environment of its own, which borrows the libraries of .venv.
 sanitize: .venv/installed-dev
-	rm .venv/installed .venv/installed-dev
-	$(INSTALL) . --no-deps --config-settings cmake.define.SVMQP_SANITIZE=ON --config-settings cmake.define.SVMQP_WIDTHS=portable
-	ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-	    SVMQP_VECTORS=portable $(TEST) $(NEAR_CORE) tests/training tests/kernels tests/dual tests/solvers/test_linear.py tests/sensitivity/test_path.py
+	$(PYTHON) -m venv $(SANITIZED)
+	$(BIN)/python -c "$(SITE)" > "$$($(SANITIZED)/bin/python -c "$(SITE)")/borrowed.pth"
+	$(SANITIZED)/bin/python -m pip install --quiet --no-deps --ignore-installed --editable . \
+	    --config-settings cmake.define.SVMQP_SANITIZE=ON --config-settings cmake.define.SVMQP_WIDTHS=portable
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	    ASAN_OPTIONS=detect_leaks=0 SVMQP_VECTORS=portable $(SANITIZED)/bin/python -m pytest -n 2 $(NEAR_CORE) \
+	    tests/training tests/kernels tests/dual tests/solvers/test_linear.py tests/sensitivity/test_path.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
