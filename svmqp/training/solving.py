@@ -28,7 +28,7 @@ from svmqp.training.solver import Solver
 from svmqp.training.spec import TrainingSpec
 
 GRACE_SECONDS = 0.2  # past the deadline; until then a problem still gets a starting point and its certificate
-THREADED_FROM = 100_000  # values of a problem's rows or kernel matrix; on fewer its time goes in Python
+THREADED_FROM = 2_000_000  # values of a problem's rows or kernel matrix; on fewer, threads mostly wait for the GIL
 VECTORS = 60  # for each row of a problem, that a solve holds besides its kernel values
 
 Found = list[tuple[int, Part]]  # with the place of its spec
