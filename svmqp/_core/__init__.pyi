@@ -5,6 +5,7 @@ from svmqp.arrays import Array, Index, PerDual, Vector
 WIDTHS: tuple[str, ...]
 WIDTH: str
 PANEL: int
+TILE_ROWS: int
 PADDING: int
 STORED_RUN: int
 MOST_GROUPS: int
@@ -45,7 +46,9 @@ def combinations(Z: Rows, rows: Index, starts: Index, coef: Vector, w: Array, si
 def projections(Z: Rows, rows: Index, starts: Index, w: Array, scores: Vector, sizes: Vector, /) -> None: ...
 def inverted_products(Z: Rows, rows: Index, index: Rows, out: Array, /) -> None: ...
 
-# sweeps.hpp and stored.hpp
+# order.hpp, sweeps.hpp and stored.hpp
+
+def compact_order(X: Rows, order: Index, /) -> None: ...
 
 class KeptPanels:
     def __init__(self, B: Rows, cols: Index, formula: Formula, /) -> None: ...
@@ -60,12 +63,14 @@ def kernel_product(
     cols: Index,
     coef: Vector,
     in_float32: bool,
+    cutoff: float,
     out: Vector,
     row_coef: Vector,
     col_sums: Vector,
     /,
-) -> None: ...
+) -> tuple[int, int]: ...
 def kernel_products(X: Rows, formula: Formula, rows: Index, starts: Index, coef: Vector, out: Vector, /) -> None: ...
+def decay(exponents: Array, /) -> None: ...
 def stored_product(K: Array, rows: Index, cols: Index, coef: Vector, out: Vector, /) -> None: ...
 def stored_products(K: Array, rows: Index, starts: Index, coef: Vector, out: Vector, /) -> None: ...
 

@@ -75,7 +75,8 @@ class Viewer {
         const bool is_read = field(object, "pairing", pairing) && field(object, "gamma", out.gamma) &&
                              field(object, "degree", out.degree) && field(object, "coef0", out.coef0) &&
                              field(object, "expands", out.expands) && field(object, "minus_one", out.minus_one) &&
-                             field(object, "expansion_limit", out.expansion_limit);
+                             field(object, "expansion_limit", out.expansion_limit) &&
+                             field(object, "is_local", out.is_local);
         out.pairing = Pairing(clipped(pairing, 0, 2));
         return is_read && pairing == int(out.pairing);
     }

@@ -137,34 +137,42 @@ constexpr auto INVERSE_FACTORIALS = [] {
     return inverses;
 }();
 
+constexpr int EXP_REGISTERS = REGISTER_BYTES == 64 ? 8 : 4;  // each needs three, of the 32 or 16 that there are
+
 // exp(x) for x ≤ 0, as 2ⁿ·exp(r) with |r| ≤ ½ ln 2. With `MINUS_ONE` it is expm1, which keeps the digits of a small x.
-// COUNT registers take each step together, since one alone would wait for its last multiply-add. Inlined, or with its
-// series unrolled, it makes GCC undo that order, and spill the sums of the caller's loop.
-template <typename T, bool MINUS_ONE, int COUNT>
-[[gnu::noinline]] void exponentiate(Vec<T>* x) {
+// EXP_REGISTERS take each step together, since one alone would wait for its last multiply-add, and `count` is rounded
+// up to them. With its series unrolled, GCC undoes that order.
+template <typename T, bool MINUS_ONE>
+[[gnu::noinline]] void exponentiate(T* values, Index count) {
     using Bits = typename Register<T>::Bits;
+    constexpr int COUNT = EXP_REGISTERS;
     constexpr double LN2 = 0.6931471805599453;
     constexpr T ROUNDER = T(1.5) * T(1ULL << Register<T>::MANTISSA);  // adding it leaves an integer in the lowest bits
-    std::array<Vec<T>, COUNT> shifted;
-    std::array<Vec<T>, COUNT> r;
-    std::array<Vec<T>, COUNT> series;
+    for (const T* end = values + count; values < end; values += COUNT * LANES<T>) {
+        std::array<Vec<T>, COUNT> shifted;
+        std::array<Vec<T>, COUNT> r;
+        std::array<Vec<T>, COUNT> series;
 #pragma GCC unroll 8
-    for (int i = 0; i < COUNT; ++i) {
-        shifted[i] = multiply_add(x[i], filled(T(1 / LN2)), filled(ROUNDER));
-        r[i] = multiply_add(shifted[i] - ROUNDER, filled(T(-LN2)), x[i]);
-        series[i] = filled(INVERSE_FACTORIALS<T>.back());
-    }
+        for (int i = 0; i < COUNT; ++i) {
+            const Vec<T> x = load(values + i * LANES<T>);
+            shifted[i] = multiply_add(x, filled(T(1 / LN2)), filled(ROUNDER));
+            r[i] = multiply_add(shifted[i] - ROUNDER, filled(T(-LN2)), x);
+            series[i] = filled(INVERSE_FACTORIALS<T>.back());
+        }
 #pragma GCC unroll 1
-    for (int power = Register<T>::EXP_TERMS - 1; power > 0; --power) {
+        for (int power = Register<T>::EXP_TERMS - 1; power > 0; --power) {
 #pragma GCC unroll 8
-        for (int i = 0; i < COUNT; ++i) series[i] = multiply_add(series[i], r[i], filled(INVERSE_FACTORIALS<T>[power]));
-    }
+            for (int i = 0; i < COUNT; ++i)
+                series[i] = multiply_add(series[i], r[i], filled(INVERSE_FACTORIALS<T>[power]));
+        }
 #pragma GCC unroll 8
-    for (int i = 0; i < COUNT; ++i) {
-        const Bits exponent = Bits(shifted[i]) << Register<T>::MANTISSA;
-        const auto scaled = Vec<T>(Bits(multiply_add(series[i], r[i], filled(T(1)))) + exponent);
-        x[i] = x[i] > Register<T>::LOWEST_EXP ? scaled : Vec<T>{};
-        if constexpr (MINUS_ONE) x[i] = shifted[i] == ROUNDER ? series[i] * r[i] : x[i] - 1;
+        for (int i = 0; i < COUNT; ++i) {
+            const Bits exponent = Bits(shifted[i]) << Register<T>::MANTISSA;
+            const auto scaled = Vec<T>(Bits(multiply_add(series[i], r[i], filled(T(1)))) + exponent);
+            Vec<T> found = load(values + i * LANES<T>) > Register<T>::LOWEST_EXP ? scaled : Vec<T>{};
+            if constexpr (MINUS_ONE) found = shifted[i] == ROUNDER ? series[i] * r[i] : found - 1;
+            store(values + i * LANES<T>, found);
+        }
     }
 }
 

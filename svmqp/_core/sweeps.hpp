@@ -3,113 +3,129 @@
 
 #include <vector>
 
+#include "rounding.hpp"
 #include "tile.hpp"
 
 namespace svmqp {
 
-// K(A, B) under a formula. One thread uses it for any number of sweeps.
-template <typename T>
+constexpr Index STRIP = 2048;  // rows that are streamed past a panel, which makes filling it cheap
+
+// What a product has computed: kernel values, and the features that went into them.
+using Work = std::pair<Index, Index>;
+
+// K(A, B) under a formula, from `PlainTiles` or `LocalTiles`. One thread uses it for any number of sweeps.
+template <typename T, template <typename> typename Tiles>
 class Sweeper {
    public:
     Sweeper(const Rows& A, const Rows& B, const Formula& formula)
-        : A_(A), B_(B), formula_(formula), lines_(Panel<T>::size(B)) {
+        : A_(A), B_(B), formula_(formula), tiles_(A, B, formula) {
         formula.require_fits(A, B);
     }
 
+    // No value of a block is skipped.
     void block(Indices rows, Indices cols, Matrix<T> out) {
         require(out.rows == rows.size && out.cols == cols.size, "room for the block");
-        sweep(
-            rows, cols, [](Index, Index) {},
-            [&](const auto& values, Index row, Index first, Index count) {
-                store_tile(values, out[row] + first, count);
-            },
-            [](Index, Index) {});
+        each_strip(rows, cols, [&](Index top, Index height) {
+            each_panel(cols, [&](Index first, Index count) {
+                each_line(height, count, INF, [&](auto registers, const T* values, Index row) {
+                    if (count == registers() * LANES<T>) {
+                        std::memcpy(out[top + row] + first, values, registers() * sizeof(Vec<T>));
+                    } else {
+                        std::copy_n(values, count, out[top + row] + first);
+                    }
+                });
+            });
+        });
     }
 
-    // out += K[rows, cols]·coef. A term passes through a product, at most 7 sums of registers, a tree of at most 3
-    // levels, and a sum for each panel. With `row_coef`, also col_sums += row_coef·K[rows, cols].
-    void product(Indices rows, Indices cols, Input coef, Output out, Input row_coef = {}, Output col_sums = {}) {
+    // out += K[rows, cols]·coef, where local tiles may skip values below exp(−cutoff). A term passes through a product,
+    // at most 7 sums of registers, a tree of at most 3 levels, a compensated sum over the panels, and the sum with
+    // `out`. With `row_coef`, also col_sums += row_coef·K[rows, cols].
+    Work product(Indices rows, Indices cols, Input coef, Output out, double cutoff = INF, Input row_coef = {},
+                 Output col_sums = {}) {
         require_size(cols.size, coef);
         require_size(rows.size, out);
         require(row_coef.empty() || (row_coef.size == rows.size && col_sums.size == cols.size), "room for the sums");
         alignas(64) std::array<T, PANEL<T>> weights;
         alignas(64) std::array<T, PANEL<T>> mirrored;
-        sweep(
-            rows, cols,
-            [&](Index first, Index count) {
+        work_ = {};
+        each_strip(rows, cols, [&](Index top, Index height) {
+            sums_.assign(height, {});
+            each_panel(cols, [&](Index first, Index count) {
                 for (Index lane = 0; lane < PANEL<T>; ++lane) weights[lane] = lane < count ? T(coef[first + lane]) : 0;
                 mirrored.fill(0);
-            },
-            [&](const auto& values, Index row, Index, Index) {
-                Vec<T> sum{};
+                each_line(height, count, cutoff, [&](auto registers, const T* values, Index row) {
+                    constexpr Index WIDTH = decltype(registers)::value * LANES<T>;
+                    Vec<T> sum{};
 #pragma GCC unroll 8
-                for (std::size_t r = 0; r < values.size(); ++r) {
-                    sum = multiply_add(values[r], load(&weights[r * LANES<T>]), sum);
-                }
-                out[row] += total<T>(sum);
-                if (row_coef.empty()) return;
+                    for (Index at = 0; at < WIDTH; at += LANES<T>) {
+                        sum = multiply_add(load(values + at), load(&weights[at]), sum);
+                    }
+                    if constexpr (std::is_same_v<T, double>) {
+                        sums_[row].add(total<T>(sum));
+                    } else {
+                        out[top + row] += total<T>(sum);
+                    }
+                    if (row_coef.empty()) return;
+                    const Vec<T> weight = filled(T(row_coef[top + row]));
 #pragma GCC unroll 8
-                for (std::size_t r = 0; r < values.size(); ++r) {
-                    T* sums = &mirrored[r * LANES<T>];
-                    store(sums, multiply_add(values[r], filled(T(row_coef[row])), load(sums)));
-                }
-            },
-            [&](Index first, Index count) {
+                    for (Index at = 0; at < WIDTH; at += LANES<T>) {
+                        store(&mirrored[at], multiply_add(load(values + at), weight, load(&mirrored[at])));
+                    }
+                });
                 for (Index lane = 0; lane < count && !row_coef.empty(); ++lane)
                     col_sums[first + lane] += mirrored[lane];
             });
+            for (Index row = 0; row < height; ++row) out[top + row] += sums_[row].value();
+        });
+        return work_;
     }
 
    private:
-    static constexpr Index STRIP = 4096;  // rows that are streamed past a panel, which makes filling it cheap
-
-    template <typename Begin, typename Use, typename End>
-    void sweep(Indices rows, Indices cols, Begin begin, Use use, End end) {
+    template <typename Visit>
+    void each_strip(Indices rows, Indices cols, Visit visit) {
         A_.require_rows(rows);
         B_.require_rows(cols);
-        const Formula formula = formula_;
         for (Index top = 0; top < rows.size; top += STRIP) {
-            prepare(rows.part(top, std::min(STRIP, rows.size - top)));
-            const Span<const Streamed<T>> strip(strip_);
-            for (Index first = 0; first < cols.size; first += PANEL<T>) {
-                const Index count = std::min(PANEL<T>, cols.size - first);
-                const Panel<T> panel{lines_.data(), B_, cols.part(first, count)};
-                panel.fill(formula);
-                begin(first, count);
-                with_registers<T>(count, [&](auto registers) {
-                    for (Index i = 0; i < strip.size; ++i) {
-                        use(tile<T, registers()>(formula, panel, strip[i]), top + i, first, count);
-                    }
-                });
-                end(first, count);
-                panel.clear();
-            }
+            const Index height = std::min(STRIP, rows.size - top);
+            tiles_.take_rows(rows.part(top, height));
+            visit(top, height);
         }
     }
 
-    void prepare(Indices rows) {
-        Index length = 0;
-        for (const Index row : rows) length += A_[row].length;
-        if constexpr (!std::is_same_v<T, double>) copies_.resize(length);
-        strip_.clear();
-        T* copy = copies_.data();
-        for (const Index number : rows) {
-            const Row row = A_[number];
-            if constexpr (std::is_same_v<T, double>) {
-                strip_.push_back({row, formula_.own_term(row), row});
-            } else {
-                strip_.push_back({{copy, row.features, row.length}, T(formula_.own_term(row)), row});
-                copy = std::transform(row.values, row.values + row.length, copy, [](double value) { return T(value); });
-            }
+    template <typename Visit>
+    void each_panel(Indices cols, Visit visit) {
+        for (Index first = 0; first < cols.size; first += PANEL<T>) {
+            const Index count = std::min(PANEL<T>, cols.size - first);
+            tiles_.take_columns(cols.part(first, count));
+            visit(first, count);
         }
+    }
+
+    // Each step runs over a whole tile before the next, so that no row waits for its own last result.
+    template <typename Use>
+    void each_line(Index height, Index columns, double cutoff, Use use) {
+        with_registers<T>(columns, [&](auto registers) {
+            constexpr Index WIDTH = registers() * LANES<T>;
+            for (Index top = 0; top < height; top += TILE_ROWS) {
+                const Index features = tiles_.template fill<registers()>(top, cutoff, tile_);
+                const Index count = tile_.count;
+                if (count == 0) continue;
+                finish(formula_, tile_.values.data(), count * WIDTH);
+                for (Index i = 0; i < count; ++i) use(registers, &tile_.values[i * WIDTH], tile_.rows[i]);
+                work_.first += count * columns;
+                work_.second += count * columns * features;
+            }
+        });
     }
 
     const Rows& A_;
     const Rows& B_;
     Formula formula_;
-    Aligned<T> lines_;
-    std::vector<Streamed<T>> strip_;
-    std::vector<T> copies_;
+    Tiles<T> tiles_;
+    Tile<T> tile_;
+    std::vector<Sum> sums_;
+    Work work_;
 };
 
 // Some rows of B, kept as panels, for kernel values against one row at a time.
@@ -127,12 +143,19 @@ class KeptPanels {
     void values(Row row, double* out) {
         const Formula formula = formula_;
         const Streamed<double> x{row, formula.own_term(row), row};
-        for (Index first = 0; first < Index(cols_.size()); first += WIDTH) {
-            const Panel<double> some = panel(first);
-            with_registers<double>(some.cols.size, [&](auto registers) {
-                store_tile(tile<double, registers()>(formula, some, x), out + first, some.cols.size);
-            });
+        const auto size = Index(cols_.size());
+        const Index whole = size / WIDTH * WIDTH;
+        for (Index first = 0; first < whole; first += WIDTH) {
+            arguments<double, TILE_REGISTERS>(formula, panel(first), x, out + first);
         }
+        finish(formula, out, whole);
+        if (whole == size) return;
+        std::array<double, WIDTH> spare{};
+        with_registers<double>(size - whole, [&](auto registers) {
+            arguments<double, registers()>(formula, panel(whole), x, spare.data());
+        });
+        finish(formula, spare.data(), size - whole);
+        std::copy_n(spare.data(), size - whole, out + whole);
     }
 
     void matrix(const Rows& A, Matrix<double> out) {

@@ -1,4 +1,4 @@
-// One row against a panel of columns: inner products or distances, and `exp` or a power, all in the registers.
+// A few rows against a panel of columns: inner products or distances in the registers, and then `exp` or a power.
 //
 // A panel holds its columns feature by feature, and the row streams past it. So a pair of rows costs the values that
 // one of them stores, for dense and sparse data alike. kernels/accuracy.py counts the roundings of this file.
@@ -23,6 +23,7 @@ struct Formula {
     bool expands = false;        // a squared distance is ‖x‖² + ‖x′‖² − 2x·x′, which skips zeros
     double expansion_limit = 0;  // but two close rows whose γ‖x‖² both pass this take differences
     bool minus_one = false;      // K − 1, with all its digits
+    bool is_local = false;       // tiles are those of local.hpp
 
     bool takes_products() const { return pairing == Pairing::INNER || expands; }
 
@@ -33,12 +34,13 @@ struct Formula {
         require(A.width == B.width, "rows of one width");
         require(takes_products() || !A.is_sparse(), "dense rows for differences");
         require(!expands || pairing == Pairing::SQUARES, "squares to expand");
+        require(!is_local || !(takes_products() || minus_one || B.is_sparse()), "dense differences for local tiles");
     }
 };
 
-constexpr int TILE_REGISTERS = 8;  // sums in flight: two units for multiply-add, with a latency of four cycles
-constexpr int EXP_REGISTERS = REGISTER_BYTES == 64 ? 8 : 4;  // each needs three, of the 32 or 16 that there are
-constexpr double NEGLIGIBLE = -45;                           // an exponent whose kernel value is far below any rounding
+constexpr int TILE_REGISTERS = 8;   // sums in flight: two units for multiply-add, with a latency of four cycles
+constexpr Index TILE_ROWS = 32;     // whose values stay in the first cache
+constexpr double NEGLIGIBLE = -45;  // an exponent whose kernel value is far below any rounding
 
 template <typename T>
 constexpr Index PANEL = TILE_REGISTERS * LANES<T>;
@@ -91,63 +93,91 @@ template <typename T>
     }
 }
 
-// The kernel between x and the first COUNT registers of the panel. Lanes past its columns hold finite values.
+// The first COUNT registers of a line of the panel, each taking a step before any takes the next.
 template <typename T, int COUNT>
-[[gnu::always_inline]] inline std::array<Vec<T>, COUNT> tile(const Formula& formula, const Panel<T>& panel,
-                                                             const Streamed<T>& x) {
-    std::array<Vec<T>, COUNT> sums;
-    const auto each = [&](auto step) __attribute__((always_inline)) {
+struct Sums {
+    std::array<Vec<T>, COUNT> values;
+
+    template <typename Step>
+    [[gnu::always_inline]] void each(Step step) {
 #pragma GCC unroll 8
-        for (int r = 0; r < COUNT; ++r) sums[r] = step(sums[r], r * LANES<T>);
-    };
-    each([&](Vec<T>, Index at) { return load(panel.terms() + at) + x.term; });
-    const T* line = panel.lines;
-    const T* values = x.row.values;
-    const auto add_products = [&](T value) __attribute__((always_inline)) {
-        each([&](Vec<T> sum, Index at) { return multiply_add(load(line + at), filled(value), sum); });
-    };
-    if (x.row.features) {
-        for (Index k = 0; k < x.row.length; ++k) {
-            line = panel.lines + x.row.features[k] * PANEL<T>;
-            add_products(values[k]);
-        }
-    } else if (formula.takes_products()) {
-        for (Index k = 0; k < x.row.length; ++k, line += PANEL<T>) add_products(values[k]);
-    } else if (formula.pairing == Pairing::SQUARES) {
-        for (Index k = 0; k < x.row.length; ++k, line += PANEL<T>) {
-            each([&](Vec<T> sum, Index at) {
-                const Vec<T> difference = load(line + at) - values[k];
+        for (int r = 0; r < COUNT; ++r) values[r] = step(values[r], r * LANES<T>);
+    }
+
+    [[gnu::always_inline]] void write(T* out) {
+        each([&](Vec<T> sum, Index at) { return store(out + at, sum), sum; });
+    }
+};
+
+// −γ·distance between the columns in `lines` and a row whose `length` values lie `stride` apart. `rest` is the distance
+// in any other features.
+template <typename T, int COUNT>
+[[gnu::always_inline]] inline void by_differences(const Formula& formula, const T* line, const T* values, Index stride,
+                                                  Index length, T rest, T* out) {
+    Sums<T, COUNT> sums;
+    sums.each([&](Vec<T>, Index) { return filled(rest); });
+    if (formula.pairing == Pairing::SQUARES) {
+        for (Index k = 0; k < length; ++k, line += PANEL<T>, values += stride) {
+            sums.each([&](Vec<T> sum, Index at) {
+                const Vec<T> difference = load(line + at) - *values;
                 return multiply_add(difference, difference, sum);
             });
         }
     } else {
-        for (Index k = 0; k < x.row.length; ++k, line += PANEL<T>) {
-            each([&](Vec<T> sum, Index at) { return sum + absolute(load(line + at) - values[k]); });
+        for (Index k = 0; k < length; ++k, line += PANEL<T>, values += stride) {
+            sums.each([&](Vec<T> sum, Index at) { return sum + absolute(load(line + at) - *values); });
         }
     }
-
-    if (formula.pairing == Pairing::INNER) {
-        const std::array<Vec<T>, COUNT> base = sums;
-        for (int power = 1; power < formula.degree; ++power) {
-            each([&](Vec<T> sum, Index at) { return sum * base[at / LANES<T>]; });
-        }
-        return sums;
-    }
-    if (!formula.expands) {
-        each([&](Vec<T> sum, Index) { return sum * T(-formula.gamma); });
-    } else if (x.term < -formula.expansion_limit) {
-        std::array<T, COUNT * LANES<T>> spare;
-        each([&](Vec<T> sum, Index at) { return store(spare.data() + at, sum), sum; });
-        mend_close_pairs(formula, panel, x, spare.data());
-        each([&](Vec<T>, Index at) { return load(spare.data() + at); });
-    }
-    std::array<Vec<T>, COUNT> found = sums;  // a copy, so that the sums need no address
-    constexpr int GROUP = std::min(COUNT, EXP_REGISTERS);
-    for (int first = 0; first < COUNT; first += GROUP) {
-        (formula.minus_one ? exponentiate<T, true, GROUP> : exponentiate<T, false, GROUP>)(&found[first]);
-    }
-    return found;
+    sums.each([&](Vec<T> sum, Index) { return sum * T(-formula.gamma); });
+    sums.write(out);
 }
+
+// The base of the power or the exponent, between x and the first COUNT registers of the panel. Lanes past its columns
+// hold finite values.
+template <typename T, int COUNT>
+[[gnu::always_inline]] inline void arguments(const Formula& formula, const Panel<T>& panel, const Streamed<T>& x,
+                                             T* out) {
+    if (!formula.takes_products()) {
+        by_differences<T, COUNT>(formula, panel.lines, x.row.values, 1, x.row.length, 0, out);
+        return;
+    }
+    Sums<T, COUNT> sums;
+    sums.each([&](Vec<T>, Index at) { return load(panel.terms() + at) + x.term; });
+    const auto add_products = [&](const T* line, T value) __attribute__((always_inline)) {
+        sums.each([&](Vec<T> sum, Index at) { return multiply_add(load(line + at), filled(value), sum); });
+    };
+    if (x.row.features) {
+        for (Index k = 0; k < x.row.length; ++k)
+            add_products(panel.lines + x.row.features[k] * PANEL<T>, x.row.values[k]);
+    } else {
+        for (Index k = 0; k < x.row.length; ++k) add_products(panel.lines + k * PANEL<T>, x.row.values[k]);
+    }
+    sums.write(out);
+    if (formula.expands && x.term < -formula.expansion_limit) mend_close_pairs(formula, panel, x, out);
+}
+
+// From arguments to kernel values, in place. It needs room for a whole multiple of EXP_REGISTERS.
+template <typename T>
+void finish(const Formula& formula, T* values, Index count) {
+    if (formula.pairing != Pairing::INNER) {
+        (formula.minus_one ? exponentiate<T, true> : exponentiate<T, false>)(values, count);
+        return;
+    }
+    for (Index at = 0; at < count && formula.degree > 1; at += LANES<T>) {
+        const Vec<T> base = load(values + at);
+        Vec<T> power = base;
+        for (int degree = 1; degree < formula.degree; ++degree) power *= base;
+        store(values + at, power);
+    }
+}
+
+// The kernel values of some rows against a panel: a line of COUNT registers for each of the `rows`.
+template <typename T>
+struct Tile {
+    alignas(64) std::array<T, TILE_ROWS * PANEL<T>> values{};
+    std::array<Index, TILE_ROWS> rows;
+    Index count = 0;
+};
 
 // Calls `use` with the registers that a tile needs for so many columns, as a constant: a short panel costs less.
 template <typename T, typename Use>
@@ -161,14 +191,58 @@ void with_registers(Index columns, Use use) {
     }
 }
 
-// Writes the first `count` values of a tile.
-template <typename T, std::size_t COUNT>
-[[gnu::always_inline]] inline void store_tile(const std::array<Vec<T>, COUNT>& values, T* out, Index count) {
-    std::array<T, COUNT * LANES<T>> spare;
-    T* target = count == Index(spare.size()) ? out : spare.data();
-#pragma GCC unroll 8
-    for (std::size_t r = 0; r < COUNT; ++r) store(target + r * LANES<T>, values[r]);
-    if (target != out) std::copy_n(target, count, out);
-}
+// Every value of K(A, B), for a strip of rows and one panel at a time.
+template <typename T>
+class PlainTiles {
+   public:
+    PlainTiles(const Rows& A, const Rows& B, const Formula& formula)
+        : A_(A), formula_(formula), lines_(Panel<T>::size(B)), panel_{lines_.data(), B, {}} {}
+
+    void take_rows(Indices rows) {
+        Index length = 0;
+        for (const Index row : rows) length += A_[row].length;
+        if constexpr (!std::is_same_v<T, double>) copies_.resize(length);
+        strip_.clear();
+        T* copy = copies_.data();
+        for (const Index number : rows) {
+            const Row row = A_[number];
+            if constexpr (std::is_same_v<T, double>) {
+                strip_.push_back({row, formula_.own_term(row), row});
+            } else {
+                strip_.push_back({{copy, row.features, row.length}, T(formula_.own_term(row)), row});
+                copy = std::transform(row.values, row.values + row.length, copy, [](double value) { return T(value); });
+            }
+        }
+    }
+
+    void take_columns(Indices cols) {
+        panel_.clear();
+        cols_.assign(cols.begin(), cols.end());  // it must outlast the sweep, for `clear`
+        panel_.cols = Indices(cols_);
+        panel_.fill(formula_);
+    }
+
+    // The arguments for the rows of the strip from `top` on. It returns the features that each took.
+    template <int COUNT>
+    Index fill(Index top, double /*cutoff*/, Tile<T>& tile) const {
+        const Formula formula = formula_;
+        const Panel<T> panel = panel_;
+        const Index count = tile.count = std::min(TILE_ROWS, Index(strip_.size()) - top);
+        for (Index i = 0; i < count; ++i) {
+            tile.rows[i] = top + i;
+            arguments<T, COUNT>(formula, panel, strip_[top + i], &tile.values[i * COUNT * LANES<T>]);
+        }
+        return strip_[top].row.length;
+    }
+
+   private:
+    const Rows& A_;
+    Formula formula_;
+    Aligned<T> lines_;
+    Panel<T> panel_;
+    std::vector<Index> cols_;
+    std::vector<Streamed<T>> strip_;
+    std::vector<T> copies_;
+};
 
 }  // namespace svmqp

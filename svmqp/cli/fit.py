@@ -1,6 +1,6 @@
 """`svmqp fit`: train, certify, and save or draw the result."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -49,7 +49,7 @@ def fit(
     from svmqp.training.solver import Solver
 
     spec = settings.spec(problem, kernel, gamma)
-    how = Solver(**vars(solver), max_iter=max_iter, progress=on_terminal())
+    how = Solver(**vars(replace(solver, progress=solver.progress or on_terminal())), max_iter=max_iter)
     files.check_paths(source, save, plot)
     if plot is not None and spec.problem == "ranking":
         raise InvalidProblemError("--plot draws the α of each row, and a ranking has one for each pair.")

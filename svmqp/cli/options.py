@@ -140,6 +140,7 @@ class SolverFlags:
     tol: Tol = 1e-6
     time_limit: Annotated[float | None, _flag("--time-limit", "SECONDS", "Stop, and report the gap reached.")] = None
     n_jobs: Annotated[int | None, _flag("--jobs", "N", "How many problems to solve at once.")] = None
+    progress: Annotated[bool, _flag("--progress", None, "Show progress, even in a log.")] = False
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -76,7 +77,8 @@ def tune(
     firsts: dict[str, Any] = {name: next(iter(values), None) for name, values in tried.items()}
     parameters = settings.problem_settings(problem, options.SettingFlags(**vars(fixed), **firsts), {})
     chosen = settings.kernel_settings(kernel, [settings.gamma_value(text) for text in options.items(gammas)] or None)
-    gamma_axis, how = chosen.pop("gamma", COUNT_OF_GAMMAS), Solver(**vars(solver), progress=on_terminal())
+    gamma_axis = chosen.pop("gamma", COUNT_OF_GAMMAS)
+    how = Solver(**vars(replace(solver, progress=solver.progress or on_terminal())))
     has_scale = isinstance(gamma_axis, list) and "scale" in gamma_axis
     spec = TrainingSpec(problem, parameters, **chosen, gamma="scale" if has_scale else 1.0)
     settings.require_classes(problem, {"--class-weight": class_weight, "--probability": probability})

@@ -1,13 +1,12 @@
 """One dual by one route: attempts by the solver, each certified and polished."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from svmqp.arrays import Vector
 from svmqp.dispatch.options import Clock, SolveOptions
-from svmqp.dispatch.routes import Route
+from svmqp.dispatch.routes import OwnRoute, Route
 from svmqp.dispatch.tolerance import Attempt, Request, Tightened, best_attempt
 from svmqp.dual.clipping import has_same_gap, stays_clear
 from svmqp.dual.presolve import Presolved
@@ -20,6 +19,7 @@ from svmqp.postprocess.reading import solution_of
 from svmqp.postprocess.recording import certificate_of
 from svmqp.postprocess.verdict import status_of
 from svmqp.problems.base import Problem
+from svmqp.progress import announce
 from svmqp.qp import QPResult
 from svmqp.results.answers import Answers, Origin
 from svmqp.results.solution import Certificate, Solution, TracePoint
@@ -47,11 +47,10 @@ class Attempts:
         route: Route,
         options: SolveOptions,
         clock: Clock,
-        show: Callable[[str], None],
     ) -> None:
         self.problem, self.whole, self.presolved, self.route = problem, whole, presolved, route
         self.options, self.clock, self.deadline = options, clock, clock.deadline
-        self._show, self._trace, self._epoch = show, list[TracePoint](), clock.now()
+        self._trace, self._epoch = list[TracePoint](), clock.now()
 
     def answers(self, start: Vector | None) -> Answers | None:
         """None if the clipping has changed the optimum."""
@@ -65,13 +64,13 @@ class Attempts:
 
     def _attempt(self, request: Request[Polished], start: Vector | None) -> Attempt[Polished]:
         options, observer = self.options, self._observe if self.options.is_watched else None
-        self._show(f"solving the {self.route.form} with {self.route.backend}")
+        announce(f"solving the {self.route.form} with {self.route.backend}")
         with self.clock.phase("solve"):
             control = Control(
                 tol=request.tol, max_iter=request.max_iter, time_limit=self.deadline.left(), observer=observer
             )
             point, claim, iterations, methods = self.route.solve(start, control)
-        self._show("certifying")
+        announce("certifying")
         with self.clock.phase("postprocess"):
             ended, raw = self.clock.now() - self._epoch, self._bounds(self.presolved, point)
             if not options.polish:
@@ -79,6 +78,7 @@ class Attempts:
             is_cut_short = request.max_iter is not None and (
                 claim == Status.ITERATION_LIMIT or (iterations or 0) >= request.max_iter
             )
+            is_cut_short |= claim == Status.TIME_LIMIT and isinstance(self.route, OwnRoute)  # it has used its time well
             final, own = polished(raw, options.tol, self.deadline) if self._polishes(raw, is_cut_short) else raw, None
             if not (final is raw and point.exact and self.presolved is self.whole):
                 own = certificate_of(
@@ -94,7 +94,7 @@ class Attempts:
         return compute_bounds(presolved, point, deadline=self.deadline)
 
     def _polishes(self, raw: Bounds, is_cut_short: bool) -> bool:
-        """Polishing is a solver too, so it does not carry on where `max_iter` has cut the backend short."""
+        """Polishing is a solver too, so it does not carry on where a limit has cut the backend short."""
         if (
             not self.options.polish
             or is_settled(raw, self.options.tol)
@@ -141,6 +141,7 @@ class Attempts:
                 w_error = final.w_error
             final = replace(self._bounds(whole, final.point), point=final.point)
         status = status_of(final.gap, self.options.tol, self.presolved.dual.gram.convex, found.limit)
+        announce(status, final.gap)
         names = self.route.backend, self.route.form, found.best.claim
         origin = Origin(*names, self.clock.seconds, ", ".join(methods), own, tuple(self._trace))
         answers = answers_of(self.problem, final, status, origin, found.iterations)

@@ -1,5 +1,6 @@
 """The one loop that solves a problem: `solve`, paths, pairs of classes and folds all go through it."""
 
+import math
 from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
@@ -9,7 +10,6 @@ from svmqp.backends.registry import get_backend
 from svmqp.deadline import Deadline
 from svmqp.dispatch.attempts import Attempts
 from svmqp.dispatch.options import Clock, SolveOptions
-from svmqp.dispatch.progress import progress_line
 from svmqp.dispatch.ranking import solve_near_margin
 from svmqp.dispatch.routes import is_native, routes
 from svmqp.dispatch.starts import Reached, warm_start
@@ -24,6 +24,7 @@ from svmqp.postprocess.reading import solution_of
 from svmqp.problems.base import Problem, presolve
 from svmqp.problems.long_ranking import LongRanking
 from svmqp.problems.ranking import Ranking
+from svmqp.progress import announce, showing
 from svmqp.resources import limits, memory_budget, serial_blas
 from svmqp.results.answers import Answers, Stated
 from svmqp.results.solution import Solution, details
@@ -56,7 +57,7 @@ class Driver:
     def answer(self, job: SolveJob) -> Answers:
         problem, clock = problem_of(job.target), Clock(job.deadline or Deadline(job.options.time_limit))
         is_large = not problem._is_plain or problem.X.shape[0] > THREADED_FROM or problem.X.shape[1] > THREADED_FROM
-        with serial_blas if is_large and is_native(self.backend) else nullcontext():
+        with showing(job.options.progress), serial_blas if is_large and is_native(self.backend) else nullcontext():
             if job.target is not problem or (ranking := LongRanking.of(problem)) is None:
                 return self._answer(problem, job, clock)
 
@@ -67,22 +68,22 @@ class Driver:
 
     def _answer(self, problem: Problem, job: SolveJob, clock: Clock) -> Answers:
         options = job.options
-        with progress_line(options.progress) as show:
+        announce("building", math.inf)
+        with clock.phase("build"):
+            whole = self._presolved(problem, job)
+            start = None if job.start is None else warm_start(problem, whole, job.start)
+        is_textbook = not (options.polish and options.rescale)
+        for number, clipped in enumerate([whole] if is_textbook else clipped_in_turn(whole)):
             with clock.phase("build"):
-                whole = self._presolved(problem, job)
-                start = None if job.start is None else warm_start(problem, whole, job.start)
-            is_textbook = not (options.polish and options.rescale)
-            for number, clipped in enumerate([whole] if is_textbook else clipped_in_turn(whole)):
-                with clock.phase("build"):
-                    candidates = routes(job.target, self.backend, clipped, options.rescale, options.wants_only_the_end)
-                    if not number:
-                        require_feasible(whole, clock.deadline)
-                        require_separable(whole, clock.deadline)
-                attempts = [Attempts(problem, whole, clipped, route, options, clock, show) for route in candidates]
-                held, budget = whole.dual.gram.held, memory_budget()
-                with limits(memory=max(budget - held, budget / 4)) if held else nullcontext():
-                    if (answers := _first_answer(attempts, start)) is not None:
-                        return answers
+                candidates = routes(job.target, self.backend, clipped, options.rescale, options.wants_only_the_end)
+                if not number:
+                    require_feasible(whole, clock.deadline)
+                    require_separable(whole, clock.deadline)
+            attempts = [Attempts(problem, whole, clipped, route, options, clock) for route in candidates]
+            held, budget = whole.dual.gram.held, memory_budget()
+            with limits(memory=max(budget - held, budget / 4)) if held else nullcontext():
+                if (answers := _first_answer(attempts, start)) is not None:
+                    return answers
         raise AssertionError("The last of the clipped duals is the whole one.")
 
     def _presolved(self, problem: Problem, job: SolveJob) -> Presolved:

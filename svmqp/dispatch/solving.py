@@ -48,7 +48,7 @@ def solve(
     trace : bool, default False
         Record the gap of each iterate in `run.trace`.
     progress : bool, default False
-        Show a line of progress, if standard error is a terminal.
+        Show the time, the phase and the gap on standard error.
 
     Returns
     -------

@@ -8,19 +8,22 @@ from scipy import sparse
 from svmqp.arrays import Array, Data, dense, squared_norms, stored
 from svmqp.gram.evaluators import FunctionEvaluator, KernelEvaluator
 from svmqp.gram.gemm import GemmEvaluator
+from svmqp.gram.local import LocalEvaluator, ReorderingEvaluator
 from svmqp.gram.rows import SAMPLE, column_widths, compressed
 from svmqp.gram.tiles import TileEvaluator
 from svmqp.kernels.base import Kernel
 from svmqp.kernels.counting import evaluations
 from svmqp.kernels.distances import VERY_SPARSE
 from svmqp.kernels.functions import EXPANSION_LIMIT, exponent_by_differences
-from svmqp.kernels.traits import INNER, SQUARES
+from svmqp.kernels.traits import INNER, SQUARES, Formula
 from svmqp.resources import memory_budget
 
 WIDEST_PANEL = 2**17  # features
 PANEL_BYTES, PANEL_SHARE = 512, 1 / 16  # for each feature; and of the memory budget, for each thread's panel
 GEMM_FROM = 96  # features; on fewer, NumPy's passes over a tile cost more than the BLAS gains on the core's tiles
 GEMM_WORK = 2**26  # multiply-adds: a millisecond, in which centring the rows and waking the threads are repaid
+LOCAL_FROM, WIDEST_LOCAL = 4097, 512  # rows, of which the method for small duals takes fewer; and features
+WIDEST_SPARSE_ORDERED = 64  # features; ordering reads the zeros too, which a product skips
 SPARSE_BELOW = 0.65  # share of nonzeros under which skipping zeros pays
 NEARLY_CONSTANT = 1e-3  # exponents all smaller leave three digits of every kernel value in the constant 1
 
@@ -39,16 +42,46 @@ def uncentred_evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:
     formula, sides = kernel.traits.formula, [A] if A is B else [A, B]
     if formula.pairing is None or not _has_panels(A):
         return FunctionEvaluator(kernel._matrix, A, B, threads=1 if kernel.traits.is_opaque else None)
-    has_few = _share_of_nonzeros(sides) < SPARSE_BELOW
-    if has_few and formula.pairing == SQUARES:
-        are_short = all(formula.gamma * squared_norms(M).max() <= EXPANSION_LIMIT for M in sides)
-        if are_short or not _can_be_dense(sides):
-            return TileEvaluator(formula, *_each(compressed, A, B), expands=True)
     if formula.pairing == INNER:
+        has_few = _share_of_nonzeros(sides) < SPARSE_BELOW
         return TileEvaluator(formula, *_each(compressed, A, B)) if has_few else TileEvaluator(formula, A, B)
+    if _expands(formula, sides):
+        return TileEvaluator(formula, *_each(compressed, A, B), expands=True)
     if not _can_be_dense(sides):
         return FunctionEvaluator(kernel._matrix, A, B)
-    return TileEvaluator(formula, *_each(dense, A, B))
+    A, B = _each(dense, A, B)
+    if _is_large(A, B) and (local := _local(formula, A, B)) is not None:
+        return local
+    return TileEvaluator(formula, A, B)
+
+
+def is_worth_ordering(kernel: Kernel, X: Data) -> bool:
+    """Whether these training rows go in compact order, for local tiles and for working sets of neighbours."""
+    if not kernel.traits.is_radial or not _is_large(X, X) or not _can_be_dense([X]):
+        return False
+    formula = kernel.traits.formula
+    if formula.pairing == SQUARES and _are_wide_and_dense(X, X):
+        return False
+    return X.shape[1] <= WIDEST_SPARSE_ORDERED or not _expands(formula, [X])
+
+
+def _local(formula: Formula, A: Array, B: Array) -> KernelEvaluator | None:
+    """If it saves work. A workspace has ordered its own rows."""
+    if A is B:
+        return local if (local := LocalEvaluator(formula, A, B)).saves_work else None
+    return reordering if (reordering := ReorderingEvaluator(formula, A, B)).local.saves_work else None
+
+
+def _is_large(A: Data, B: Data) -> bool:
+    """Whether ordering the rows takes only a small part of one product."""
+    return bool(min(A.shape[0], B.shape[0]) >= LOCAL_FROM and A.shape[1] <= WIDEST_LOCAL)
+
+
+def _expands(formula: Formula, sides: list[Data]) -> bool:
+    """Whether distances come from inner products, which skip zeros."""
+    if formula.pairing != SQUARES or _share_of_nonzeros(sides) >= SPARSE_BELOW:
+        return False
+    return all(formula.gamma * squared_norms(M).max() <= EXPANSION_LIMIT for M in sides) or not _can_be_dense(sides)
 
 
 def minus_one_evaluator(kernel: Kernel, A: Data, B: Data) -> KernelEvaluator:

@@ -25,6 +25,7 @@ class KernelEvaluator(ABC):
     threads: int | None = None
     expands: bool | None = None  # whether distances come from inner products; None leaves it to the kernel
     reaches: Vector | None = None  # γ‖x − centre‖² for the rows of A, if distances are expanded about a centre
+    skipped = 0.0  # roundings: a float64 product may leave out the values below so many times u
     is_worth_storing = False  # whether the whole of K(A, A) costs half its entries, and reading one far less
 
     @abstractmethod
@@ -142,9 +143,10 @@ class StoredEvaluator(KernelEvaluator):
 
 
 def in_parts(rows: int, work_a_row: float) -> list[slice]:
-    """Rows for the threads, each of which needs so many multiply-adds."""
+    """Rows for the threads, each of which needs so many multiply-adds. No tile of the core is cut in two."""
     work = rows * work_a_row
     if work < 2 * SHORTEST_JOB:
         return [slice(None)]
     step = -(-rows // max(min(thread_count(), int(work / SHORTEST_JOB)), int(work / LONGEST_JOB) * 2))
+    step += -step % _core.TILE_ROWS
     return [slice(top, top + step) for top in range(0, rows, step)]

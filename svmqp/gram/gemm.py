@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from svmqp import _core
 from svmqp.arrays import Array, Index, Vector
 from svmqp.gram.evaluators import KernelEvaluator
 from svmqp.gram.rows import typical_centre
@@ -25,7 +26,6 @@ TILES_ACROSS = 8  # of a product, whose sums are held apart until they can be ad
 EPILOGUE_COST = 64  # NumPy's passes over a tile, in multiply-adds
 SINGLE_REACH = 1e3  # γ‖x‖² beyond which a float32 exponent is too coarse to show that a pair is far apart
 SINGLE_GAMMAS = 1e-18, 1e18  # between them, squares stay within float32's range
-LOWEST_SINGLE = -60.0  # a float32 exponent whose value, times a coefficient, is not yet subnormal and slow
 LARGEST_REACH = 1e300  # so that no sum in an exponent overflows
 SAMPLE = 64  # rows of each side, from which the share of close pairs is estimated
 MOST_CLOSE = 0.02  # share of the pairs; NumPy's differences are about 50 times as slow as the compiled ones
@@ -156,8 +156,8 @@ class GemmEvaluator(KernelEvaluator):
         for part in self._parts(len(down)):
             steps = self._left.X[rows[down[part]]] - self._right.X[cols[across[part]]]
             exponent[down[part], across[part]] = -self._formula.gamma * np.einsum("ij,ij->i", steps, steps)
-        np.clip(exponent, LOWEST_SINGLE if kind is np.float32 else -np.inf, 0, out=exponent)
-        return np.exp(exponent, out=exponent)
+        _core.decay(exponent)
+        return exponent
 
     def _power(self, rows: Index, cols: Index) -> Array:
         base = self._scaled_products(rows, cols, np.float64, self._formula.gamma)

@@ -32,6 +32,7 @@ class Gram(ABC):
     magnitudes: Vector  # m with |K_ij| ≤ m_i·m_j
     cost: float  # multiply-adds for one entry
     convex: bool = True
+    is_local = False  # its rows are in compact order, and each has large values with only a few others
     held = 0  # bytes of the memory budget that a solver must leave to it
     columns: Any = None  # float32 values that a solver has kept, for the next solve with this very object
     solves = 0  # by the method for small duals, with this very object
@@ -141,11 +142,12 @@ class KernelGram(Gram):
         roundings: float = ROUNDINGS,
         anchor: Vector | None = None,
         convex: bool = True,
+        is_local: bool = False,
         origin: tuple[Kernel, Data] | None = None,
         recipe: dict[str, Any] | None = None,
     ) -> None:
         self.evaluator, self.diagonal, self.convex, self.origin = evaluator, diagonal, convex, origin
-        self.size, self._recipe = len(diagonal), recipe
+        self.size, self.is_local, self._recipe = len(diagonal), is_local, recipe
         self.magnitudes = np.sqrt(np.abs(diagonal) + TINY) if magnitudes is None else magnitudes
         self.errors = self.magnitudes if errors is None else errors
         self.anchor = anchor  # K(x, a) − 1, if feature space is centred on the row a

@@ -1,5 +1,7 @@
 """Kernel values from the core's tiles, which _core/tile.hpp describes."""
 
+import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from svmqp.resources import share
 
 EXP_COST = 16  # in multiply-adds
 STRIP = 512  # rows of a symmetric product, which make the filling of a panel cheap
+BATCH = 2**14  # columns of a product at a time, so that a short job still has rows enough to repay its panels
 SINGLE_RANGE = 1e6  # γ‖x‖² beyond which float32 rows are too coarse to steer by
 NOTHING = np.empty(0)
 
@@ -29,16 +32,20 @@ class TileFormula(NamedTuple):
     expands: bool = False  # squared distances come from inner products, which skip zeros
     minus_one: bool = False  # K − 1, with all its digits
     expansion_limit: float = EXPANSION_LIMIT
+    is_local: bool = False  # the tiles are those of _core/local.hpp
 
 
 class TileEvaluator(KernelEvaluator):
     """Distances that are not expanded need a dense A."""
 
+    cutoffs = math.inf, math.inf  # in float64 and in float32, a product may skip the values below exp(−cutoff)
+
     def __init__(self, formula: Formula, A: Data, B: Data, *, expands: bool = False, minus_one: bool = False) -> None:
         self.shape, self.expands, self._sides = (A.shape[0], B.shape[0]), expands, [A] if A is B else [A, B]
         self.formula, self.left = TileFormula(*formula, expands, minus_one), core_rows(A)
         self.right = self.left if A is B else core_rows(B)
-        self.cost, self.width = EXP_COST + mean_row_length(A), A.shape[1]
+        self.cost = self._full_cost = EXP_COST + mean_row_length(A)
+        self.width = A.shape[1]
 
     def block(self, rows: Index, cols: Index, dtype: Any = np.float64) -> Array:
         out = np.empty((len(rows), len(cols)), self._precision(dtype))
@@ -47,7 +54,7 @@ class TileEvaluator(KernelEvaluator):
         def fill(part: slice) -> None:
             _core.kernel_block(self.left, self.right, self.formula, rows[part], cols, out[part])
 
-        share(fill, in_parts(len(rows), len(cols) * self.cost))
+        share(fill, in_parts(len(rows), len(cols) * self._full_cost))
         return out.astype(dtype, copy=False)
 
     def product(self, rows: Index, cols: Index, coef: Array, dtype: Any = np.float64) -> Array:
@@ -55,10 +62,12 @@ class TileEvaluator(KernelEvaluator):
             return super().product(rows, cols, coef, dtype)
         out, (coef, unit, is_single) = np.zeros(len(rows)), self._scaled(coef, dtype)
 
-        def add(part: slice) -> None:
-            self._add(rows[part], cols, coef, is_single, out[part])
+        def add(batch: slice, part: slice) -> None:
+            self._add(rows[part], cols[batch], coef[batch], is_single, out[part])
 
-        share(add, in_parts(len(rows), len(cols) * self.cost))
+        parts = in_parts(len(rows), min(len(cols), BATCH) * self._full_cost)
+        for first in range(0, len(cols), BATCH):
+            share(partial(add, slice(first, first + BATCH)), parts)
         return unit * out if is_single else out
 
     def block_products(self, rows: Index, blocks: Blocks, coef: Vector) -> Vector:
@@ -80,8 +89,8 @@ class TileEvaluator(KernelEvaluator):
         return unit * (out + mirrored.sum(axis=0))
 
     def sum_roundings(self, count: Any) -> Any:
-        """As `Sweeper.product` in _core/sweeps.hpp counts them."""
-        return np.minimum(count, 12 + count / _core.PANEL)
+        """As `Sweeper.product` in _core/sweeps.hpp counts them, with one sum for each batch."""
+        return np.minimum(count, 13 + count / BATCH)
 
     def _add(
         self,
@@ -92,9 +101,12 @@ class TileEvaluator(KernelEvaluator):
         out: Vector,
         row_coef: Vector = NOTHING,
         col_sums: Vector = NOTHING,
-    ) -> None:
-        evaluations.add(len(rows) * len(cols))
-        _core.kernel_product(self.left, self.right, self.formula, rows, cols, coef, is_single, out, row_coef, col_sums)
+    ) -> tuple[int, int]:
+        """The kernel values that it took, and the features in them."""
+        given = self.left, self.right, self.formula, rows, cols, coef, is_single, self.cutoffs[is_single]
+        values, features = _core.kernel_product(*given, out, row_coef, col_sums)
+        evaluations.add(values)
+        return values, features
 
     def _scaled(self, coef: Vector, dtype: Any) -> tuple[Vector, float, bool]:
         """Coefficients within the range of the precision, their unit, and whether that is float32."""

@@ -12,10 +12,11 @@ from svmqp.deadline import Deadline
 from svmqp.errors import UnsupportedError
 from svmqp.gram.anchored import anchored_gram
 from svmqp.gram.combined import combined_gram
-from svmqp.gram.evaluate import evaluator, is_nearly_constant, uncentred_evaluator
+from svmqp.gram.evaluate import evaluator, is_nearly_constant, is_worth_ordering, uncentred_evaluator
 from svmqp.gram.evaluators import TILE_ROWS, KernelEvaluator, StoredEvaluator
 from svmqp.gram.extended import ExtendedKernel, extended_product
 from svmqp.gram.features import FeatureGram
+from svmqp.gram.local import compact_order, is_local
 from svmqp.gram.matrix import ROUNDINGS, Gram, KernelGram
 from svmqp.gram.rows import distinct_rows, row_as_centre, shifted, sparse_below, typical_centre, without_empty_columns
 from svmqp.kernels.accuracy import centred_errors, polynomial_errors, radial_errors
@@ -34,7 +35,8 @@ DENSE_ABOVE = 0.5  # share of nonzeros from which a dense copy of sparse rows ta
 
 
 class Workspace:
-    """Equal rows are one row of the Gram matrix; `index` gives each training row's place in it.
+    """Equal rows are one row of the Gram matrix; `index` gives each training row's place in it. For local tiles
+    the rows are in compact order, and otherwise in that of X.
 
     `check` overrules the kernel's `assume_psd`, for a kernel that is not semidefinite by a theorem.
     """
@@ -170,7 +172,11 @@ class Workspace:
             expands = pairing == SQUARES and (X.shape[1] > FEW_FEATURES if made.expands is None else made.expands)
             reach = gamma * squared_norms(X).max() if expands else 0.0
             roundings = ROUNDINGS + 2 * min(reach, EXPANSION_LIMIT)
-            return build(np.ones(X.shape[0]), *radial_errors(formula, X, expands), roundings=roundings)
+            errors, local = (
+                radial_errors(formula, X, expands, made.skipped),
+                is_worth_ordering(kernel, X) and is_local(made),
+            )
+            return build(np.ones(X.shape[0]), *errors, roundings=roundings, is_local=local)
         if pairing == INNER:
             diagonal = (gamma * squared_norms(X) + coef0) ** degree
             return build(diagonal, *polynomial_errors(formula, X), roundings=ROUNDINGS * degree)
@@ -254,7 +260,11 @@ def _distinct_rows(X: Data, kernel: Kernel) -> tuple[Data, Index]:
     if sparse.issparse(X) and X.nnz >= DENSE_ABOVE * X.shape[0] * X.shape[1] and not kernel.traits.is_opaque:
         X = X.toarray()
     kept, index = distinct_rows(X)
-    return (X if len(kept) == len(index) else X[kept]), index
+    X = X if len(kept) == len(index) else X[kept]
+    if not is_worth_ordering(kernel, X):
+        return X, index
+    order = compact_order(dense(X))
+    return X[order], np.argsort(order)[index]
 
 
 def cholesky_features(gram: Gram, rows: Index, least_pivot: float = 0.0) -> Array:

@@ -14,15 +14,16 @@ from svmqp.kernels.traits import Formula
 from svmqp.rounding import ELEMENTARY, TINY, UNIT
 
 
-def radial_errors(formula: Formula, X: Data, expands: bool) -> tuple[Vector, Vector]:
+def radial_errors(formula: Formula, X: Data, expands: bool, skipped: float = 0.0) -> tuple[Vector, Vector]:
     """From k differences the exponent t has k + 3 roundings, and reducing it for `exp` adds 2. K errs by t·exp(−t) ≤
-    1/e times that, plus the error of `exp`.
+    1/e times that, plus the error of `exp`. A value that a product leaves out errs by itself, which is at most
+    `skipped` roundings.
 
     Expanded as −a − b + 2γ·x·x′, where a and b are γ‖x‖², it errs by 2k + 3 roundings of (√a + √b)². With s = |√a − √b|
     that is at most (4·min(a, b) + 1)(1 + s²), and K ≤ exp(−s²) cancels the last factor. Only one of a and b can pass
     the limit on expansion, and min(a, b) ≤ √(ab), so Cauchy–Schwarz splits the bound into a factor for each row.
     """
-    squares = np.full(X.shape[0], (_differences(formula, X) + 5) / np.e + ELEMENTARY)
+    squares = np.full(X.shape[0], (_differences(formula, X) + 5) / np.e + ELEMENTARY + skipped)
     if expands:
         squares += (2 * longest_row(X) + 3) * (1 + 4 * np.minimum(formula.gamma * squared_norms(X), EXPANSION_LIMIT))
     return np.ones(X.shape[0]), np.sqrt(squares)

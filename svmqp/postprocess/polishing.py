@@ -10,6 +10,7 @@ from svmqp.deadline import Deadline
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.postprocess.bounds import Bounds, compute_bounds, sharpened
+from svmqp.progress import announce
 from svmqp.resources import serial_blas
 from svmqp.solvers.active_set import SNAP, active_set, nearest_bounds
 from svmqp.solvers.pivoting import WorkLimit
@@ -32,6 +33,7 @@ def is_settled(bounds: Bounds, tol: float) -> PerDual:
 def polished(raw: Bounds, tol: float, deadline: Deadline) -> Bounds:
     """The point as it came, if the time runs out."""
     if not deadline.expired() and raw.primal.presolved.dual.gram.convex:
+        announce("polishing", raw.gap)
         with serial_blas, suppress(TimeoutError), deadline.enforced():
             return _polished(raw, tol, deadline)
     return raw

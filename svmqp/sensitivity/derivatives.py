@@ -8,9 +8,9 @@ import numpy as np
 
 from svmqp.arrays import Array
 from svmqp.dispatch.advice import concern
-from svmqp.dispatch.progress import progress_line
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.problems import Problem
+from svmqp.progress import announce, showing
 from svmqp.resources import awaited, over_budget
 from svmqp.sensitivity.serving import checked_deadline, refusal, require_weighted_rows, solved
 from svmqp.sensitivity.slopes import Slopes
@@ -37,7 +37,7 @@ def derivative(
     time_limit : float, optional
         In seconds. If they run out, the result is NaN.
     progress : bool, default False
-        Show a line of progress, if standard error is a terminal.
+        Show progress on standard error.
 
     Returns
     -------
@@ -68,10 +68,10 @@ def derivative(
     if reason := over_budget(np.prod(shape, dtype=float)):
         raise refusal(problem, "derivative", f"for {shape[0]:,} rows of X {reason}. Pass fewer at a time")
     deadline = checked_deadline(tol, time_limit)
-    with progress_line(progress) as show, np.errstate(all="ignore"):
-        show("solving")
+    with showing(progress), np.errstate(all="ignore"):
+        announce("solving")
         solution = solved(problem, tol, deadline)
-        show("differentiating")
+        announce("differentiating")
         slopes = Slopes(problem, solution, rows, tol, deadline)
         try:
             values, warning = awaited(

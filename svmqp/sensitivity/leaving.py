@@ -2,22 +2,20 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Index, Vector
 from svmqp.caching import cached_property
 from svmqp.deadline import Deadline
-from svmqp.dispatch.progress import progress_line
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.problems import HardMargin, Problem, SoftMargin
 from svmqp.problems.base import presolve
+from svmqp.progress import announce, showing
 from svmqp.resources import awaited, batch_size, serial_blas, share
 from svmqp.results.solution import Solution, details
 from svmqp.sensitivity.equations import count_unknowns
@@ -49,7 +47,7 @@ def leave_one_out(
     time_limit : float, optional
         In seconds. Rows that are not done by then get NaN.
     progress : bool, default False
-        Show a line of progress, if standard error is a terminal.
+        Show progress on standard error.
 
     Returns
     -------
@@ -70,8 +68,8 @@ def leave_one_out(
     """
     require_weighted_rows(problem, "leave_one_out")
     deadline = checked_deadline(tol, time_limit)
-    with progress_line(progress) as show:
-        found = LeftOut.of(problem, tol, deadline, show)
+    with showing(progress):
+        found = LeftOut.of(problem, tol, deadline)
     if found.doubtful:
         rows = listed(sorted(found.doubtful), 5)
         raise refusal(problem, "leave_one_out", f"float64 cannot pin down f without the row(s) {rows}. {RESCALE}")
@@ -106,18 +104,17 @@ class LeftOut:
         problem: Problem,
         tol: float,
         deadline: Deadline,
-        show: Callable[[str], None] = lambda text: None,
         start: Solution | None = None,
     ) -> "LeftOut":
         if isinstance(problem, HardMargin):  # which has no weights to leave a row out by
             problem = SoftMargin(problem._workspace, problem.y, C=math.inf, intercept=problem.intercept)
         _require_company(problem)
-        show("solving with all the rows")
+        announce("solving with all the rows")
         solution = solved(problem, tol, deadline, start=start)
         found = cls(problem, solution, tol, deadline, np.full(problem.X.shape[0], np.nan), solution.certificate.gap)
         if not deadline.expired():
             with np.errstate(all="ignore"), suppress(TimeoutError):
-                awaited(partial(found._fill, show), deadline)
+                awaited(found._fill, deadline)
         found = replace(found, values=found.values.copy(), doubtful=set(found.doubtful))  # its thread may still write
         found.gap = math.inf if np.isnan(found.values).any() else found.gap
         return found
@@ -126,16 +123,16 @@ class LeftOut:
     def _presolved(self) -> Presolved:
         return presolve(self.problem)
 
-    def _fill(self, show: Callable[[str], None]) -> None:
+    def _fill(self) -> None:
         whole = self._refined(self._presolved, self.solution)
         if whole is None and details(self.solution).polished:
             self.values[:] = self.solution.decision_values
             self.values[self._rows_that_matter(Optimum.at(self._presolved.dual, self._point))] = np.nan
         elif whole is not None and whole.holds:
-            self._follow_all(whole, show)
+            self._follow_all(whole)
         for row in np.flatnonzero(np.isnan(self.values)).tolist():
             if not self.deadline.expired():
-                self._show(show)
+                self._announce()
                 self._solve(row)
 
     @property
@@ -156,7 +153,7 @@ class LeftOut:
         is_accurate = found.error <= allowed
         self.values[rows[is_accurate]] = values[is_accurate]
 
-    def _follow_all(self, whole: Refinement, show: Callable[[str], None]) -> None:
+    def _follow_all(self, whole: Refinement) -> None:
         optimum, owners = whole.optimum, self._presolved.rows
         fitted, matter = whole.values(self._presolved.workspace.index), self._rows_that_matter(optimum)
         idle = np.delete(np.arange(len(self.values)), matter)
@@ -168,7 +165,7 @@ class LeftOut:
             step = len(rows) if near == size else min(room - near, MOST_LEFT_OUT) // per_row
             for first in range(0, len(rows), step) if step > 0 and near <= room else ():
                 if not self.deadline.expired():
-                    self._follow(optimum, fitted, rows[first : first + step], optimum.nearest(near), show)
+                    self._follow(optimum, fitted, rows[first : first + step], optimum.nearest(near))
             if near == size:
                 break
 
@@ -181,14 +178,14 @@ class LeftOut:
             matters[np.where(coef > dual.low + near, optimum.residual, -np.inf).argmax()] = True
         return np.unique(self._presolved.rows[matters])
 
-    def _follow(self, optimum: Optimum, fitted: Inexact, rows: Index, near: Index, show: Callable[[str], None]) -> None:
+    def _follow(self, optimum: Optimum, fitted: Inexact, rows: Index, near: Index) -> None:
         chosen = np.union1d(near, np.flatnonzero(np.isin(self._presolved.rows, rows)))
         tableau = Tableau.of(optimum.dual.part(chosen), optimum.coef[chosen], optimum.residual[chosen])
         step = min(BATCH, batch_size(12 * optimum.dual.size))
         with serial_blas:
             for first in range(0, len(rows), step):
                 if not self.deadline.expired():
-                    self._show(show)
+                    self._announce()
                     some = rows[first : first + step]
                     changes = self._changes(optimum, tableau, chosen[tableau.order], some)
                     self._keep(some, fitted[some] + changes, optimum.level)
@@ -243,8 +240,8 @@ class LeftOut:
             if refined is not None or not (details(solution).polished and solution.certificate.gap <= self.tol):
                 self.doubtful.add(row)
 
-    def _show(self, show: Callable[[str], None]) -> None:
-        show(f"leaving rows out: {np.isnan(self.values).sum():,} to go")
+    def _announce(self) -> None:
+        announce(f"leaving rows out: {np.isnan(self.values).sum():,} to go")
 
 
 def _in_ends(violations: Array, errors: Array) -> Vector:

@@ -11,7 +11,6 @@ from svmqp.arrays import Vector, frozen
 from svmqp.deadline import NEVER, Deadline
 from svmqp.dispatch.advice import warn_about
 from svmqp.dispatch.options import Clock
-from svmqp.dispatch.progress import progress_line
 from svmqp.dispatch.starts import Reached
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
@@ -23,6 +22,7 @@ from svmqp.postprocess.recording import certificate_of
 from svmqp.postprocess.verdict import status_of
 from svmqp.problems import Problem
 from svmqp.problems.base import presolve
+from svmqp.progress import announce, showing
 from svmqp.resources import over_budget, serial_blas
 from svmqp.results.answers import Origin
 from svmqp.results.solution import Interval, Solution
@@ -141,7 +141,7 @@ def exact_path(
     time_limit : float, optional
         In seconds. The path then ends where it has got to.
     progress : bool, default False
-        Show a line of progress, if standard error is a terminal.
+        Show progress on standard error.
 
     Returns
     -------
@@ -164,13 +164,13 @@ def exact_path(
     if C_max < C_min:
         raise InvalidProblemError(f"C_max must be at least C_min, but they are {C_max:g} and {C_min:g}.")
     deadline, legs, stored = checked_deadline(tol, time_limit), list[Leg](), 0
-    with progress_line(progress) as show, serial_blas, np.errstate(all="ignore"):
+    with showing(progress), serial_blas, np.errstate(all="ignore"):
         walk = Walk(problem.replace(C=C_min), tol, deadline)
         for leg in walk.legs(C_min, C_max):
             legs.append(leg)
             if reason := over_budget(2 * (stored := stored + leg.shares.size + leg.start.size)):
                 raise refusal(problem, "exact_path", f"up to C = {leg.Cs[-1]:.3g} {reason}. Take a shorter range")
-            show(f"following the path, at C = {leg.Cs[-1]:.3g} of {C_max:g}")
+            announce(f"following the path, at C = {leg.Cs[-1]:.3g} of {C_max:g}")
         events, counts = RowClasses(walk.first).events(legs)
     reached, unresolved = float(legs[-1].Cs[-1]) if legs else C_min, _unresolved(legs)
     status, concern = _verdict(bool(legs) and reached == C_max, reached, unresolved, walk.gap, tol)

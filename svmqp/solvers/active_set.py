@@ -22,8 +22,9 @@ from svmqp.solvers.pivoting import Pivoting, WorkLimit, residuals, violations
 
 MOST_FEATURES = 2000  # beyond this a QR of the features costs more than its digits are worth
 MOST_FREE = 8192  # with a Gram matrix; a block of its factor then takes under a second
-# Free variables; fewer are factored in less time than conjugate gradients take. Sparse features multiply far faster.
-ITERATIVE_FROM, SPARSE_ITERATIVE_FROM = 3000, 1000
+# Free variables; fewer are factored in less time than conjugate gradients take. Sparse features multiply far faster,
+# and the matrix of wide rows, which is stored, needs few steps.
+ITERATIVE_FROM, STORED_ITERATIVE_FROM, SPARSE_ITERATIVE_FROM = 3000, 1500, 1000
 ITERATIVE_DOUBLES = 1024  # of memory for each variable: its row of the preconditioner, and as much again
 MOST_REFINEMENTS = 8  # by conjugate gradients: three gain all the digits, and the others are for new working sets
 REFINED = 0.1  # of the worst violation; a refinement that leaves more has met the rounding of its products
@@ -75,17 +76,17 @@ def nearest_bounds(dual: DualProblem, coef: Vector) -> Vector:
 
 def refined(dual: DualProblem, coef: Vector, limit: WorkLimit) -> Vector:
     """What conjugate gradients alone make of feasible coefficients, of which many are free."""
+    search = ActiveSetSolver(dual, coef, limit)
     with np.errstate(all="ignore"), serial_blas, suppress(TimeoutError), limit.deadline.enforced():
-        search = ActiveSetSolver(dual, coef, limit)
-        search.cross_over(None)
+        search.cross_over(None, snaps=False)
         search.refine(None)
-        return search.coef
-    return coef
+    return search.evaluated
 
 
 class ActiveSetSolver:
     """Rounds of pivoting on the free variables and their neighbours, checked against all the others."""
 
+    evaluated: Vector  # the last coefficients whose product with K is whole, if the time ran out in another
     scores: Vector
     rounding_error: Vector
 
@@ -94,11 +95,12 @@ class ActiveSetSolver:
         self.w: Vector | None = None
         self._evaluate()
 
-    def cross_over(self, w: Vector | None) -> None:
+    def cross_over(self, w: Vector | None, *, snaps: bool = True) -> None:
+        """Snapping to the bounds moves every free variable, which costs a product."""
         dual, features, own = self.dual, self.dual.gram.features, self.dual.ridge * self.coef
         scores = self.scores if w is None or features is None else features.scores(w)[0][dual.rows]
         residual = residuals_at_best_intercepts(dual, scores + dual.linear - own) + own
-        snapped = identify_active_set(dual, self.coef, residual)
+        snapped = identify_active_set(dual, self.coef, residual) if snaps else self.coef
         if not np.array_equal(snapped, self.coef):
             self._jump(dual.make_feasible(snapped), residual)
         distance = np.abs(residual)
@@ -122,7 +124,9 @@ class ActiveSetSolver:
         """Iterative refinement by conjugate gradients, if many variables are free. `run` judges the point it leaves."""
         chosen: Index = np.empty(0, np.intp)
         local, before, features = None, np.inf, self.dual.gram.features
-        least = SPARSE_ITERATIVE_FROM if features is not None and sparse.issparse(features.Z) else ITERATIVE_FROM
+        least = ITERATIVE_FROM if self.dual.gram.matrix is None else STORED_ITERATIVE_FROM
+        if features is not None:
+            least = SPARSE_ITERATIVE_FROM if sparse.issparse(features.Z) else ITERATIVE_FROM
         for _ in range(MOST_REFINEMENTS):
             count = int(np.count_nonzero(self._free()))
             if count < least or over_budget(ITERATIVE_DOUBLES * count) or (enough and enough(self.scores)):
@@ -204,7 +208,7 @@ class ActiveSetSolver:
         own = dual.ridge * self.coef
         # A free coefficient moves in steps of its own last bit, even if the other terms of its row cancel it.
         grain = EPS * (np.abs(self.coef) * dual.magnitudes).max(where=self._free(), initial=0) * dual.magnitudes
-        self.scores = scores[dual.rows] + own
+        self.evaluated, self.scores = self.coef, scores[dual.rows] + own
         self.rounding_error = np.maximum(rounding_error[dual.rows], grain) + 2 * EPS * np.abs(own)
 
     def _factor(self, part: DualProblem) -> KKTFactor:

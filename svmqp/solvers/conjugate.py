@@ -18,6 +18,7 @@ from svmqp.solvers.preconditioner import BUILD_WORK, PRODUCT_WORK, ApproximateIn
 
 ROUND_ACCURACY = 0.1  # of the residual, after which the classes are looked at again
 SINGLE_ACCURACY = 1e-5  # of the first residual: what products in float32 can gain before it must be computed afresh
+DOUBLE_WORK = 2.5  # of a product in float64, relative to float32
 USUAL_ROUNDS = 8  # over which the approximate inverse must pay for itself
 DIAGONAL_STEPS = 5  # for one round, at least; the approximate inverse would take half as many
 FACTOR_UP_TO = 1500  # variables that are factored whole in about the time that the approximate inverse takes
@@ -37,10 +38,25 @@ class ConjugateGradients:
         self._inverse: ApproximateInverse | DiagonalInverse = DiagonalInverse(self.H.diagonal)
 
     def solve(self, coef: Vector, residual: Vector, equality_residual: Vector, tolerance: Vector) -> Vector | None:
-        """Feasible coefficients whose violations are within `tolerance`, or as near as float32 allows; or None."""
+        """Feasible coefficients whose violations are within `tolerance`, or as near as float32 allows; or None.
+
+        Float32 gets a second turn from residuals in float64, which cost far less here than on all the rows.
+        """
+        coarse = np.maximum(tolerance, self._reach(coef, residual))
+        first = self._solve(coef, residual, equality_residual, coarse)
+        if first is None or np.array_equal(coarse, tolerance) or not self.limit.allows(DOUBLE_WORK * self.H.work):
+            return first
+        residual = residual + self.H.times(first - coef, np.float64)
+        residual -= (self._free_A @ residual / self._free_A.sum(axis=1)) @ self._A
+        missing = equality_residual - self._A @ (first - coef)
+        second = self._solve(first, residual, missing, np.maximum(tolerance, self._reach(first, residual)))
+        return first if second is None else second
+
+    def _reach(self, coef: Vector, residual: Vector) -> float:
+        return SINGLE_ACCURACY * violations(self.dual, coef, residual).max() if self.H.dtype is np.float32 else 0.0
+
+    def _solve(self, coef: Vector, residual: Vector, equality_residual: Vector, tolerance: Vector) -> Vector | None:
         dual, self.coef, self.residual = self.dual, coef.copy(), residual.copy()
-        if self.H.dtype is np.float32:
-            tolerance = np.maximum(tolerance, SINGLE_ACCURACY * violations(dual, coef, residual).max())
         held = (coef <= dual.low) | (coef >= dual.high)
         entering, changed = held & (violations(dual, coef, residual) > tolerance), True
         for _ in range(MOST_ROUNDS):

@@ -41,12 +41,12 @@ class Hessian:
             return 2 * size * cost
         return size**2 * (MULTIPLY_WORK[self.dtype] * cost if self._stored is None else STORED_WORK)
 
-    def times(self, vector: Vector) -> Vector:
+    def times(self, vector: Vector, dtype: Any = None) -> Vector:
         dual = self.dual
         if self._features is not None:
             return self._features.matvec(vector) + dual.ridge * vector
         if not self._stores:
-            return dual.gram.symmetric_matvec(dual.rows, vector, self.dtype) + dual.ridge * vector
+            return dual.gram.symmetric_matvec(dual.rows, vector, dtype or self.dtype) + dual.ridge * vector
         if self._stored is None:
             self._stored = dual.hessian(np.arange(dual.size))
         H, out, step = self._stored, np.empty(dual.size), STRIP // dual.size + 1

@@ -20,6 +20,7 @@ from svmqp.solvers.smo import smo
 METHODS = "smo", "decomposition", "newton", "active-set"
 FEW_VARIABLES = 64  # which pivoting solves in milliseconds
 WORKING_SET, WHOLE = 1024, 3072  # variables in a subproblem, and the most that are taken as one
+LOCAL_SET = 2048  # neighbours, under a local kernel
 SMALLEST_SET = 256  # whose kernel values take no longer than the rest of a round
 LAST_RESORT = 60.0  # work units of pivoting once first-order steps have stalled
 STEERING = 1e-3  # of the linear terms: scores that round by more cannot have steered a solver
@@ -117,7 +118,14 @@ def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report) -
 
     fits = int((memory_budget() / 32) ** 0.5)
     size = max(min(WORKING_SET, fits), 8)
-    inner = SubproblemSolver(smo, size, min(WHOLE, fits), takes_float32=True, smallest=SMALLEST_SET)
+    inner = SubproblemSolver(
+        smo,
+        size,
+        min(WHOLE, fits),
+        takes_float32=True,
+        smallest=SMALLEST_SET,
+        local_size=max(min(LOCAL_SET, fits), size),
+    )
     search = Decomposition(dual, inner, control, report)
     return Outcome(*(search.solve(coef, fallback, refine) if dual.gram.convex else search.solve(coef)))
 

@@ -12,6 +12,7 @@ from svmqp.deadline import Deadline
 from svmqp.dispatch.advice import warn_once
 from svmqp.postprocess.reading import Solutions
 from svmqp.problems.registry import CLASSIFIERS
+from svmqp.progress import showing
 from svmqp.results.answers import unsolved
 from svmqp.results.models.model import Model
 from svmqp.results.models.multiclass import OneAgainstOne
@@ -75,28 +76,29 @@ def train(
     Each of the `groups` stays in one of those folds. A ranking pairs only rows of one group.
     """
     solver = solver or Solver()
-    deadline, (X, kernel, scaling), labels = Deadline(solver.time_limit), spec.prepare(X, weights), None
-    if spec.problem in CLASSIFIERS:
-        labels = Labels.of(y, weights, class_weight)
-        if spec.problem == "nu-svc":
-            check_nu(spec.parameters["nu"], labels)
-        family: Family = (AgainstRest if spec.is_against_rest and len(labels.classes) > 2 else Pairs)(
-            X, kernel, [labels]
-        )
-        weights = np.where(labels.codes < 0, 0.0, labels.penalties(slice(None)))
-    else:
-        family = Whole(X, kernel, [weights], y, groups if spec.problem == "ranking" else None)
-    for_the_model = min(SECONDS_A_TERM * len(family) * family.most_rows, deadline.left() / 2)
-    deadline = deadline.later(-for_the_model) if len(family) > 1 else deadline
-    (solved,) = solve_family(family, [spec], solver, deadline.share(1 if probability is None else 2), starts=starts)
-    sigmoids = None
-    if probability is not None and isinstance(family, Pairs):
-        folds = (
-            probability(family.labels)
-            if callable(probability)
-            else stratified_folds(family.labels, probability, groups)
-        )
-        sigmoids = Calibration(spec, family, solved, solver, folds, deadline).sigmoids()
+    with showing(solver.progress):
+        deadline, (X, kernel, scaling), labels = Deadline(solver.time_limit), spec.prepare(X, weights), None
+        if spec.problem in CLASSIFIERS:
+            labels = Labels.of(y, weights, class_weight)
+            if spec.problem == "nu-svc":
+                check_nu(spec.parameters["nu"], labels)
+            family: Family = (AgainstRest if spec.is_against_rest and len(labels.classes) > 2 else Pairs)(
+                X, kernel, [labels]
+            )
+            weights = np.where(labels.codes < 0, 0.0, labels.penalties(slice(None)))
+        else:
+            family = Whole(X, kernel, [weights], y, groups if spec.problem == "ranking" else None)
+        for_the_model = min(SECONDS_A_TERM * len(family) * family.most_rows, deadline.left() / 2)
+        deadline = deadline.later(-for_the_model) if len(family) > 1 else deadline
+        (solved,) = solve_family(family, [spec], solver, deadline.share(1 if probability is None else 2), starts=starts)
+        sigmoids = None
+        if probability is not None and isinstance(family, Pairs):
+            folds = (
+                probability(family.labels)
+                if callable(probability)
+                else stratified_folds(family.labels, probability, groups)
+            )
+            sigmoids = Calibration(spec, family, solved, solver, folds, deadline).sigmoids()
     settings = {name: _plain(value) for name, value in spec.parameters.items()}
     settings["weighted"] = weights is not None and bool((weights != 1).any())
     settings |= {"grouped": groups is not None} if spec.problem == "ranking" else {}

@@ -72,7 +72,7 @@ def search(validation: Validation, spec: TrainingSpec, folds: list[Fold], gammas
         size = math.ceil(len(folds) / solver.workers(len(folds))) if quiet.can_share(one, folds) else 1
         batches = [folds] if pools else [folds[first : first + size] for first in range(0, len(folds), size)]
         jobs += [partial(quiet.scored_together if pools else quiet.scored, one, some) for some in batches]
-    cells = np.concatenate(solver.run(jobs, "Cross-validating")).reshape(len(gammas), -1, len(values), 2)
+    cells = np.concatenate(solver.run(jobs, "cross-validating")).reshape(len(gammas), -1, len(values), 2)
     scores, gaps = cells[::-1].transpose(3, 0, 2, 1)
     if short := np.count_nonzero(gaps > solver.tol):
         warnings.warn(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from svmqp.arrays import Array
 from svmqp.deadline import Deadline
+from svmqp.progress import showing
 from svmqp.resources import memory_budget
 from svmqp.results.solved import Solved
 from svmqp.training.family import Family
@@ -39,5 +40,7 @@ def fits_on_folds(
         some = family if step >= count else replace(family, folds=family.folds[first : first + step])
         own = None if wanted is None else wanted[first : first + step].ravel()
         share = deadline.share(max((count - first) / step, 1))
-        for place, solved in enumerate(solve_family(some, specs, solver, share, own)):
+        with showing(solver.progress):
+            found = solve_family(some, specs, solver, share, own)
+        for place, solved in enumerate(found):
             yield FoldFits(first, place, some, solved)

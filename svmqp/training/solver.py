@@ -1,6 +1,6 @@
 """The settings of a fit that concern how it is solved, and the running of its jobs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ from svmqp.dispatch.options import SolveOptions
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
 from svmqp.formulations import Dual, Primal
 from svmqp.problems import Problem
+from svmqp.progress import announce_step, showing
 from svmqp.resources import limits, limits_of_each
 from svmqp.results.solution import Solution, details
 from svmqp.validation import as_number
@@ -70,16 +71,13 @@ class Solver:
         from joblib import Parallel, delayed
 
         shares = limits_of_each(self.workers(len(jobs)))
-        results = Parallel(self.n_jobs, return_as="generator")(delayed(_within)(*shares, job) for job in jobs)
-        return list(self.shown(results, len(jobs), activity))
-
-    def shown(self, steps: Iterable[T], count: int, activity: str) -> Iterable[T]:
-        if not self.progress:
-            return steps
-        from rich.console import Console
-        from rich.progress import track
-
-        return track(steps, activity, total=count, console=Console(stderr=True))
+        results = list[T]()
+        with showing(self.progress):
+            announce_step(activity, 0, len(jobs))
+            for result in Parallel(self.n_jobs, return_as="generator")(delayed(_within)(*shares, job) for job in jobs):
+                results.append(result)
+                announce_step(activity, len(results), len(jobs))
+        return results
 
 
 def _within(memory: float, threads: int, job: Callable[[], T]) -> T:

@@ -18,6 +18,7 @@ from svmqp.dual.problem import ManyDuals
 from svmqp.errors import NotSeparableError
 from svmqp.gram.workspace import Workspace
 from svmqp.postprocess.reading import start_from
+from svmqp.progress import announce, announce_step
 from svmqp.resources import memory_budget, side_by_side, thread_count
 from svmqp.results.answers import Answers, Stated
 from svmqp.results.solution import Solution
@@ -67,6 +68,7 @@ def _at_once(
 ) -> tuple[list[Solved], Array]:
     """The answers, and which of them are settled. The others can only serve as starts."""
     solved, is_settled = [Solved(len(family), ()) for _ in specs], np.zeros_like(wanted)
+    announce("solving the problems together")
     at_once = AtOnce(family.workspace.compact)
     for place, spec in enumerate(specs):
         numbers = np.flatnonzero(wanted[place] & family.are_as_stated(spec))
@@ -111,24 +113,21 @@ class Alone:
         problems, solver = np.flatnonzero(self.is_open.reshape(-1, self.family.count).any(axis=0)), self.solver
         if len(problems) <= 1:
             return self._in_turn(iter(enumerate(problems)), len(problems), 1)
-        quiet = replace(self, solver=replace(solver, progress=False))
         if (workers := solver.workers(len(problems))) > 1:
-            light = replace(quiet, family=replace(self.family))  # without what it has cached
+            light = replace(self, solver=replace(solver, progress=False), family=replace(self.family))  # with no cache
             jobs = [partial(light._elsewhere, problems[first::workers]) for first in range(workers)]
-            return [entry for some in solver.run(jobs, "Batches of problems") for entry in some]
-        turns, threads = (
-            iter(solver.shown(enumerate(problems), len(problems), "Problems")),
-            self._threads(len(problems)),
-        )
+            return [entry for some in solver.run(jobs, "problems") for entry in some]
+        turns, threads = iter(enumerate(problems)), self._threads(len(problems))
         if threads > 1:
             self.family.prepare_for_threads()
-        found = side_by_side(lambda _: quiet._in_turn(turns, len(problems), threads), threads, threads)
+        found = side_by_side(lambda _: self._in_turn(turns, len(problems), threads), threads, threads)
+        announce_step("problems", len(problems), len(problems))
         return [entry for some in found for entry in some]
 
     def _threads(self, count: int) -> int:
         """Only svmqp's own code is known to be safe on threads. Each may take the whole memory budget."""
         family, n = self.family, self.family.most_rows
-        if not self.solver.is_native or self.solver.progress or family.kernel.traits.is_opaque:
+        if not self.solver.is_native or family.kernel.traits.is_opaque:
             return 1
         values = 3 * family.X.size * n / family.X.shape[0] if family.kernel.traits.is_linear else 2 * n * n
         if values < THREADED_FROM:
@@ -144,6 +143,8 @@ class Alone:
         for turn, p in turns:
             if turn and last_call.expired():
                 break
+            if count > 1:
+                announce_step("problems", turn, count)
             try:
                 found += self._of_problem(int(p), self.deadline.share(math.ceil((count - turn) / threads)))
             except NotSeparableError as error:

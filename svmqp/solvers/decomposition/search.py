@@ -1,24 +1,30 @@
 """The outer loop. Float32 steers within a phase; the float64 gradient between phases alone decides when to stop."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import EPS, Vector
+from svmqp.arrays import EPS, Index, Vector
 from svmqp.dual.intercepts import residuals_at_best_intercepts
 from svmqp.dual.problem import DualPoint, DualProblem
+from svmqp.progress import announce
 from svmqp.resources import serial_blas
 from svmqp.solvers.control import Control, Report
+from svmqp.solvers.decomposition.growth import Candidate, Samples, residuals_on
+from svmqp.solvers.decomposition.reserve import Reserve
 from svmqp.solvers.decomposition.shrinking import OuterStep, ShrunkProblem
 from svmqp.solvers.decomposition.subproblem import SubproblemSolver
 
 SINGLE_ERROR = 3e-7  # of a kernel value in float32, relative to the diagonal
 SINGLE_RANGE = 1e15  # a diagonal within this factor of 1 has its square within float32's range
-DOUBLE_COST = 3.5  # of a kernel value in float64, relative to float32
 COLD, FIRST_GAP = 0.03, 1e-3  # from a start this far off, a first phase ends here, to correct what it shrank wrongly
+SAMPLE_GAP = 0.01  # at which a sample is left for the next
+LEAST_GROWTH = 1.1  # of a sample, under a time limit
 AIM, ACCEPT = 0.8, 0.9  # shares of the gap asked for, which leave the rest to the certificate's rounding allowance
 MANY_FREE = 6000  # variables, on which conjugate gradients gain digits faster than rounds do, from the first gap on
+MOST_LOCAL_FREE = 25_000  # with more, sets of neighbours reach the gap in a third of their time
 REFINING = 4  # times the work so far, which they may take
 CRAWL = 30  # the gap should shrink by this factor each time that the work doubles
 STALL = 1e-4  # share of the gap that it must close at the least
@@ -33,9 +39,18 @@ Refine = Callable[[Vector, float], Vector]  # likewise
 
 
 class Decomposition:
+    _coef: Vector
+    _refreshed: Vector  # the coefficients at the last float64 gradient
+    _residual: Vector
+    _rounding_error: float
+    _objective: float  # the dual's, as a minimum
+    _gap: float
+
     def __init__(self, dual: DualProblem, inner: SubproblemSolver, control: Control, report: Report) -> None:
         self.dual, self.inner, self.control, self._report = dual, inner, control, report
-        self.rounds, self._work, self._pair_seconds, self._out_of_time = 0, 0.0, 0.0, False
+        self.rounds, self._work, self._reserve, self._out_of_time = 0, 0.0, Reserve(dual.gram), False
+        self._samples = Samples(dual) if Samples.suit(dual) else None
+        self._kept: Candidate | None = None  # where this phase began, which is often a better model than its middle
         self._largest = float(np.abs(dual.gram.diagonal).max())
         self._dtype: Any = np.float32 if 1 / SINGLE_RANGE < self._largest < SINGLE_RANGE else np.float64
         self._refine: Refine | None = None
@@ -48,7 +63,7 @@ class Decomposition:
         self._refine = refine if self.control.tol <= FIRST_GAP / 100 else None
         self._may_cut_short = fallback is not None
         self._restart(coef)
-        work = self._first_work = PATIENCE + PASSES * PRODUCT_WORK * self.dual.size**2 * self.dual.gram.cost
+        work = self._first_work = self._patience(self.dual.size)
         while True:
             gap, objective = self._gap, self._objective
             with serial_blas:
@@ -65,6 +80,9 @@ class Decomposition:
             if self._is_hopeless(work) or self._rounding_error > np.abs(self.dual.linear).max() > 0:
                 return self._coef, "stalled", self.rounds
             work = max(2 * self._work, self._first_work)
+
+    def _patience(self, size: int) -> float:
+        return PATIENCE + PASSES * PRODUCT_WORK * size**2 * self.dual.gram.cost
 
     def _is_hopeless(self, work: float) -> bool:
         return self._gap > 1 / EPS and work > HOPELESS * self._first_work
@@ -84,6 +102,7 @@ class Decomposition:
 
     def _restart(self, coef: Vector) -> None:
         dual = self.dual
+        announce("checking in float64")
         scores, rounding_error = dual.gram.matvec_with_error(dual.by_row(coef))
         values = scores[dual.rows] + dual.linear
         residual = residuals_at_best_intercepts(dual, values)
@@ -91,6 +110,7 @@ class Decomposition:
         self._rounding_error = float(rounding_error.max() + 1e-15 * np.abs(dual.linear).max())
         self._objective = float((coef * (values + dual.linear + dual.ridge * coef)).sum()) / 2
         self._gap = self._relative(dual.duality_gap(coef, residual))
+        announce("solving", self._gap)
 
     def _restart_if_better(self, coef: Vector, old: Vector, objective: float) -> None:
         self._restart(coef)
@@ -102,36 +122,80 @@ class Decomposition:
 
     def _phases(self, work: float) -> str | None:
         """Until the gap is met or `work` is spent. The claim, or None if it could go on."""
+        if not self.rounds and self._gap > COLD and self._samples and self._samples.can_grow(self._coef):
+            self._grow(self._samples, work)
         while self._gap > ACCEPT * self.control.tol:
             if self._limit() or self._work >= work or self._is_newly_stuck:
                 return self._limit()
             cold = not self.rounds and self._gap > COLD and self.dual.size > self.inner.whole_up_to
-            before, refine = self._objective, self._refine if self._has_many_free() else None
+            before, refine = self._objective, self._refine if self._suits_refining() else None
             if refine and self._gap <= 2 * FIRST_GAP:
+                announce("refining")
                 self._refine, coef = None, refine(self._coef, REFINING * max(self._work, work))
                 self._restart_if_better(self.dual.make_feasible(coef), self._coef, before)
                 continue
-            useful = self._phase(max(AIM * self.control.tol, FIRST_GAP * bool(cold or refine)), work)
+            target = max(AIM * self.control.tol, FIRST_GAP * bool(cold or refine))
+            useful = self._phase(target, work, np.arange(self.dual.size), "solving")
             promised = before - self._objective
-            self._restart_if_better(self._coef, self._refreshed, before)
+            self._end_phase(before)
             if not useful or before - self._objective < promised / 2 - self._rounding_error * np.abs(self._coef).sum():
                 if self._dtype is np.float64 and self._gap > ACCEPT * self.control.tol:
                     return self._limit() or "stalled"
                 self._dtype = np.float64
         return "optimal"
 
+    def _grow(self, samples: Samples, work: float) -> None:
+        """Through samples to a first phase on all the terms. Each learns from the last which terms to shrink."""
+        dual, before, size, seconds = self.dual, self._objective, samples.size_of(self._coef), 0.0
+        while size < dual.size and not self._limit() and (size := self._next_size(samples, size, seconds)):
+            began, members = time.perf_counter(), samples.members(size)
+            name = "solving" if size == dual.size else f"solving a sample of {size:,} of {dual.size:,}"
+            announce(name)
+            self._residual[members] = residuals_on(dual, members, self._coef, self._dtype)
+            self._residual[members] += (dual.ridge * self._coef)[members]
+            if size == dual.size:
+                self._phase(max(AIM * self.control.tol, FIRST_GAP), work, members, name)
+            else:
+                self._phase(SAMPLE_GAP, self._work + self._patience(size), members, name)
+                self._stuck_rounds = 0
+                announce(name, np.inf)  # that gap was the sample's
+            seconds = time.perf_counter() - began
+        self._end_phase(before)
+
+    def _next_size(self, samples: Samples, size: int, seconds: float) -> int:
+        """Under a limit, the largest that can still be solved and certified, from the seconds of the last; or 0.
+
+        Solving is taken to grow with the square of the size, and the support with the size.
+        """
+        wanted, left = samples.after(size), self.control.time_left()
+        if left == np.inf or not self._coef.any():
+            return wanted
+        certifying = self._reserve.seconds(self.dual.by_row(self._coef))
+        growth = 2 * left / (certifying + (certifying**2 + 4 * seconds * left) ** 0.5)
+        self._out_of_time |= growth < LEAST_GROWTH
+        return 0 if self._out_of_time else min(wanted, int(growth * size))
+
+    def _end_phase(self, before: float) -> None:
+        """At a limit, with the better model by the primal objective."""
+        if self._samples and self._kept and self._limit():
+            self._coef = self._samples.better(Candidate(self._coef, self._objective), self._kept, self._dtype).coef
+        self._restart_if_better(self._coef, self._refreshed, before)
+
     @property
     def _is_newly_stuck(self) -> bool:
         """The first time that SMO runs out of steps, the fallback gets its turn at once."""
         return self._may_cut_short and self._stuck_rounds > 0
 
-    def _has_many_free(self) -> bool:
-        return int(np.count_nonzero((self.dual.low < self._coef) & (self._coef < self.dual.high))) >= MANY_FREE
+    def _suits_refining(self) -> bool:
+        free = int(np.count_nonzero((self.dual.low < self._coef) & (self._coef < self.dual.high)))
+        return MANY_FREE <= free <= (MOST_LOCAL_FREE if self.dual.gram.is_local else np.inf)
 
-    def _phase(self, target: float, work: float) -> bool:
+    def _phase(self, target: float, work: float, members: Index, name: str) -> bool:
         """False if this precision could make no headway."""
-        shrunk = ShrunkProblem(self.dual, self._coef, self._residual, self.inner, self._dtype)
+        shrunk = ShrunkProblem(self.dual, members, self._coef, self._residual, self.inner, self._dtype)
         first, moved = 0.0, False
+        if self._samples and self._coef.any() and (self.rounds or self._samples.can_grow(self._coef)):
+            self._kept = Candidate(self._coef.copy(), self._objective)  # but a solve that goes on must get further
         while not self._limit() and not (moved and (self._work >= work or self._is_newly_stuck)):
             violation = shrunk.max_violation()
             first = first or violation
@@ -139,6 +203,7 @@ class Decomposition:
             if violation <= max(drift, self._rounding_error):
                 return moved and violation <= first / 4
             gap = self._relative(shrunk.gap())
+            announce(name, gap)
             if moved and gap <= target:
                 break
             done = shrunk.improve(violation, target / max(gap, 2 * target))
@@ -154,8 +219,6 @@ class Decomposition:
         self._coef[done.variables] = done.coef
         self._objective -= done.descent
         self._work += ROUND_WORK + ENTRY_WORK * done.entries + PRODUCT_WORK * done.pairs * self.dual.gram.cost
-        rate = done.seconds / done.pairs * (DOUBLE_COST if self._dtype is np.float32 else 1)
-        self._pair_seconds = min(rate, self._pair_seconds or rate)  # a pause of the machine must not end the search
         self._out_of_time |= self.control.tracing and self._report(self._coef)
 
     def _limit(self) -> str | None:
@@ -163,6 +226,5 @@ class Decomposition:
         if self.control.max_iter is not None and self.rounds >= self.control.max_iter:
             return "iteration_limit"
         if (left := self.control.time_left()) < np.inf:
-            changed = int(np.count_nonzero(self._coef != self._refreshed))
-            self._out_of_time |= left <= changed * self.dual.gram.size * self._pair_seconds
+            self._out_of_time |= left <= self._reserve.seconds(self.dual.by_row(self._coef != self._refreshed))
         return "time_limit" if self._out_of_time else None

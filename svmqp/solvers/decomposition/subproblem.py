@@ -31,3 +31,4 @@ class SubproblemSolver:
     whole_up_to: int  # variables that it takes at once, when no more are left and many of them are free
     takes_float32: bool
     smallest: int | None = None  # the size that a set may fall to while few of its variables move
+    local_size: int | None = None  # that of a set of neighbours

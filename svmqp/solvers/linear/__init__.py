@@ -7,6 +7,7 @@ import numpy as np
 
 from svmqp.arrays import Vector
 from svmqp.dual.problem import DualPoint, DualProblem
+from svmqp.progress import announce
 from svmqp.resources import serial_blas
 from svmqp.solvers.control import Control, Report
 from svmqp.solvers.linear.descent import descent_iterates
@@ -38,6 +39,7 @@ def solve_linear(dual: DualProblem, start: Vector, control: Control, report: Rep
             iterates = _iterates(dual, Design.of(dual), start, control.tol)
             for iterations, (point, done) in enumerate(iterates):
                 coef, claim = point.coef, "optimal" if point.relative_gap <= control.tol else "stalled"
+                announce("solving", point.relative_gap)
                 if point.relative_gap <= least:
                     best, least = coef, point.relative_gap
                 if control.tracing and iterations:
