@@ -4,7 +4,7 @@ CORE = $(wildcard svmqp/_core/*.cpp svmqp/_core/*.hpp)
 INSTALL = $(BIN)/python -m pip install --quiet --editable
 SANITIZED = build/sanitized
 SITE = import sysconfig; print(sysconfig.get_path('purelib'))
-NEAR_CORE = tests/core tests/test_oracle.py tests/trust/test_rounding.py tests/solvers/test_small.py
+NEAR_CORE = tests/core tests/test_oracle.py tests/trust/test_rounding.py tests/solvers/test_small.py tests/kernels/test_local_tiles.py
 TEST = $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test core widths sanitize lint

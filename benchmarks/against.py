@@ -28,6 +28,7 @@ def workloads():
     import linear
     import multiclass
     import tuning
+    from free_rows import GAMMAS
 
     from svmqp import RBF, EpsilonRegression, SoftMargin, solve, solve_path
     from svmqp.estimators import SVC, SVCCV
@@ -66,6 +67,8 @@ def workloads():
         found[f"rbf {name}"] = partial(rbf, partial(kernels.data, name), *settings)
         found[f"unpolished {name}"] = partial(rbf, partial(kernels.data, name), *settings, tol=1e-4, polish=False)
     found["rbf skin_nonskin"] = partial(rbf, partial(dense, "skin_nonskin"), 1, 1)
+    found["rbf cod-rna.t"] = partial(rbf, partial(dense, "cod-rna.t"), 8, 0.5)
+    found |= {f"free rows, gamma {gamma}": partial(rbf, partial(dense, "magic04"), 10, gamma) for gamma in GAMMAS}
     found["predict ijcnn1.t"] = predict
     found |= {f"linear {problem[0]}": partial(plane, *problem) for problem in linear.PROBLEMS}
     found["cvxopt magic04"] = partial(rbf, partial(dense, "magic04", 2000), 10, 0.1, "cvxopt")

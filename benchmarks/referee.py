@@ -16,15 +16,19 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from svmqp import limits
 from svmqp.testing.recipes import KINDS, RESIDUALS
+from tests.geometry import refereed_with_skipping
 from tests.mixtures import refereed_mixture
 from tests.referee import refereed
 
 OUTCOMES = ("optimal", "not certified", "not separable", "refused", "solver failed", "false claim", "crash")
+OUTCOMES += ("with skipped tiles",)
 
 
 def outcomes(seed):
     try:
         with limits(threads=1):
+            if seed % 9 == 8:
+                return refereed_with_skipping(seed)
             if seed % 8 >= 6:
                 return refereed_mixture(seed)
             return refereed(seed, list(RESIDUALS) if seed % 8 < 2 else KINDS)

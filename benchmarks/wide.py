@@ -32,6 +32,7 @@ def problems() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     yield "madelon", X.toarray(), y
     yield "madelon, standardised", *load("madelon", standardize=True)
     yield "Gaussian 8,000 × 400", *gaussian(8000, 400)
+    yield "Gaussian 6,000 × 600", *gaussian(6000, 600)
     yield "Gaussian 5,000 × 2,000", *gaussian(5000, 2000)
 
 

@@ -110,10 +110,10 @@ def assert_refereed(solution, proof):
     assert proof.holds or solution.status != "optimal", f"`optimal` is refuted by {proof}"
 
 
-def refereed(seed, kinds=KINDS):
+def refereed(seed, kinds=KINDS, draw=hostile_problem):
     """What became of a hostile problem and of a wrong answer to it. Raises AssertionError for a false claim."""
     random = np.random.default_rng(seed)
-    spec, outcomes = hostile_problem(random, kinds), Counter()
+    spec, outcomes = draw(random, kinds), Counter()
     own = "auto"
     backend, form = ROUTES[random.integers(len(ROUTES))] if random.random() < 0.15 else (own, None)
     options = {"tol": TOL, "polish": bool(random.random() < 0.8), "time_limit": 2.0}

@@ -20,7 +20,6 @@ from svmqp.rounding import UNIT
 CUTOFF, SKIPPED = 33.3, 32.0
 SINGLE_CUTOFF = 15.0  # its exponential is the rounding of a value in float32
 RUNS, RUN = 24, 64  # of rows and of columns, in the trial that finds the cost
-LOCAL_SPREAD = 1.0
 BOX_COST, NEAR_COST = 1 / 50, 1.15  # as shares of a value's cost: the test of the boxes, and a value that passes it
 
 
@@ -37,7 +36,7 @@ def is_local(source: KernelEvaluator) -> bool:
     with evaluations.ignored():
         K = source.block(places[:RUN], places[RUN:])
     K[places[:RUN, None] == places[RUN:]] = 0
-    return bool(K.std(axis=1).sum() >= LOCAL_SPREAD * K.mean(axis=1).sum())
+    return bool(K.std(axis=1).sum() >= K.mean(axis=1).sum())
 
 
 class LocalEvaluator(TileEvaluator):

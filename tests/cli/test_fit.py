@@ -163,3 +163,8 @@ def test_the_penguins_say_what_is_in_the_way(svmqp):
     error = svmqp("fit --label species", public_path("csv/penguins.csv"), status=2).err
     assert "row 1 (line 2), column 'island': 'Torgersen' is text" in error and "--drop" in error
     assert "row 4 (line 5), column 'bill_length_mm': 'NA' is a missing value" in error and "--skip-missing" in error
+
+
+def test_progress_goes_to_a_log_when_it_is_asked_for(svmqp):
+    assert "optimal, gap" in svmqp("fit breast_cancer --standardize --progress").err
+    assert "gap" not in svmqp("fit breast_cancer --standardize").err

@@ -22,6 +22,10 @@ def solve_small(rows=ALL, chosen=ALL[:1], room=10**4):
 
 CALLS = {
     "a row past the end": lambda: _core.kernel_block(ROWS, ROWS, FORMULA, BEYOND, ALL, np.empty((3, 3))),
+    "a short order": lambda: _core.compact_order(ROWS, np.empty(2, np.intp)),
+    "local tiles of products": lambda: _core.kernel_block(
+        ROWS, ROWS, FORMULA._replace(expands=True, is_local=True), ALL, ALL, np.empty((3, 3))
+    ),
     "a negative column": lambda: _core.kernel_block(ROWS, ROWS, FORMULA, ALL, -ALL, np.empty((3, 3))),
     "a small block": lambda: _core.kernel_block(ROWS, ROWS, FORMULA, ALL, ALL, np.empty((2, 3))),
     "other widths": lambda: _core.kernel_block(ROWS, _core.Rows(np.eye(4)), FORMULA, ALL, ALL, np.empty((3, 3))),

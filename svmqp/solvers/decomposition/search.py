@@ -22,6 +22,7 @@ SINGLE_RANGE = 1e15  # a diagonal within this factor of 1 has its square within 
 COLD, FIRST_GAP = 0.03, 1e-3  # from a start this far off, a first phase ends here, to correct what it shrank wrongly
 SAMPLE_GAP = 0.01  # at which a sample is left for the next
 LEAST_GROWTH = 1.1  # of a sample, under a time limit
+USUAL_PASSES = 3  # over its own rows, that a sample takes to solve
 AIM, ACCEPT = 0.8, 0.9  # shares of the gap asked for, which leave the rest to the certificate's rounding allowance
 MANY_FREE = 6000  # variables, on which conjugate gradients gain digits faster than rounds do, from the first gap on
 MOST_LOCAL_FREE = 25_000  # with more, sets of neighbours reach the gap in a third of their time
@@ -171,6 +172,7 @@ class Decomposition:
         if left == np.inf or not self._coef.any():
             return wanted
         certifying = self._reserve.seconds(self.dual.by_row(self._coef))
+        seconds = seconds or USUAL_PASSES * certifying * size / self.dual.size  # for a start that was given
         growth = 2 * left / (certifying + (certifying**2 + 4 * seconds * left) ** 0.5)
         self._out_of_time |= growth < LEAST_GROWTH
         return 0 if self._out_of_time else min(wanted, int(growth * size))

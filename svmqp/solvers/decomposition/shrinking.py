@@ -19,7 +19,7 @@ CUSHION = 256  # variables kept beyond those, at least: small violations can sti
 FOR_EACH_MOVED = 8  # variables in the next set: on a kernel of low rank few move, and a full set would be wasted
 FROM_ANYWHERE = 1 / 8  # of a set of neighbours: they carry Σc from one region to another
 LOCAL_FROM = 1  # free variables for each place in an ordinary set, from which neighbours are chosen
-NEARLY_ALL = 0.85
+NEARLY_ALL = 0.85  # of a first set
 SHRINK_FROM = 0.1  # share of the variables that is worth compacting for
 # Shares of the worst violation at which a subproblem is left. A part is soon disturbed by the next part, the rest by
 # what was shrunk, and the whole problem by nothing.
