@@ -75,11 +75,13 @@ def nearest_bounds(dual: DualProblem, coef: Vector) -> Vector:
 
 
 def refined(dual: DualProblem, coef: Vector, limit: WorkLimit) -> Vector:
-    """What conjugate gradients alone make of feasible coefficients, of which many are free."""
+    """What second-order steps make of a point near the optimum: conjugate gradients alone, if many are free."""
     search = ActiveSetSolver(dual, coef, limit)
     with np.errstate(all="ignore"), serial_blas, suppress(TimeoutError), limit.deadline.enforced():
         search.cross_over(None, snaps=False)
         search.refine(None)
+        if np.count_nonzero(search.free()) < ITERATIVE_FROM:
+            return search.finish(search.run(None)).coef
     return search.evaluated
 
 
@@ -104,7 +106,7 @@ class ActiveSetSolver:
         if not np.array_equal(snapped, self.coef):
             self._jump(dual.make_feasible(snapped), residual)
         distance = np.abs(residual)
-        distance[~self._free()] += distance.max() + np.abs(scores + dual.linear).max()
+        distance[~self.free()] += distance.max() + np.abs(scores + dual.linear).max()
         self._choose_references(distance)
 
     def _choose_references(self, distance: Array) -> None:
@@ -128,7 +130,7 @@ class ActiveSetSolver:
         if features is not None:
             least = SPARSE_ITERATIVE_FROM if sparse.issparse(features.Z) else ITERATIVE_FROM
         for _ in range(MOST_REFINEMENTS):
-            count = int(np.count_nonzero(self._free()))
+            count = int(np.count_nonzero(self.free()))
             if count < least or over_budget(ITERATIVE_DOUBLES * count) or (enough and enough(self.scores)):
                 return
             residual, tolerance = residuals(self.dual, self.scores, self.rounding_error, self.references)
@@ -207,7 +209,7 @@ class ActiveSetSolver:
         scores, rounding_error = dual.gram.matvec_with_error(dual.by_row(self.coef))
         own = dual.ridge * self.coef
         # A free coefficient moves in steps of its own last bit, even if the other terms of its row cancel it.
-        grain = EPS * (np.abs(self.coef) * dual.magnitudes).max(where=self._free(), initial=0) * dual.magnitudes
+        grain = EPS * (np.abs(self.coef) * dual.magnitudes).max(where=self.free(), initial=0) * dual.magnitudes
         self.evaluated, self.scores = self.coef, scores[dual.rows] + own
         self.rounding_error = np.maximum(rounding_error[dual.rows], grain) + 2 * EPS * np.abs(own)
 
@@ -217,12 +219,12 @@ class ActiveSetSolver:
     def _room(self) -> int:
         return min(MOST_FREE, math.isqrt(int(memory_budget() / 32)))  # H, its factor, and as much again
 
-    def _free(self) -> Array:
+    def free(self) -> Array:
         return (self.dual.low < self.coef) & (self.coef < self.dual.high)
 
     def _working_set(self, violation: Vector, room: int) -> Index:
         """The free variables and the bounded ones that are most nearly violating; none if they do not fit."""
-        needed = self._free()
+        needed = self.free()
         needed[self.references] = True
         count = int(np.count_nonzero(needed))
         if count >= room:

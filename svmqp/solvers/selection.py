@@ -1,5 +1,7 @@
 """Chooses among our methods, by the dual and the options and by nothing else."""
 
+from functools import partial
+
 import numpy as np
 
 from svmqp.arrays import EPS, Vector, dot
@@ -58,7 +60,7 @@ def solve_dual(
     unit = natural_scales(dual).value
 
     def minimise(merged: DualProblem, coef: Vector, report: Report) -> Outcome:
-        return _in_turn(merged, coef, control, report, method)
+        return _in_turn(merged, coef, control, report, method, finishes)
 
     with serial_blas:
         found = on_merged(
@@ -75,13 +77,15 @@ def _has_steered(dual: DualProblem, reached: Vector) -> bool:
     return bool(rounding_error < (STEERING * np.abs(dual.linear).max() or np.inf))
 
 
-def _in_turn(dual: DualProblem, coef: Vector, control: Control, report: Report, method: str | None) -> Outcome:
+def _in_turn(
+    dual: DualProblem, coef: Vector, control: Control, report: Report, method: str | None, finishes: bool
+) -> Outcome:
     chosen = method or _suited(dual)
     if (chosen == "newton" and dual.gram.features is None) or (chosen == "active-set" and not dual.gram.convex):
         raise UnsupportedError(f"The method {chosen} cannot take this kernel.")
     found = Outcome(coef, "stalled", 0)
     if chosen != "active-set":
-        minimise = solve_linear if chosen == "newton" else _kernel
+        minimise = solve_linear if chosen == "newton" else partial(_kernel, finishes=finishes and not method)
         found = minimise(dual, coef, control, report)._replace(methods=(chosen,))
         if found.claim != "stalled" or not dual.gram.convex or method:
             return found
@@ -107,7 +111,7 @@ def _suited(dual: DualProblem) -> str:
     return "decomposition" if dual.gram.features is None else "newton"
 
 
-def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report) -> Outcome:
+def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report, finishes: bool) -> Outcome:
     """SMO, with second-order steps on the free variables when that crawls."""
 
     def fallback(coef: Vector, work: float) -> DualPoint:
@@ -127,7 +131,9 @@ def _kernel(dual: DualProblem, coef: Vector, control: Control, report: Report) -
         local_size=max(min(LOCAL_SET, fits), size),
     )
     search = Decomposition(dual, inner, control, report)
-    return Outcome(*(search.solve(coef, fallback, refine) if dual.gram.convex else search.solve(coef)))
+    return Outcome(
+        *(search.solve(coef, fallback, refine, finishes=finishes) if dual.gram.convex else search.solve(coef))
+    )
 
 
 def _work_limit(work: float, control: Control, iterations: int) -> WorkLimit:

@@ -24,6 +24,8 @@ SAMPLE_GAP = 0.01  # at which a sample is left for the next
 LEAST_GROWTH = 1.1  # of a sample, under a time limit
 USUAL_PASSES = 3  # over its own rows, that a sample takes to solve
 AIM, ACCEPT = 0.8, 0.9  # shares of the gap asked for, which leave the rest to the certificate's rounding allowance
+# Where polishing will follow, it needs a factor of the free variables anyway, with which this gap leaves few steps.
+SOME_FREE, LATE_GAP = 1000, 1e-4
 MANY_FREE = 6000  # variables, on which conjugate gradients gain digits faster than rounds do, from the first gap on
 MOST_LOCAL_FREE = 25_000  # with more, sets of neighbours reach the gap in a third of their time
 REFINING = 4  # times the work so far, which they may take
@@ -46,6 +48,7 @@ class Decomposition:
     _rounding_error: float
     _objective: float  # the dual's, as a minimum
     _gap: float
+    _finishes: bool
 
     def __init__(self, dual: DualProblem, inner: SubproblemSolver, control: Control, report: Report) -> None:
         self.dual, self.inner, self.control, self._report = dual, inner, control, report
@@ -58,11 +61,14 @@ class Decomposition:
         self._stuck_rounds, self._may_cut_short = 0, False
 
     def solve(
-        self, coef: Vector, fallback: Fallback | None = None, refine: Refine | None = None
+        self, coef: Vector, fallback: Fallback | None = None, refine: Refine | None = None, *, finishes: bool = False
     ) -> tuple[Vector, str, int]:
-        """The coefficients, the claim and the rounds. If it crawls, `fallback` gets half the work that it has had."""
+        """The coefficients, the claim and the rounds. If it crawls, `fallback` gets half the work that it has had.
+
+        `refine` takes over near the optimum, and does so more often for a caller who `finishes` there.
+        """
         self._refine = refine if self.control.tol <= FIRST_GAP / 100 else None
-        self._may_cut_short = fallback is not None
+        self._may_cut_short, self._finishes = fallback is not None, finishes
         self._restart(coef)
         work = self._first_work = self._patience(self.dual.size)
         while True:
@@ -129,14 +135,13 @@ class Decomposition:
             if self._limit() or self._work >= work or self._is_newly_stuck:
                 return self._limit()
             cold = not self.rounds and self._gap > COLD and self.dual.size > self.inner.whole_up_to
-            before, refine = self._objective, self._refine if self._suits_refining() else None
-            if refine and self._gap <= 2 * FIRST_GAP:
+            before, refine = self._objective, self._refine
+            if refine and self._gap <= 2 * self._handover():
                 announce("refining")
                 self._refine, coef = None, refine(self._coef, REFINING * max(self._work, work))
                 self._restart_if_better(self.dual.make_feasible(coef), self._coef, before)
                 continue
-            target = max(AIM * self.control.tol, FIRST_GAP * bool(cold or refine))
-            useful = self._phase(target, work, np.arange(self.dual.size), "solving")
+            useful = self._phase(FIRST_GAP * cold, work, np.arange(self.dual.size), "solving")
             promised = before - self._objective
             self._end_phase(before)
             if not useful or before - self._objective < promised / 2 - self._rounding_error * np.abs(self._coef).sum():
@@ -155,7 +160,7 @@ class Decomposition:
             self._residual[members] = residuals_on(dual, members, self._coef, self._dtype)
             self._residual[members] += (dual.ridge * self._coef)[members]
             if size == dual.size:
-                self._phase(max(AIM * self.control.tol, FIRST_GAP), work, members, name)
+                self._phase(FIRST_GAP, work, members, name)
             else:
                 self._phase(SAMPLE_GAP, self._work + self._patience(size), members, name)
                 self._stuck_rounds = 0
@@ -188,12 +193,15 @@ class Decomposition:
         """The first time that SMO runs out of steps, the fallback gets its turn at once."""
         return self._may_cut_short and self._stuck_rounds > 0
 
-    def _suits_refining(self) -> bool:
+    def _handover(self) -> float:
+        """The gap at which `refine` takes over, or 0."""
         free = int(np.count_nonzero((self.dual.low < self._coef) & (self._coef < self.dual.high)))
-        return MANY_FREE <= free <= (MOST_LOCAL_FREE if self.dual.gram.is_local else np.inf)
+        if self._refine is None or (self.dual.gram.is_local and free > MOST_LOCAL_FREE):
+            return 0.0
+        return FIRST_GAP if free >= MANY_FREE else LATE_GAP if free >= SOME_FREE and self._finishes else 0.0
 
-    def _phase(self, target: float, work: float, members: Index, name: str) -> bool:
-        """False if this precision could make no headway."""
+    def _phase(self, pause: float, work: float, members: Index, name: str) -> bool:
+        """To the gap that is asked for, or else to a handover or a `pause`. False if this precision made no headway."""
         shrunk = ShrunkProblem(self.dual, members, self._coef, self._residual, self.inner, self._dtype)
         first, moved = 0.0, False
         if self._samples and self._coef.any() and (self.rounds or self._samples.can_grow(self._coef)):
@@ -206,6 +214,8 @@ class Decomposition:
                 return moved and violation <= first / 4
             gap = self._relative(shrunk.gap())
             announce(name, gap)
+            handover = self._handover() if len(members) == self.dual.size else 0.0
+            target = max(AIM * self.control.tol, handover or pause)
             if moved and gap <= target:
                 break
             done = shrunk.improve(violation, target / max(gap, 2 * target))
