@@ -7,7 +7,7 @@ import numpy as np
 from svmqp.arrays import Index, Vector
 from svmqp.dual.problem import DualProblem
 
-LIKELY = 0.1  # a bound that holds a variable by less than this share of the worst violation may well let it go
+LIKELY = 0.05  # a bound that holds a variable by less than this share of the worst violation may well let it go
 FEWEST_IN_A_RUN, MOST_RUNS = 4, 4096  # the runs of rows in compact order, of which only the first is looked at
 
 

@@ -12,7 +12,7 @@ from svmqp.dual.intercepts import residuals_at_best_intercepts
 from svmqp.dual.problem import DualProblem
 
 GROWS_FROM = 16_000  # terms
-FIRST_SAMPLE, GROWTH = 2500, 4.0  # the least terms in the first; and the factor from each sample to the next
+FIRST_SAMPLE, GROWTH = 2500, 5.0  # the least terms in the first; and the factor from each sample to the next
 NEARLY_WHOLE = 0.9  # share of the terms
 PROBE = 8192  # terms from which a primal objective is estimated
 

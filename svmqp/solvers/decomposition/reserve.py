@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 
-from svmqp.arrays import Vector
 from svmqp.gram.matrix import Gram
 from svmqp.kernels.counting import evaluations
 
@@ -18,9 +17,8 @@ class Reserve:
     def __init__(self, gram: Gram) -> None:
         self._gram, self._cost, self._pair_seconds = gram, 0.0, 0.0
 
-    def seconds(self, change: Vector) -> float:
-        """For K times this vector. It is timed again once the matrix is stored."""
-        columns = int(np.count_nonzero(change))
+    def seconds(self, columns: int) -> float:
+        """For all the rows against so many columns. It is timed again once the matrix is stored."""
         if columns and self._cost != self._gram.cost:
             self._cost = self._gram.cost
             self._pair_seconds = MARGIN * min(self._trial() for _ in range(TRIALS))
@@ -34,4 +32,4 @@ class Reserve:
         began = time.perf_counter()
         with evaluations.ignored():
             gram.block_matvec(rows, cols, np.ones(len(cols)))
-        return (time.perf_counter() - began) / (len(rows) * len(cols))
+        return max(time.perf_counter() - began, 1e-9) / (len(rows) * len(cols))

@@ -1,5 +1,6 @@
 """The outer loop. Float32 steers within a phase; the float64 gradient between phases alone decides when to stop."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +21,7 @@ from svmqp.solvers.decomposition.subproblem import SubproblemSolver
 SINGLE_ERROR = 3e-7  # of a kernel value in float32, relative to the diagonal
 SINGLE_RANGE = 1e15  # a diagonal within this factor of 1 has its square within float32's range
 COLD, FIRST_GAP = 0.03, 1e-3  # from a start this far off, a first phase ends here, to correct what it shrank wrongly
-SAMPLE_GAP = 0.01  # at which a sample is left for the next
+SAMPLE_GAP = 0.04  # at which a sample is left for the next
 LEAST_GROWTH = 1.1  # of a sample, under a time limit
 USUAL_PASSES = 3  # over its own rows, that a sample takes to solve
 AIM, ACCEPT = 0.8, 0.9  # shares of the gap asked for, which leave the rest to the certificate's rounding allowance
@@ -174,13 +175,15 @@ class Decomposition:
         Solving is taken to grow with the square of the size, and the support with the size.
         """
         wanted, left = samples.after(size), self.control.time_left()
-        if left == np.inf or not self._coef.any():
+        if left == np.inf or (size and not self._coef.any()):
             return wanted
-        certifying = self._reserve.seconds(self.dual.by_row(self._coef))
+        if not size:  # any of its terms may be a support vector
+            return max(int(min(wanted, left / 2 / self._reserve.seconds(1))), 1)
+        certifying = self._reserve.seconds(self._columns(self._coef))
         seconds = seconds or USUAL_PASSES * certifying * size / self.dual.size  # for a start that was given
         growth = 2 * left / (certifying + (certifying**2 + 4 * seconds * left) ** 0.5)
         self._out_of_time |= growth < LEAST_GROWTH
-        return 0 if self._out_of_time else min(wanted, int(growth * size))
+        return 0 if self._out_of_time else math.ceil(min(wanted, growth * size))
 
     def _end_phase(self, before: float) -> None:
         """At a limit, with the better model by the primal objective."""
@@ -233,10 +236,13 @@ class Decomposition:
         self._work += ROUND_WORK + ENTRY_WORK * done.entries + PRODUCT_WORK * done.pairs * self.dual.gram.cost
         self._out_of_time |= self.control.tracing and self._report(self._coef)
 
+    def _columns(self, change: Vector) -> int:
+        return int(np.count_nonzero(self.dual.by_row(np.abs(change))))
+
     def _limit(self) -> str | None:
         """The time for one more float64 product is kept back, as the certificate will need it."""
         if self.control.max_iter is not None and self.rounds >= self.control.max_iter:
             return "iteration_limit"
         if (left := self.control.time_left()) < np.inf:
-            self._out_of_time |= left <= self._reserve.seconds(self.dual.by_row(self._coef != self._refreshed))
+            self._out_of_time |= left <= self._reserve.seconds(self._columns(self._coef != self._refreshed))
         return "time_limit" if self._out_of_time else None
