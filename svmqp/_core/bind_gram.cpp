@@ -13,7 +13,7 @@ namespace {
 
 template <typename T, typename Use>
 auto with_sweeper(const Rows& A, const Rows& B, const Formula& formula, Use use) {
-    return formula.is_local ? use(Sweeper<T, LocalTiles>(A, B, formula)) : use(Sweeper<T, PlainTiles>(A, B, formula));
+    return formula.has_boxes ? use(Sweeper<T, LocalTiles>(A, B, formula)) : use(Sweeper<T, PlainTiles>(A, B, formula));
 }
 
 template <typename T>

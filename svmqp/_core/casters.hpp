@@ -76,7 +76,7 @@ class Viewer {
                              field(object, "degree", out.degree) && field(object, "coef0", out.coef0) &&
                              field(object, "expands", out.expands) && field(object, "minus_one", out.minus_one) &&
                              field(object, "expansion_limit", out.expansion_limit) &&
-                             field(object, "is_local", out.is_local);
+                             field(object, "has_boxes", out.has_boxes);
         out.pairing = Pairing(clipped(pairing, 0, 2));
         return is_read && pairing == int(out.pairing);
     }

@@ -140,9 +140,9 @@ def expansion_evaluator(kernel: Kernel, X: Data, vectors: Data, balanced: bool) 
     return (minus_one_evaluator if balanced and is_nearly_constant(kernel, vectors) else evaluator)(kernel, X, vectors)
 
 
-def expansion(kernel: Kernel, X: Data, vectors: Data, coef: Array, balanced: bool = False) -> Array:
-    """K(X, vectors) @ coef"""
+def expansion(kernel: Kernel, X: Data, vectors: Data, coef: Array, balanced: bool = False, b: float = 0.0) -> Array:
+    """K(X, vectors) @ coef + b"""
     if not (X.shape[0] and vectors.shape[0]):
-        return np.zeros((X.shape[0], *coef.shape[1:]))
+        return np.full((X.shape[0], *coef.shape[1:]), float(b))
     source = expansion_evaluator(kernel, X, vectors, balanced)
-    return source.product(np.arange(X.shape[0]), np.arange(vectors.shape[0]), coef)
+    return source.prediction(np.arange(X.shape[0]), np.arange(vectors.shape[0]), coef, abs(b)) + b

@@ -42,6 +42,10 @@ class KernelEvaluator(ABC):
         self._each_tile(add, len(rows), len(cols))
         return out
 
+    def prediction(self, rows: Index, cols: Index, coef: Array, least_b: float) -> Array:
+        """A `product` to which intercepts of at least this size will be added, and whose sign then gives a class."""
+        return self.product(rows, cols, coef)
+
     def block_products(self, rows: Index, blocks: Blocks, coef: Vector) -> Vector:
         """K[rows, rows] @ coef within each block, if A is B. Only tiles and stored matrices serve many duals."""
         raise NotImplementedError

@@ -46,7 +46,7 @@ class LocalEvaluator(TileEvaluator):
 
     def __init__(self, formula: Formula, A: Array, B: Array) -> None:
         super().__init__(formula, A, B)
-        self.formula = self.formula._replace(is_local=True)
+        self.formula = self.formula._replace(has_boxes=True)
         rows, cols = _runs(len(A), 1, 1 / 4), _runs(len(B), 2, 3 / 4)
         with evaluations.ignored():
             values, features = self._add(rows, cols, np.ones(len(cols)), True, np.zeros(len(rows)))
@@ -81,12 +81,14 @@ class ReorderingEvaluator(KernelEvaluator):
         return self._plain.block(self._rows[rows], self._cols[cols], dtype)
 
     def product(self, rows: Index, cols: Index, coef: Array, dtype: Any = np.float64) -> Array:
-        """A row far from every vector is taken in full: with b = 0, the sign of its tiny sum is its class."""
-        rows, cols = self._rows[rows], self._cols[cols]
-        out = self.local.product(rows, cols, coef, dtype)
-        is_lost = np.abs(out) <= SKIPPED * UNIT * np.abs(coef).sum(axis=0)
-        if coef.ndim == 1 and is_lost.any():
-            out[is_lost] = self._plain.product(rows[is_lost], cols, coef, dtype)
+        return self.local.product(self._rows[rows], self._cols[cols], coef, dtype)
+
+    def prediction(self, rows: Index, cols: Index, coef: Array, least_b: float) -> Array:
+        """With b = 0 the sign of a tiny sum is a class, so a row far from every vector is then taken in full."""
+        out, skipped = self.product(rows, cols, coef), SKIPPED * UNIT * np.abs(coef).sum(axis=0)
+        if least_b <= skipped.max():
+            is_far = (np.abs(out) < skipped).reshape(len(rows), -1).any(axis=1)
+            out[is_far] = self._plain.product(self._rows[rows[is_far]], self._cols[cols], coef)
         return out
 
 

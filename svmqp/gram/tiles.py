@@ -32,7 +32,7 @@ class TileFormula(NamedTuple):
     expands: bool = False  # squared distances come from inner products, which skip zeros
     minus_one: bool = False  # K − 1, with all its digits
     expansion_limit: float = EXPANSION_LIMIT
-    is_local: bool = False  # the tiles are those of _core/local.hpp
+    has_boxes: bool = False  # the tiles are those of _core/local.hpp
 
 
 class TileEvaluator(KernelEvaluator):

@@ -24,7 +24,7 @@ CALLS = {
     "a row past the end": lambda: _core.kernel_block(ROWS, ROWS, FORMULA, BEYOND, ALL, np.empty((3, 3))),
     "a short order": lambda: _core.compact_order(ROWS, np.empty(2, np.intp)),
     "local tiles of products": lambda: _core.kernel_block(
-        ROWS, ROWS, FORMULA._replace(expands=True, is_local=True), ALL, ALL, np.empty((3, 3))
+        ROWS, ROWS, FORMULA._replace(expands=True, has_boxes=True), ALL, ALL, np.empty((3, 3))
     ),
     "a negative column": lambda: _core.kernel_block(ROWS, ROWS, FORMULA, ALL, -ALL, np.empty((3, 3))),
     "a small block": lambda: _core.kernel_block(ROWS, ROWS, FORMULA, ALL, ALL, np.empty((2, 3))),

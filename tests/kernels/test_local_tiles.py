@@ -1,5 +1,6 @@
 """Rows in compact order, and products that skip the far pairs."""
 
+from svmqp.results.models.multiclass import OneAgainstOne
 import numpy as np
 import pytest
 from scipy import sparse
@@ -95,6 +96,13 @@ def test_a_far_row_keeps_the_class_of_its_tiny_sum():
     vectors = np.linspace(0, 1000, N)[:, None] * [1, 0]
     model = Model(RBF(1.0), 2, np.arange(N), vectors, np.ones(N), 0.0, np.array(["no", "yes"]))
     assert (model.predict(vectors + np.array([0, 10])) == "yes").all()
+
+
+def test_a_far_row_keeps_its_class_among_three():
+    vectors, counts = np.linspace(0, 3000, 3 * 1400)[:, None] * [1, 0], np.full(3, 1400)
+    coef = np.repeat([[1.0, -1, -1], [1, 1, -1]], 1400, axis=1)
+    model = OneAgainstOne(RBF(1.0), 2, np.arange(3), counts, np.arange(4200), vectors, coef, np.zeros(3), False)
+    assert (model.predict(vectors + np.array([0, 10])) == np.arange(4200) // 1400).all()
 
 
 ODD_ROWS = {

@@ -60,7 +60,7 @@ def test_neighbours_take_fewer_rounds_and_serve_only_a_local_kernel(calls, monke
     with in_miniature():
         assert solve(SoftMargin(X, y, kernel=RBF(1e-3)), polish=False).status == "optimal" and not calls.neighbours
         rounds = solve(PROBLEMS["hinge"](), polish=False).run.iterations
-        monkeypatch.setattr(shrinking, "LOCAL_FROM", np.inf)
+        monkeypatch.setattr(shrinking, "NEIGHBOURS_FROM", np.inf)
         assert rounds < solve(PROBLEMS["hinge"](), polish=False).run.iterations / 1.5
 
 
@@ -109,3 +109,12 @@ def test_a_limit_in_the_middle_of_a_sample_returns_the_better_model(noisy, calls
     calls.sizes.clear()
     monkeypatch.setattr(search.Samples, "better", lambda self, last, kept, dtype: last)
     assert best.objective < 0.95 * solve(problem, time_limit=1e6).objective
+
+
+@UNCERTIFIED_IS_FINE
+def test_short_solves_that_go_on_from_each_other_get_further():
+    with in_miniature():
+        solution = solve(PROBLEMS["hinge"](), max_iter=1)
+        for _ in range(12):
+            earlier, solution = solution, solve(PROBLEMS["hinge"](), max_iter=1, start=solution)
+            assert solution.certificate.dual > earlier.certificate.dual

@@ -126,7 +126,7 @@ class Model(Stored):
             return rows[:, self.support] @ self.coef + self.b
         if (K := self._few_rows.matrix(rows)) is not None:
             return np.einsum("ij,j->i", K, self.coef) + self.b
-        return expansion(self.kernel, rows, self.vectors, self.coef, self.balanced) + self.b
+        return expansion(self.kernel, rows, self.vectors, self.coef, self.balanced, self.b)
 
     @cached_property
     def _few_rows(self) -> FewRows:

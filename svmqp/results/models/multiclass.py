@@ -114,7 +114,7 @@ class OneAgainstOne(Stored):
         if not (X.shape[0] and len(self.support)):
             return [np.zeros((X.shape[0], len(self.coef))) for _ in self.classes]
         source, rows = expansion_evaluator(self.kernel, X, self.vectors, self.balanced), np.arange(X.shape[0])
-        return [source.product(rows, everything[part], coef) for part, coef in self._by_class]
+        return [source.prediction(rows, everything[part], coef, np.abs(self.b).min()) for part, coef in self._by_class]
 
     @cached_property
     def _by_class(self) -> list[tuple[slice, Array]]:

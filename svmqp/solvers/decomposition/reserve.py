@@ -29,6 +29,8 @@ class Reserve:
         run = int(min(TRIAL_WORK / gram.cost, TRIAL_SHARE * gram.size**2) ** 0.5 / RUNS) + 1
         firsts = np.linspace(0, gram.size, 2 * RUNS, endpoint=False).astype(np.intp)
         rows, cols = ((firsts[side::2, None] + np.arange(run)).ravel() % gram.size for side in (0, 1))
+        if gram.matrix is not None:  # which is read in whole lines
+            rows = gram.everything
         began = time.perf_counter()
         with evaluations.ignored():
             gram.block_matvec(rows, cols, np.ones(len(cols)))

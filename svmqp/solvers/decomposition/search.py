@@ -185,6 +185,16 @@ class Decomposition:
         self._out_of_time |= growth < LEAST_GROWTH
         return 0 if self._out_of_time else math.ceil(min(wanted, growth * size))
 
+    def _may_be_better(self) -> bool:
+        """Whether this point may be a better model than the middle of the next phase. Near the optimum any is good.
+
+        A start that was given must be left behind, or a loop of short solves would never end. Only time can make it
+        the answer, if it is a sample's.
+        """
+        if not (self._samples and self._coef.any() and self._gap > 2 * FIRST_GAP):
+            return False
+        return self.rounds > 0 or (self.control.max_iter is None and self._samples.can_grow(self._coef))
+
     def _end_phase(self, before: float) -> None:
         """At a limit, with the better model by the primal objective."""
         if self._samples and self._kept and self._limit():
@@ -204,11 +214,10 @@ class Decomposition:
         return FIRST_GAP if free >= MANY_FREE else LATE_GAP if free >= SOME_FREE and self._finishes else 0.0
 
     def _phase(self, pause: float, work: float, members: Index, name: str) -> bool:
-        """To the gap that is asked for, or else to a handover or a `pause`. False if this precision made no headway."""
+        """To the gap that is asked for, or else to a handover, or else to a `pause`. False if this precision made no headway."""
         shrunk = ShrunkProblem(self.dual, members, self._coef, self._residual, self.inner, self._dtype)
         first, moved = 0.0, False
-        if self._samples and self._coef.any() and (self.rounds or self._samples.can_grow(self._coef)):
-            self._kept = Candidate(self._coef.copy(), self._objective)  # but a solve that goes on must get further
+        self._kept = Candidate(self._coef.copy(), self._objective) if self._may_be_better() else None
         while not self._limit() and not (moved and (self._work >= work or self._is_newly_stuck)):
             violation = shrunk.max_violation()
             first = first or violation

@@ -18,7 +18,7 @@ SETTLED = 0.25  # a bound that holds a variable by this share of the worst viola
 CUSHION = 256  # variables kept beyond those, at least: small violations can still add up to a large move
 FOR_EACH_MOVED = 8  # variables in the next set: on a kernel of low rank few move, and a full set would be wasted
 FROM_ANYWHERE = 1 / 8  # of a set of neighbours: they carry Σc from one region to another
-LOCAL_FROM = 1  # free variables for each place in an ordinary set, from which neighbours are chosen
+NEIGHBOURS_FROM = 1  # free variables for each place in an ordinary set, from which neighbours are chosen
 NEARLY_ALL = 0.85  # of a first set
 SHRINK_FROM = 0.1  # share of the variables that is worth compacting for
 # Shares of the worst violation at which a subproblem is left. A part is soon disturbed by the next part, the rest by
@@ -131,7 +131,7 @@ class ShrunkProblem:
         if dual.size <= (inner.whole_up_to if 4 * free >= inner.size else 1.5 * inner.size):
             return np.arange(dual.size)
         size, taken = min(self._wanted, inner.size), self._carried
-        if dual.gram.is_local and free >= LOCAL_FROM * inner.size:  # fewer fit one set, wherever they lie
+        if dual.gram.is_local and free >= NEIGHBOURS_FROM * inner.size:  # fewer fit one set, wherever they lie
             size = min(self._wanted, inner.local_size or inner.size)
             taken = neighbours(dual, self._violation, int((1 - FROM_ANYWHERE) * size))
         return steepest(dual, self.coef, self.residual, size - len(taken), taken)
