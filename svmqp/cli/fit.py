@@ -94,7 +94,7 @@ def _draw(path: Path, result: "Fit", data: "Dataset") -> None:
     scaling, solutions = result.predictor.scaling, list(islice(result.solutions, DRAWN_PAIRS))
     if len(result.solutions) > DRAWN_PAIRS:
         note(f"note: the picture shows the first {DRAWN_PAIRS} of {len(result.solutions)} pairs of classes")
-    columns = 2 if has_boundary(solutions[0]) else 1
+    columns = 2 if has_boundary(solutions[0].model) else 1
     y = np.ones(data.X.shape[0]) if data.y is None else data.y
     names = data.feature_names or ()
     if len(names) != data.X.shape[1]:  # there are none, or categories have made more features

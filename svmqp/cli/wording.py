@@ -24,6 +24,7 @@ PHRASES = {
     r"with intercept=False": "with --no-intercept",
     r"a kernel such as RBF": "a kernel such as rbf",
     r" If it is known to be, pass assume_psd=True.*": "",
+    r" To fit it as it is, with no certificate.*": "",
     r"at least C_min": "at least --C-min",
     r"^exact_path": "path",
     r"\. Use solve_path": "",

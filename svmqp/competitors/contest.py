@@ -100,7 +100,9 @@ class Contest:
             graded = self.graded(answer)
         gap = graded.solution.certificate.gap
         can_gain = (
-            control._tol_was_read and self._problem.kernel.convex and not (request.best and gap > request.best.gap)
+            control._tol_was_read
+            and self._problem._workspace.is_convex
+            and not (request.best and gap > request.best.gap)
         )
         return Attempt(graded, gap, gap, "", count, is_last=gap <= self._options.tol or not can_gain)
 

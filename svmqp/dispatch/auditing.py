@@ -103,7 +103,7 @@ def audit(
         bounds = sharpened(bounds, tol, NEVER, given)
         source = "supplied" + (f", with the bound from {reference.backend}" if reference else "")
         origin = Origin(source, "primal" if reference else "dual", "", clock.seconds)
-        status = status_of(bounds.gap if problem.kernel.convex else math.inf, tol)
+        status = status_of(bounds.gap if problem._workspace.is_convex else math.inf, tol)
         solution = solution_of(answers_of(problem, bounds, status, origin, unrepaired=coef), presolved.workspace.X)
     if signed is not None and problem._scale_of(signed) is None:
         solution = replace(solution, alpha=np.abs(signed) if alpha is None else np.ravel(alpha).astype(float))

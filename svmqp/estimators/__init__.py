@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from svmqp.estimators.linear import LinearSVC, LinearSVR
     from svmqp.estimators.novelty import OneClassSVM
     from svmqp.estimators.regressors import SVR, NuSVR, QuantileSVR
-    from svmqp.estimators.tuning import SVCCV
+    from svmqp.estimators.tuning import SVCCV, SVRCV
 
-__all__ = ["SVC", "SVCCV", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM", "QuantileSVR"]
+__all__ = ["SVC", "SVCCV", "SVR", "SVRCV", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM", "QuantileSVR"]
 
 _HOMES = {
     "SVC": "classifiers",
@@ -22,6 +22,7 @@ _HOMES = {
     "QuantileSVR": "regressors",
     "OneClassSVM": "novelty",
     "SVCCV": "tuning",
+    "SVRCV": "tuning",
 }
 
 

@@ -17,8 +17,10 @@ from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Index, Vector, dense, frozen
 from svmqp.caching import cached_property
 from svmqp.errors import InvalidProblemError, NotCertifiedWarning
-from svmqp.estimators.callables import needs_original_input, rows_of
+from svmqp.estimators.callables import needs_original_input, rows_of, values_on_original
+from svmqp.estimators.stating import FitInput, StatesProblems
 from svmqp.kernels import Precomputed
+from svmqp.kernels.functions import promises_of
 from svmqp.kernels.registry import is_precomputed
 from svmqp.problems.registry import REGRESSIONS, problem_parameters
 from svmqp.resources import in_batches
@@ -39,7 +41,7 @@ class NotCertifiedConvergenceWarning(NotCertifiedWarning, ConvergenceWarning):
     """An estimator's `NotCertifiedWarning`, which filters on scikit-learn's own warning also catch."""
 
 
-class BaseSVM(Stored, BaseEstimator):
+class BaseSVM(StatesProblems, Stored, BaseEstimator):
     _problem: ClassVar[str]
     _solutions: Sequence[Solution]
     _objects: Any  # the support vectors as they were given, if the kernel needs them so; else None
@@ -70,8 +72,25 @@ class BaseSVM(Stored, BaseEstimator):
             sample_weight = np.full(X.shape[0], sample_weight)
         return X, y, None if sample_weight is None else as_weights(sample_weight, X.shape[0])
 
-    def _fit(self, spec: TrainingSpec, solver: Solver, X: Data, y: Any, weights: Vector | None, **more: Any) -> Self:
-        class_weight = getattr(self, "class_weight", None)
+    def _spec(self, **changes: Any) -> TrainingSpec:
+        """From the estimator's parameters, but for these."""
+        given = vars(self) | changes
+        settings = {name: given[RENAMED.get(name, name)] for name in problem_parameters(self._problem)}
+        kernel = {name: given[name] for name in ("kernel", "gamma", "degree", "coef0")}
+        return TrainingSpec(self._problem, settings, given.get("standardize", False), **kernel, indefinite="stationary")
+
+    def _stated(self, spec: TrainingSpec, X: Any, y: Any, sample_weight: Any) -> FitInput:
+        """A kernel that needs X as it was given has its whole matrix computed."""
+        if needs_original_input(self.kernel, X):
+            X, spec = (
+                values_on_original(self.kernel, X, X),
+                replace(spec, kernel=Precomputed(**promises_of(self.kernel))),
+            )
+        return FitInput(spec, *self._validated(X, y, sample_weight))
+
+    def _fit(self, stated: FitInput, solver: Solver, given: Any, **more: Any) -> Self:
+        """`given` is X as it came."""
+        (spec, X, y, weights), class_weight = stated, getattr(self, "class_weight", None)
         more |= {"weights": weights, "probability": self._probability_seed()}
         fit = train(spec, X, y, solver, class_weight=class_weight, **more)
         for name in DERIVED:
@@ -85,6 +104,10 @@ class BaseSVM(Stored, BaseEstimator):
         self.fit_status_ = int(not fit.solved.is_finished.all())
         self._solutions, self._objects, self._sparse = fit.solutions, None, type(X) if sparse.issparse(X) else None
         self._lay_out(fit)
+        if is_precomputed(spec.kernel) and not is_precomputed(self.kernel):
+            self._objects = rows_of(given, self.support_)
+            if isinstance(given, np.ndarray) and given.ndim == 2:
+                self.n_features_in_ = given.shape[1]
         return self
 
     def _probability_seed(self) -> int | None:
@@ -153,7 +176,7 @@ class BaseSVM(Stored, BaseEstimator):
 
         def on(rows: Index) -> Array:
             gram = np.zeros((len(rows), self.shape_fit_[0]))
-            gram[:, self.support_] = dense(self.kernel(rows_of(X, rows), self._objects))
+            gram[:, self.support_] = values_on_original(self.kernel, rows_of(X, rows), self._objects)
             return self.predictor_._applied(method, gram)
 
         return in_batches(on, np.arange(X.shape[0] if sparse.issparse(X) else len(X)), 3 * self.shape_fit_[0])
@@ -256,17 +279,11 @@ class SingleFit(BaseSVM):
         DegenerateWarning
             If the optimum of a ν-margin or of one class is w = 0.
         """
-        settings = {name: getattr(self, RENAMED.get(name, name)) for name in problem_parameters(self._problem)}
-        spec = TrainingSpec(self._problem, settings, False, self.kernel, self.gamma, self.degree, self.coef0)
         if not isinstance(self.max_iter, Integral) or self.max_iter < -1:
             raise InvalidProblemError(f"max_iter must be a whole number, or -1 for no limit, not {self.max_iter!r}.")
         solver = self._solver(max_iter=None if self.max_iter == -1 else int(self.max_iter))
         starts = getattr(self, "_solutions", ()) if self.warm_start else ()
-        if not needs_original_input(self.kernel, X):
-            return self._fit(spec, solver, *self._validated(X, y, sample_weight), starts=starts)
-        gram, kernel = dense(self.kernel(X, X)), Precomputed(assume_psd=bool(getattr(self.kernel, "assume_psd", False)))
-        self._fit(replace(spec, kernel=kernel), solver, *self._validated(gram, y, sample_weight), starts=starts)
-        self._objects = rows_of(X, self.support_)
-        if isinstance(X, np.ndarray) and X.ndim == 2:
-            self.n_features_in_ = X.shape[1]
-        return self
+        return self._fit(self._statement(X, y, sample_weight), solver, X, starts=starts)
+
+    def _statement(self, X: Any, y: Any, sample_weight: Any) -> FitInput:
+        return self._stated(self._spec(), X, y, sample_weight)

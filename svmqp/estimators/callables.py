@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Index
+from svmqp.arrays import Array, Index, dense
 from svmqp.kernels import Kernel
 
 
@@ -14,14 +14,16 @@ def needs_original_input(kernel: Any, X: Any) -> bool:
 
     Where it works on a float64 copy it gets that, since a product of narrower numbers can overflow or lose digits.
     """
-    if isinstance(kernel, Kernel) or not callable(kernel):
+    if not callable(kernel) or isinstance(_function_of(kernel), Kernel):
         return False
-    if isinstance(X, np.ndarray) and X.dtype in (np.int64, np.uint64):
-        return True
     try:
         if not sparse.issparse(X) and np.asarray(X, dtype=float).ndim != 2:
             return True
     except (TypeError, ValueError):
+        return True
+    if isinstance(kernel, Kernel):
+        return False
+    if isinstance(X, np.ndarray) and X.dtype in (np.int64, np.uint64):
         return True
     if getattr(X, "dtype", None) == np.float64:
         return False
@@ -31,6 +33,15 @@ def needs_original_input(kernel: Any, X: Any) -> bool:
     except (TypeError, IndexError, AttributeError):  # what bit operations, indexing and column names raise on floats
         return True
     return False
+
+
+def values_on_original(kernel: Any, A: Any, B: Any) -> Array:
+    return dense(_function_of(kernel)(A, B))
+
+
+def _function_of(kernel: Any) -> Any:
+    """That which a `Custom` wraps."""
+    return getattr(kernel, "function", kernel) if isinstance(kernel, Kernel) else kernel
 
 
 def rows_of(X: Any, rows: Index) -> Any:

@@ -17,11 +17,13 @@ from svmqp.arrays import Array, Data, Vector, dense
 from svmqp.caching import cached_property
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import NotCertifiedConvergenceWarning, training_data
+from svmqp.estimators.stating import FitInput, StatesProblems
 from svmqp.kernels import Kernel
 from svmqp.postprocess.reading import Solutions
 from svmqp.problems import Loss, Problem, RegularizedRisk
 from svmqp.results.building import normals_of
 from svmqp.results.models.linear import linear_model
+from svmqp.results.models.model import Model
 from svmqp.results.models.predictor import Predictor, Verdict
 from svmqp.results.solution import Solution
 from svmqp.results.summaries import Summaries
@@ -44,7 +46,7 @@ class SquaredTube(TrainingSpec):
         return RegularizedRisk(X, sides, intercept=False)
 
 
-class BaseLinear(Stored, BaseEstimator):
+class BaseLinear(StatesProblems, Stored, BaseEstimator):
     coef_: Data
     intercept_: Any
     _solutions: Sequence[Solution]
@@ -65,11 +67,33 @@ class BaseLinear(Stored, BaseEstimator):
         weights = np.full(X.shape[0], sample_weight) if np.isscalar(sample_weight) else sample_weight
         return X, y, as_weights(weights, X.shape[0])
 
-    def _fit(self, spec: TrainingSpec, X: Data, y: Array, weights: Vector) -> Fit:
+    def _stated(self, spec: TrainingSpec, X: Any, y: Any, sample_weight: Any, **more: Any) -> FitInput:
+        data = self._validated(X, y, sample_weight, **more)
+        spec = spec.at(C=as_number(self.C, "C"), intercept=False)
+        return FitInput(replace(spec, kernel="linear", is_against_rest=True, constant=self._constant), *data)
+
+    @property
+    def _constant(self) -> float | None:
+        return as_number(self.intercept_scaling, "intercept_scaling") if self.fit_intercept else None
+
+    def _model_on(self, problem: Problem) -> Model | None:
+        """For one of its own problems, with the constant feature. Of several rows of `coef_`, the best there."""
+        check_is_fitted(self)
+        w, constant = np.atleast_2d(dense(self.coef_)), self._constant
+        w = w if constant is None else np.column_stack([w, self.intercept_ / constant])
+        if problem.intercept or problem.X.shape[1] != w.shape[1] or (len(w) == 1 and constant is None):
+            return None
+        if len(w) == 1:
+            return linear_model(w, np.zeros(1), getattr(self, "classes_", None))  # type: ignore[return-value]
+        if problem.classes is None or problem.classes.tolist() != [-1, 1]:
+            return None
+        slacks = np.maximum(1 - problem.y[:, None] * (problem.X @ w.T), 0) ** (1 + (self.loss == "squared_hinge"))
+        best = ((w * w).sum(axis=1) / 2 + self.C * problem.weights @ slacks).argmin()
+        return linear_model(w[[best]], np.zeros(1), problem.classes)  # type: ignore[return-value]
+
+    def _fit(self, stated: FitInput) -> Fit:
         """It sets `coef_` with a row for each problem."""
-        constant = as_number(self.intercept_scaling, "intercept_scaling") if self.fit_intercept else None
-        parameters = {"C": as_number(self.C, "C"), "intercept": False}
-        spec = replace(spec.at(**parameters), kernel="linear", is_against_rest=True, constant=constant)
+        (spec, X, y, weights), constant = stated, self._constant
         limits = {"tol": self.tol, "time_limit": self.time_limit, "max_iter": int(self.max_iter), "n_jobs": 1}
         solver = Solver(
             **limits,
@@ -240,13 +264,16 @@ class LinearSVC(ClassifierMixin, BaseLinear):
         NotCertifiedWarning
             If a solution is not `optimal`. It is also scikit-learn's `ConvergenceWarning`.
         """
-        self._require_offered()
-        X, y, weights = self._validated(X, y, sample_weight)
-        check_classification_targets(y)
-        labels = self._fit(TrainingSpec("c-svc", {"loss": self.loss}), X, y, weights).labels
+        labels = self._fit(self._statement(X, y, sample_weight)).labels
         assert labels is not None
         self.classes_ = labels.classes
         return self
+
+    def _statement(self, X: Any, y: Any, sample_weight: Any) -> FitInput:
+        self._require_offered()
+        stated = self._stated(TrainingSpec("c-svc", {"loss": self.loss}), X, y, sample_weight)
+        check_classification_targets(stated.y)
+        return stated
 
     def _require_offered(self) -> None:
         if self.penalty != "l2":
@@ -406,13 +433,16 @@ class LinearSVR(RegressorMixin, BaseLinear):
         NotCertifiedWarning
             If the solution is not `optimal`. It is also scikit-learn's `ConvergenceWarning`.
         """
+        self._fit(self._statement(X, y, sample_weight))
+        self.coef_ = self.coef_[0]
+        return self
+
+    def _statement(self, X: Any, y: Any, sample_weight: Any) -> FitInput:
         if self.loss not in REGRESSION_LOSSES:
             raise InvalidProblemError(f"loss must be one of {', '.join(REGRESSION_LOSSES)}, not {self.loss!r}.")
         kind = TrainingSpec if self.loss == "epsilon_insensitive" else SquaredTube
         spec = kind("epsilon-svr", {"epsilon": as_number(self.epsilon, "epsilon", zero=True)})
-        self._fit(spec, *self._validated(X, y, sample_weight, y_numeric=True))
-        self.coef_ = self.coef_[0]
-        return self
+        return self._stated(spec, X, y, sample_weight, y_numeric=True)
 
     def predict(self, X: Any) -> Vector:
         """w·x + b.

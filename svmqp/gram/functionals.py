@@ -72,6 +72,10 @@ class FunctionalSpace(Workspace):
     def defect(self) -> Any:
         return self.base.defect
 
+    @property
+    def is_convex(self) -> bool:
+        return self.base.is_convex
+
     def defect_bound(self, sharp: bool) -> Vector | None:
         """By Cauchy and Schwarz, (Σ_j M_ji·c_j)² ≤ Σ_j |M_ji| · Σ_j |M_ji|·c_j² at each point i."""
         if (bound := self.base.defect_bound(sharp)) is None:

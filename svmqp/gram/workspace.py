@@ -48,6 +48,8 @@ class Workspace:
         in_doubt = kernel.convex and not kernel.traits.is_semidefinite
         self.is_checked = in_doubt and (not kernel.assume_psd if check is None else check)
         self.is_promised = in_doubt and not self.is_checked
+        if self.is_checked and kernel.indefinite == "stationary" and not kernel.traits.is_opaque:
+            self.is_checked = not over_budget(2 * X.shape[0] ** 2)  # a formula can be fitted without its whole matrix
         self._grams: dict[tuple[bool, float], Gram] = {}
 
     @classmethod
@@ -179,16 +181,22 @@ class Workspace:
             return build(np.ones(X.shape[0]), *errors, roundings=roundings, is_local=local)
         if pairing == INNER:
             diagonal = (gamma * squared_norms(X) + coef0) ** degree
-            return build(diagonal, *polynomial_errors(formula, X), roundings=ROUNDINGS * degree)
+            return build(diagonal, *polynomial_errors(formula, X), roundings=ROUNDINGS * degree, convex=self.is_convex)
         parts = np.array_split(np.arange(X.shape[0]), -(-X.shape[0] // TILE_ROWS))
         diagonal = np.concatenate([np.diagonal(source.block(part, part)) for part in parts])
         magnitudes = np.sqrt(np.abs(diagonal) + TINY) if kernel.convex else np.ones(len(diagonal))
         return build(diagonal, magnitudes, math.sqrt(ELEMENTARY) * magnitudes, convex=kernel.convex)
 
+    @property
+    def is_convex(self) -> bool:
+        """Whether a theorem, a promise or the check has the kernel semidefinite on these rows."""
+        is_known = self.kernel.traits.is_semidefinite or self.is_promised
+        return self.kernel.convex and (is_known or self.defect is not None)
+
     @cached_property
     def defect(self) -> Defect | None:
-        """How far the matrix may be from semidefinite, if it is checked. A plainly indefinite one is refused."""
-        return defect_of(self.matrix) if self.is_checked else None
+        """How far the matrix may be from semidefinite, if it is checked and may be. `defect_of` refuses others."""
+        return defect_of(self.matrix, self.kernel.indefinite) if self.is_checked else None
 
     def defect_bound(self, sharp: bool) -> Vector | None:
         """δ such that K + diag(δ) is semidefinite, or None if K itself is."""
@@ -232,10 +240,11 @@ class Workspace:
         if not kernel.traits.is_opaque:
             magnitudes, errors = polynomial_errors(kernel.traits.formula, self.rows)
         else:
-            magnitudes = np.sqrt(np.abs(diagonal + (self.defect.bound if self.defect else 0.0)) + TINY)
+            sizes = np.abs(diagonal + (self.defect.bound if self.defect else 0.0))
+            magnitudes = np.sqrt((sizes if self.is_convex else np.maximum(K.max(axis=1), -K.min(axis=1))) + TINY)
             errors = magnitudes * math.sqrt(1 if kernel.traits.takes_gram else ELEMENTARY)
         origin = None if kernel.traits.takes_gram else (kernel, self.rows)
-        return KernelGram(StoredEvaluator(K), diagonal, magnitudes, errors, origin=origin)
+        return KernelGram(StoredEvaluator(K), diagonal, magnitudes, errors, convex=self.is_convex, origin=origin)
 
     def extended_scores(self, gram: KernelGram, rows: Index, coef: Vector, deadline: Deadline) -> tuple[Array, Vector]:
         """K[rows] @ coef and a bound on its error, of K − 1 if `gram` is anchored. Too much is a `TimeoutError`."""

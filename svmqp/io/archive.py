@@ -91,6 +91,7 @@ def _described(kernel: Kernel) -> dict[str, Any]:
     if name_of(kernel) is None and type(kernel) is not Combination:
         raise InvalidProblemError(NO_CODE)
     fields = {name: _described(value) if isinstance(value, Kernel) else value for name, value in vars(kernel).items()}
+    fields.pop("indefinite", None)  # which concerns only the fit
     return {"name": type(kernel).__name__, **fields}
 
 

@@ -1,9 +1,12 @@
 """Save and load models, in svmqp's format or LIBSVM's, and export them to ONNX."""
 
 import os
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from svmqp.errors import InvalidProblemError
 from svmqp.files import replacing
@@ -21,7 +24,7 @@ def save_model(model: Any, path: str | PathLike[str]) -> None:
     Parameters
     ----------
     model : Solution, Model, Predictor or fitted estimator
-        What to save.
+        What to save. An ONNX file also holds a scikit-learn pipeline that ends in one of svmqp's estimators.
     path : str or path
         A name that ends in .model gives LIBSVM's format, one in .onnx a graph for onnxruntime, and any other
         svmqp's.
@@ -32,18 +35,28 @@ def save_model(model: Any, path: str | PathLike[str]) -> None:
         If the folder does not exist, or the format cannot hold the model. None holds a kernel of your own or a term
         in K(x, x).
     """
-    predictor = as_predictor(model)
-    if getattr(model, "_objects", None) is not None:
-        raise InvalidProblemError(archive.NO_CODE)
-    if getattr(predictor.model, "diagonal", 0):
-        raise InvalidProblemError("A model file cannot hold a model with a term in K(x, x). Use pickle.")
-    write = WRITERS.get(Path(path).suffix.lower(), archive.write)
+    write = _writer(model, Path(path).suffix.lower())
     target = Path(path).resolve()
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         cause = "it is not a regular file" if target.exists() else f"there is no folder {target.parent}"
         raise InvalidProblemError(f"Cannot write {path}: {cause}.")
     with replacing(target) as stream:
-        write(predictor, stream)
+        write(stream)
+
+
+def _writer(model: Any, suffix: str) -> Callable[[IO[bytes]], None]:
+    if hasattr(model, "named_steps"):
+        if suffix != ".onnx":
+            raise InvalidProblemError(
+                "Only an ONNX file holds a pipeline. Give a name that ends in .onnx, or use pickle."
+            )
+        return partial(import_module("svmqp.estimators.onnx").write, model)  # only this needs scikit-learn
+    predictor = as_predictor(model)
+    if getattr(model, "_objects", None) is not None:
+        raise InvalidProblemError(archive.NO_CODE)
+    if getattr(predictor.model, "diagonal", 0):
+        raise InvalidProblemError("A model file cannot hold a model with a term in K(x, x). Use pickle.")
+    return partial(WRITERS.get(suffix, archive.write), predictor)
 
 
 def load_model(path: str | PathLike[str]) -> Predictor:

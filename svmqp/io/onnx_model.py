@@ -3,7 +3,6 @@
 ONNX's own SVM operators hold float32, which moves the boundary, and lack two of the kernels.
 """
 
-import warnings
 from typing import IO, Any
 
 import numpy as np
@@ -12,6 +11,8 @@ from svmqp.arrays import EPS, Array, Data, dense, squared_norms
 from svmqp.errors import InvalidProblemError
 from svmqp.extras import library
 from svmqp.io.drift import drift_of_plain_sum
+from svmqp.io.onnx_graph import End, Graph
+from svmqp.io.onnx_probability import probabilities
 from svmqp.kernels import Kernel
 from svmqp.kernels.base import Combination
 from svmqp.kernels.registry import name_of
@@ -41,71 +42,51 @@ def _unwritable(reason: str) -> InvalidProblemError:
     return InvalidProblemError(f"ONNX cannot hold this model: {reason}. Save it under a name that ends in .svmqp.")
 
 
-class Graph:
-    """Calling it adds a node and names the node's output. An input that is no name becomes a constant."""
-
-    def __init__(self, prefix: str = "") -> None:
-        self.onnx, self._prefix = library("onnx", "onnx", "An ONNX file"), prefix
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def __call__(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
-        names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
-        name = name or f"{self._prefix}{operator}_{len(self.nodes)}"
-        self.nodes.append(self.onnx.helper.make_node(operator, names, [name], name, **attributes))
-        return name
-
-    def finished(self, inputs: list[Any], outputs: list[Any]) -> Any:
-        """Each input and output is a name, a dtype and a shape."""
-        helper = self.onnx.helper
-        ends = [
-            [
-                helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(kind)), shape)
-                for name, kind, shape in end
-            ]
-            for end in (inputs, outputs)
-        ]
-        return helper.make_graph(self.nodes, f"{self._prefix}svmqp", *ends, self.constants)
-
-    def _constant(self, value: Any) -> str:
-        name = f"{self._prefix}constant_{len(self.constants)}"
-        self.constants.append(self.onnx.numpy_helper.from_array(np.asarray(value), name))
-        return name
-
-
 def write(predictor: Predictor, stream: IO[bytes]) -> None:
-    model, encoding, d = predictor.model, predictor.encoding, predictor.model.n_features
-    check_writable(model.kernel, encoding is not None and any(encoding.categories))
-    graph, X = Graph(), "X"
+    graph, X, encoding = Graph(), "X", predictor.encoding
     if encoding is not None and encoding.fill is not None:
         X = graph("Where", graph("Not", graph("Equal", X, X)), encoding.fill, X)
-    X = _required_finite(graph, X)
-    if predictor.scaling is not None:
-        X = graph("Div", graph("Sub", X, predictor.scaling.mean), predictor.scaling.scale)
-    values = _linear_values(graph, model, X) if model.kernel.traits.is_linear else _kernel_values(graph, model, X)
-    if isinstance(model, OneAgainstOne):
-        winners = _winners(graph, values, len(model.classes), predictor.break_ties)
-        outputs = [(graph("Identity", values, name="decision_values"), float, ["N", len(model.b)])]
-    else:
-        name = "prediction" if model.classes is None else "decision_values"
-        outputs = [(values := graph("Reshape", values, [-1], name=name), float, ["N"])]
-        winners = graph("Cast", graph("Greater", values, 0.0), to=graph.onnx.TensorProto.INT64)
-    if model.classes is not None:
-        labels = _labels(model.classes)
-        outputs.insert(0, (graph("Gather", labels, winners, name="label"), labels.dtype, ["N"]))
-    helper = graph.onnx.helper
+    ends = outputs(graph, predictor, X)
+    ends = {name: end._replace(name=graph("Identity", end.name, name=name)) for name, end in ends.items()}
+    helper, given = graph.onnx.helper, End("X", float, ["N", predictor.model.n_features])
     versions = {"opset_imports": [helper.make_opsetid("", OPSET)], "ir_version": IR_VERSION}
-    whole = helper.make_model(graph.finished([("X", float, ["N", d])], outputs), producer_name="svmqp", **versions)
-    if predictor.sigmoids is not None:
-        warnings.warn("The ONNX file gives labels and decision values, and leaves out the probabilities.", stacklevel=3)
+    whole = helper.make_model(graph.finished([given], list(ends.values())), producer_name="svmqp", **versions)
     stream.write(whole.SerializeToString())
 
 
-def _required_finite(graph: Graph, X: str) -> str:
+def outputs(graph: Graph, predictor: Predictor, X: str, *, by_class: bool = False) -> dict[str, End]:
+    """Adds the model to the graph. With `by_class`, three or more classes get a value each, in place of each pair."""
+    model, encoding = predictor.model, predictor.encoding
+    check_writable(model.kernel, encoding is not None and any(encoding.categories))
+    X = required_finite(graph, X)
+    if predictor.scaling is not None:
+        X = graph("Div", graph("Sub", X, predictor.scaling.mean), predictor.scaling.scale)
+    values = _linear_values(graph, model, X) if model.kernel.traits.is_linear else _kernel_values(graph, model, X)
+    if model.classes is None:
+        return {"prediction": End(graph("Reshape", values, [-1]), float, ["N"])}
+    k = len(model.classes)
+    if isinstance(model, OneAgainstOne):
+        votes, scores = _tally(graph, values, k)
+        winners = graph("ArgMax", scores if predictor.break_ties else votes, axis=1, keepdims=0)
+        decisions = End(scores, float, ["N", k]) if by_class else End(values, float, ["N", len(model.b)])
+    else:
+        decisions = End(graph("Reshape", values, [-1]), float, ["N"])
+        winners = graph("Cast", graph("Greater", decisions.name, 0.0), to=graph.onnx.TensorProto.INT64)
+    ends = {"label": label(graph, model.classes, winners), "decision_values": decisions}
+    chances = probabilities(graph, predictor, values)
+    return ends if chances is None else ends | {"probabilities": End(chances, float, ["N", k])}
+
+
+def label(graph: Graph, classes: Array, winners: str) -> End:
+    labels = _labels(classes)
+    return End(graph("Gather", labels, winners), labels.dtype, ["N"])
+
+
+def required_finite(graph: Graph, X: str) -> str:
     """ONNX has no assertion, but an index out of range is an error. x − x is 0 unless x is NaN or infinite."""
     totals = graph("ReduceSum", graph("Sub", X, X), [1])
     is_bad = graph("Cast", graph("Not", graph("Less", totals, 1.0)), to=graph.onnx.TensorProto.INT64)
-    return graph("Add", X, graph("Gather", [0.0], is_bad, name="X_has_NaN_or_infinity"))
+    return graph("Add", X, graph("Gather", [0.0], is_bad, name=graph.named("X_has_NaN_or_infinity")))
 
 
 def _labels(classes: Array) -> Any:
@@ -194,24 +175,21 @@ def _distances(graph: Graph, kernel: Any, X: str, vectors: Array, reach: float) 
         X = graph("Sub", X, centre)
         lengths = graph("Add", graph("ReduceSum", graph("Mul", X, X), [1]), squares)
         return graph("Add", lengths, graph("MatMul", X, -2 * (vectors - centre).T))
-    body = Graph(prefix := f"row_{len(graph.nodes)}_")
-    steps = body("Sub", vectors, f"{prefix}x")
+    body = graph.inner()
+    steps = body("Sub", vectors, row := body.named("x"))
     distances = body("ReduceSum", body("Mul", steps, steps) if is_squared else body("Abs", steps), [1], keepdims=0)
-    each = body.finished([(f"{prefix}x", float, [vectors.shape[1]])], [(distances, float, [len(vectors)])])
+    each = body.finished([End(row, float, [vectors.shape[1]])], [End(distances, float, [len(vectors)])])
     padded = graph("Concat", X, np.zeros((1, vectors.shape[1])), axis=0)  # onnxruntime cannot scan no rows
     return graph("Slice", graph("Scan", padded, body=each, num_scan_inputs=1), [0], [-1], [0])
 
 
-def _winners(graph: Graph, values: str, k: int, break_ties: bool) -> str:
-    """As `Tally` finds them. A class gathers the pairs that it is first in, and those that it is second in."""
+def _tally(graph: Graph, values: str, k: int) -> tuple[str, str]:
+    """The votes and the scores of a `Tally`. A class gathers the pairs that it is first in, and then the others."""
     own = np.argsort(np.concatenate(pair_ends(k)), kind="stable").reshape(k, k - 1).astype(np.int64)
 
     def by_class(first: str, second: str) -> str:
         return graph("ReduceSum", graph("Gather", graph("Concat", first, second, axis=1), own, axis=1), [2], keepdims=0)
 
-    wins = graph("Cast", graph("Greater", values, 0.0), to=graph.onnx.TensorProto.DOUBLE)
-    scores = by_class(wins, graph("Sub", 1.0, wins))
-    if break_ties:
-        sums = by_class(values, graph("Neg", values))
-        scores = graph("Add", scores, graph("Div", sums, graph("Mul", graph("Add", graph("Abs", sums), 1.0), 3.0)))
-    return graph("ArgMax", scores, axis=1, keepdims=0)
+    wins = graph.ones_where(graph("Greater", values, 0.0))
+    votes, sums = by_class(wins, graph("Sub", 1.0, wins)), by_class(values, graph("Neg", values))
+    return votes, graph("Add", votes, graph("Div", sums, graph("Mul", graph("Add", graph("Abs", sums), 1.0), 3.0)))

@@ -29,10 +29,13 @@ class Kernel:
         True skips that check, and the memory for the whole matrix. The certificate then rests on your word.
     convex : bool, default True
         False says that the kernel is not semidefinite. A fit then ends at a stationary point, with no certificate.
+    indefinite : {"error", "stationary"}, default "error"
+        What becomes of a matrix that fails the check: it is refused, or fitted as if `convex` were False.
     """
 
     convex: ClassVar[bool] = True
     assume_psd: bool = False
+    indefinite: str = "error"
     traits = Traits()  # only built-in kernels have others: see `as_kernel`
     __array_ufunc__ = None  # so that a NumPy number times a kernel comes to `__rmul__`
 
@@ -131,6 +134,10 @@ class Combination(Stored, Kernel):
     @property
     def assume_psd(self) -> bool:  # type: ignore[override]
         return all(part.traits.is_semidefinite or part.assume_psd for part in self.parts)
+
+    @property
+    def indefinite(self) -> str:  # type: ignore[override]
+        return "stationary" if any(part.indefinite == "stationary" for part in self.parts) else "error"
 
     def matrix(self, A: Data, B: Data) -> Array:
         return self.combined(self.left(A, B) if isinstance(self.left, Kernel) else self.left, self.right(A, B))

@@ -58,8 +58,11 @@ def require_symmetric(K: Array) -> None:
             )
 
 
-def defect_of(K: Array) -> Defect:
-    """For a symmetric K. The bound is 0 where K is proven definite; one that rounding cannot explain is refused."""
+def defect_of(K: Array, indefinite: str = "error") -> Defect | None:
+    """For a symmetric K. The bound is 0 where K is proven definite.
+
+    One that rounding cannot explain is refused, or has None if it is to be fitted to a "stationary" point.
+    """
     n, diagonal = len(K), np.maximum(np.diagonal(K), 0)
     if _factor(K, shift := -2 * cholesky_rounding(n) * diagonal) is not None:
         return Defect(shift, np.zeros(n))
@@ -69,10 +72,13 @@ def defect_of(K: Array) -> Defect:
     (relative, absolute), sizes = _resolution(K), _sizes(K)
     allowed = n * SINGLE * sizes + min(n, 16 * math.sqrt(n)) * (relative * sizes + absolute)
     if _factor(K, allowed) is None:
+        if indefinite == "stationary":
+            return None
         raise InvalidProblemError(
             f"The kernel is not positive semidefinite: its matrix has the eigenvalue {_least_eigenvalue(K):.4g}, which "
             "rounding cannot explain, so no duality gap can certify a fit. Use a kernel such as RBF, or repair the "
-            "matrix: clip its negative eigenvalues to 0, or add that much to its diagonal."
+            "matrix: clip its negative eigenvalues to 0, or add that much to its diagonal. To fit it as it is, with no "
+            'certificate, give Precomputed, Custom or Polynomial indefinite="stationary".'
         )
     shift = _least_multiple(K, allowed, EPS / SINGLE, 1.0, ratio=1.5) * allowed
     return _proven(K, shift, beyond_float64=bool(np.median(shift / sizes) > 1024 * n * EPS))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cache
 from numbers import Real
 from typing import Any, ClassVar
@@ -124,6 +124,8 @@ class Polynomial(Stored, Kernel):
         With a negative one the kernel may be indefinite, so its matrix on the training rows is checked.
     assume_psd : bool, default False
         True skips that check. The certificate then rests on your word.
+    indefinite : {"error", "stationary"}, default "error"
+        With "stationary", a matrix that fails the check is fitted unchanged, and gets no certificate.
 
     Raises
     ------
@@ -136,8 +138,10 @@ class Polynomial(Stored, Kernel):
     coef0: float = 0.0
     _: KW_ONLY
     assume_psd: bool = False
+    indefinite: str = field(default="error", repr=False)
 
     def __post_init__(self) -> None:
+        _check_indefinite(self)
         _store_number(self, "degree")
         if self.degree < 1 or self.degree % 1:
             raise InvalidProblemError(f"degree must be a positive integer, not {self.degree:g}.")
@@ -195,10 +199,16 @@ class Precomputed(Stored, Kernel):
     ----------
     assume_psd : bool, default False
         True skips the check for symmetry and semidefiniteness. The certificate then rests on your word.
+    indefinite : {"error", "stationary"}, default "error"
+        With "stationary", a matrix that fails the check is fitted unchanged, and gets no certificate.
     """
 
     assume_psd: bool = False
+    indefinite: str = field(default="error", repr=False)
     traits = Traits(takes_gram=True)
+
+    def __post_init__(self) -> None:
+        _check_indefinite(self)
 
     def matrix(self, A: Data, B: Data) -> Array:
         raise InvalidProblemError("A Precomputed kernel cannot be evaluated, nor give K(x, x): pass its matrix as X.")
@@ -214,11 +224,17 @@ class Custom(Stored, Kernel):
         From two sets of rows, A and B, to the matrix K(a_i, b_j).
     assume_psd : bool, default False
         True skips the check for symmetry and semidefiniteness. The certificate then rests on your word.
+    indefinite : {"error", "stationary"}, default "error"
+        With "stationary", a matrix that fails the check is fitted unchanged, and gets no certificate.
     """
 
     function: Callable[[Any, Any], Any]
     _: KW_ONLY
     assume_psd: bool = False
+    indefinite: str = field(default="error", repr=False)
+
+    def __post_init__(self) -> None:
+        _check_indefinite(self)
 
     def matrix(self, A: Data, B: Data) -> Array:
         return self.function(A, B)
@@ -232,10 +248,23 @@ def as_kernel(kernel: Any) -> Kernel:
     if isinstance(kernel, Kernel) and not _overrides_evaluation(type(kernel)):  # type: ignore[arg-type]
         return kernel
     if callable(kernel) and not isinstance(kernel, type):
-        return Custom(kernel, assume_psd=bool(getattr(kernel, "assume_psd", False)))
+        return Custom(kernel, **promises_of(kernel))
     raise InvalidProblemError(
         f"kernel must be a kernel such as Linear() or RBF(gamma=0.5), or a function (A, B) -> matrix, not {kernel!r}."
     )
+
+
+def promises_of(kernel: Any) -> dict[str, Any]:
+    """What a kernel or a function says about the check of its matrix, for another kernel that stands in for it."""
+    return {
+        "assume_psd": bool(getattr(kernel, "assume_psd", False)),
+        "indefinite": getattr(kernel, "indefinite", "error"),
+    }
+
+
+def _check_indefinite(kernel: Kernel) -> None:
+    if kernel.indefinite not in ("error", "stationary"):
+        raise InvalidProblemError(f'indefinite must be "error" or "stationary", not {kernel.indefinite!r}.')
 
 
 @cache

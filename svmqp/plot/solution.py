@@ -1,6 +1,6 @@
 """One solution: its rows among the features, and its multipliers against the decision values."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,6 +10,8 @@ from matplotlib.patches import Patch
 from svmqp.arrays import Array, Vector, dense
 from svmqp.errors import InvalidProblemError
 from svmqp.plot.style import BLUE, GREY, MARKERS, ORANGE, axes, legend
+from svmqp.results.models.model import Model
+from svmqp.results.models.predictor import Predictor
 from svmqp.results.solution import Solution
 from svmqp.status import Status
 from svmqp.text import for_matplotlib, label_text
@@ -23,7 +25,27 @@ SOLID: dict[str, Any] = {"color": "black", "linewidth": 1.5}
 DASHED: dict[str, Any] = {"color": "black", "linewidth": 0.9, "linestyle": "--"}
 
 
-def boundary(solution: Solution, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+class Drawn(NamedTuple):
+    """A solution, and what gives its f on rows as the user has them."""
+
+    solution: Solution
+    model: Model | Predictor
+
+    @classmethod
+    def of(cls, fitted: Any) -> "Drawn":
+        if isinstance(fitted, Solution):
+            return cls(fitted, fitted.model)
+        if not hasattr(fitted, "solutions_"):
+            raise InvalidProblemError(f"A picture needs a Solution or a fitted estimator, not {type(fitted).__name__}.")
+        if len(fitted.solutions_) > 1:
+            raise InvalidProblemError(
+                f"The estimator has {len(fitted.classes_)} classes, and a picture shows two. Pass one of its "
+                "solutions_, with the rows and labels of its problem."
+            )
+        return cls(fitted.solutions_[0], fitted.predictor_)
+
+
+def boundary(solution: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Draw the training rows, marked by their class of α, with f.
 
     For two features: the boundary and the margins f = ±1, a one-class boundary, or the contours of a regression. For a
@@ -31,7 +53,7 @@ def boundary(solution: Solution, X: Any, y: Any = None, *, ax: Axes | None = Non
 
     Parameters
     ----------
-    solution : Solution
+    solution : Solution or fitted estimator
         With two features, or one for a regression, and a kernel that is not `Precomputed`.
     X : array, data frame or sparse matrix of shape (n, d)
         The training rows.
@@ -49,28 +71,29 @@ def boundary(solution: Solution, X: Any, y: Any = None, *, ax: Axes | None = Non
     InvalidProblemError
         If the solution is not of that sort, or X or y cannot be its training data.
     """
-    rows, values = _training_rows(solution, X), _signs_or_targets(solution, y)
-    names = [for_matplotlib(name) for name in solution.model.feature_names or ("feature 1", "feature 2")]
+    solution, model = drawn = Drawn.of(solution)
+    rows, values = _training_rows(drawn, X), _signs_or_targets(solution, y)
+    names = [for_matplotlib(name) for name in model.feature_names or ("feature 1", "feature 2")]
     ax = axes(ax)
     if rows.shape[1] == 1:
-        handles = _tube(ax, solution, rows[:, 0])
+        handles = _tube(ax, drawn, rows[:, 0])
         _mark_rows(ax, solution, rows[:, 0], values, values, handles)
         ax.set(xlabel=names[0], ylabel="y")
     else:
-        handles = _contours(ax, solution, rows)
+        handles = _contours(ax, drawn, rows)
         _mark_rows(ax, solution, rows[:, 0], rows[:, 1], values, handles)
         ax.set(xlabel=names[0], ylabel=names[1])
     return ax
 
 
-def multipliers(solution: Solution, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def multipliers(solution: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Draw the KKT conditions in any dimension: α against y·f(x).
 
     One-class has α against f(x), and a regression the signed α against y − f(x).
 
     Parameters
     ----------
-    solution : Solution
+    solution : Solution or fitted estimator
         With any kernel.
     y : array of shape (n,), optional
         The training labels or targets. Only a novelty detector, such as one-class, needs none.
@@ -86,6 +109,7 @@ def multipliers(solution: Solution, y: Any = None, *, ax: Axes | None = None) ->
     InvalidProblemError
         If y is missing, or cannot be the training labels.
     """
+    solution = Drawn.of(solution).solution
     values, f = _signs_or_targets(solution, y), solution.decision_values
     ax = axes(ax)
     if solution.classes is None:
@@ -102,19 +126,19 @@ def multipliers(solution: Solution, y: Any = None, *, ax: Axes | None = None) ->
     return ax
 
 
-def has_boundary(solution: Solution) -> bool:
-    """Whether `boundary` can draw this solution."""
-    widths = (1, 2) if solution.classes is None else (2,)
-    return solution.model.n_features in widths and not solution.model.kernel.traits.takes_gram
+def has_boundary(model: Model | Predictor) -> bool:
+    """Whether `boundary` can draw it."""
+    return model.n_features in ((1, 2) if model.classes is None else (2,)) and not model.kernel.traits.takes_gram
 
 
-def _training_rows(solution: Solution, X: Any) -> Array:
-    if not has_boundary(solution):
+def _training_rows(drawn: Drawn, X: Any) -> Array:
+    solution, model = drawn
+    if not has_boundary(model):
         raise InvalidProblemError(
             "boundary draws two features (or one, for a regression) under a kernel that it can evaluate, but the model "
-            f"has {solution.model.n_features} columns and {solution.model.kernel}. Use multipliers."
+            f"has {model.n_features} columns and {model.kernel}. Use multipliers."
         )
-    rows, shape = as_rows(X, copy=False), (len(solution.decision_values), solution.model.n_features)
+    rows, shape = as_rows(X, copy=False), (len(solution.decision_values), model.n_features)
     if rows.shape != shape:
         raise InvalidProblemError(f"X must be the training rows, of shape {shape}, not {rows.shape}.")
     return dense(rows)
@@ -146,16 +170,17 @@ def _tube_edges(solution: Solution) -> tuple[float, ...]:
     return () if solution.epsilon is None else (-solution.epsilon, solution.epsilon)
 
 
-def _tube(ax: Axes, solution: Solution, feature: Vector) -> list[Any]:
-    across = _span(feature)
-    f = solution.decision_function(across[:, None])
+def _tube(ax: Axes, drawn: Drawn, feature: Vector) -> list[Any]:
+    (solution, model), across = drawn, _span(feature)
+    f = model.decision_function(across[:, None])
     edges = [ax.plot(across, f + edge, label="tube, ±ε", **DASHED)[0] for edge in _tube_edges(solution)]
     return [*ax.plot(across, f, label="f(x)", **SOLID), *edges[:1]]
 
 
-def _contours(ax: Axes, solution: Solution, rows: Array) -> list[Any]:
+def _contours(ax: Axes, drawn: Drawn, rows: Array) -> list[Any]:
+    solution, model = drawn
     across, up = np.meshgrid(_span(rows[:, 0]), _span(rows[:, 1]))
-    f = solution.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
+    f = model.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     if solution.classes is None:
         ax.clabel(ax.contour(across, up, f, colors=GREY, linewidths=0.9, linestyles="-"), fontsize="small")
         return [Line2D([], [], color=GREY, linewidth=0.9, label="f(x)")]

@@ -22,7 +22,7 @@ def require_plain(problem: Any, call: str) -> DualProblem:
     """Its dual, if the terms are on training rows and the kernel has a certificate."""
     if not isinstance(problem, Problem):
         raise InvalidProblemError(f"{call} takes a problem such as SoftMargin, not {type(problem).__name__}.")
-    if not problem.kernel.convex:
+    if not problem._workspace.is_convex:
         raise refusal(problem, call, f"the kernel {problem.kernel} is not semidefinite, so it has no certified optimum")
     if not problem._is_plain:
         reason = "l1 or constraints" if getattr(problem, "l1", 0) or getattr(problem, "constraints", ()) else "terms"

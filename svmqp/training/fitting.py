@@ -77,17 +77,10 @@ def train(
     """
     solver = solver or Solver()
     with showing(solver.progress):
-        deadline, (X, kernel, scaling), labels = Deadline(solver.time_limit), spec.prepare(X, weights), None
-        if spec.problem in CLASSIFIERS:
-            labels = Labels.of(y, weights, class_weight)
-            if spec.problem == "nu-svc":
-                check_nu(spec.parameters["nu"], labels)
-            family: Family = (AgainstRest if spec.is_against_rest and len(labels.classes) > 2 else Pairs)(
-                X, kernel, [labels]
-            )
+        deadline = Deadline(solver.time_limit)
+        family, scaling, labels = family_of(spec, X, y, weights, class_weight, groups)
+        if labels is not None:
             weights = np.where(labels.codes < 0, 0.0, labels.penalties(slice(None)))
-        else:
-            family = Whole(X, kernel, [weights], y, groups if spec.problem == "ranking" else None)
         for_the_model = min(SECONDS_A_TERM * len(family) * family.most_rows, deadline.left() / 2)
         deadline = deadline.later(-for_the_model) if len(family) > 1 else deadline
         (solved,) = solve_family(family, [spec], solver, deadline.share(1 if probability is None else 2), starts=starts)
@@ -105,6 +98,19 @@ def train(
     fit = Fit(family, _completed(solved, family, spec), spec, scaling, labels, settings, sigmoids)
     warn_once(fit.solutions, solver.warning, "classes against the rest" if isinstance(family, AgainstRest) else "pairs")
     return fit
+
+
+def family_of(
+    spec: TrainingSpec, X: Data, y: Any, weights: Vector | None, class_weight: Any, groups: Array | None = None
+) -> tuple[Family, Scaling | None, Labels | None]:
+    X, kernel, scaling = spec.prepare(X, weights)
+    if spec.problem not in CLASSIFIERS:
+        return Whole(X, kernel, [weights], y, groups if spec.problem == "ranking" else None), scaling, None
+    labels = Labels.of(y, weights, class_weight)
+    if spec.problem == "nu-svc":
+        check_nu(spec.parameters["nu"], labels)
+    kind = AgainstRest if spec.is_against_rest and len(labels.classes) > 2 else Pairs
+    return kind(X, kernel, [labels]), scaling, labels
 
 
 def _completed(solved: Solved, family: Family, spec: TrainingSpec) -> Solved:

@@ -40,11 +40,19 @@ class TrainingSpec:
     coef0: float = 0.0
     is_against_rest: bool = False
     constant: float | None = None
+    indefinite: str = "error"  # for the kernel "poly"
 
     @property
     def has_statistics(self) -> bool:
         """Whether `prepare` takes a mean or a variance of the rows."""
         return self.standardize or (self.gamma == "scale" and "gamma" in kernel_parameters(self.kernel))
+
+    @property
+    def may_be_indefinite(self) -> bool:
+        if isinstance(self.kernel, str):
+            is_shifted = self.kernel == "poly" and self.coef0 < 0
+            return self.kernel == "sigmoid" or (is_shifted and self.indefinite == "stationary")
+        return not getattr(self.kernel, "convex", True) or getattr(self.kernel, "indefinite", "") == "stationary"
 
     @property
     def margin(self) -> MarginTerms:
@@ -65,6 +73,8 @@ class TrainingSpec:
             rows = _with_constant(rows, self.constant)
         settings: dict[str, Any] = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
         kernel = make_kernel(self.kernel, rows, weights=weights, standardized=self.standardize, **settings)
+        if self.kernel == "poly" and self.coef0 < 0:
+            kernel = replace(kernel, indefinite=self.indefinite)  # type: ignore[type-var]
         if not self.standardize:
             return rows, kernel, None
         mean, variance = column_moments(rows, weights)

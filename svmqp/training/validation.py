@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from svmqp.results.solved import Solved
 from svmqp.sensitivity.leaving import LeftOut
 from svmqp.training.classes import Pairs
 from svmqp.training.family import Family, Whole
+from svmqp.training.fitting import train
 from svmqp.training.folds import Fold
 from svmqp.training.held_out import fits_on_folds
 from svmqp.training.solver import Solver
@@ -29,6 +31,7 @@ class HeldOutClasses(ClassifierMixin, BaseEstimator):
     def __init__(self, classes: Array, n_rows: int, break_ties: bool) -> None:
         self.classes_, self.break_ties = classes, break_ties
         self.tally, self.gap = Tally(len(classes), n_rows), 0.0
+        self.probabilities: Callable[[], Array] | None = None  # they need fits of their own, so only a scorer asks
 
     def predict(self, X: Data) -> Array:
         if len(self.classes_) == 2:
@@ -39,7 +42,12 @@ class HeldOutClasses(ClassifierMixin, BaseEstimator):
         return self.tally.sums[1] if len(self.classes_) == 2 else self.tally.scores()
 
     def predict_proba(self, X: Data) -> Array:
-        raise InvalidProblemError("This scoring needs probabilities, and the folds give labels and decision values.")
+        if self.probabilities is None:
+            raise InvalidProblemError(
+                "This scoring needs probabilities. Folds give them only to SVCCV with probability=True, and not under "
+                "leave-one-out."
+            )
+        return self.probabilities()
 
     def add(self, classes: Any, places: Index, values: Array) -> None:
         """Rows × the pairs of these classes: f, which is positive for the first of each."""
@@ -66,7 +74,7 @@ HeldOut = HeldOutClasses | HeldOutValues
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """`values` are those of the `setting`, in rising order. `groups` are a ranking's.
+    """`values` are those of the `setting`, in rising order. `groups` are a ranking's, or stay whole in calibration.
 
     `encoded` gives X anew from the rows that a fold holds out, if its medians or categories depend on them.
     """
@@ -81,12 +89,23 @@ class Validation:
     break_ties: bool = False
     groups: Array | None = None
     encoded: Callable[[Index], Data] | None = None
+    class_weight: Any = None
+    probability: int | None = None  # the seed of the folds for probabilities, if a scorer may ask for those
 
     def scored(self, spec: TrainingSpec, folds: Sequence[Fold]) -> Array:
         """Folds × values × (score, worst gap)."""
         cells = [[self._empty([fold], len(fold.test)) for _ in self.values] for fold in folds]
         X = self._answer(spec, folds, cells, [np.arange(len(fold.test)) for fold in folds])
+        for fold, answers in zip(folds, cells, strict=True):
+            for value, held_out in zip(self.values, answers, strict=True):
+                if self.probability is not None and isinstance(held_out, HeldOutClasses):
+                    held_out.probabilities = partial(self._probabilities, spec.at(**{self.setting: value}), fold)
         return np.array([self._scores(X, fold.test, answers) for fold, answers in zip(folds, cells, strict=True)])
+
+    def _probabilities(self, spec: TrainingSpec, fold: Fold) -> Array:
+        more = {"class_weight": self.class_weight, "probability": self.probability, "groups": self.groups}
+        fit = train(spec, self.X, self.y, self.solver, weights=fold.weights, **more)
+        return fit.predictor.predict_proba(self.X[fold.test])
 
     def scored_together(self, spec: TrainingSpec, folds: Sequence[Fold]) -> Array:
         """The same with one score for all the rows, for folds that are too small to score alone."""

@@ -88,6 +88,8 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
     if reason := over_budget(DOUBLES_A_ROW * problem.X.shape[0] + 4 * problem.X.size):
         raise UnsupportedError(f"The proof is refused: {reason}.")
     by_terms = not problem._is_plain or (isinstance(problem, SoftMargin) and problem.margins is not None)
+    if hasattr(solution, "_model_on"):  # `LinearSVC` and `LinearSVR`, whose problems have one more feature
+        solution = solution._model_on(problem) or solution
     model = _model_for(problem, solution)
     X, places = _points(all_points(problem) if by_terms else problem.X, model)
     points, hint = checked_points(problem, X)
@@ -151,7 +153,7 @@ def _same_kernel(first: Kernel, second: Kernel) -> bool:
     """Whatever either has promised of its matrix."""
     if type(first) is not type(second):
         return False
-    ours, theirs = (dict[str, Any](vars(kernel), assume_psd=None) for kernel in (first, second))
+    ours, theirs = (dict[str, Any](vars(kernel), assume_psd=None, indefinite=None) for kernel in (first, second))
     close = [name for name in DEFAULTS if name in ours and math.isclose(ours[name], theirs[name], rel_tol=SAME_SETTING)]
     return all(name in close or np.array_equal(value, theirs.get(name, ())) for name, value in ours.items())
 

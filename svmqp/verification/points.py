@@ -37,9 +37,9 @@ def checked_points(problem: Problem, X: Data) -> tuple[Points, Any]:
             raise UnsupportedError(f"The proof of semidefiniteness is refused: {reason}.")
         points = replace(points, places=workspace.index, matrix=_values_of(workspace) if name == "matrix" else None)
         with suppress(InvalidProblemError):  # plainly indefinite, so there is no lower bound
-            assert workspace.defect is not None
-            factor, sizes, _ = tightest_factor(workspace.matrix, workspace.defect)
-            hint = factor * (sizes * workspace.matrix.any(axis=0)), sizes
+            if workspace.defect is not None:
+                factor, sizes, _ = tightest_factor(workspace.matrix, workspace.defect)
+                hint = factor * (sizes * workspace.matrix.any(axis=0)), sizes
     return points, hint
 
 

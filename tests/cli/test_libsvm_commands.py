@@ -141,3 +141,9 @@ def test_a_mistake_names_the_flag(svmqp, line, words):
     assert svmqp("svm-train -h 0 -m 40 -q train").out == ""
     svmqp(f"svm-predict test train.model {os.devnull}")
     assert words in svmqp(line, status=2).err
+
+
+def test_a_polynomial_with_a_negative_coef0_is_fitted_with_a_warning(svmqp):
+    dump_svmlight_file(np.random.default_rng(0).normal(size=(40, 3)), np.arange(40) % 2, "rows", zero_based=False)
+    assert "not positive semidefinite" in svmqp("svm-train -t 1 -r -1 rows", status=None).err
+    assert "coef0 -1" in Path("rows.model").read_text()

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmqp import estimators
-from svmqp.estimators import SVC, SVCCV, SVR, NuSVC, NuSVR, OneClassSVM, QuantileSVR
+from svmqp.estimators import SVC, SVCCV, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM, QuantileSVR
 from tests.data import breast_cancer
 
 
@@ -27,7 +27,16 @@ def expected_failures(estimator):
 
 
 @parametrize_with_checks(
-    [SVC(), NuSVC(), SVR(), NuSVR(), QuantileSVR(), OneClassSVM(), SVCCV(Cs=[10], gammas=1, cv=2)],
+    [
+        SVC(),
+        NuSVC(),
+        SVR(),
+        NuSVR(),
+        QuantileSVR(),
+        OneClassSVM(),
+        SVCCV(Cs=[10], gammas=1, cv=2),
+        SVRCV(Cs=[10], gammas=1, cv=2),
+    ],
     expected_failed_checks=expected_failures,
 )
 @pytest.mark.filterwarnings("ignore:nu=0.5 is infeasible")

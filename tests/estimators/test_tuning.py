@@ -7,12 +7,12 @@ from joblib import parallel_config
 from scipy import sparse
 from sklearn import svm
 from sklearn.datasets import load_wine
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from svmqp import InvalidProblemError, NotCertifiedWarning
-from svmqp.estimators import SVC, SVCCV
+from svmqp.estimators import SVC, SVCCV, SVR, SVRCV
 from tests.data import breast_cancer, standardized
 
 RAW, GRAPE = load_wine(return_X_y=True)
@@ -100,7 +100,7 @@ def test_a_bad_setting_is_named(settings, cause):
         SVCCV(**settings).fit(WINE, GRAPE)
 
 
-def test_the_refit_has_probabilities_and_the_folds_have_none():
+def test_the_refit_has_probabilities_and_the_folds_none_unasked():
     rows, labels = np.arange(30.0)[:, None], np.arange(30) % 7 > 2
     search = SVCCV(Cs=[2], gammas=[1], cv=3, probability=True, random_state=0).fit(rows, labels)
     alone = SVC(C=2, gamma=1, probability=True, random_state=0).fit(rows, labels)
@@ -109,3 +109,24 @@ def test_the_refit_has_probabilities_and_the_folds_have_none():
         SVCCV(Cs=1, gammas=1, scoring="neg_log_loss").fit(rows, labels)
     with pytest.raises(ValueError, match="LeaveOneGroupOut"):
         SVCCV(cv="loo").fit(rows, labels, groups=np.arange(30) // 2)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_log_loss_is_that_of_a_calibrated_fit_on_each_fold(classes):
+    rows, labels, folds = WINE / WINE.std(axis=0), GRAPE % classes, StratifiedKFold(3)
+    settings = {"probability": True, "random_state": 0}
+    search = SVCCV(Cs=[0.05, 3], gammas=[0.05], cv=folds, scoring="neg_log_loss", **settings).fit(rows, labels)
+    grid = GridSearchCV(SVC(gamma=0.05, **settings), {"C": [0.05, 3]}, cv=folds, scoring="neg_log_loss")
+    expected = grid.fit(rows, labels).cv_results_["mean_test_score"]
+    np.testing.assert_allclose(search.cv_results_["mean_test_score"], expected, rtol=0.1)
+    assert grid.best_params_["C"] == search.C_
+
+
+@pytest.mark.parametrize("cv", [3, "loo"])
+def test_a_regression_is_tuned_as_by_a_grid_search(cv):
+    rows, target = WINE[::4, 1:6] / WINE[:, 1:6].std(axis=0), WINE[::4, 0]
+    search = SVRCV(Cs=[0.1, 10], gammas=[0.02, 0.5], cv=cv, scoring="neg_mean_absolute_error").fit(rows, target)
+    folds, cells = LeaveOneOut() if cv == "loo" else cv, {"C": [0.1, 10], "gamma": [0.02, 0.5]}
+    grid = GridSearchCV(SVR(), cells, cv=folds, scoring="neg_mean_absolute_error").fit(rows, target)
+    np.testing.assert_allclose(search.cv_results_["mean_test_score"], grid.cv_results_["mean_test_score"], rtol=1e-6)
+    np.testing.assert_allclose(search.predict(rows), grid.predict(rows), rtol=1e-9)

@@ -89,8 +89,19 @@ def test_what_would_change_is_refused_or_said(exported, monkeypatch):
     for words, model in refused.items():
         with pytest.raises(InvalidProblemError, match=words):
             exported(model, NEW)
-    with pytest.warns(UserWarning, match="leaves out the probabilities"):
-        exported(SVC(probability=True).fit(X, Y), NEW)
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(InvalidProblemError, match=r"svmqp\[onnx\]"):
         exported(plain, NEW)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 7])
+def test_the_probabilities_are_ours(exported, classes):
+    labels = np.digitize(X[:, 0], np.quantile(X[:, 0], np.arange(1, classes) / classes))
+    model = SVC(probability=True, random_state=0).fit(X, labels)
+    np.testing.assert_allclose(exported(model, NEW)[2], model.predict_proba(NEW), rtol=0, atol=1e-12)
+    assert exported(model, NEW[:0])[2].shape == (0, classes)
+
+
+def test_one_class_has_its_probabilities_too(exported):
+    predictor = replace(as_predictor(OneClassSVM().fit(X)), density_marks=np.linspace(-3, 1, 10))
+    np.testing.assert_allclose(exported(predictor, NEW)[2], predictor.predict_proba(NEW), rtol=0, atol=1e-15)

@@ -1,6 +1,5 @@
 """Rows in compact order, and products that skip the far pairs."""
 
-from svmqp.results.models.multiclass import OneAgainstOne
 import numpy as np
 import pytest
 from scipy import sparse
@@ -11,6 +10,7 @@ from svmqp.gram.local import CUTOFF, SKIPPED, LocalEvaluator, compact_order
 from svmqp.gram.tiles import BATCH, TileEvaluator
 from svmqp.gram.workspace import Workspace
 from svmqp.kernels.counting import evaluations
+from svmqp.results.models.multiclass import OneAgainstOne
 from svmqp.rounding import UNIT, rounding
 from tests.geometry import scattered_rows
 

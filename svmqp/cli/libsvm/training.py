@@ -21,6 +21,7 @@ from svmqp.problems.registry import CLASSIFIERS, REGRESSIONS, problem_parameters
 from svmqp.results.models.model import Model
 from svmqp.results.models.probability import density_marks
 from svmqp.results.solution import Solution
+from svmqp.status import Status
 from svmqp.training.calibration import FOLDS
 from svmqp.training.fitting import Fit, train
 from svmqp.training.labels import Labels
@@ -79,7 +80,7 @@ def _spec(given: dict[str, str]) -> TrainingSpec:
     number("-m", given["-m"])
     whole("-h", given["-h"], 0, 1)
     shape = number("-g", given["-g"]), whole("-d", given["-d"], 0), number("-r", given["-r"])
-    return TrainingSpec(problem, parameters, False, kernel, *shape)
+    return TrainingSpec(problem, parameters, False, kernel, *shape, indefinite="stationary")
 
 
 def _class_weights(flags: Flags, spec: TrainingSpec, y: Array) -> dict[int, float]:
@@ -194,8 +195,9 @@ class Trainer:
 
     def _noted(self, result: Fit) -> Predictor:
         predictor = result.predictor
-        if predictor.kernel.convex:  # the sigmoid kernel has no gap, and a warning has said so
-            self.worst_gap = max(self.worst_gap, *(verdict.gap for verdict in predictor.certificates))
+        if predictor.kernel.convex:  # an indefinite kernel has no gap, and a warning has said so
+            gaps = [verdict.gap for verdict in predictor.certificates if verdict.status != Status.STATIONARY]
+            self.worst_gap = max([self.worst_gap, *gaps])
         if not self.is_quiet:
             sign = -1 if len(result.solutions) == 1 else 1
             lines = [line for solution in result.solutions for line in _lines(solution, self.spec, sign)]

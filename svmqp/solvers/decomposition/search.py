@@ -214,7 +214,7 @@ class Decomposition:
         return FIRST_GAP if free >= MANY_FREE else LATE_GAP if free >= SOME_FREE and self._finishes else 0.0
 
     def _phase(self, pause: float, work: float, members: Index, name: str) -> bool:
-        """To the gap that is asked for, or else to a handover, or else to a `pause`. False if this precision made no headway."""
+        """To a handover, or else to a `pause` or the gap asked for. False if this precision made no headway."""
         shrunk = ShrunkProblem(self.dual, members, self._coef, self._residual, self.inner, self._dtype)
         first, moved = 0.0, False
         self._kept = Candidate(self._coef.copy(), self._objective) if self._may_be_better() else None
