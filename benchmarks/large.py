@@ -34,8 +34,8 @@ def covtype():
     return X[order].toarray(), y[order]
 
 
-def certified(model, *data):
-    seconds = timed(lambda: model.fit(*data), repeats=3, seconds=10)[0]
+def certified(model, *data, seconds=10):
+    seconds = timed(lambda: model.fit(*data), repeats=3, seconds=seconds)[0]
     assert model.solutions_[0].status == "optimal"
     return seconds, model.solutions_[0]
 
@@ -92,7 +92,7 @@ def smooth():
 
     X, y = (part[:50_000].copy() for part in covtype())
     X[:, :10] = (X[:, :10] - X[:, :10].mean(axis=0)) / X[:, :10].std(axis=0)
-    own, theirs = certified(SVC(C=1, gamma=1), X, y)[0], fitted(IntelSVC, X, y, C=1, gamma=1)[0]
+    own, theirs = certified(SVC(C=1, gamma=1), X, y, seconds=60)[0], fitted(IntelSVC, X, y, C=1, gamma=1)[0]
     table(["50,000 rows", "svmqp s", "intelex s", "ratio"], [["standardised", own, theirs, theirs / own]])
 
 

@@ -23,7 +23,7 @@ struct Formula {
     bool expands = false;        // a squared distance is ‖x‖² + ‖x′‖² − 2x·x′, which skips zeros
     double expansion_limit = 0;  // but two close rows whose γ‖x‖² both pass this take differences
     bool minus_one = false;      // K − 1, with all its digits
-    bool has_boxes = false;       // tiles are those of local.hpp
+    bool has_boxes = false;      // tiles are those of local.hpp
 
     bool takes_products() const { return pairing == Pairing::INNER || expands; }
 

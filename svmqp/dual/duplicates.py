@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp import _core
-from svmqp.arrays import Index, Vector, sums_by
+from svmqp.arrays import Index, Vector
 from svmqp.dual.problem import DualProblem
+from svmqp.rounding import compensated_sums_by
 
 
 class MergedDuplicates:
@@ -28,7 +29,8 @@ class MergedDuplicates:
             self.dual = replace(whole.part(self.firsts), low=low, high=high, ridge=ridge)
 
     def merge(self, coef: Vector) -> Vector:
-        return coef if self.dual is self.whole else sums_by(self.places, coef)
+        """To the last bit, so that an exact point is still exact once it has been split and merged again."""
+        return coef if self.dual is self.whole else compensated_sums_by(self.places, coef, self.dual.size)[0]
 
     def split(self, coef: Vector) -> Vector:
         """Share each coefficient out in proportion, so that duplicates are in the same class."""

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 import svmqp
 from svmqp import RBF, Linear, NuMargin, NuRegression, SoftMargin
+from svmqp.dual.duplicates import MergedDuplicates
 from svmqp.dual.intercepts import optimal_intercepts
-from svmqp.dual.problem import DualPoint
+from svmqp.dual.problem import DualPoint, DualProblem
+from svmqp.gram.matrix import KernelGram
 from svmqp.postprocess.bounds import compute_bounds
 from svmqp.problems.base import presolve
 from svmqp.results.solution import details
@@ -76,3 +78,8 @@ def test_terms_of_one_row_that_cancel_are_polished():
         weights=[1, 3, 3, 1],
     )
     assert details(svmqp.solve(problem)).polished
+
+
+def test_thousands_of_duplicates_merge_to_the_last_bit():
+    dual = DualProblem(np.zeros(5000, int), -1.0, 0.0, 1.0, gram=KernelGram.stored(np.ones((1, 1))))
+    assert MergedDuplicates(dual).merge(np.full(5000, 0.1)) == pytest.approx([500], rel=3e-16, abs=0)
