@@ -23,7 +23,8 @@ NEARLY_ALL = 0.85  # of a first set
 SHRINK_FROM = 0.1  # share of the variables that is worth compacting for
 # Shares of the worst violation at which a subproblem is left. A part is soon disturbed by the next part, the rest by
 # what was shrunk, and the whole problem by nothing.
-PART_ACCURACY, REST_ACCURACY, WHOLE_ACCURACY = 0.05, 0.02, 2e-6
+PART_ACCURACY, REST_ACCURACY, WHOLE_ACCURACY = 0.1, 0.02, 2e-6
+LOCAL_ACCURACY = 0.05  # of a part under a local kernel, where the next disturbs it less
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class ShrunkProblem:
         with np.errstate(over="ignore"):  # a bound that far is as good as none
             down, up = (low - coef) / violation, (high - coef) / violation
         group_starts = np.searchsorted(dual.group[chosen], np.arange(len(dual.totals) + 1))
-        accuracy = PART_ACCURACY
+        accuracy = LOCAL_ACCURACY if dual.gram.is_local else PART_ACCURACY
         if len(chosen) == dual.size:
             accuracy = max(needed / 2, REST_ACCURACY if dual.size < self._size else WHOLE_ACCURACY)
         subproblem = WorkingSetProblem(self._H, gradient / violation, down, up, group_starts, accuracy)
