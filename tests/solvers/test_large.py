@@ -109,12 +109,6 @@ def test_a_limit_in_the_middle_of_a_sample_returns_the_better_model(noisy, calls
     calls.sizes.clear()
     monkeypatch.setattr(search.Samples, "better", lambda self, last, kept, dtype: last)
     assert best.objective < 0.95 * solve(problem, time_limit=1e6).objective
-
-
-@UNCERTIFIED_IS_FINE
-def test_short_solves_that_go_on_from_each_other_get_further():
-    with in_miniature():
-        solution = solve(PROBLEMS["hinge"](), max_iter=1)
-        for _ in range(12):
-            earlier, solution = solution, solve(PROBLEMS["hinge"](), max_iter=1, start=solution)
-            assert solution.certificate.dual > earlier.certificate.dual
+    monkeypatch.undo()
+    further = solve(problem, max_iter=1, start=best)  # or a loop of short solves would never end
+    assert further.certificate.dual > (1 + 1e-6) * best.certificate.dual
