@@ -74,10 +74,14 @@ class BaseSVM(StatesProblems, Stored, BaseEstimator):
 
     def _spec(self, **changes: Any) -> TrainingSpec:
         """From the estimator's parameters, but for these."""
-        given = vars(self) | changes
-        settings = {name: given[RENAMED.get(name, name)] for name in problem_parameters(self._problem)}
-        kernel = {name: given[name] for name in ("kernel", "gamma", "degree", "coef0")}
-        return TrainingSpec(self._problem, settings, given.get("standardize", False), **kernel, indefinite="stationary")
+
+        def given(name: str) -> Any:
+            return changes[name] if name in changes else getattr(self, RENAMED.get(name, name))
+
+        settings = {name: given(name) for name in problem_parameters(self._problem)}
+        kernel = {name: given(name) for name in ("kernel", "gamma", "degree", "coef0")}
+        standardize = getattr(self, "standardize", False)
+        return TrainingSpec(self._problem, settings, standardize, **kernel, indefinite="stationary")
 
     def _stated(self, spec: TrainingSpec, X: Any, y: Any, sample_weight: Any) -> FitInput:
         """A kernel that needs X as it was given has its whole matrix computed."""

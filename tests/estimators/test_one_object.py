@@ -77,3 +77,11 @@ def test_the_pictures_take_an_estimator(estimator):
 def test_a_picture_of_three_classes_says_what_to_pass():
     with pytest.raises(InvalidProblemError, match=r"3 classes.*one of its solutions_"):
         plot.boundary(SVC().fit(X, CODES), X, CODES)
+
+
+def test_a_subclass_may_leave_parameters_at_their_defaults():
+    class Plain(SVC):
+        def __init__(self, C=1.0):
+            self.C = C
+
+    np.testing.assert_array_equal(Plain(3).fit(X, CODES).dual_coef_, SVC(C=3).fit(X, CODES).dual_coef_)
