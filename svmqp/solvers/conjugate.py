@@ -46,8 +46,7 @@ class ConjugateGradients:
         first = self._solve(coef, residual, equality_residual, coarse)
         if first is None or np.array_equal(coarse, tolerance) or not self.limit.allows(DOUBLE_WORK * self.H.work):
             return first
-        residual = residual + self.H.times(first - coef, np.float64)
-        residual -= (self._free_A @ residual / self._free_A.sum(axis=1)) @ self._A
+        residual = self._centred(residual + self.H.times(first - coef, np.float64))
         missing = equality_residual - self._A @ (first - coef)
         second = self._solve(first, residual, missing, np.maximum(tolerance, self._reach(first, residual)))
         return first if second is None else second
@@ -116,13 +115,17 @@ class ConjugateGradients:
         forces[self._held] = multipliers[: len(on_held)]
         return forces
 
+    def _centred(self, residual: Vector) -> Vector:
+        """Less its mean over the free variables of each group."""
+        return residual - (self._free_A @ residual / self._free_A.sum(axis=1)) @ self._A
+
     def _spread(self, totals: Vector) -> Vector:
         """Each total shared equally among the free variables of its group."""
         return (totals / self._free_A.sum(axis=1)) @ self._free_A
 
     def _preconditioned(self) -> Vector:
         """The step that would level the residuals if M were H⁻¹. What rounding leaves of its constraints is removed."""
-        self.residual -= (self._free_A @ self.residual / self._free_A.sum(axis=1)) @ self._A
+        self.residual = self._centred(self.residual)
         on_free = self.residual * ~self._held
         step = self._inverse.times(on_free)
         step = self._inverse.times(self._forces(step[self._held], self._free_A @ step) - on_free)
