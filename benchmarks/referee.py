@@ -16,8 +16,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from svmqp import limits
 from svmqp.testing.recipes import KINDS, RESIDUALS
+from tests.all_classes import refereed_classes
 from tests.geometry import refereed_with_skipping
 from tests.mixtures import refereed_mixture
+from tests.one_norm import refereed_one_norm
 from tests.referee import refereed
 
 OUTCOMES = ("optimal", "not certified", "not separable", "refused", "solver failed", "false claim", "crash")
@@ -29,6 +31,8 @@ def outcomes(seed):
         with limits(threads=1):
             if seed % 9 == 8:
                 return refereed_with_skipping(seed)
+            if seed % 7 >= 5:
+                return (refereed_one_norm if seed % 7 == 5 else refereed_classes)(seed)
             if seed % 8 >= 6:
                 return refereed_mixture(seed)
             return refereed(seed, list(RESIDUALS) if seed % 8 < 2 else KINDS)

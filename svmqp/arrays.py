@@ -66,6 +66,13 @@ def scaled_rows(X: Data, rows: Index, gains: Vector) -> Data:
     return out
 
 
+def scaled_columns(X: Data, gains: Vector | float) -> Data:
+    """X · diag(gains), as a new array."""
+    if not sparse.issparse(X):
+        return X * gains
+    return sparse.csr_array((X.data * np.broadcast_to(gains, X.shape[1])[X.indices], X.indices, X.indptr), X.shape)
+
+
 def stacked(blocks: list[Data]) -> Data:
     """One above the other, and sparse if the first is."""
     if sparse.issparse(blocks[0]):

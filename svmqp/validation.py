@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Array, Data, Vector, dense, frozen, stored
+from svmqp.arrays import Array, Data, Index, Vector, dense, frozen, stored
 from svmqp.errors import InvalidProblemError
 from svmqp.text import listed
 
@@ -204,22 +204,32 @@ def as_weights(weights: Any, n: int) -> Vector:
     return vector
 
 
-def as_labels(y: Any, n: int) -> tuple[Array, Array, Vector]:
-    """The labels, their two sorted classes, and +1 for each row of the second."""
+def as_classes(y: Any, n: int) -> tuple[Array, Array, Index]:
+    """The labels, their two or more sorted classes, and each row's place among those."""
     labels = _one_each(np.array(y), "y", n, "rows")
     if labels.dtype.kind in "US" and not isinstance(y, np.ndarray):
         _refuse_missing(np.array(y, dtype=object).ravel())  # NumPy spells a NaN among strings "nan"
     _refuse_missing(labels)
     try:
-        classes = np.unique(labels)
+        classes, codes = np.unique(labels, return_inverse=True)
     except TypeError as error:
         raise InvalidProblemError(f"y mixes labels that cannot be sorted: {error}.") from None
-    if len(classes) != 2:
-        shown = listed(classes.tolist(), 5)
-        count = "only one class" if len(classes) == 1 else f"{len(classes)} classes"
-        hint = " For more, use svmqp.estimators.SVC." if len(classes) > 2 else ""
-        raise InvalidProblemError(f"y has {count} ({shown}), and an SVM separates exactly two classes.{hint}")
-    return frozen(labels), frozen(classes), frozen(np.where(labels == classes[1], 1.0, -1.0))
+    if len(classes) < 2:
+        raise InvalidProblemError(
+            f"y has only one class ({listed(classes.tolist(), 5)}), and an SVM needs two classes."
+        )
+    return frozen(labels), frozen(classes), frozen(codes)
+
+
+def as_labels(y: Any, n: int) -> tuple[Array, Array, Vector]:
+    """The labels, their two sorted classes, and +1 for each row of the second."""
+    labels, classes, codes = as_classes(y, n)
+    if len(classes) > 2:
+        raise InvalidProblemError(
+            f"y has {len(classes)} classes ({listed(classes.tolist(), 5)}), and this problem separates exactly two "
+            "classes. For more, use svmqp.estimators.SVC or MulticlassMargin."
+        )
+    return labels, classes, frozen(2.0 * codes - 1)
 
 
 def as_number(value: Any, name: str, *, zero: bool = False, most: float = LARGEST) -> float:

@@ -188,3 +188,65 @@ def clearances(
     out: Array,
     /,
 ) -> None: ...
+
+# lasso.hpp
+
+def lasso_passes(
+    M: Rows,
+    is_hessian: bool,
+    own: Vector,
+    curvatures: Vector,
+    l1: Vector,
+    lb: Vector,
+    ub: Vector,
+    slopes: Vector,
+    x: Vector,
+    u: Vector,
+    count: int,
+    /,
+) -> None: ...
+
+# classes.hpp
+
+def class_steps(
+    own: Index, caps: Vector, rates: Vector, is_shared: bool, alpha: Array, h: Array, out: Array, /
+) -> None: ...
+def feature_passes(
+    own: Index,
+    caps: Vector,
+    rates: Vector,
+    is_shared: bool,
+    alpha: Array,
+    Z: Rows,
+    live: Array,
+    W: Array,
+    count: int,
+    /,
+) -> None: ...
+def kernel_passes(
+    own: Index,
+    caps: Vector,
+    rates: Vector,
+    is_shared: bool,
+    alpha: Array,
+    K: Array,
+    unit: float,
+    F: Array,
+    enough: float,
+    steps: int,
+    /,
+) -> int: ...
+def class_step_length(
+    own: Index,
+    caps: Vector,
+    rates: Vector,
+    is_shared: bool,
+    alpha: Array,
+    now: Array,
+    h: Array,
+    U: Array,
+    slope: float,
+    curvature: float,
+    accuracy: float,
+    /,
+) -> float: ...

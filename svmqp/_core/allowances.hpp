@@ -34,6 +34,10 @@ inline double inexact_term_allowance(double coef, double linear_error, double de
     return std::abs(coef) * linear_error + MARGIN * defect * coef * coef / 2;
 }
 
+// For a loss whose bounds and ridge have this relative error. |c·r| is at most twice the loss, and ½·ridge·c² at most
+// it.
+inline double rounded_term_allowance(double loss, double rounded) { return 3 * rounded * std::abs(loss); }
+
 // A product in each term may have underflowed.
 inline double underflow_allowance(Index terms) { return TINY * double(terms); }
 
@@ -46,11 +50,9 @@ inline double repair_step(double missing, double total, double moves) {
 // Whether a variable that is so far from its bounds can take the step alone.
 inline bool has_room(double inside, double step, double coef) { return inside > 2 * step + 2 * UNIT * std::abs(coef); }
 
-// A step t of one variable changes the dual by at most |t|·|slope| + ½t²·curvature. A ν-regression may instead shrink
-// all of c by as much, which costs no more than the first part again.
-inline double repair_cost(double step, double slope, double root_curvature) {
-    const double length = step * root_curvature;
-    return MARGIN * (2 * step * slope + length * length / 2);
-}
+// Steps t change the dual by at most their `rise`, Σ|t|·|slope|, and half the square of their `length`,
+// Σ|t|·√curvature. A ν-regression may instead shrink all of c by as much, which costs no more than the first part
+// again.
+inline double repair_cost(double rise, double length) { return MARGIN * (2 * rise + length * length / 2); }
 
 }  // namespace svmqp

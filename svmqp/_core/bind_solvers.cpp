@@ -2,7 +2,9 @@
 #include <nanobind/stl/pair.h>
 
 #include "casters.hpp"
+#include "classes.hpp"
 #include "exchanges.hpp"
+#include "lasso.hpp"
 #include "linear.hpp"
 #include "small.hpp"
 
@@ -47,9 +49,14 @@ void bind_solvers(nb::module_& core) {
     core.def("design_gather", design_gather, WithoutGil());
     core.def("design_squares", design_squares, WithoutGil());
     core.def("coordinate_descent", coordinate_descent, WithoutGil());
+    core.def("lasso_passes", lasso_passes, WithoutGil());
     core.def("step_length", step_length, WithoutGil());
     core.def("mark_moving", mark_moving, WithoutGil());
     core.def("advance", advance, WithoutGil());
+    core.def("class_steps", class_steps, WithoutGil());
+    core.def("feature_passes", feature_passes, WithoutGil());
+    core.def("kernel_passes", kernel_passes, WithoutGil());
+    core.def("class_step_length", class_step_length, WithoutGil());
     core.def("follow", follow, WithoutGil());
 }
 

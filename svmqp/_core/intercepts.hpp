@@ -139,14 +139,15 @@ class SmoothSlope {
 // Hard terms leave a range for b, in which each keeps its finite bound. If they conflict, b breaks both equally.
 inline Interval best_intercept(const Dual& dual, Index g, Input values) {
     std::vector<Kink> kinks;
-    kinks.reserve(dual.size);
+    const auto [first, end] = dual.around(g);
+    kinks.reserve(end - first);
     double least = -INF;
     double most = INF;
     double total = dual.totals[g];
     long double lows = 0;
     long double highs = 0;
     bool has_ridge = false;
-    for (Index t = 0; t < dual.size; ++t) {
+    for (Index t = first; t < end; ++t) {
         const Term term = dual[t];
         if (term.group != g || term.is_empty()) continue;
         if (std::isnan(values[t])) return {values[t], values[t]};

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "rows.hpp"
@@ -69,6 +70,13 @@ inline void design_squares(const Rows& Z, Indices rows, Indices slots, Input wei
     }
 }
 
+inline void shuffle(std::vector<Index>& order, std::uint64_t& state) {
+    for (std::size_t i = 0; i < order.size(); ++i) {
+        state = state * 6364136223846793005U + 1442695040888963407U;  // Knuth's linear congruential generator
+        std::swap(order[i], order[i + ((state >> 32U) * (order.size() - i) >> 32U)]);
+    }
+}
+
 // `count` passes of coordinate descent in random orders. After each, b takes a step of penalty·(Σc − total).
 // A row of `terms` is c, p, low, high, ridge and the step for a residual of 1. x holds b + penalty·excess.
 inline void coordinate_descent(const Rows& Z, Indices rows, Indices slots, Matrix<double> terms, Output x,
@@ -80,10 +88,7 @@ inline void coordinate_descent(const Rows& Z, Indices rows, Indices slots, Matri
     std::iota(order.begin(), order.end(), 0);
     auto state = std::uint64_t(rows.size);
     for (Index pass = 0; pass < count; ++pass) {
-        for (Index i = 0; i < rows.size; ++i) {
-            state = state * 6364136223846793005U + 1442695040888963407U;  // Knuth's linear congruential generator
-            std::swap(order[i], order[i + Index((state >> 32U) * std::uint64_t(rows.size - i) >> 32U)]);
-        }
+        shuffle(order, state);
         for (Index i = 0; i < rows.size; ++i) {
             if (i + 2 < rows.size) {
                 const Row later = Z[rows[order[i + 2]]];
@@ -106,16 +111,29 @@ inline void coordinate_descent(const Rows& Z, Indices rows, Indices slots, Matri
     }
 }
 
-// The root t of slope + t·curvature + Σ u·(clip(q) − clip(q − t·rates·u)), by Newton's method inside a bracket.
-// It stops at a value within the share `accuracy` of the slope.
-inline double step_length(Input q, Input rates, Input low, Input high, Input u, double slope, double curvature,
-                          double accuracy) {
+// The root of a rising function that starts at `slope`, by Newton's method inside a bracket, from t = 1. `at` gives its
+// value and its derivative. It stops at a value within the share `accuracy` of the slope.
+template <typename Function>
+double root_from_one(double slope, double accuracy, Function at) {
     constexpr int HALVINGS = 60;  // more than a float64 has bits
-    require_size(q.size, rates, low, high, u);
     double least = 0;
     double most = INF;
     double t = 1;
     for (int halving = 0; halving < HALVINGS; ++halving) {
+        const auto [value, rise] = at(t);
+        if (std::abs(value) <= -accuracy * slope) return t;
+        (value < 0 ? least : most) = t;
+        const double guess = t - value / rise;
+        t = least < guess && guess < most ? guess : std::min((least + most) / 2, 2 * t);
+    }
+    return most < INF ? least : 1.0;
+}
+
+// The root t of slope + t·curvature + Σ u·(clip(q) − clip(q − t·rates·u)).
+inline double step_length(Input q, Input rates, Input low, Input high, Input u, double slope, double curvature,
+                          double accuracy) {
+    require_size(q.size, rates, low, high, u);
+    return root_from_one(slope, accuracy, [&](double t) {
         // The same lines serve a register and a number.
         const auto add = [t](auto q, auto rate, auto low, auto high, auto u, auto& value, auto& rise) {
             const auto moved = q - t * (rate * u);
@@ -132,12 +150,8 @@ inline double step_length(Input q, Input rates, Input low, Input high, Input u, 
         double value = slope + t * curvature + total<double>(values);
         double rise = curvature + total<double>(rises);
         for (; j < q.size; ++j) add(q[j], rates[j], low[j], high[j], u[j], value, rise);
-        if (std::abs(value) <= -accuracy * slope) return t;
-        (value < 0 ? least : most) = t;
-        const double guess = t - value / rise;
-        t = least < guess && guess < most ? guess : std::min((least + most) / 2, 2 * t);
-    }
-    return most < INF ? least : 1.0;
+        return std::pair{value, rise};
+    });
 }
 
 // Whether a whole step changes clip(q).

@@ -30,7 +30,7 @@ struct Weights {
 // How far each term is from the one that was stated.
 struct Inexactness {
     Values linear_error;
-    Values rounded;  // the relative error in its bounds, p and share of b, from dividing by a gain
+    Values rounded;  // the relative error in its bounds, p and share of b, from dividing by a gain or by l2
     Input defect;    // δ such that K + diag(δ) is semidefinite; empty if K itself is
 
     void check(const Duals& duals) const {
@@ -115,6 +115,7 @@ void upper_bounds(const Duals& duals, const Weights<Real>& w, Span<const Real> i
         Sum worst;
         double plain = 0;
         double loss_size = 0;
+        double in_bounds = 0;
         bool may_have_loss = false;
         for (Index t = 0, at = dual.first; t < dual.size; ++t, ++at) {
             const Term term = dual[t];
@@ -129,6 +130,7 @@ void upper_bounds(const Duals& duals, const Weights<Real>& w, Span<const Real> i
             const double loss = worst_loss(t);
             worst.add(loss);
             loss_size += std::abs(loss);
+            in_bounds += rounded_term_allowance(loss, stated.rounded[at]);
             plain += double(term.softened().loss(residual[t]));
             const Term counted = stored.is_feasible ? term.softened() : term;
             may_have_loss |=
@@ -152,7 +154,7 @@ void upper_bounds(const Duals& duals, const Weights<Real>& w, Span<const Real> i
             upper += charge;
             loss_size += charge;
         }
-        upper += upper_allowance(square, loss_size, worst.error(), level_size);
+        upper += upper_allowance(square, loss_size, worst.error(), level_size) + in_bounds;
         if (square != 0 || has_level || may_have_loss || !stated.defect.empty())
             upper += underflow_allowance(dual.size);
         objectives[k] = w.square[k] / 2 + plain + levels;
@@ -187,16 +189,16 @@ struct Steepness {
 template <typename Real>
 double repair_of_totals(const Dual& dual, Input coef, const Values& rounded, const Steepness<Real>& steepness) {
     const bool needs_room = dual.has_offsets() && (dual.has_totals() || !rounded.is_number);
-    double steps = 0;
-    double slope = 0;
-    double root_curvature = 0;
+    double rise = 0;
+    double length = 0;
     for (Index g = 0; g < dual.groups(); ++g) {
+        const auto [first, end] = dual.around(g);
         Index widest = -1;
         double most_inside = -1;
         double moves = 0;
         double room_up = 0;
         double room_down = 0;
-        for (Index t = 0; t < dual.size; ++t) {
+        for (Index t = first; t < end; ++t) {
             if (dual.group[t] != g) continue;
             if (dual[t].inside(coef[t]) > most_inside) {
                 widest = t;
@@ -211,14 +213,17 @@ double repair_of_totals(const Dual& dual, Input coef, const Values& rounded, con
         if (step == 0) continue;
         if (widest < 0 || (needs_room && !(std::min(room_up, room_down) > 2 * step))) return INF;
         const bool is_alone = has_room(most_inside, step, coef[widest]);
-        for (Index t = is_alone ? widest : 0; t < (is_alone ? widest + 1 : dual.size); ++t) {
+        double slope = 0;
+        double root_curvature = 0;
+        for (Index t = is_alone ? widest : first; t < (is_alone ? widest + 1 : end); ++t) {
             if (dual.group[t] != g || dual[t].is_empty()) continue;
             slope = worse(slope, steepness.slope(t));
             root_curvature = worse(root_curvature, steepness.root_curvature(t));
         }
-        steps += step;
+        rise += step * slope;
+        length += step * root_curvature;
     }
-    return repair_cost(steps, slope, root_curvature);
+    return repair_cost(rise, length);
 }
 
 // A bound that was multiplied by a gain has rounded, so a c may have to move by as much to lie within it.
@@ -257,6 +262,7 @@ void lower_bounds(const Duals& duals, const Weights<Real>& implied, Input magnit
             linear.add(coef[t] * dual.linear[t]);
             if (penalty != 0) linear.add(penalty);
             magnitude += std::abs(coef[t] * dual.linear[t]) + penalty;
+            in_terms += rounded_term_allowance(penalty, stated.rounded[dual.first + t]);
             in_terms += inexact_term_allowance(coef[t], stated.linear_error[dual.first + t],
                                                steepness.defect.empty() ? 0.0 : steepness.defect[t]);
         }

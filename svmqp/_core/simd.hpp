@@ -198,10 +198,10 @@ inline double dot(const double* a, const double* b, Index size) {
 }
 
 // y += gain·x
-inline void add_multiple(double gain, const double* x, double* y, Index size) {
+template <typename T>
+void add_multiple(T gain, const T* x, T* y, Index size) {
     Index i = 0;
-    for (; i + LANES<double> <= size; i += LANES<double>)
-        store(y + i, multiply_add(filled(gain), load(x + i), load(y + i)));
+    for (; i + LANES<T> <= size; i += LANES<T>) store(y + i, multiply_add(filled(gain), load(x + i), load(y + i)));
     for (; i < size; ++i) y[i] += gain * x[i];
 }
 

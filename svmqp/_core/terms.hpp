@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <utility>
 
 #include "arrays.hpp"
 #include "rounding.hpp"
@@ -69,8 +70,17 @@ struct Dual {
     const double* ridge = nullptr;
     const Index* group = nullptr;
     Input totals;
+    bool is_sorted = false;  // by group
 
     Index groups() const { return totals.size; }
+
+    // The terms from the first of these up to the second include all of the group.
+    std::pair<Index, Index> around(Index g) const {
+        if (!is_sorted) return {0, size};
+        const auto [begin, end] = std::equal_range(group, group + size, g);
+        return {begin - group, end - group};
+    }
+
     Term operator[](Index t) const { return {linear[t], low[t], high[t], ridge[t], group[t]}; }
 
     // Its part of an array that has a value for each term of all the duals. An empty one stays so.
@@ -104,7 +114,7 @@ struct Dual {
     Sum missing(Index g, Input coef) const {
         Sum sum;
         sum.add(totals[g]);
-        for (Index t = 0; t < size; ++t) {
+        for (auto [t, end] = around(g); t < end; ++t) {
             if (coef[t] != 0 && group[t] == g) sum.add(-coef[t]);
         }
         return sum;
@@ -146,7 +156,8 @@ struct Duals {
                 high.data + first,
                 ridge.data + first,
                 group.data + first,
-                totals.part(k * groups(), groups())};
+                totals.part(k * groups(), groups()),
+                groups() > 2 && std::is_sorted(group.data + first, group.data + starts[k + 1])};
     }
 };
 

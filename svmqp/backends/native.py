@@ -18,7 +18,7 @@ class Native(DualBackend):
 
     Parameters
     ----------
-    method : {"smo", "decomposition", "newton", "active-set"}, optional
+    method : {"smo", "decomposition", "newton", "columns", "blocks", "active-set"}, optional
         To run one method alone. By default it is chosen by the problem's shape, and another goes on if it stalls.
     """
 

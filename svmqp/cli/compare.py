@@ -15,7 +15,7 @@ from svmqp.cli.options import FormKind
 from svmqp.cli.output import note, on_terminal, print_json, print_table, say, verdict, working
 from svmqp.cli.wording import with_flags
 from svmqp.errors import InvalidProblemError
-from svmqp.problems.registry import CLASSIFIERS
+from svmqp.problems.registry import OF_TWO_CLASSES
 
 FORMATS = {"seed": "d", "objective": ".9g", "gap": ".1e", "suboptimality": ".1e", "test_error": ".4g"}
 FORMATS |= {"zero": "d", "free": "d", "bound": "d", "seconds": ".3f"}
@@ -66,7 +66,7 @@ def compare(
 
     spec = settings.spec(problem, kernel, gamma)
     data = inputs.read_training(source, table, spec)
-    if spec.problem in CLASSIFIERS and (classes := len(np.unique(np.asarray(data.y)))) > 2:
+    if spec.problem in OF_TWO_CLASSES and (classes := len(np.unique(np.asarray(data.y)))) > 2:
         raise InvalidProblemError(f"{source} has {classes} classes, and compare takes two classes. fit takes more.")
     X, resolved, scaling = spec.prepare(data.X, data.weights)
     stated = spec.build(X, data.y, resolved, data.weights, **inputs.grouping(data, spec.problem))

@@ -46,6 +46,7 @@ def check_format(save: Path | None, spec: TrainingSpec, data: Dataset) -> None:
         onnx_model.check_writable(kernel, data.encoding is not None and any(data.encoding.categories))
     else:
         classes = np.unique(np.asarray(data.y)) if spec.problem in CLASSIFIERS else None
+        libsvm_model.check_problem(spec.problem)
         libsvm_model.check_writable(kernel, classes, spec.standardize, data.encoding is not None)
 
 

@@ -107,6 +107,10 @@ class LossFlags:
     quantile: Annotated[float | None, _flag("--quantile", "NUMBER", "In quantile.  [default: 0.5]")] = None
     delta: Annotated[float | None, _flag("--delta", "NUMBER", "Where huber turns linear.  [default: 1]")] = None
     loss: Loss = None
+    l1: Annotated[float | None, _flag("--l1", "NUMBER", "The factor of ‖w‖₁, for --kernel linear.  [default: 0]")] = (
+        None
+    )
+    l2: Annotated[float | None, _flag("--l2", "NUMBER", "That of ½‖w‖²; 0 needs --l1.  [default: 1]")] = None
     no_intercept: NoIntercept = False
 
 

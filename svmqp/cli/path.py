@@ -9,7 +9,7 @@ from typer import Exit, Option
 from svmqp.cli import options
 from svmqp.cli.output import NOT_CERTIFIED, on_terminal, print_json, say
 from svmqp.errors import InvalidProblemError
-from svmqp.problems.registry import CLASSIFIERS
+from svmqp.problems.registry import OF_TWO_CLASSES
 
 if TYPE_CHECKING:
     from svmqp.sensitivity import ExactPath
@@ -42,7 +42,7 @@ def path(
     spec = settings.spec(options.ProblemFlags(problem=problem, nu=nu, **vars(fixed)), kernel, gamma)
     files.check_paths(source, None, plot)
     data = inputs.read_training(source, table, spec)
-    if spec.problem in CLASSIFIERS and (classes := len(np.unique(np.asarray(data.y)))) > 2:
+    if spec.problem in OF_TWO_CLASSES and (classes := len(np.unique(np.asarray(data.y)))) > 2:
         raise InvalidProblemError(f"{source} has {classes} classes, and path takes two classes.")
     X, resolved, _ = spec.prepare(data.X, data.weights)
     stated = spec.build(X, data.y, resolved, data.weights, **inputs.grouping(data, spec.problem))

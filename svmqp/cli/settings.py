@@ -8,7 +8,7 @@ from svmqp.cli.options import KERNEL_ALIASES, KernelFlags, ProblemFlags, Setting
 from svmqp.cli.output import note
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.registry import kernel_parameters
-from svmqp.problems.registry import CLASSIFIERS, PROBLEMS, problem_parameters
+from svmqp.problems.registry import CLASSIFIERS, PROBLEMS, penalties, problem_parameters
 from svmqp.results.models.categories import UNSEEN, Vocabulary
 from svmqp.text import label_text, listed
 from svmqp.training.spec import TrainingSpec
@@ -31,17 +31,23 @@ def problem_settings(kind: str, flags: SettingFlags, recorded: dict[str, Any]) -
         "--quantile": ("quantile", flags.quantile),
         "--delta": ("delta", flags.delta),
         "--loss": ("loss", flags.loss),
+        "--l1": ("l1", flags.l1),
+        "--l2": ("l2", flags.l2),
         "--no-intercept": ("intercept", False if flags.no_intercept else None),
     }
-    parameters = {name: recorded.get(name, default) for name, default in problem_parameters(kind).items()}
+    parameters = {name: recorded.get(name, default) for name, default in _defaults(kind).items()}
     for flag, (name, value) in given.items():
         if value is None:
             continue
         if name not in parameters:
-            takers = " or ".join(other for other in PROBLEMS if name in problem_parameters(other))
+            takers = " or ".join(other for other in PROBLEMS if name in _defaults(other))
             raise InvalidProblemError(f"{flag} does not apply to {kind}; it goes with --problem {takers}.")
         parameters[name] = value
-    return parameters
+    return {name: value for name, value in parameters.items() if value != penalties(kind).get(name)}
+
+
+def _defaults(kind: str) -> dict[str, Any]:
+    return problem_parameters(kind) | penalties(kind)
 
 
 def kernel_settings(flags: KernelFlags, gamma: Any) -> dict[str, Any]:
@@ -58,7 +64,7 @@ def kernel_settings(flags: KernelFlags, gamma: Any) -> dict[str, Any]:
 def require_classes(problem: str, flags: dict[str, Any]) -> None:
     for flag, value in flags.items():
         if value and problem not in CLASSIFIERS:
-            raise InvalidProblemError(f"{flag} does not apply to {problem}; it goes with --problem c-svc or nu-svc.")
+            raise InvalidProblemError(f"{flag} does not apply to {problem}; it goes with a classifier, such as c-svc.")
 
 
 def class_weights(text: str | None, y: Any) -> Any:

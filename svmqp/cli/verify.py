@@ -11,7 +11,7 @@ from svmqp.cli import options
 from svmqp.cli.output import NOT_CERTIFIED, note, print_json, say, working
 from svmqp.errors import InvalidProblemError
 from svmqp.problems import Problem
-from svmqp.problems.registry import CLASSIFIERS
+from svmqp.problems.registry import CLASSIFIERS, OF_TWO_CLASSES
 from svmqp.text import label_text
 from svmqp.validation import as_rows
 
@@ -69,7 +69,6 @@ def _parameters(predictor: "Predictor", given: options.SettingFlags) -> dict[str
             "Python, and call svmqp.verify."
         )
     parameters = settings.problem_settings(predictor.problem, given, recorded)
-    parameters |= {"l1": recorded["l1"]} if "l1" in recorded else {}
     if not recorded:
         shown = ", ".join(f"{name}={value}" for name, value in parameters.items())
         note(f"note: the model file does not record its settings, so the problem is {predictor.problem} with {shown}")
@@ -78,7 +77,7 @@ def _parameters(predictor: "Predictor", given: options.SettingFlags) -> dict[str
 
 def _problems(predictor: "Predictor", parameters: dict[str, Any], data: "Dataset", source: str) -> list[Problem]:
     from svmqp.cli import inputs
-    from svmqp.training.classes import Pairs
+    from svmqp.training.classes import family_of_classes
     from svmqp.training.labels import Labels
     from svmqp.training.spec import TrainingSpec
 
@@ -95,9 +94,9 @@ def _problems(predictor: "Predictor", parameters: dict[str, Any], data: "Dataset
             raise InvalidProblemError("The model was fitted with groups. Name their column with --group.")
         return [spec.build(X, data.y, kernel, **grouping)]
     labels = Labels.of(_as_classes(data.y, predictor.classes, source))
-    if kernel.traits.takes_gram and len(labels.classes) > 2:
+    if kernel.traits.takes_gram and len(labels.classes) > 2 and predictor.problem in OF_TWO_CLASSES:
         raise InvalidProblemError("A precomputed kernel with more than two classes cannot be verified from a file.")
-    family = Pairs(as_rows(X, copy=False), kernel, [labels])
+    family = family_of_classes(spec, as_rows(X, copy=False), kernel, [labels])
     return [family.problem(spec, p, family.workspace_for(p)) for p in range(family.count)]
 
 

@@ -9,6 +9,8 @@ from typing import Any
 from svmqp.deadline import Deadline
 from svmqp.dispatch.options import Clock
 from svmqp.problems import Problem
+from svmqp.problems.constraints import Constrained
+from svmqp.problems.registry import ALL_IN_ONE
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -186,8 +188,8 @@ class FunctionCompetitor(Competitor):
 
 def why_not_by_rows(problem: Problem) -> str | None:
     """Why the rows and a few numbers do not state this problem, or None if they do."""
-    if problem.kind in (None, "regularized-risk"):
+    if problem.kind in (None, "regularized-risk", *ALL_IN_ONE):
         return f"it has no {type(problem).__name__}"
-    if getattr(problem, "l1", 0) or getattr(problem, "constraints", ()):
-        return "it takes no l1 and no constraints"
+    if isinstance(problem, Constrained) and not problem._is_plain:
+        return "it takes no l1, no l2 and no constraints"
     return None if getattr(problem, "margins", None) is None else "it takes no margins"

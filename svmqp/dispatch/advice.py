@@ -38,7 +38,7 @@ def concern(solution: Solution) -> Warning | None:
             "The optimum is w = 0: nu is too small to leave a margin, so the decision function is zero everywhere "
             "and predicts nothing. Raise nu, or use a more flexible kernel."
         )
-    if not details(solution).polished and certificate.w_error >= 1:
+    if not details(solution).polished and details(solution).has_square and certificate.w_error >= 1:
         remedy = (
             "Lower tol to see how far off it is."
             if run.backend.startswith("supplied")

@@ -105,7 +105,7 @@ class Attempts:
 
     def _is_finished(self, bounds: Bounds) -> bool:
         """A gap that passes can leave w far off. Only a caller who turned polishing off gets that."""
-        pins_w = not self.options.polish or not self.presolved.dual.gram.convex or bounds.w_error <= PINNED
+        pins_w = not self.options.polish or not self.presolved.dual.gram.convex or bounds.pins_w(PINNED)
         return bool(bounds.point.exact or (bounds.gap <= self.options.tol and pins_w))
 
     def _observe(self, x: Vector, z: Vector | None) -> None:

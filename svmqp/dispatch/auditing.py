@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Vector, dense, exact_sum
+from svmqp.arrays import Array, Vector, dense, exact_sum
 from svmqp.deadline import NEVER
 from svmqp.dispatch.advice import warn_about
 from svmqp.dispatch.driver import problem_of
@@ -24,7 +24,7 @@ from svmqp.postprocess.proofs.feasibility import require_feasible
 from svmqp.postprocess.proofs.separability import require_separable
 from svmqp.postprocess.reading import solution_of
 from svmqp.postprocess.verdict import status_of
-from svmqp.problems import Problem
+from svmqp.problems import MulticlassMargin, Problem
 from svmqp.problems.base import presolve
 from svmqp.results.answers import Origin
 from svmqp.results.solution import Solution
@@ -37,6 +37,8 @@ def certify(
     problem: Problem, *, alpha: Any = None, dual_coef: Any = None, w: Any = None, b: Any = None, tol: float = 1e-6
 ) -> Solution:
     """Grade an answer from elsewhere, unchanged. What is missing is derived, by a solve if a bound needs one.
+
+    For a `MulticlassMargin` each array has the shape that a `Solution` gives it.
 
     Parameters
     ----------
@@ -77,6 +79,8 @@ def audit(
     problem: Problem, alpha: Any, dual_coef: Any, w: Any, b: Any, tol: float, reference: Reference | None = None
 ) -> Solution:
     """`certify` without its warning. An answer with no multipliers takes those of `reference`, if there is one."""
+    if isinstance(problem, MulticlassMargin):
+        return _audit_of_classes(problem, {"alpha": alpha, "dual_coef": dual_coef, "w": w}, b, tol, reference)
     clock = Clock(NEVER)
     with clock.phase("build"):
         presolved = presolve(problem)
@@ -94,20 +98,73 @@ def audit(
         reference = (reference or Reference.of(solve_quietly(problem, tol=tol))) if signed is None else None
     with clock.phase("postprocess"):
         if reference and presolved.sources is not None:
-            coef = reference.coef[presolved.used]
+            coef = presolved.from_stated(reference.coef)
             given: SuppliedModel | None = SuppliedModel(intercept, coef, on_rows=on_rows)
             bounds = compute_bounds(presolved, DualPoint(coef, normal), given)
         else:
             is_model = dual_coef is not None
             bounds, given, coef = _graded(problem, presolved, signed, reference, normal, intercept, is_model)
-        bounds = sharpened(bounds, tol, NEVER, given)
-        source = "supplied" + (f", with the bound from {reference.backend}" if reference else "")
-        origin = Origin(source, "primal" if reference else "dual", "", clock.seconds)
-        status = status_of(bounds.gap if problem._workspace.is_convex else math.inf, tol)
-        solution = solution_of(answers_of(problem, bounds, status, origin, unrepaired=coef), presolved.workspace.X)
+        solution = _verdict(problem, sharpened(bounds, tol, NEVER, given), coef, tol, reference, clock)
     if signed is not None and problem._scale_of(signed) is None:
         solution = replace(solution, alpha=np.abs(signed) if alpha is None else np.ravel(alpha).astype(float))
     return solution
+
+
+def _audit_of_classes(
+    problem: MulticlassMargin, given: dict[str, Any], b: Any, tol: float, reference: Reference | None
+) -> Solution:
+    """α gives both bounds. `dual_coef` or w is a model, and without α the lower bound comes from a solve."""
+    clock = Clock(NEVER)
+    with clock.phase("build"):
+        presolved, (alpha, dual_coef, w) = presolve(problem), _class_tables(problem, given, b)
+        dual = presolved.dual
+        if w is None and dual_coef is not None and presolved.workspace.is_explicit:
+            w, dual_coef = (explicit_features(problem.kernel, problem.X).T @ dual_coef).T, None
+    with clock.phase("solve"):
+        reference = (reference or Reference.of(solve_quietly(problem, tol=tol))) if alpha is None else None
+    with clock.phase("postprocess"):
+        if reference:
+            coef, is_feasible = presolved.from_stated(reference.coef), True
+        else:
+            assert alpha is not None
+            taken = dual.rows[dual.is_multiplier]
+            coef = dual.with_slack(alpha.ravel()[taken])
+            beyond = np.maximum(-alpha, alpha - dual._classes.caps[:, None]).max()
+            is_feasible = max(infeasibility(dual, coef), beyond / (np.abs(alpha).max() or 1)) <= FEASIBLE
+            is_feasible &= not np.delete(alpha.ravel(), taken).any()
+        model = SuppliedModel(None, coef, on_rows=dual_coef.ravel() if w is None and dual_coef is not None else None)
+        bounds = compute_bounds(presolved, DualPoint(coef, None if w is None else w.ravel()), model, repair=is_feasible)
+        return _verdict(problem, sharpened(bounds, tol, NEVER, model), coef, tol, reference, clock)
+
+
+def _class_tables(problem: MulticlassMargin, given: dict[str, Any], b: Any) -> list[Array | None]:
+    if all(values is None for values in given.values()):
+        raise InvalidProblemError("An answer needs alpha, dual_coef or w.")
+    if given["alpha"] is not None and given["dual_coef"] is not None:
+        raise InvalidProblemError("Give alpha or dual_coef, not both.")
+    if given["w"] is not None and not problem.kernel.traits.is_linear:
+        raise InvalidProblemError("w can be given for a linear kernel only; give dual_coef.")
+    if b is not None and np.any(b):
+        raise InvalidProblemError("b is not 0, but a MulticlassMargin has no intercept.")
+    (n, d), count, tables = problem.X.shape, len(problem.classes), list[Array | None]()
+    for name, values in given.items():
+        shape = (count, d) if name == "w" else (n, count)
+        if values is not None and np.shape(values) != shape:
+            raise InvalidProblemError(f"{name} must have the shape {shape}, not {np.shape(values)}.")
+        tables.append(
+            None if values is None else as_values(np.ravel(dense(values)), name, math.prod(shape)).reshape(shape)
+        )
+    return tables
+
+
+def _verdict(
+    problem: Problem, bounds: Bounds, unrepaired: Vector, tol: float, reference: Reference | None, clock: Clock
+) -> Solution:
+    source = "supplied" + (f", with the bound from {reference.backend}" if reference else "")
+    origin = Origin(source, "primal" if reference else "dual", "", clock.seconds)
+    status = status_of(bounds.gap if problem._workspace.is_convex else math.inf, tol)
+    answers = answers_of(problem, bounds, status, origin, unrepaired=unrepaired)
+    return solution_of(answers, bounds.primal.presolved.workspace.X)
 
 
 def _graded(
@@ -125,7 +182,7 @@ def _graded(
     """
     scale = problem._scale_of(signed) if is_model and signed is not None else None
     if reference:
-        coef = reference.coef[presolved.used]
+        coef = presolved.from_stated(reference.coef)
     else:
         coef = _with_totals(presolved, (scale or 1.0) * _by_term(presolved, signed))
     given, unrepaired = None, compute_bounds(presolved, DualPoint(coef))

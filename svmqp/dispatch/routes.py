@@ -35,7 +35,7 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True)
 class OwnRoute:
-    """An iterate's x is c."""
+    """An iterate's x is c, and its z is w where that is an unknown of its own."""
 
     presolved: Presolved
     method: str | None
@@ -45,10 +45,12 @@ class OwnRoute:
 
     def solve(self, start: Vector | None, control: Control) -> Found:
         found = solve_dual(self.presolved.dual, start, control, control.report, self.method, finishes=self.finishes)
-        return Found(DualPoint(found.coef, exact=bool(found.exact)), found.claim, int(found.iterations), found.methods)
+        return Found(
+            DualPoint(found.coef, found.w, bool(found.exact)), found.claim, int(found.iterations), found.methods
+        )
 
     def point(self, iterate: QPResult) -> DualPoint:
-        return DualPoint(iterate.x)
+        return DualPoint(iterate.x, iterate.z)
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ def routes(
     stated = presolved if rescale else presolve(problem, centred=False)
     if is_native(backend) and not isinstance(target, Primal):
         return [OwnRoute(stated, getattr(backend, "method", None), finishes)]
-    scales, refusals = natural_scales(presolved.dual) if rescale else ScaleFactors(), list[str]()
+    scales, refusals = natural_scales(presolved.dual) if rescale else ScaleFactors.as_stated(stated), list[str]()
     candidates = list(map(get_backend, FOR_PRIMAL)) if backend is None else [backend]
     for form in [target] if isinstance(target, Formulation) else [Dual(target), Primal(target)]:
         form = form._restated(stated, scales)

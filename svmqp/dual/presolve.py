@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from svmqp.dual.sources import Sources
 from svmqp.errors import InvalidProblemError
 from svmqp.gram.matrix import Gram
 from svmqp.gram.workspace import Workspace
-from svmqp.rounding import UNIT
+from svmqp.rounding import TINY, UNIT
 
 
 class Entries(NamedTuple):
@@ -29,6 +30,8 @@ class Presolved:
 
     If `centred`, and the dual allows it, features and targets are shifted, which changes b alone. `rows` are the
     training rows of the terms. Many duals keep their empty terms, which is how those rows get a score.
+
+    Its objective and its coefficients are in the `unit` that gives ½‖w‖² the factor 1.
     """
 
     def __init__(self, stated: DualProblem, workspace: Workspace, centred: bool, gram: Gram | None = None) -> None:
@@ -51,10 +54,16 @@ class Presolved:
             linear = stated.linear_about(self.target_offset)[self.used]
             # That rounds twice, and the inner difference is at most |p| + |linear|.
             self.linear_error = UNIT * (2 * np.abs(linear) + np.abs(dual.linear))
-        self.rounded: Vector | None = None  # for each term, the relative error that dividing by its gain has left
+        self.rounded: Vector | None = None  # for each term, the relative error from its gain and from the unit
         if stated._sources is not None and len(stated._sources.is_rounded):
             self.rounded = np.where(np.isin(self.numbers, stated._sources.is_rounded), UNIT, 0.0)
             self.linear_error += self.rounded * (np.abs(linear) + 2 * abs(self.target_offset))
+        self.unit = 1.0 if self.sources is None else self.sources.l2 or 1.0
+        if self.unit != 1:
+            dual, self.rounded = (
+                _divided(dual, self.unit),
+                np.full(dual.size, UNIT) + (0.0 if self.rounded is None else self.rounded),
+            )
         self.dual = dual.on_gram(gram or workspace.gram(self.centred), workspace.index[self.rows], linear)
 
     @cached_property
@@ -115,6 +124,27 @@ class Presolved:
         out = np.zeros(self.stated.size, values.dtype)
         out[self.used] = values
         return out
+
+    def to_stated(self, coef: Vector) -> Vector:
+        """A coefficient for each stated term, in the problem's own unit. One on a bound is exactly on it."""
+        if self.unit != 1:
+            low, high = self.stated.low[self.used], self.stated.high[self.used]
+            coef = np.where(coef <= self.dual.low, low, np.where(coef >= self.dual.high, high, self.unit * coef))
+        return self.by_term(coef)
+
+    def from_stated(self, coef: Vector) -> Vector:
+        return coef[self.used] if self.unit == 1 else coef[self.used] / self.unit
+
+
+def _divided(dual: DualProblem, l2: float) -> DualProblem:
+    """With its losses divided by l2."""
+    with np.errstate(all="ignore"):
+        changed = {"low": dual.low / l2, "high": dual.high / l2, "ridge": dual.ridge * l2}
+    for name, values in changed.items():
+        sizes, before = np.abs(values), np.abs(getattr(dual, name))
+        if (((sizes < TINY) | (sizes == np.inf)) & (sizes != before)).any():
+            raise InvalidProblemError(f"l2={l2:g} is too far from the prices of the losses for float64. Rescale both.")
+    return replace(dual, **changed, gap_floor=dual.gap_floor and dual.gap_floor / l2)
 
 
 def _has_constraints(stated: DualProblem) -> bool:

@@ -88,6 +88,7 @@ class DualProblem(Stored):
     gram: Gram = None  # type: ignore[assignment]
     _functionals: ClassVar[Any] = None  # an `OpenDual` has these two
     _sources: ClassVar[Any] = None
+    _classes: ClassVar[Any] = None  # a `ClassDual` has this
     blocks: ClassVar[Blocks] = ONE  # `ManyDuals` has several
 
     def __post_init__(self) -> None:
@@ -108,6 +109,16 @@ class DualProblem(Stored):
     @property
     def groups(self) -> int:
         return int(self.totals.shape[-1])
+
+    @property
+    def has_square(self) -> bool:
+        """Whether the objective has ½‖w‖². Without it, Σ c·φ = 0 is a constraint of the dual, and w its multiplier."""
+        return self._sources is None or self._sources.l2 > 0
+
+    @property
+    def has_b(self) -> bool:
+        """Whether the model has the mean of the intercepts as its b."""
+        return self.groups > 0
 
     @cached_property
     def starts(self) -> Index:
@@ -153,6 +164,11 @@ class DualProblem(Stored):
         return ((self.high > 0) & (self.low == 0)).astype(float) - ((self.low < 0) & (self.high == 0))
 
     @cached_property
+    def is_multiplier(self) -> Array:
+        """For each term, whether it is one of the problem's own, and not a slack that makes up a total."""
+        return np.ones(self.size, bool)
+
+    @cached_property
     def has_offsets(self) -> bool:
         """Whether some c cannot be 0. Its loss then has a linear part, and can be negative."""
         return bool(self.low.max(initial=0) > 0 or self.high.min(initial=0) < 0)
@@ -189,6 +205,18 @@ class DualProblem(Stored):
     def equalities(self) -> Array:
         """The A of Ac = totals: groups × terms."""
         return (self.group == np.arange(len(self.totals))[:, None]).astype(float)
+
+    def should_be_met(self, coef: Vector) -> Array:
+        """For each term, whether these coefficients leave it no loss at an optimum."""
+        return np.abs(coef) < self.caps
+
+    def with_slack(self, alpha: Vector) -> Vector:
+        """From the variables of a QP, to a coefficient for every term."""
+        return alpha
+
+    def in_programs(self) -> tuple["DualProblem", Any]:
+        """The terms that are variables of a QP; and a matrix of their sums that share one bound, or None."""
+        return self, None
 
     def by_row(self, coef: Vector) -> Vector:
         """The coefficient of each row of the Gram matrix."""

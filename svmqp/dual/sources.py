@@ -25,6 +25,7 @@ class Sources(Stored):
     losses: int
     by_term: bool  # whether a solution has an α for each term of the losses, or one for each training row
     constraints: tuple[ConstraintTerms, ...]
+    l2: float = 1.0  # the factor of ½‖w‖². Presolve divides the objective by it, unless it is 0.
 
     def multipliers(self, stated: Vector) -> tuple[Vector, ...]:
         """For each constraint, from the a of every term."""

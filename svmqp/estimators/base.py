@@ -24,6 +24,7 @@ from svmqp.kernels.functions import promises_of
 from svmqp.kernels.registry import is_precomputed
 from svmqp.problems.registry import REGRESSIONS, problem_parameters
 from svmqp.resources import in_batches
+from svmqp.results.models.all_in_one import AllInOne
 from svmqp.results.models.multiclass import OneAgainstOne
 from svmqp.results.solution import Solution
 from svmqp.training.fitting import Fit, train
@@ -149,6 +150,8 @@ class BaseSVM(StatesProblems, Stored, BaseEstimator):
     def _by_class(self) -> Index:
         """The order in which scikit-learn lists the model's support vectors."""
         model = self.predictor_.model
+        if isinstance(model, AllInOne):  # a vector's coefficient is positive in its own class alone
+            return np.argsort(model.coef.argmax(axis=0), kind="stable")
         return (
             np.argsort(model.coef > 0, kind="stable")
             if is_classifier(self) and model.coef.ndim == 1
@@ -165,8 +168,8 @@ class BaseSVM(StatesProblems, Stored, BaseEstimator):
         if not self.predictor_.kernel.traits.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
         model = self.predictor_.model
-        normals = [plane.w for plane in model.planes] if isinstance(model, OneAgainstOne) else [model.w]
-        return self._as_input(frozen(np.array(normals)))
+        normals = [plane.w for plane in model.planes] if isinstance(model, OneAgainstOne) else model.w
+        return self._as_input(frozen(np.array(normals, ndmin=2)))
 
     def _applied(self, method: Callable[[Any, Data], Array], X: Any) -> Array:
         """`method` of the fitted model and the rows of X."""

@@ -1,5 +1,6 @@
-"""Classifiers for two or more classes, one against one."""
+"""Classifiers for two or more classes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from svmqp.arrays import Array, Data, Vector
 from svmqp.errors import InvalidProblemError
 from svmqp.estimators.base import BaseSVM, SingleFit, with_init
+from svmqp.problems.multiclass import KINDS
+from svmqp.results.models.all_in_one import AllInOne
+from svmqp.results.models.multiclass import pair_differences
 from svmqp.training.fitting import Fit
+from svmqp.training.spec import TrainingSpec
 
 
 @with_init
@@ -41,6 +46,8 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         assert labels is not None
         self.classes_, self.class_weight_ = labels.classes.copy(), labels.factors.copy()
         self.n_iter_ = fit.solved.iterations
+        if isinstance(fit.model, AllInOne):
+            self.intercept_ = np.zeros(len(self.classes_))
         self.n_support_ = np.bincount(labels.codes[fit.model.support], minlength=len(self.classes_)).astype(np.int32)
 
     def decision_function(self, X: Any) -> Array:
@@ -55,8 +62,13 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         -------
         array of shape (m,), (m, k) or (m, pairs)
             "ovr" gives each class's votes, plus less than 1/3 in size to order ties. "ovo" gives f of each pair,
-            positive for its first class.
+            positive for its first class. With all classes in one problem they are each f_k, and their differences.
         """
+        if isinstance(getattr(vars(self).get("predictor_"), "model", None), AllInOne):
+            values = self._values(X)
+            if len(self.classes_) == 2:
+                return values[:, 1] - values[:, 0]
+            return values if self.decision_function_shape == "ovr" else pair_differences(values)
         if len(getattr(self, "classes_", ())) > 2 and self.decision_function_shape == "ovr":
             return self._applied(lambda model, rows: model.scores(rows), X)
         return self._values(X)
@@ -81,7 +93,7 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InvalidProblemError("break_ties must be False when decision_function_shape is 'ovo'.")
         if self.break_ties and len(getattr(self, "classes_", ())) > 2:
-            return self._applied(lambda model, rows: model.predict(rows, break_ties=True), X)
+            return self._applied(lambda model, rows: model._predict(rows, True), X)
         return super().predict(X)
 
 
@@ -161,6 +173,9 @@ class SVC(SingleFit, WithProbabilities):
         False fixes b = 0.
     probability : bool, default False
         Offer `predict_proba`, from a sigmoid through each pair's values on five held-out folds.
+    multi_class : {"ovo", "crammer_singer", "weston_watkins"}, default "ovo"
+        The last two solve one `MulticlassMargin` in place of the pairs. It has no intercept and no probabilities, and
+        gives `dual_coef_`, `intercept_` and `coef_` a row for each class.
     kernel : str, Kernel or callable, default "rbf"
         "rbf", "linear", "poly", "laplacian", "sigmoid" or "precomputed"; a kernel such as `RBF(0.5)`, which has its own
         parameters; or a function (A, B) -> matrix. The sigmoid has no certificate.
@@ -242,6 +257,17 @@ class SVC(SingleFit, WithProbabilities):
     loss: str = "hinge"
     fit_intercept: bool = True
     probability: bool = False
+    multi_class: str = "ovo"
+
+    def _spec(self, **changes: Any) -> TrainingSpec:
+        spec, choices = super()._spec(**changes), ("ovo", *KINDS)
+        if not isinstance(self.multi_class, str) or self.multi_class not in choices:
+            raise InvalidProblemError(f"multi_class must be one of {', '.join(choices)}, not {self.multi_class!r}.")
+        if self.multi_class == "ovo":
+            return spec
+        if self.loss != "hinge":
+            raise InvalidProblemError(f'multi_class={self.multi_class!r} takes only loss="hinge", not {self.loss!r}.')
+        return replace(spec, problem=KINDS[self.multi_class], parameters={"C": spec.parameters["C"]})
 
 
 @with_init

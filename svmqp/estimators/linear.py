@@ -20,18 +20,22 @@ from svmqp.estimators.base import NotCertifiedConvergenceWarning, training_data
 from svmqp.estimators.stating import FitInput, StatesProblems
 from svmqp.kernels import Kernel
 from svmqp.postprocess.reading import Solutions
-from svmqp.problems import Loss, Problem, RegularizedRisk
+from svmqp.problems import Loss, MulticlassMargin, Problem, RegularizedRisk
+from svmqp.problems.margins import LOSSES
+from svmqp.problems.registry import ALL_IN_ONE
 from svmqp.results.building import normals_of
+from svmqp.results.models.all_in_one import AllInOne
 from svmqp.results.models.linear import linear_model
-from svmqp.results.models.model import Model
-from svmqp.results.models.predictor import Predictor, Verdict
+from svmqp.results.models.predictor import AnyModel, Predictor, Verdict
 from svmqp.results.solution import Solution
 from svmqp.results.summaries import Summaries
+from svmqp.training.classes import Together
 from svmqp.training.fitting import Fit, train
 from svmqp.training.solver import Solver
 from svmqp.training.spec import TrainingSpec
 from svmqp.validation import as_number, as_weights
 
+PENALTIES: dict[str, dict[str, float]] = {"l2": {}, "l1": {"l1": 1.0, "l2": 0.0}}
 REGRESSION_LOSSES = ("epsilon_insensitive", "squared_epsilon_insensitive")
 LARGE = 100_000  # entries of X, from which polishing a certified point costs as much as finding it
 
@@ -69,27 +73,33 @@ class BaseLinear(StatesProblems, Stored, BaseEstimator):
 
     def _stated(self, spec: TrainingSpec, X: Any, y: Any, sample_weight: Any, **more: Any) -> FitInput:
         data = self._validated(X, y, sample_weight, **more)
-        spec = spec.at(C=as_number(self.C, "C"), intercept=False)
+        spec = spec.at(C=as_number(self.C, "C"), **{} if spec.problem in ALL_IN_ONE else {"intercept": False})
         return FitInput(replace(spec, kernel="linear", is_against_rest=True, constant=self._constant), *data)
 
     @property
     def _constant(self) -> float | None:
         return as_number(self.intercept_scaling, "intercept_scaling") if self.fit_intercept else None
 
-    def _model_on(self, problem: Problem) -> Model | None:
+    def _model_on(self, problem: Any) -> AnyModel | None:
         """For one of its own problems, with the constant feature. Of several rows of `coef_`, the best there."""
         check_is_fitted(self)
         w, constant = np.atleast_2d(dense(self.coef_)), self._constant
         w = w if constant is None else np.column_stack([w, self.intercept_ / constant])
+        if isinstance(problem, MulticlassMargin):
+            w = np.vstack([-w / 2, w / 2]) if len(w) == 1 else w
+            return AllInOne(problem.kernel, w.shape[1], self.classes_, np.arange(len(w)), w, np.eye(len(w)), w)
         if problem.intercept or problem.X.shape[1] != w.shape[1] or (len(w) == 1 and constant is None):
             return None
         if len(w) == 1:
-            return linear_model(w, np.zeros(1), getattr(self, "classes_", None))  # type: ignore[return-value]
+            return linear_model(w, np.zeros(1), getattr(self, "classes_", None))
         if problem.classes is None or problem.classes.tolist() != [-1, 1]:
             return None
         slacks = np.maximum(1 - problem.y[:, None] * (problem.X @ w.T), 0) ** (1 + (self.loss == "squared_hinge"))
-        best = ((w * w).sum(axis=1) / 2 + self.C * problem.weights @ slacks).argmin()
-        return linear_model(w[[best]], np.zeros(1), problem.classes)  # type: ignore[return-value]
+        penalties = getattr(problem, "l2", 1) * (w * w).sum(axis=1) / 2 + getattr(problem, "l1", 0) * np.abs(w).sum(
+            axis=1
+        )
+        best = (penalties + self.C * problem.weights @ slacks).argmin()
+        return linear_model(w[[best]], np.zeros(1), problem.classes)
 
     def _fit(self, stated: FitInput) -> Fit:
         """It sets `coef_` with a row for each problem."""
@@ -102,7 +112,11 @@ class BaseLinear(StatesProblems, Stored, BaseEstimator):
             polishes_certified=X.size < LARGE,
         )
         fit = train(spec, X, y, solver, weights=weights, class_weight=getattr(self, "class_weight", None))
-        w = normals_of(fit.solved, fit.family.X.shape[1])
+        if isinstance(fit.family, Together):  # of two classes, only the difference is kept
+            w = np.array(fit.solutions[0].w)
+            w = np.diff(w, axis=0) if len(w) == 2 else w
+        else:
+            w = normals_of(fit.solved, fit.family.X.shape[1])
         self.coef_, self.intercept_ = (w, 0.0) if constant is None else (w[:, :-1].copy(), constant * w[:, -1])
         self.n_iter_, self._solutions = int(fit.solved.iterations.max()), fit.solutions
         self.__dict__.pop("solutions_", None)
@@ -126,11 +140,8 @@ class BaseLinear(StatesProblems, Stored, BaseEstimator):
         if isinstance(solutions := self._solutions, Summaries):
             return solutions
         width = solutions[0].model.n_features
-        w = (
-            normals_of(solutions.solved, width)
-            if isinstance(solutions, Solutions)
-            else np.array([one.w for one in solutions])
-        )
+        is_by_problem = isinstance(solutions, Solutions) and not isinstance(solutions[0].model, AllInOne)
+        w = normals_of(solutions.solved, width) if is_by_problem else np.vstack([one.w for one in solutions])  # type: ignore[attr-defined,misc]
         return Summaries.of(solutions, w, has_constant=width > self.n_features_in_)
 
     def _rows_of_coef(self) -> Data:
@@ -168,8 +179,8 @@ class LinearSVC(ClassifierMixin, BaseLinear):
 
     Parameters
     ----------
-    penalty : {"l2"}, default "l2"
-        "l1" is refused.
+    penalty : {"l2", "l1"}, default "l2"
+        "l1" has ‖w‖₁ + |b / intercept_scaling| in place of the squares, and makes most of w exactly 0.
     loss : {"squared_hinge", "hinge"}, default "squared_hinge"
         Whether the square of the slack, or the slack, is priced.
     dual : "auto" or bool, default "auto"
@@ -178,15 +189,15 @@ class LinearSVC(ClassifierMixin, BaseLinear):
         The relative duality gap up to which a solution is `optimal`.
     C : float, default 1.0
         The price of a unit of loss, above 0.
-    multi_class : {"ovr"}, default "ovr"
-        "crammer_singer" is refused.
+    multi_class : {"ovr", "crammer_singer"}, default "ovr"
+        The second solves one `MulticlassMargin`, and ignores `penalty` and `loss`, as scikit-learn does.
     fit_intercept : bool, default True
         False fixes b = 0.
     intercept_scaling : float, default 1
         The value of the constant feature. A larger one penalises b less.
     class_weight : dict or "balanced", optional
-        A factor on the weights of each class's rows. With three or more classes it counts only in the class's own
-        problem, as in scikit-learn.
+        A factor on the weights of each class's rows. With three or more classes and "ovr" it counts only in the
+        class's own problem, as in scikit-learn.
     verbose : int, default 0
         Show progress on standard error.
     random_state : int or RandomState, optional
@@ -203,7 +214,7 @@ class LinearSVC(ClassifierMixin, BaseLinear):
     intercept_ : array of shape (1,) or (k,)
         b of each. 0.0 without `fit_intercept`.
     solutions_ : list of Solution
-        One for each row of `coef_`, with its certificate. Its last feature is the constant one.
+        One for each row of `coef_`, or one for all under "crammer_singer". Its last feature is the constant one.
     classes_ : array of shape (k,)
         The sorted labels, without those that have no weight.
     n_iter_ : int
@@ -257,7 +268,7 @@ class LinearSVC(ClassifierMixin, BaseLinear):
         Raises
         ------
         ValueError
-            If a parameter or the data is wrong, or a setting is not offered.
+            If a parameter or the data is wrong.
 
         Warns
         -----
@@ -270,22 +281,17 @@ class LinearSVC(ClassifierMixin, BaseLinear):
         return self
 
     def _statement(self, X: Any, y: Any, sample_weight: Any) -> FitInput:
-        self._require_offered()
-        stated = self._stated(TrainingSpec("c-svc", {"loss": self.loss}), X, y, sample_weight)
+        stated = self._stated(self._spec(), X, y, sample_weight)
         check_classification_targets(stated.y)
         return stated
 
-    def _require_offered(self) -> None:
-        if self.penalty != "l2":
-            raise InvalidProblemError(
-                f"Unsupported set of arguments: penalty={self.penalty!r} (with loss={self.loss!r}, dual={self.dual}) "
-                "is not offered. The nearest is penalty='l2', or for sparse weights svmqp.SoftMargin(X, y, l1=...), "
-                "which adds ‖w‖₁ to ½‖w‖²."
-            )
-        if self.multi_class != "ovr":
-            raise InvalidProblemError(
-                f"multi_class={self.multi_class!r} is not offered. The nearest is multi_class='ovr'."
-            )
+    def _spec(self) -> TrainingSpec:
+        for name, choices in {"penalty": PENALTIES, "loss": LOSSES, "multi_class": ("ovr", "crammer_singer")}.items():
+            if not isinstance(value := getattr(self, name), str) or value not in choices:
+                raise InvalidProblemError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+        if self.multi_class == "crammer_singer":
+            return TrainingSpec("crammer-singer")
+        return TrainingSpec("c-svc", {"loss": self.loss, **PENALTIES[self.penalty]})
 
     def decision_function(self, X: Any) -> Array:
         """w·x + b.

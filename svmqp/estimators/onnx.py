@@ -23,6 +23,8 @@ from svmqp.io import archive
 from svmqp.io.onnx_graph import End, Graph
 from svmqp.io.onnx_model import OPSET, label, outputs, required_finite
 from svmqp.io.predictor import as_predictor
+from svmqp.results.models.all_in_one import AllInOne
+from svmqp.results.models.multiclass import pair_differences
 
 skl2onnx = library("skl2onnx", "onnx", "Exporting a pipeline")
 types = library("skl2onnx.common.data_types", "onnx", "Exporting a pipeline")
@@ -113,7 +115,12 @@ def _graph(estimator: Any, X: str, prefix: str) -> tuple[Graph, dict[str, End]]:
         )
         return graph, {"label": label(graph, estimator.classes_, winners), "decision_values": values}
     by_class = getattr(estimator, "decision_function_shape", None) == "ovr"
-    return graph, outputs(graph, as_predictor(estimator), X, by_class=by_class)
+    ends = outputs(graph, predictor := as_predictor(estimator), X, by_class=by_class)
+    if isinstance(predictor.model, AllInOne) and ((k := len(predictor.model.classes)) == 2 or not by_class):
+        differences = np.array([-1.0, 1.0]) if k == 2 else pair_differences(np.eye(k))
+        product = graph("MatMul", ends["decision_values"].name, differences)
+        ends["decision_values"] = End(product, float, ["N", *differences.shape[1:]])
+    return graph, ends
 
 
 def _parse(scope: Any, estimator: Any, inputs: list[Any], custom_parsers: Any = None) -> list[Any]:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from svmqp._stored import Stored
-from svmqp.arrays import Vector
+from svmqp.arrays import Data, Vector
+from svmqp.dual.multiclass import ClassLayout
 from svmqp.dual.presolve import Presolved
-from svmqp.dual.problem import DualPoint
+from svmqp.dual.problem import DualPoint, DualProblem
 from svmqp.dual.scales import ScaleFactors
 from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
 from svmqp.problems import Problem
@@ -26,12 +27,14 @@ if TYPE_CHECKING:
 class Estimate(Stored):
     """A point of the QP in the problem's terms, unchecked.
 
+    For a `MulticlassMargin` each array has the shape that a `Solution` gives it.
+
     Attributes
     ----------
     alpha, dual_coef : array of shape (n,)
         The size and the signed value of each row's coefficient.
     w : array of shape (d,) or None
-        None unless the kernel is linear.
+        None unless the kernel is linear. With l2=0 a dual gives it only through its multipliers.
     b : float or None
         None if the solver gave no multiplier to read it from.
     """
@@ -44,7 +47,6 @@ class Estimate(Stored):
 
 class Formulation(Stored, ABC):
     name: ClassVar[str]
-    _scales = ScaleFactors()
 
     def __init__(self, problem: Problem) -> None:
         if not isinstance(problem, Problem):
@@ -75,11 +77,22 @@ class Formulation(Stored, ABC):
             If an array has the wrong length or is not finite.
         """
         point, presolved = self._point(result), self._presolved
+        if (layout := presolved.dual._classes) is not None:
+            return self._estimate_of_classes(point, layout)
         dual_coef, gram, w = presolved.at_points(point.coef)[: self.problem.X.shape[0]], presolved.dual.gram, None
         if self.problem.kernel.traits.is_linear and gram.features is not None:
-            w = gram.features.weight_vector(presolved.dual.by_row(point.coef))[0] if point.w is None else point.w
+            w = point.w
+            if w is None and presolved.dual.has_square:
+                w = gram.features.weight_vector(presolved.dual.by_row(point.coef))[0]
         intercepts = self._multipliers(result) if len(presolved.dual.totals) else [0.0]
-        return Estimate(np.abs(dual_coef), dual_coef, w, None if intercepts is None else float(np.mean(intercepts)))
+        b = None if intercepts is None else float(np.mean(intercepts))
+        return Estimate(presolved.unit * np.abs(dual_coef), dual_coef, w, b)
+
+    def _estimate_of_classes(self, point: DualPoint, layout: ClassLayout) -> Estimate:
+        coef, w = self._presolved.at_points(point.coef).reshape(-1, layout.n_classes), None
+        if self.problem.kernel.traits.is_linear:
+            w = (self.problem.X.T @ coef).T if point.w is None else point.w.reshape(layout.n_classes, -1)
+        return Estimate(np.where(layout.is_own, 0.0, 0.0 - coef), coef, w, 0.0)
 
     def to_latex(self) -> str:
         """This form of the problem, with its settings. The dual is the maximisation that the QP is the negative of.
@@ -137,6 +150,15 @@ class Formulation(Stored, ABC):
     @cached_property
     def _presolved(self) -> Presolved:
         return presolve(self.problem, centred=False)
+
+    @cached_property
+    def _program(self) -> tuple[DualProblem, Data | None]:
+        """The terms that the QP has, and the sums of them that share one bound."""
+        return self._presolved.dual.in_programs()
+
+    @cached_property
+    def _scales(self) -> ScaleFactors:
+        return ScaleFactors.as_stated(self._presolved)
 
     def _of(self, problem: Problem) -> Self:
         """The same formulation of another problem."""

@@ -9,7 +9,7 @@ from scipy import sparse
 from svmqp.arrays import Index
 from svmqp.dual.presolve import Presolved
 from svmqp.errors import UnsupportedError
-from svmqp.qp import QuadraticProgram
+from svmqp.qp import Diagonal, QuadraticProgram
 from svmqp.resources import over_budget
 
 COPIES = 4  # of the kernel matrix, that cvxpy makes on the way to a solver
@@ -22,7 +22,7 @@ LEVELS: dict[str | None, tuple[tuple[str, ...], list[list[int]]]] = {
 
 
 def primal_model(qp: QuadraticProgram, presolved: Presolved, width: int, kind: str | None) -> cp.Problem:
-    dual, groups = presolved.dual, len(presolved.dual.totals)
+    dual, groups = presolved.dual, presolved.dual.groups * presolved.dual.has_b
     parts: list[Any] = [cp.Variable(width, name="w")]
     if kind in LEVELS:
         names, matrix = LEVELS[kind]
@@ -33,8 +33,8 @@ def primal_model(qp: QuadraticProgram, presolved: Presolved, width: int, kind: s
         parts.append(cp.Variable(slack, name="xi"))
     x, curvature, offsets = cp.hstack(parts), qp.P.diagonal(), dual.about_zero()[1]
     curved = np.flatnonzero(curvature)
-    square = cp.sum_squares(cp.multiply(np.sqrt(curvature[curved]), x[curved]))
-    constant = -offsets @ (dual.linear + dual.ridge * offsets / 2)  # see `about_zero`
+    square = cp.sum_squares(cp.multiply(np.sqrt(curvature[curved]), x[curved])) if len(curved) else 0.0
+    constant = -presolved.unit * offsets @ (dual.linear + dual.ridge * offsets / 2)  # see `about_zero`
     return cp.Problem(cp.Minimize(square / 2 + qp.q @ x + constant), [qp.G.to_sparse() @ x <= qp.h, *_bounds(qp, x)])
 
 
@@ -46,12 +46,14 @@ def dual_model(qp: QuadraticProgram, presolved: Presolved, kind: str | None) -> 
     )
     sizes["multipliers"] = len(qp.q) - losses
     x = cp.hstack([cp.Variable(size, name=name) for name, size in sizes.items() if size])
-    equalities = [qp.A.to_sparse() @ x == qp.b] if len(qp.b) else []
-    return cp.Problem(cp.Maximize(-qp.q @ x - _square(P, x) / 2), [*equalities, *_bounds(qp, x)])
+    sums = [qp.A.to_sparse() @ x == qp.b] if len(qp.b) else [qp.G.to_sparse() @ x <= qp.h] if len(qp.h) else []
+    return cp.Problem(cp.Maximize(-qp.q @ x - _square(P, x) / 2), [*sums, *_bounds(qp, x)])
 
 
 def _square(P: Any, x: cp.Expression) -> cp.Expression:
     """xᵀPx. With explicit features that is ‖w‖², which needs no n × n matrix."""
+    if isinstance(P, Diagonal):
+        return cp.sum_squares(cp.multiply(np.sqrt(P.diagonal()), x)) if P.diagonal().any() else cp.Constant(0)
     if not P._gram.convex:
         raise UnsupportedError("cvxpy takes only convex problems, and this kernel is not semidefinite.")
     if P.width is not None:

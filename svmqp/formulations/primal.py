@@ -1,13 +1,12 @@
 """The primal QP."""
 
-import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Data, Index, Vector, scaled_rows, sums_by
+from svmqp.arrays import Data, Index, Vector, scaled_columns, scaled_rows, sums_by
 from svmqp.dual.intercepts import midpoints, optimal_intercepts
 from svmqp.dual.problem import DualPoint
 from svmqp.errors import UnsupportedError
@@ -24,6 +23,7 @@ class Primal(Formulation):
 
     The variables are w, then the intercepts (none, b, or two whose mean is b), then ξ unless the margin is hard.
     With a kernel, w weighs the columns of a pivoted Cholesky factor of K, or the monomials of a small polynomial.
+    A linear `MulticlassMargin` has one w_k after another. For Crammer and Singer each training row has one ξ.
 
     Parameters
     ----------
@@ -39,7 +39,7 @@ class Primal(Formulation):
     name = "primal"
 
     def _build(self) -> QuadraticProgram:
-        (dual, offsets), scales, (terms, signs) = self._presolved.dual.about_zero(), self._scales, self._sides
+        (dual, offsets), scales, (terms, signs) = self._program[0].about_zero(), self._scales, self._sides
         ridge, caps = dual.ridge[terms], np.where(signs > 0, dual.high[terms], -dual.low[terms])
         squared, priced = np.flatnonzero(ridge), np.flatnonzero(np.isfinite(caps))  # the rows with each kind of ξ
         slack = np.concatenate([squared, priced])
@@ -47,10 +47,18 @@ class Primal(Formulation):
         A = np.where(dual.equalities()[:, terms], signs, 0.0)
         margins = MarginRows(self._signed_features(), A.T, slack=is_identity)
         G: Any = margins
-        if len(slack) and not is_identity:
+        if (sums := self._program[1]) is not None:  # the terms of a sum share one ξ
+            G = sparse.hstack([MarginRows(margins.features, A.T, slack=False).to_sparse(), -sums.T])
+            priced = sums.indices[sums.indptr[:-1]]
+        elif len(slack) and not is_identity:
             G = sparse.hstack([margins.to_sparse(), -sparse.eye_array(len(terms), format="csc")[:, slack]])
         d, groups, zeros = margins.features.shape[1], len(dual.totals), np.zeros
-        curvature = [np.ones(d), zeros(groups), 1 / (scales.kernel_scale * ridge[squared]), zeros(len(priced))]
+        curvature = [
+            np.full(d, scales.l2),
+            zeros(groups),
+            1 / (scales.kernel_scale * ridge[squared]),
+            zeros(len(priced)),
+        ]
         price = [zeros(d), dual.totals / scales.coef, zeros(len(squared)), caps[priced] / scales.coef]
         if offsets.any():
             price[0] = -(signs * offsets[terms] / scales.coef)[: dual.size] @ margins.features[: dual.size]
@@ -67,14 +75,16 @@ class Primal(Formulation):
     @cached_property
     def _sides(self) -> tuple[Index, Vector]:
         """The term and the sign of each row of G. A term that can take either sign has a second row, at the end."""
-        dual = self._presolved.dual.about_zero()[0]
+        dual = self._program[0].about_zero()[0]
         both = np.flatnonzero((dual.low < 0) & (dual.high > 0))
         signs = np.concatenate([np.where(dual.high > 0, 1.0, -1.0), -np.ones(len(both))])
         return np.concatenate([np.arange(dual.size), both]), signs
 
     def _signed_features(self) -> Data:
-        dual, (terms, signs) = self._presolved.dual, self._sides
-        gains = math.sqrt(self._scales.kernel_scale) * signs
+        dual, (terms, signs) = self._program[0], self._sides
+        if not dual.has_square:
+            return scaled_columns(scaled_rows(dual.gram.features.Z, dual.rows[terms], signs), self._scales.columns)
+        gains = self._scales.feature_scale * signs
         if dual.gram.features is not None:
             return scaled_rows(dual.gram.features.Z, dual.rows[terms], gains)
         if not dual.gram.convex:
@@ -90,26 +100,28 @@ class Primal(Formulation):
     @property
     def _width(self) -> int:
         """That of w."""
-        dual = self._presolved.dual
+        dual = self._program[0]
         slack = np.count_nonzero(self.qp.lb == 0) + np.count_nonzero(dual.ridge[self._sides[0]])
         return len(self.qp.q) - len(dual.totals) - int(slack)
 
     def _point(self, result: QPResult) -> DualPoint:
         x, scales, (terms, signs) = checked(result.x, "x", len(self.qp.q)), self._scales, self._sides
         alpha = checked(result.z, "z (the multipliers of Gx ≤ h, which a primal answer needs)", len(self.qp.h))
-        w = x[: self._width] * (scales.value * math.sqrt(scales.kernel_scale))
-        explicit = self._presolved.dual.gram.features is not None
-        offsets = self._presolved.dual.about_zero()[1]
-        return DualPoint(offsets + sums_by(terms, alpha * signs * scales.coef), w if explicit else None)
+        w = x[: self._width] * (scales.value * scales.feature_scale)
+        explicit = self._program[0].gram.features is not None
+        offsets = self._program[0].about_zero()[1]
+        coef = self._presolved.dual.with_slack(offsets + sums_by(terms, alpha * signs * scales.coef))
+        return DualPoint(coef, w if explicit else None)
 
     def _multipliers(self, result: QPResult) -> Vector:
-        return np.ravel(result.x)[self._width :][: len(self._presolved.dual.totals)]
+        return np.ravel(result.x)[self._width :][: len(self._program[0].totals)]
 
     def _start(self, coef: Vector) -> Vector:
-        qp, dual, scales, (terms, signs) = self.qp, self._presolved.dual, self._scales, self._sides
+        qp, dual, scales, (terms, signs) = self.qp, self._program[0], self._scales, self._sides
         d, groups, x = self._width, len(dual.totals), np.zeros(len(self.qp.q))
-        offsets = dual.about_zero()[1]
-        x[:d] = -(qp.G.T @ (np.maximum(signs * (coef - offsets)[terms], 0) / scales.coef))[:d] - qp.q[:d]
+        offsets, coef = dual.about_zero()[1], coef[self._presolved.dual.is_multiplier]
+        if dual.has_square:
+            x[:d] = (-(qp.G.T @ (np.maximum(signs * (coef - offsets)[terms], 0) / scales.coef)) - qp.q)[:d] / scales.l2
         values = (signs * (qp.h - qp.G @ x))[: dual.size] * scales.value - dual.ridge * offsets
         x[d : d + groups] = midpoints(optimal_intercepts(dual, values)) / scales.value
         slack = -(qp.G.T @ np.maximum(qp.G @ x - qp.h, 0))  # each ξ covers the whole of what its row lacks

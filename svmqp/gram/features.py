@@ -27,7 +27,7 @@ from svmqp.gram.evaluate import uncentred_evaluator
 from svmqp.gram.evaluators import KernelEvaluator
 from svmqp.gram.inverted import InvertedProducts
 from svmqp.gram.matrix import ROUNDINGS, Gram
-from svmqp.gram.rows import without_empty_columns
+from svmqp.gram.rows import column_sizes, without_empty_columns
 from svmqp.gram.tiles import TileEvaluator
 from svmqp.kernels import Kernel, Linear
 from svmqp.kernels.distances import core_rows
@@ -51,6 +51,7 @@ class FeatureGram(Gram):
     """
 
     REMEMBERED = *Gram.REMEMBERED, "_stored", "_combined", "_projected"
+    coordinates: Index | None = None  # for each row that is one coordinate of w, its number; and −1 for the others
     _stored: Array | None = None
     _combined: tuple[Vector, tuple[Vector, Vector, float]] | None = None
     _projected: tuple[Vector, tuple[Vector, Vector]] | None = None
@@ -69,6 +70,13 @@ class FeatureGram(Gram):
     @cached_property
     def magnitudes(self) -> Vector:
         return np.sqrt(self.diagonal + (1 + self.cost) * TINY)
+
+    @cached_property
+    def column_sizes(self) -> Vector:
+        """The largest entry of each column, among the rows that are no coordinate."""
+        if self.coordinates is None:
+            return column_sizes(self.Z)
+        return column_sizes(self.Z[np.flatnonzero(self.coordinates < 0)])
 
     @property
     def features(self) -> Self:
@@ -179,9 +187,12 @@ class FeatureGram(Gram):
             if (exact := _exact_combination(dense(self.Z[used]), coef[used])) is not None:
                 return exact, terms, 1
         elif terms.max() > DEEP_CANCELLATION * np.abs(w).max():
-            # The products and the result round, and the remainders add as in `compensated_sums_by`.
-            return _compensated_combination(self.Z, coef, terms), terms, 2 + 8 * UNIT * float(count) ** 2
+            return self.compensated_combination(coef, terms)
         return w, terms, count
+
+    def compensated_combination(self, coef: Vector, terms: Vector) -> tuple[Vector, Vector, float]:
+        """The products and the result round, and the remainders add as in `compensated_sums_by`."""
+        return _compensated_combination(self.Z, coef, terms), terms, 2 + 8 * UNIT * float(np.count_nonzero(coef)) ** 2
 
     def absolute_combination(self, c: Vector) -> Vector:
         """|Z|ᵀc, for c ≥ 0"""

@@ -87,15 +87,6 @@ class FunctionalSpace(Workspace):
     def extended_scores(self, gram: KernelGram, rows: Index, coef: Vector, deadline: Deadline) -> tuple[Array, Vector]:
         raise TimeoutError("There is no extended precision for functionals.")
 
-    @cached_property
-    def coordinates(self) -> Index:
-        """For each row that is one coordinate of w, its number; and −1 for the others."""
-        forms, found = self.functionals.forms, np.full(self.size, -1)
-        single = np.flatnonzero(np.diff(forms.indptr) == 1)
-        single = single[forms.data[forms.indptr[single]] == 1]
-        found[self._first_form + single] = forms.indices[forms.indptr[single]]
-        return found
-
     def at_points(self, coef: Vector) -> Vector:
         count = self.X.shape[0]
         return (coef[:count] + coef[count : self._first_form].astype(EXTENDED) @ self._combinations).astype(float)
@@ -152,6 +143,10 @@ class FunctionalFeatures(FeatureGram):
         blocks = [base.Z, combined, forms] if forms.shape[0] else [base.Z, combined]
         parts = [compressed(part) if is_sparse else dense(part) for part in blocks]
         super().__init__(stacked(parts), base.centre, kernel)
+        single = np.flatnonzero(np.diff(forms.indptr) == 1)
+        single = single[forms.data[forms.indptr[single]] == 1]
+        self.coordinates = np.full(self.size, -1)
+        self.coordinates[base.size + M.shape[0] + single] = forms.indices[forms.indptr[single]]
         self._base, self._combined_rows = base, slice(base.size, base.size + M.shape[0])
         self._sizes, self._units = absolute(M), rounding(lengths + 3 + base.feature_roundings)
         sums = self._sizes @ np.ones(base.size)

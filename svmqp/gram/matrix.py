@@ -19,6 +19,7 @@ from svmqp.rounding import MARGIN, TINY, UNIT, rounding
 # is what is typical. It sets their tolerances; a bound rests on the worst case instead.
 ROUNDINGS = 4.0
 STORED_SHARE = 1 / 4  # of the memory budget, for a whole matrix in float64
+SHARED_BATCH = 256  # columns of several products at once; a longer sum would need a larger allowance
 # Shares of the columns. A solver that has moved so many will multiply by them several times more, and the whole matrix
 # takes about the time that it keeps back for the first of those products. One product alone needs half to pay for it.
 STORE_AFTER_STEPS, STORE_FOR_ONE_USE = 1 / 4, 1 / 2
@@ -239,6 +240,26 @@ class KernelGram(Gram):
             typical_error, in_entries, in_sums = typical_error + more[0], in_entries + more[1], in_sums + more[2]
         self.last = Product(coef.copy(), values, typical_error, in_entries, in_sums)
         return self.last
+
+    def products(self, coefs: Array, lasts: list[Product | None]) -> list[Product]:
+        """That with each row of `coefs`, after its own last one. They share their kernel values.
+
+        Within a batch of columns the order of the sum is the BLAS's, and a term meets at most each other term.
+        """
+        starts = []
+        for coef, self.last in zip(coefs, lasts, strict=True):
+            starts.append(self._nearest_start(coef))
+        changes = np.transpose([change for change, _ in starts])
+        cols, added, longest = np.flatnonzero(changes.any(axis=1)), np.zeros(changes.shape), np.zeros(len(coefs))
+        self.expect_use(cols)
+        for batch in (batches := np.array_split(cols, len(cols) // SHARED_BATCH + 1)):
+            added += self._source.product(self.everything, batch, changes[batch])
+            longest = np.maximum(longest, np.count_nonzero(changes[batch], axis=0))
+        found = []
+        for k, (change, (coef, values, *errors)) in enumerate(starts):
+            more = _product_errors(longest[k] + len(batches), change, self.magnitudes, self.errors, self._unit, ONE)
+            found.append(Product(coef.copy(), values + added[:, k], *np.add(errors, more).tolist()))
+        return found
 
     def _errors_of(self, coef: Vector, count: int) -> tuple[float, float, float]:
         return _product_errors(self._source.sum_roundings(count), coef, self.magnitudes, self.errors, self._unit, ONE)

@@ -6,10 +6,13 @@ from svmqp.gram.anchored import anchored_gram
 from svmqp.gram.combinations import combinations_gram
 from svmqp.gram.features import FeatureGram
 from svmqp.gram.matrix import Gram
+from svmqp.gram.multiclass import ClassGram
 from svmqp.gram.workspace import Workspace
 
 
 def gram_from(recipe: dict[str, Any]) -> Gram:
+    if "classes" in recipe:
+        return ClassGram(gram_from(recipe["base"]), *recipe["classes"])
     if "features" in recipe:
         return FeatureGram(recipe["features"], recipe["centre"])
     kernel, rows = recipe["kernel"], recipe["rows"]

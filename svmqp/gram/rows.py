@@ -6,8 +6,10 @@ from scipy import sparse
 from svmqp import _core
 from svmqp.arrays import Data, Index, Vector, dense
 from svmqp.kernels.distances import core_rows
+from svmqp.resources import memory_budget
 
 SAMPLE, LEAST_SAMPLE, SAMPLE_VALUES = 127, 15, 2**15  # rows from which a centre is taken: fewer, if they are long
+DENSE_SHARE = 0.2  # of nonzeros
 WIDE, MOSTLY_EMPTY = 4096, 0.5  # columns, and the share of them in use, with which a copy without the others pays
 
 
@@ -64,6 +66,13 @@ def sparse_below(X: Data, share: float) -> Data:
     return compressed(X)
 
 
+def dense_above(X: Data) -> Data:
+    """For a solver's own use: dense if BLAS is faster on it so, and a few copies fit the budget."""
+    cells = X.shape[0] * X.shape[1]
+    is_worth_it = sparse.issparse(X) and DENSE_SHARE * cells <= X.nnz and 64 * cells <= memory_budget()
+    return X.toarray(order="C") if is_worth_it else X
+
+
 def compressed(X: Data) -> Data:
     """As CSR."""
     if sparse.issparse(X):
@@ -77,7 +86,11 @@ def compressed(X: Data) -> Data:
 
 
 def column_sizes(X: Data) -> Vector:
-    return np.ravel(dense(abs(X).max(axis=0)))
+    if not sparse.issparse(X):
+        return np.abs(X).max(axis=0)
+    sizes = np.zeros(X.shape[1], X.dtype)
+    np.maximum.at(sizes, (rows := X.tocsr()).indices, np.abs(rows.data))
+    return sizes
 
 
 def equilibrated(X: Data) -> Data:

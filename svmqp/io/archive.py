@@ -16,18 +16,19 @@ from svmqp.kernels import Kernel
 from svmqp.kernels.base import Combination
 from svmqp.kernels.monomials import monomial_count
 from svmqp.kernels.registry import KERNELS, name_of
-from svmqp.problems.registry import CLASSIFIERS, LIBSVM_PROBLEMS, RECORDED, REGRESSIONS
+from svmqp.problems.registry import ALL_IN_ONE, CLASSIFIERS, LIBSVM_PROBLEMS, RECORDED, REGRESSIONS
 from svmqp.resources import over_budget
+from svmqp.results.models.all_in_one import AllInOne
 from svmqp.results.models.encoding import Encoding
 from svmqp.results.models.model import Model, Plane
 from svmqp.results.models.multiclass import OneAgainstOne
-from svmqp.results.models.predictor import Predictor, Verdict
+from svmqp.results.models.predictor import AnyModel, Predictor, Verdict
 from svmqp.results.models.probability import MARKS
 from svmqp.results.models.scaling import Scaling
 from svmqp.status import Status
 
 SIGNATURE = b"PK"
-FORMAT, VERSION = "svmqp-model", 4  # a model is written in the earliest version that holds it, for earlier readers
+FORMAT, VERSION = "svmqp-model", 5  # a model is written in the earliest version that holds it, for earlier readers
 NO_CODE = (
     "A model file holds no code, so it cannot hold a callable kernel or one of your own. Fit on its matrix with a "
     "precomputed kernel, or use pickle."
@@ -53,7 +54,7 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
     kernel = _described(model.kernel)
     breaks_ties = predictor.break_ties and isinstance(model, OneAgainstOne)
     is_new = breaks_ties or predictor.problem not in LIBSVM_PROBLEMS or isinstance(model.kernel, Combination)
-    is_new |= not {"l1", "unrecorded"}.isdisjoint(predictor.settings or ())
+    is_new |= not {"l1", "l2", "unrecorded"}.isdisjoint(predictor.settings or ())
     arrays = _arrays(predictor)
     header = {
         "format": FORMAT,
@@ -82,6 +83,8 @@ def write(predictor: Predictor, stream: IO[bytes]) -> None:
 
 
 def _version(predictor: Predictor, is_new: bool) -> int:
+    if isinstance(predictor.model, AllInOne):
+        return 5
     if predictor.encoding is not None:
         return 4 if predictor.encoding.verbatim else 3
     return 2 if is_new else 1
@@ -108,6 +111,9 @@ def _arrays(predictor: Predictor) -> dict[str, Any]:
         arrays["classes"] = _plain_labels(model.classes)
     if isinstance(model, OneAgainstOne):
         arrays["counts"], planes = model.counts, model.planes
+    elif isinstance(model, AllInOne):
+        planes = ()
+        arrays |= {} if model.normals is None else {"w": model.normals}
     else:
         planes = (model.plane,) if model.plane else ()
     if planes:
@@ -218,7 +224,7 @@ def _encoding(header: dict[str, Any], members: _Members, d: int) -> Encoding | N
     return encoding
 
 
-def _model(header: dict[str, Any], members: _Members) -> Model | OneAgainstOne:
+def _model(header: dict[str, Any], members: _Members) -> AnyModel:
     kernel, d = _kernel(header["kernel"]), int(header["n_features"])
     support = members.take("support", None, kinds="i")
     classes = members.take("classes", None, kinds="biufUSMm") if "classes" in members.names else None
@@ -226,6 +232,11 @@ def _model(header: dict[str, Any], members: _Members) -> Model | OneAgainstOne:
     if kernel.traits.takes_gram and ((support < 0) | (support >= d)).any():
         raise ValueError("support is out of range")
     vectors = None if kernel.traits.takes_gram else _vectors(members, n, d)
+    if header["problem"] in ALL_IN_ONE:
+        if classes is None or k < 2 or (kernel.traits.is_linear and "w" not in members.names):
+            raise ValueError("it lacks the classes or their w")
+        normals = members.take("w", k, monomial_count(kernel, d)) if "w" in members.names else None
+        return AllInOne(kernel, d, classes, support, vectors, members.take("coef", k, n), normals)
     planes = _planes(members, kernel, d, k * (k - 1) // 2) if "w" in members.names else ()
     if classes is None or k == 2:
         coef, b = members.take("coef", n), float(members.take("b"))

@@ -16,7 +16,7 @@ from svmqp.io.drift import drift_of_plain_sum
 from svmqp.io.pairs import RowParser
 from svmqp.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 from svmqp.problems import OneClass
-from svmqp.problems.registry import CLASSIFIERS, LIBSVM_PROBLEMS, REGRESSIONS
+from svmqp.problems.registry import ALL_IN_ONE, CLASSIFIERS, LIBSVM_PROBLEMS, REGRESSIONS
 from svmqp.results.models.model import Model
 from svmqp.results.models.multiclass import OneAgainstOne
 from svmqp.results.models.predictor import Predictor
@@ -51,6 +51,11 @@ def check_writable(kernel: Kernel, classes: Array | None, scaled: bool, encoded:
             raise _unwritable(f"its labels are 32-bit integers, and {label!r} is not one")
 
 
+def check_problem(kind: str) -> None:
+    if kind in ALL_IN_ONE:
+        raise _unwritable(f"it has a model for each pair of classes, and {kind} has one for each class")
+
+
 def _unwritable(reason: str) -> InvalidProblemError:
     return InvalidProblemError(
         f"LIBSVM's format cannot hold this model: {reason}. Save it under a name that does not end in .model."
@@ -58,7 +63,8 @@ def _unwritable(reason: str) -> InvalidProblemError:
 
 
 def write(predictor: Predictor, stream: IO[bytes]) -> None:
-    model = predictor.model
+    model: Any = predictor.model
+    check_problem(predictor.problem)
     check_writable(model.kernel, model.classes, predictor.scaling is not None, predictor.encoding is not None)
     if predictor.break_ties and isinstance(model, OneAgainstOne):
         raise _unwritable("it gives tied votes to the first class, and this model has break_ties")

@@ -17,9 +17,10 @@ from svmqp.kernels import Kernel
 from svmqp.kernels.base import Combination
 from svmqp.kernels.registry import name_of
 from svmqp.kernels.traits import SQUARES
+from svmqp.results.models.all_in_one import AllInOne
 from svmqp.results.models.model import Model
 from svmqp.results.models.multiclass import OneAgainstOne, pair_ends, places_of_sums
-from svmqp.results.models.predictor import Predictor
+from svmqp.results.models.predictor import AnyModel, Predictor
 
 OPSET, IR_VERSION = 17, 8  # those of onnxruntime 1.12, so that later ones all run it
 LARGEST_DRIFT = 1e-6  # of the spread of f
@@ -69,6 +70,8 @@ def outputs(graph: Graph, predictor: Predictor, X: str, *, by_class: bool = Fals
         votes, scores = _tally(graph, values, k)
         winners = graph("ArgMax", scores if predictor.break_ties else votes, axis=1, keepdims=0)
         decisions = End(scores, float, ["N", k]) if by_class else End(values, float, ["N", len(model.b)])
+    elif isinstance(model, AllInOne):
+        winners, decisions = graph("ArgMax", values, axis=1, keepdims=0), End(values, float, ["N", k])
     else:
         decisions = End(graph("Reshape", values, [-1]), float, ["N"])
         winners = graph("Cast", graph("Greater", decisions.name, 0.0), to=graph.onnx.TensorProto.INT64)
@@ -106,8 +109,11 @@ def _require_room(values: int) -> None:
         raise _unwritable(f"it would have {values:,} numbers, and the limit is {MOST_VALUES:,}")
 
 
-def _linear_values(graph: Graph, model: Model | OneAgainstOne, X: str) -> str:
+def _linear_values(graph: Graph, model: AnyModel, X: str) -> str:
     """(x − centre)·w + f(centre), about a centre that is near the rows. Rows × pairs."""
+    if isinstance(model, AllInOne):
+        _require_room(len(model.classes) * model.n_features)
+        return graph("MatMul", X, np.asarray(model.w).T)
     planes = model.planes if isinstance(model, OneAgainstOne) else [model.plane] if model.plane else []
     _require_room(np.size(model.b) * model.n_features)
     centre = planes[0].centre if planes else np.zeros(model.n_features)
@@ -123,7 +129,7 @@ def _linear_values(graph: Graph, model: Model | OneAgainstOne, X: str) -> str:
     return graph("Add", graph("MatMul", graph("Sub", X, centre), w), model.decision_function(centre[None]).ravel())
 
 
-def _kernel_values(graph: Graph, model: Model | OneAgainstOne, X: str) -> str:
+def _kernel_values(graph: Graph, model: AnyModel, X: str) -> str:
     """Σ coef·K + b, as rows × pairs."""
     if (drift := drift_of_plain_sum(model)) > LARGEST_DRIFT:
         raise _unwritable(
@@ -131,7 +137,7 @@ def _kernel_values(graph: Graph, model: Model | OneAgainstOne, X: str) -> str:
         )
     width = 0 if model.vectors is None else _count_parts(model.kernel) * (model.n_features + 1)
     _require_room(len(model.support) * (width + len(np.atleast_2d(model.coef)) + 1))
-    b = np.atleast_1d(np.asarray(model.b, float))
+    b = np.zeros(len(model.classes)) if isinstance(model, AllInOne) else np.atleast_1d(np.asarray(model.b, float))
     if not len(model.support):
         return graph("Add", graph("MatMul", X, np.zeros((model.n_features, len(b)))), b)
     if model.vectors is None:
@@ -140,8 +146,8 @@ def _kernel_values(graph: Graph, model: Model | OneAgainstOne, X: str) -> str:
         K = _matrix(
             graph, model.kernel, X, dense(model.vectors), min(LARGEST_DRIFT / (drift or EPS) / 8, LARGEST_REACH)
         )
-    if isinstance(model, Model):
-        return graph("Add", graph("MatMul", K, model.coef[:, None]), b)
+    if not isinstance(model, OneAgainstOne):
+        return graph("Add", graph("MatMul", K, np.atleast_2d(model.coef).T), b)
     shares = []
     for part, coef in model._by_class:
         columns = np.arange(part.start, part.stop, dtype=np.int64)

@@ -5,6 +5,7 @@ from typing import Any
 
 from svmqp.errors import InvalidProblemError
 from svmqp.problems.registry import RECORDED
+from svmqp.results.models.all_in_one import AllInOne
 from svmqp.results.models.model import Model
 from svmqp.results.models.predictor import Predictor, Verdict
 from svmqp.results.solution import Solution
@@ -15,7 +16,7 @@ def as_predictor(fitted: Any) -> Predictor:
         predictor = as_predictor(fitted.model)
         problem = "nu-svc" if fitted.position is not None and fitted.rho is not None else predictor.problem
         return replace(predictor, problem=problem, certificates=(Verdict.of(fitted),))
-    if isinstance(fitted, Model):
+    if isinstance(fitted, Model | AllInOne):
         model, names = replace(fitted, feature_names=None), fitted.feature_names
         if fitted.kind not in RECORDED:
             return Predictor(model, _kind_shown_by(fitted), feature_names=names)
@@ -30,8 +31,10 @@ def as_predictor(fitted: Any) -> Predictor:
     )
 
 
-def _kind_shown_by(model: Model) -> str:
+def _kind_shown_by(model: Model | AllInOne) -> str:
     """For a model built by hand, of a user's own problem, or pickled before models recorded their kind."""
+    if isinstance(model, AllInOne):
+        return "crammer-singer"  # which predicts the same
     if model.classes is None:
         return "epsilon-svr"
     one_sided = len(model.coef) > 0 and model.coef.min() > 0 and not model.balanced

@@ -1,60 +1,38 @@
-"""One solution: its rows among the features, and its multipliers against the decision values."""
+"""One fit: its rows among the features, and its multipliers against the decision values."""
 
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from svmqp.arrays import Array, Vector, dense
 from svmqp.errors import InvalidProblemError
-from svmqp.plot.style import BLUE, GREY, MARKERS, ORANGE, axes, legend
-from svmqp.results.models.model import Model
-from svmqp.results.models.predictor import Predictor
+from svmqp.plot.rows import Drawn
+from svmqp.plot.style import BLUE, GREY, ORANGE, axes, class_colours
 from svmqp.results.solution import Solution
-from svmqp.status import Status
 from svmqp.text import for_matplotlib, label_text
-from svmqp.validation import as_rows, as_values
+from svmqp.validation import as_rows
 
 GRID = 250  # values of f along each axis: about one for every two pixels
-PADDING = 0.08
-CROWD = 300  # rows; above this the markers shrink, so that they cover about the same area
-RASTER_ROWS = 5000  # above this an SVG or PDF holds the markers as one image
+PADDING, TINT = 0.08, 0.1
+ALIKE = 4  # features whose ranges differ by less than this factor are taken to have one unit
 SOLID: dict[str, Any] = {"color": "black", "linewidth": 1.5}
 DASHED: dict[str, Any] = {"color": "black", "linewidth": 0.9, "linestyle": "--"}
-
-
-class Drawn(NamedTuple):
-    """A solution, and what gives its f on rows as the user has them."""
-
-    solution: Solution
-    model: Model | Predictor
-
-    @classmethod
-    def of(cls, fitted: Any) -> "Drawn":
-        if isinstance(fitted, Solution):
-            return cls(fitted, fitted.model)
-        if not hasattr(fitted, "solutions_"):
-            raise InvalidProblemError(f"A picture needs a Solution or a fitted estimator, not {type(fitted).__name__}.")
-        if len(fitted.solutions_) > 1:
-            raise InvalidProblemError(
-                f"The estimator has {len(fitted.classes_)} classes, and a picture shows two. Pass one of its "
-                "solutions_, with the rows and labels of its problem."
-            )
-        return cls(fitted.solutions_[0], fitted.predictor_)
 
 
 def boundary(solution: Any, X: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Draw the training rows, marked by their class of α, with f.
 
-    For two features: the boundary and the margins f = ±1, a one-class boundary, or the contours of a regression. For a
-    regression on one feature: the curve, and its tube if it has one.
+    For two features: the boundary and the margins f = ±1, the region of each of several classes, a one-class boundary,
+    or the contours of a regression. Both axes have one scale, unless the features' ranges differ more than fourfold.
+    For one feature: the curve of f, with its margins or its tube.
 
     Parameters
     ----------
     solution : Solution or fitted estimator
-        With two features, or one for a regression, and a kernel that is not `Precomputed`.
+        With one or two features, and a kernel that is not `Precomputed`.
     X : array, data frame or sparse matrix of shape (n, d)
         The training rows.
     y : array of shape (n,), optional
@@ -71,30 +49,40 @@ def boundary(solution: Any, X: Any, y: Any = None, *, ax: Axes | None = None) ->
     InvalidProblemError
         If the solution is not of that sort, or X or y cannot be its training data.
     """
-    solution, model = drawn = Drawn.of(solution)
-    rows, values = _training_rows(drawn, X), _signs_or_targets(solution, y)
-    names = [for_matplotlib(name) for name in model.feature_names or ("feature 1", "feature 2")]
+    drawn = Drawn.of(solution)
+    if not has_boundary(drawn.model):
+        raise InvalidProblemError(
+            "boundary draws one or two features under a kernel that it can evaluate, but the model has "
+            f"{drawn.model.n_features} columns and {drawn.model.kernel}. Use multipliers."
+        )
+    targets, rows = drawn.targets(y), dense(as_rows(X, copy=False))
+    if rows.shape != (shape := (len(targets), drawn.model.n_features)):
+        raise InvalidProblemError(f"X must be the training rows, of shape {shape}, not {rows.shape}.")
+    names = [for_matplotlib(name) for name in drawn.model.feature_names or ("feature 1", "feature 2")]
     ax = axes(ax)
     if rows.shape[1] == 1:
-        handles = _tube(ax, drawn, rows[:, 0])
-        _mark_rows(ax, solution, rows[:, 0], values, values, handles)
-        ax.set(xlabel=names[0], ylabel="y")
+        heights, lines = (_curve if drawn.has_one_f else _stretches)(ax, drawn, rows[:, 0], targets)
     else:
-        handles = _contours(ax, drawn, rows)
-        _mark_rows(ax, solution, rows[:, 0], rows[:, 1], values, handles)
-        ax.set(xlabel=names[0], ylabel=names[1])
+        heights, lines = rows[:, 1], (_contours if drawn.has_one_f else _regions)(ax, drawn, rows)
+        ax.set_ylabel(names[1])
+        ranges = [np.ptp(_span(feature)) for feature in rows.T]
+        if max(ranges) <= ALIKE * min(ranges):
+            ax.set_aspect("equal")
+    drawn.mark(ax, rows[:, 0], heights, targets, lines)
+    ax.set_xlabel(names[0])
     return ax
 
 
 def multipliers(solution: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Draw the KKT conditions in any dimension: α against y·f(x).
 
-    One-class has α against f(x), and a regression the signed α against y − f(x).
+    One-class has α against f(x), and a regression the signed α against y − f(x). With all classes in one
+    problem, a row's Σα stands against the lead of its own f over the next.
 
     Parameters
     ----------
     solution : Solution or fitted estimator
-        With any kernel.
+        With any kernel. An estimator must have solved one problem.
     y : array of shape (n,), optional
         The training labels or targets. Only a novelty detector, such as one-class, needs none.
     ax : matplotlib.axes.Axes, optional
@@ -109,60 +97,41 @@ def multipliers(solution: Any, y: Any = None, *, ax: Axes | None = None) -> Axes
     InvalidProblemError
         If y is missing, or cannot be the training labels.
     """
-    solution = Drawn.of(solution).solution
-    values, f = _signs_or_targets(solution, y), solution.decision_values
-    ax = axes(ax)
+    drawn = Drawn.of(solution)
+    if len(drawn.solutions) > 1:
+        raise InvalidProblemError(
+            f"The estimator has {len(drawn.model.classes)} classes, and a problem for each or for each pair. Pass one "
+            "of its solutions_, with the labels of that problem."
+        )
+    solution, targets, ax = drawn.solution, drawn.targets(y), axes(ax)
+    f = solution.decision_values
     if solution.classes is None:
-        across, up, labels = values - f, solution.dual_coef, ("y − f(x)", "α − α*")
-        handles = [ax.axvline(edge, label="tube, ±ε", **DASHED) for edge in _tube_edges(solution)][:1]
-    elif solution.position is None:
-        across, up, labels = f, solution.alpha, ("f(x)", "α")
-        handles = [ax.axvline(0, label="boundary", **SOLID)]
+        across, up, labels = targets - f, solution.dual_coef, ("y − f(x)", "α − α*")
+        lines = [ax.axvline(edge, label="tube, ±ε", **DASHED) for edge in _tube_edges(solution)][:1]
     else:
-        across, up, labels = values * f, solution.alpha, ("y·f(x)", "α")
-        handles = [ax.axvline(0, label="boundary", **SOLID), ax.axvline(1, label="margin", **DASHED)]
-    _mark_rows(ax, solution, across, up, values, handles)
+        across, up, labels = f, solution.alpha, ("f(x)", "α")
+        lines = [ax.axvline(0, label="boundary", **SOLID)]
+    if not drawn.has_one_f:
+        is_own = targets[:, None] == np.arange(f.shape[1])
+        across, up = f[is_own] - np.where(is_own, -np.inf, f).max(axis=1), up.sum(axis=1)
+        labels = "own f(x) − the largest other", "Σα"
+    elif drawn.has_labels:
+        across, labels = (2 * targets - 1) * f, ("y·f(x)", "α")
+    if drawn.has_labels:
+        lines.append(ax.axvline(1, label="margin", **DASHED))
+    drawn.mark(ax, across, up, targets, lines)
     ax.set(xlabel=labels[0], ylabel=labels[1])
     return ax
 
 
-def has_boundary(model: Model | Predictor) -> bool:
+def has_boundary(model: Any) -> bool:
     """Whether `boundary` can draw it."""
-    return model.n_features in ((1, 2) if model.classes is None else (2,)) and not model.kernel.traits.takes_gram
+    return model.n_features <= 2 and not model.kernel.traits.takes_gram
 
 
-def _training_rows(drawn: Drawn, X: Any) -> Array:
-    solution, model = drawn
-    if not has_boundary(model):
-        raise InvalidProblemError(
-            "boundary draws two features (or one, for a regression) under a kernel that it can evaluate, but the model "
-            f"has {model.n_features} columns and {model.kernel}. Use multipliers."
-        )
-    rows, shape = as_rows(X, copy=False), (len(solution.decision_values), model.n_features)
-    if rows.shape != shape:
-        raise InvalidProblemError(f"X must be the training rows, of shape {shape}, not {rows.shape}.")
-    return dense(rows)
-
-
-def _signs_or_targets(solution: Solution, y: Any) -> Vector:
-    n = len(solution.decision_values)
-    if solution.pairs is not None or len(solution.alpha) != n:
-        raise InvalidProblemError("The picture needs an α for each row, and this solution has one for each term.")
-    if solution.position is None and solution.classes is not None:
-        return np.ones(n)
-    if y is None:
-        raise InvalidProblemError("y is needed: pass the labels that the solution was trained on.")
-    if solution.classes is None:
-        return as_values(y, "y", n)
-    labels = np.asarray(y).ravel()
-    if len(labels) != n or not np.isin(labels, solution.classes).all():
-        raise InvalidProblemError(f"y must be the {n} training labels, each one of {solution.classes.tolist()}.")
-    return np.where(labels == solution.classes[1], 1.0, -1.0)
-
-
-def _span(values: Vector) -> Vector:
+def _span(values: Vector, count: int = GRID) -> Vector:
     padding = PADDING * (np.ptp(values) or max(abs(values[0]), 1))
-    return np.linspace(values.min() - padding, values.max() + padding, GRID)
+    return np.linspace(values.min() - padding, values.max() + padding, count)
 
 
 def _tube_edges(solution: Solution) -> tuple[float, ...]:
@@ -170,50 +139,67 @@ def _tube_edges(solution: Solution) -> tuple[float, ...]:
     return () if solution.epsilon is None else (-solution.epsilon, solution.epsilon)
 
 
-def _tube(ax: Axes, drawn: Drawn, feature: Vector) -> list[Any]:
-    (solution, model), across = drawn, _span(feature)
-    f = model.decision_function(across[:, None])
-    edges = [ax.plot(across, f + edge, label="tube, ±ε", **DASHED)[0] for edge in _tube_edges(solution)]
-    return [*ax.plot(across, f, label="f(x)", **SOLID), *edges[:1]]
+def _curve(ax: Axes, drawn: Drawn, feature: Vector, targets: Vector) -> tuple[Vector, list[Any]]:
+    """f over one feature. It returns the height of each row, which for a classifier is on the curve."""
+    across = _span(feature)
+    f = drawn.model.decision_function(across[:, None])
+    lines: list[Any] = ax.plot(across, f, label="f(x)", **SOLID)
+    if drawn.model.classes is None:
+        edges = [ax.plot(across, f + edge, label="tube, ±ε", **DASHED)[0] for edge in _tube_edges(drawn.solution)]
+        ax.set_ylabel("y")
+        return targets, lines + edges[:1]
+    _tint(ax, across, (f > 0).astype(int), [BLUE, ORANGE] if drawn.has_labels else ["white", BLUE])
+    lines.append(ax.axhline(0, label="f = 0", color=GREY, linewidth=0.9))
+    lines += [ax.axhline(level, label="margins", **DASHED) for level in (-1, 1) if drawn.has_labels][:1]
+    ax.set_ylabel("f(x)")
+    return drawn.solution.decision_values, lines
+
+
+def _stretches(ax: Axes, drawn: Drawn, feature: Vector, targets: Vector) -> tuple[Vector, list[Any]]:
+    """Where each of several classes wins, along one feature. The rows of a class have a height of their own."""
+    across, classes = _span(feature, 4 * GRID), drawn.model.classes
+    _tint(ax, across, _winners(drawn, across[:, None]), class_colours(len(classes)))
+    ax.set_yticks(range(len(classes)), [for_matplotlib(label_text(label)) for label in classes.tolist()])
+    ax.set_ylabel("class")
+    return targets, []
+
+
+def _tint(ax: Axes, across: Vector, codes: Array, colours: list[Any]) -> None:
+    ends = np.r_[0, np.flatnonzero(np.diff(codes)) + 1, len(codes) - 1]
+    for start, stop in pairwise(ends):
+        ax.axvspan(across[start], across[stop], color=colours[codes[start]], alpha=TINT, linewidth=0)
+    ax.set_xlim(across[0], across[-1])
+
+
+def _winners(drawn: Drawn, rows: Array) -> Array:
+    return (drawn.model.predict(rows)[:, None] == drawn.model.classes).argmax(axis=1)
+
+
+def _regions(ax: Axes, drawn: Drawn, rows: Array) -> list[Any]:
+    across, up = np.meshgrid(*(_span(feature, 2 * GRID) for feature in rows.T))
+    winners = _winners(drawn, np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
+    colours = class_colours(len(drawn.model.classes))
+    for code in np.unique(winners):
+        ax.contourf(across, up, winners == code, [0.5, 1.5], colors=[colours[code]], alpha=TINT)
+        if np.ptp(winners):
+            ax.contour(across, up, winners == code, [0.5], colors="black", linewidths=1)
+    return [Line2D([], [], label="boundary", **SOLID)]
 
 
 def _contours(ax: Axes, drawn: Drawn, rows: Array) -> list[Any]:
-    solution, model = drawn
+    solution, model = drawn.solution, drawn.model
     across, up = np.meshgrid(_span(rows[:, 0]), _span(rows[:, 1]))
     f = model.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     if solution.classes is None:
         ax.clabel(ax.contour(across, up, f, colors=GREY, linewidths=0.9, linestyles="-"), fontsize="small")
         return [Line2D([], [], color=GREY, linewidth=0.9, label="f(x)")]
-    two_classes = solution.position is not None
+    two_classes = drawn.has_labels
     reach = np.abs(f).max() + 1
-    ax.contourf(across, up, f, [-reach, 0, reach], colors=[BLUE, ORANGE] if two_classes else ["white", BLUE], alpha=0.1)
+    ax.contourf(
+        across, up, f, [-reach, 0, reach], colors=[BLUE, ORANGE] if two_classes else ["white", BLUE], alpha=TINT
+    )
     lines = [("boundary", [0], SOLID)] + ([("margins", [-1, 1], DASHED)] if two_classes else [])
     for _, levels, style in lines:
         if crossed := [level for level in levels if f.min() < level < f.max()]:
             ax.contour(across, up, f, crossed, **{f"{name}s": value for name, value in style.items()})
     return [Line2D([], [], label=name, **style) for name, _, style in lines]
-
-
-def _mark_rows(ax: Axes, solution: Solution, across: Vector, up: Vector, signs: Vector, lines: list[Any]) -> None:
-    """Shape gives the class of α and colour the label. Rows of weight 0 are left out."""
-    n, two_classes = len(across), solution.position is not None and solution.classes is not None
-    second = (signs > 0) & two_classes
-    shrink = max(0.4, min(1, CROWD / n) ** 0.25)
-    shapes = []
-    for name, marker in MARKERS.items():
-        rows = getattr(solution.partition, name)
-        style = marker | {size: shrink * marker[size] for size in ("markersize", "markeredgewidth")}
-        for chosen, colour in ((rows[~second[rows]], BLUE), (rows[second[rows]], ORANGE)):
-            if len(chosen):
-                ax.plot(across[chosen], up[chosen], ls="", color=colour, gid=name, rasterized=n > RASTER_ROWS, **style)
-        key = GREY if two_classes else BLUE
-        shapes.append(Line2D([], [], linestyle="", color=key, label=f"{name} α: {len(rows)}", **marker))
-    labels = zip(np.asarray(solution.classes).tolist(), (BLUE, ORANGE), strict=True) if two_classes else ()
-    colours = [Patch(color=colour, label=f"class {for_matplotlib(label_text(label))}") for label, colour in labels]
-    legend(ax, [*shapes, *colours, *lines], _caveat(solution))
-
-
-def _caveat(solution: Solution) -> str | None:
-    if solution.status != Status.OPTIMAL:
-        return f"not certified:\n{solution.status}"
-    return None if solution.partition.exact else "classes of α\nare estimates"

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#E69F00", "#009E73", "#666666"
@@ -11,6 +12,14 @@ MARKERS: dict[str, dict[str, Any]] = {
     "bound": {"marker": "X", "markersize": 8, "markeredgewidth": 0.4, "markeredgecolor": "white", "zorder": 2.2},
 }
 SIZE = (7.5, 4.5)
+COLOURS = BLUE, ORANGE, GREEN, "#CC79A7", "#D55E00", "#56B4E9", "#F0E442", "#000000"
+
+
+def class_colours(count: int) -> list[Any]:
+    """More classes than there are safe colours are spread over a rainbow."""
+    if count <= len(COLOURS):
+        return list(COLOURS[:count])
+    return [colormaps["turbo"](place / (count - 1)) for place in range(count)]
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:

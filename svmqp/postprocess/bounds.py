@@ -11,10 +11,12 @@ from svmqp.deadline import NEVER, Deadline
 from svmqp.dual.intercepts import midpoints, optimal_intercepts
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualPoint, DualProblem
+from svmqp.postprocess.class_weights import ClassWeights
 from svmqp.postprocess.constraints import Feasible, within_constraints
 from svmqp.postprocess.coordinates import on_kinks
 from svmqp.postprocess.floor import gap_floor, is_negligible
 from svmqp.postprocess.objectives import PrimalPoint, lower_bound
+from svmqp.postprocess.one_norm import Multipliers
 from svmqp.postprocess.verdict import relative_gap, relative_w_error
 from svmqp.postprocess.weights import ROUNDING_LEVEL, Extended, WeightVector, of_coefficients, of_features, of_rows
 
@@ -50,7 +52,14 @@ class Bounds:
 
     @cached_property
     def w_error(self) -> PerDual:
+        """Without ½‖w‖², w need not be unique."""
+        if not self.primal.presolved.dual.has_square:
+            return math.inf
         return relative_w_error(self.lower, self.primal.upper, self.primal.normal.square)
+
+    def pins_w(self, error: float) -> PerDual:
+        """Whether w is within this relative error, where a smaller gap could bring that about."""
+        return not self.primal.presolved.dual.has_square or self.w_error <= error
 
 
 def compute_bounds(
@@ -71,13 +80,13 @@ def compute_bounds(
         if repair:
             point = _repaired(presolved.dual, point)
         defect = presolved.defect(sharp=extended is not None)
-        normal, implied = of_coefficients(presolved, point.coef, extended)
-        if given is not None:
-            normal = _supplied(presolved, point, given, extended)
-        elif point.w is not None and (point.coef.any() or not point.exact):  # at an exact c = 0, any w is rounding
-            normal = of_features(presolved, point.w, point.coef, extended)
-        if given is None:
-            normal = on_kinks(presolved, normal, point.coef)
+        if presolved.dual.has_square:
+            normal, implied = _vectors(presolved, point, given, extended)
+            lower, dual_objective = lower_bound(presolved, implied, defect)
+        else:
+            multipliers = Multipliers(presolved, point.coef)
+            implied, (lower, dual_objective) = multipliers.implied(), multipliers.lower_bound()
+            normal = multipliers.normal(point, lower) if given is None else _supplied(presolved, point, given, None)
         primal = _primal_point(presolved, normal, given, defect)
         if degenerate := given is None and presolved.is_single and is_negligible(primal, implied):
             primal = _primal_point(presolved, WeightVector.zero(presolved), None, defect)
@@ -85,12 +94,29 @@ def compute_bounds(
             primal, feasible = within_constraints(primal, given is not None, extended, deadline)
         else:
             primal, feasible = restore_feasibility(primal, point.coef, given is not None), None
-        lower, dual_objective = lower_bound(presolved, implied, defect)
         if not repair or presolved.workspace.is_promised:
             lower = np.where(_breaks_promise(presolved, implied) | (not repair), -math.inf, lower)[()]
         floor = gap_floor(primal, point.coef) if presolved.is_single and lower <= 0 <= primal.upper else 0.0
         degenerate = degenerate or (floor > 0 and given is None)
         return Bounds(point, primal, implied, lower, dual_objective, floor, degenerate, feasible)
+
+
+def _vectors(
+    presolved: Presolved, point: DualPoint, given: SuppliedModel | None, extended: Extended | None
+) -> tuple[WeightVector, WeightVector]:
+    """The model's w, and Σ c·φ."""
+    if presolved.dual._classes is not None:
+        weights = ClassWeights(presolved, extended)
+        normal, implied = weights.of_coefficients(point.coef)
+        if given is not None and given.on_rows is not None:
+            return weights.of_rows(given.on_rows, point.coef), implied
+        return normal if point.w is None else weights.of_features(point.w, point.coef), implied
+    normal, implied = of_coefficients(presolved, point.coef, extended)
+    if given is not None:
+        return _supplied(presolved, point, given, extended), implied
+    if point.w is not None and (point.coef.any() or not point.exact):  # at an exact c = 0, any w is rounding
+        normal = of_features(presolved, point.w, point.coef, extended)
+    return on_kinks(presolved, normal, point.coef), implied
 
 
 def _repaired(dual: DualProblem, point: DualPoint) -> DualPoint:
@@ -192,12 +218,13 @@ def restore_feasibility(primal: PrimalPoint, coef: Vector, supplied: bool) -> Pr
     if not np.count_nonzero(is_wanted):
         return primal
     needed = -dual.sides * dual.linear  # the margin that each term asks for
-    is_used, is_held = dual.caps > 0, np.isinf(dual.caps) & (dual.ridge == 0)
+    is_used, is_held = (dual.caps > 0) & dual.is_multiplier, np.isinf(dual.caps) & (dual.ridge == 0)
     if not ((needed > 0) & (dual.ridge == 0))[is_held if is_hard else is_used].all():
         return primal
-    margins, error = dual.sides * (normal.scores + dual.by_variable(primal.intercepts)), primal.error + normal.spacing
+    margins = dual.sides * (normal.scores + (dual.by_variable(primal.intercepts) if dual.has_b else 0.0))
+    error = primal.error + normal.spacing
     shares = (margins - 1.25 * error - 4 * EPS * np.abs(margins)) / needed
-    least = np.float64(blocks.min(np.where(is_held if is_hard else np.abs(coef) < dual.caps, shares, np.inf)))
+    least = np.float64(blocks.min(np.where(is_held if is_hard else dual.should_be_met(coef), shares, np.inf)))
     most = np.inf if np.array_equal(is_held, is_used) else 1  # a smaller model may cost soft terms more
     factor = np.where(is_wanted & (least > 0) & (least < most), 1 / least, 1.0)
     rounding = np.maximum(ROUNDING_LEVEL * (normal.typical_error + EPS), 2 * error)
@@ -207,6 +234,9 @@ def restore_feasibility(primal: PrimalPoint, coef: Vector, supplied: bool) -> Pr
     if (factor == 1).all():
         return primal
     larger = primal.enlarged(factor[()])
+    if not dual.has_b and dual.groups:  # each intercept is a slack, which falls as the margins grow
+        larger = _primal_point(primal.presolved, larger.normal, None, primal.defect)
+        return min(primal, larger, key=lambda point: point.upper)
     if is_hard:
         return replace(larger, intervals=optimal_intercepts(dual, larger.normal.scores + dual.linear))
     is_better = larger.upper < primal.upper

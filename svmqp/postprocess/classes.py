@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmqp.arrays import Index, Vector, frozen, sums_by
+from svmqp.arrays import Array, Index, Vector, frozen, sums_by
+from svmqp.dual.multiclass import ClassLayout
 from svmqp.dual.problem import DualProblem
 
 
@@ -46,3 +47,21 @@ def term_slack(stated: DualProblem, values: Vector, levels: Vector | float, scal
     slack = np.where(signs, np.maximum(-signs * residual, 0), np.abs(residual) * (stated.caps > 0))
     slack[hard[np.isinf(np.where(residual[hard] < 0, stated.high[hard], stated.low[hard]))]] = 0
     return slack
+
+
+def class_multipliers(layout: ClassLayout, coef: Vector, is_zero: Array, is_high: Array, values: Array) -> ByRow:
+    """With all classes in one. Term i·K + k is classed by itself, unless its row shares a bound."""
+    is_own, caps = layout.is_own, layout.caps[:, None]
+    coef, is_zero, is_high = coef.reshape(is_own.shape), is_zero.reshape(is_own.shape), is_high.reshape(is_own.shape)
+    alpha, slack = (
+        np.where(is_own, 0.0, coef),
+        np.where(is_own, 0.0, np.maximum(1 + values - values[is_own][:, None], 0)),
+    )
+    if layout.is_shared:
+        zero, bound, used, listed = (is_zero | is_own).all(axis=1), is_zero[is_own], layout.caps > 0, np.ones(1, bool)
+        beta, slack = coef[is_own], slack.max(axis=1)
+    else:
+        zero, bound, used, listed = is_zero, is_high, caps > 0, ~is_own
+        beta, slack = np.where(is_own, 0.0, caps - alpha), slack.sum(axis=1)
+    kinds = used & zero, used & ~zero & ~bound, used & ~zero & bound, ~used
+    return ByRow(frozen(alpha), frozen(beta), frozen(slack), [frozen(np.flatnonzero(kind & listed)) for kind in kinds])

@@ -56,7 +56,9 @@ def _stationarity(bounds: Bounds) -> PerDual:
     presolved, model, implied = bounds.primal.presolved, bounds.primal.normal, bounds.implied
     if model is implied or (model.w is not None and model.w is implied.w):
         return np.zeros(presolved.blocks.shape)
-    if model.w is not None and implied.w is not None:
+    if not presolved.dual.has_square:
+        square = implied.square
+    elif model.w is not None and implied.w is not None:
         square = np.square(model.w - implied.w).sum(axis=-1)
     elif model.on_rows is not None:
         square = model.square - 2 * dot(implied.coef, model.scores) + implied.square

@@ -17,10 +17,10 @@ import numpy as np
 from svmqp.arrays import EPS, Array, Index, Vector, dense
 from svmqp.deadline import Deadline, check_time
 from svmqp.dual.exact import dependencies, exact_functional, exact_target
+from svmqp.dual.penalty import CoordinateTerms
 from svmqp.gram.matrix import KernelGram
 from svmqp.gram.rows import used_columns
 from svmqp.gram.workspace import cholesky_features
-from svmqp.postprocess.coordinates import coordinate_terms
 from svmqp.postprocess.eigenvalue import least_eigenvalue
 from svmqp.postprocess.objectives import PrimalPoint
 from svmqp.postprocess.weights import ROUNDING_LEVEL, Extended, WeightVector, of_coefficients, of_features, of_rows
@@ -66,7 +66,7 @@ def _repairs(primal: PrimalPoint) -> Iterator["_Repair"]:
     yield from (_Repair(primal, held, nothing, nothing) for held in choices)
     pinned, implied = _exact_dependencies(primal)
     if implied.any():
-        terms, places = coordinate_terms(primal.presolved)
+        terms, places = CoordinateTerms.of(primal.presolved.dual)
         chosen = np.isin(terms, primal.presolved.dual.hard[pinned])
         if len(fixed := places[chosen]):
             w = np.array(primal.normal.w)
@@ -107,13 +107,13 @@ def _meets_to_rounding(primal: PrimalPoint) -> bool:
     """A bound on w must be met exactly."""
     dual = primal.presolved.dual
     allowed = 2 * primal.error + ROUNDING_LEVEL * (primal.normal.typical_error + EPS * np.abs(dual.linear))
-    allowed[coordinate_terms(primal.presolved)[0]] = 0
+    allowed[CoordinateTerms.of(primal.presolved.dual)[0]] = 0
     return bool((violations(primal) <= allowed[dual.hard]).all())
 
 
 def _choices_of_held(primal: PrimalPoint) -> list[Index]:
     """Every coordinate on a kink; those on a bound; and those whose bounds are equal."""
-    dual, (terms, places) = primal.presolved.dual, coordinate_terms(primal.presolved)
+    dual, (terms, places) = primal.presolved.dual, CoordinateTerms.of(primal.presolved.dual)
     on_kink, low, high = primal.residual[terms] == 0, np.isinf(dual.low[terms]), np.isinf(dual.high[terms])
     choices = [np.unique(places[chosen]) for chosen in (on_kink, on_kink & (low | high), on_kink & low & high)]
     return list({len(held): held for held in choices}.values())
@@ -126,7 +126,7 @@ class _Repair:
         self._primal, self._held, self._presolved = primal, held, primal.presolved
         whole = primal.presolved.dual
         self._terms, self._dual = whole.hard, whole.part(whole.hard)
-        dual, (terms, places) = self._dual, coordinate_terms(primal.presolved)
+        dual, (terms, places) = self._dual, CoordinateTerms.of(primal.presolved.dual)
         self._is_coordinate = np.isin(self._terms, terms)
         self._is_held = np.isin(self._terms, terms[np.isin(places, held)])
         self._is_equality = pinned | (np.isinf(dual.low) & np.isinf(dual.high))

@@ -2,25 +2,17 @@
 
 import numpy as np
 
-from svmqp.arrays import EPS, Index, Vector
+from svmqp.arrays import EPS, Vector
+from svmqp.dual.penalty import CoordinateTerms
 from svmqp.dual.presolve import Presolved
 from svmqp.postprocess.weights import WeightVector, of_features
 
 DUST = 64 * EPS
 
 
-def coordinate_terms(presolved: Presolved) -> tuple[Index, Index]:
-    """Those terms, and the coordinate of each."""
-    if not presolved.has_functionals:
-        return np.empty(0, np.intp), np.empty(0, np.intp)
-    coordinates = presolved.workspace.coordinates[presolved.rows]  # type: ignore[attr-defined]
-    terms = np.flatnonzero(coordinates >= 0)
-    return terms, coordinates[terms]
-
-
 def on_kinks(presolved: Presolved, normal: WeightVector, coef: Vector) -> WeightVector:
     """A coordinate goes to its kink if its multiplier has room to take it there, and then inside its bounds."""
-    terms, places = coordinate_terms(presolved)
+    terms, places = CoordinateTerms.of(presolved.dual)
     if not len(terms) or normal.w is None or not np.isfinite(normal.w).all():
         return normal
     dual, w = presolved.dual, normal.w.copy()

@@ -43,6 +43,8 @@ def gap_floor(primal: PrimalPoint, coef: Vector) -> float:
 def is_negligible(primal: PrimalPoint, normal: WeightVector) -> bool:
     """Whether w = 0 is the better model: this one is no better, and the multipliers' own w is rounding."""
     dual = primal.presolved.dual
+    if not dual.has_square:
+        return dual.gap_floor is not None
     if not dual.gram.convex or not normal.coef.any():
         return False
     if dual.is_homogeneous:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmqp import _core
-from svmqp.arrays import Array, PerDual, Vector
+from svmqp.arrays import Array, Index, PerDual, Vector
 from svmqp.caching import cached_property
 from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualProblem
@@ -28,6 +28,9 @@ class Inexactness(NamedTuple):
     def of(cls, presolved: Presolved, defect: Vector | None) -> "Inexactness":
         rounded = 0.0 if presolved.rounded is None else presolved.rounded
         return cls(presolved.linear_error, rounded, NO_DEFECT if defect is None else defect)
+
+    def part(self, chosen: Index) -> "Inexactness":
+        return Inexactness(*(values[chosen] if np.size(values) and np.ndim(values) else values for values in self))  # type: ignore[index,arg-type]
 
 
 class PrimalSums(NamedTuple):
@@ -50,8 +53,9 @@ class PrimalPoint:
 
     @cached_property
     def mean(self) -> PerDual:
-        """Of the intercepts."""
-        return self.intercepts.sum(axis=-1) / max(self.presolved.dual.groups, 1)
+        """Of the intercepts, where that is b."""
+        dual = self.presolved.dual
+        return self.intercepts.sum(axis=-1) / dual.groups if dual.has_b else np.zeros(dual.blocks.shape)[()]
 
     @cached_property
     def offset(self) -> PerDual:
@@ -90,7 +94,8 @@ class PrimalPoint:
         presolved, dual = self.presolved, self.presolved.dual
         # A ν-margin's model is stored divided by ρ, and one from elsewhere is first multiplied by it.
         stored = self._offset_error(), dual.groups > 1 and dual.is_homogeneous, self.feasible_upper is not None
-        return _primal_sums(dual, self.normal, self.intercepts, Inexactness.of(presolved, self.defect), *stored)
+        normal = self.normal if dual.has_square else replace(self.normal, square=0.0, square_error=0.0)
+        return _primal_sums(dual, normal, self.intercepts, Inexactness.of(presolved, self.defect), *stored)
 
     @property
     def _stored_shift(self) -> PerDual:
@@ -103,7 +108,7 @@ class PrimalPoint:
         """
         restored, shift, mean = EXTENDED(self.offset) - self.presolved.target_offset, self._stored_shift, self.mean
         error = abs(restored + shift - mean) + 3 * EXTENDED_UNIT * (abs(restored) + abs(shift) + abs(mean))
-        if self.presolved.dual.groups > 1:
+        if self.presolved.dual.groups > 1 and self.presolved.dual.has_b:
             error += 4 * UNIT * (np.abs(self.intercepts).max(axis=-1) + abs(shift))
         return np.float64(error)
 

@@ -12,8 +12,9 @@ from svmqp.dual.problem import DualPoint
 from svmqp.postprocess.bounds import Bounds, compute_bounds, sharpened
 from svmqp.progress import announce
 from svmqp.resources import serial_blas
-from svmqp.solvers.active_set import SNAP, active_set, nearest_bounds
+from svmqp.solvers.active_set import SNAP, nearest_bounds
 from svmqp.solvers.pivoting import WorkLimit
+from svmqp.solvers.selection import exact_point
 
 # Work units. A certified point gains only exact classes, so it gets less.
 WORK_IF_CERTIFIED, WORK_IF_UNCERTIFIED = 8.0, 30.0
@@ -27,7 +28,7 @@ def is_settled(bounds: Bounds, tol: float) -> PerDual:
     """Whether a point has nothing to gain from polishing. One that is not convex has no bounds for its gap to match."""
     if not bounds.primal.presolved.dual.gram.convex:
         return bounds.point.exact & (bounds.gap <= tol)
-    return bounds.point.exact & (bounds.gap <= min(tol, LOOSEST_GAP)) & (bounds.w_error <= WORST_W_ERROR)
+    return bounds.point.exact & (bounds.gap <= min(tol, LOOSEST_GAP)) & bounds.pins_w(WORST_W_ERROR)
 
 
 def polished(raw: Bounds, tol: float, deadline: Deadline) -> Bounds:
@@ -58,7 +59,7 @@ def _polished(raw: Bounds, tol: float, deadline: Deadline) -> Bounds:
 
 def _finished(presolved: Presolved, start: DualPoint, limit: WorkLimit, tol: float) -> Bounds:
     with np.errstate(all="ignore"):
-        end = active_set(presolved.dual, start, limit)
+        end = exact_point(presolved.dual, start, limit)
     if not (np.isfinite(end.coef).all() and (end.w is None or np.isfinite(end.w).all())):
         end = replace(start, exact=False)
     elif end.exact and not presolved.one_term_a_row:

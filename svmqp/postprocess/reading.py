@@ -10,13 +10,15 @@ import numpy as np
 from svmqp._stored import Stored
 from svmqp.arrays import Data, Index, Vector, frozen
 from svmqp.caching import cached_property
-from svmqp.postprocess.classes import multipliers_of, term_slack
+from svmqp.postprocess.classes import class_multipliers, multipliers_of, term_slack
 from svmqp.postprocess.proofs.preparing import proofs_when_asked
 from svmqp.results.answers import AT_HIGH, AT_LOW, TIGHT, Answers, Proofs, Stated
 from svmqp.results.building import model_of
 from svmqp.results.kept import NO_ROWS, KeptRows
+from svmqp.results.models.all_in_one import AllInOne
 from svmqp.results.models.model import Model
 from svmqp.results.models.multiclass import OneAgainstOne
+from svmqp.results.models.predictor import AnyModel
 from svmqp.results.solution import Details, Interval, Partition, Position, Solution, read_when_asked
 from svmqp.results.solved import Part, Solved
 
@@ -42,7 +44,7 @@ class Solutions(Stored, Sequence[Solution]):
     kept: KeptRows
 
     @classmethod
-    def of(cls, solved: Solved, X: Data, model: Model | OneAgainstOne | None) -> "Solutions":
+    def of(cls, solved: Solved, X: Data, model: AnyModel | None) -> "Solutions":
         is_needed = np.zeros(X.shape[0], bool)
         for _, answers in solved.parts:
             is_needed[needed_rows(answers)] = True
@@ -67,7 +69,7 @@ class Solutions(Stored, Sequence[Solution]):
         (answers, place), model = self.solved.place_of(range(len(self))[number]), self.kept.model
         is_whole = isinstance(answers.stated, Stated) and answers.stated.rows is None
         return read_when_asked(
-            Reader(answers, place, self.kept, model if is_whole and isinstance(model, Model) else None)
+            Reader(answers, place, self.kept, model if is_whole and not isinstance(model, OneAgainstOne) else None)
         )
 
 
@@ -89,7 +91,7 @@ class Reader:
     answers: Answers
     k: int
     kept: KeptRows
-    model: Model | None = None
+    model: Model | AllInOne | None = None
 
     def fields(self, name: str) -> dict[str, Any]:
         """That field of the `Solution`, and any others that come with it."""
@@ -101,7 +103,9 @@ class Reader:
             return {"objective": objective, "certificate": answers.certificate(k), "run": answers.run(k)}
         if name == "model":
             return {name: self.model or model_of(self._one, self._own_rows.take)}
-        return self._of_whole() if name in ("_details", "b_interval", "margin", "rho", "epsilon") else self._of_rows()
+        if name in ("_details", "b_interval", "margin", "rho", "epsilon"):
+            return self._of_whole()
+        return self._of_rows() if self._stated.dual._classes is None else self._of_classes()
 
     @cached_property
     def _one(self) -> Answers:
@@ -132,6 +136,8 @@ class Reader:
             is_by_row=not (sources and sources.by_term) or np.array_equal(dual.rows[: sources.losses], np.arange(n)),
             lineage=about.lineage,
             last_product=answers.last_product,
+            has_square=dual.has_square,
+            has_all_classes=dual._classes is not None,
         )
         return {
             "_details": details,
@@ -172,6 +178,26 @@ class Reader:
             "multipliers": () if sources is None else sources.multipliers(answers.coef / sources.gains),
             "pairs": meaning._pairs,
             "_is_unique": proofs.is_unique,
+        }
+
+    def _of_classes(self) -> dict[str, Any]:
+        answers, layout = self._one, self._stated.dual._classes
+        values, flags = answers.values.reshape(-1, layout.n_classes), answers.flags
+        alpha, beta, slack, classes = class_multipliers(
+            layout, answers.coef, flags & AT_LOW > 0, flags & AT_HIGH > 0, values
+        )
+        assert answers.proofs is not None
+        return {
+            "alpha": alpha,
+            "beta": beta,
+            "slack": slack,
+            "dual_coef": frozen(answers.dual_coef.reshape(values.shape)),
+            "decision_values": frozen(values),
+            "partition": Partition(*classes, answers.proofs.exact),  # type: ignore[call-arg,arg-type]
+            "position": None,
+            "multipliers": (),
+            "pairs": None,
+            "_is_unique": answers.proofs.is_unique,
         }
 
     def _position(self, values: Vector, ignored: Index, tight_rows: Index) -> Position:

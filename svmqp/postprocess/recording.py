@@ -34,9 +34,14 @@ def record(
     numbers = np.zeros(count, NUMBERS)
     numbers["primal"], numbers["dual"], numbers["gap"], numbers["w_error"], numbers["defect"] = _bounds(bounds)
     numbers["kkt"] = kkt_residuals(bounds, point.coef if unrepaired is None else unrepaired)
-    numbers["objective"], numbers["square"], numbers["offset"] = primal.objective, normal.square, primal.offset
+    numbers["objective"], numbers["square"], numbers["offset"] = (
+        presolved.unit * primal.objective,
+        normal.square,
+        primal.offset,
+    )
     numbers["b"] = primal.offset if normal.w is None else primal.mean + shift
-    numbers["b_interval"] = primal.intervals.sum(axis=-2) / max(dual.groups, 1) + np.asarray(shift)[..., None]
+    numbers["b_interval"] = primal.intervals.mean(axis=-2) if dual.has_b else 0.0
+    numbers["b_interval"] += np.asarray(shift)[..., None]
     numbers["scale"], numbers["rho"] = meaning.margin_scale, math.nan if meaning.rho is None else meaning.rho
     numbers["tolerance"], numbers["room"] = classes.tolerance, room_of(bounds, classes.is_tight)
     numbers["iterations"] = -1 if iterations is None else iterations
@@ -46,18 +51,22 @@ def record(
     if presolved.is_single:
         on_rows = presolved.by_row(normal.coef) if normal.on_rows is None else normal.on_rows
         values, dual_coef, rest = values[workspace.index], workspace.at_points(on_rows), workspace.from_forms(on_rows)
+        if dual._classes is not None and normal.on_rows is not None:
+            dual_coef = normal.on_rows
+    if not dual.has_square:
+        rest = normal.w
     return Answers(
         stated=stated,
         origin=origin,
         status=np.array(status, object, ndmin=1),
         numbers=numbers,
         intercepts=primal.intercepts.astype(float, copy=False).reshape(count, dual.groups),
-        coef=presolved.by_term(point.coef),
+        coef=presolved.to_stated(point.coef),
         flags=presolved.by_term(_flags(classes.snapped <= dual.low, classes.snapped >= dual.high, classes.is_tight)),
         values=values,
         dual_coef=dual_coef,
         w=None if normal.w is None else normal.w.reshape(count, -1),
-        centre=None if normal.w is None else dual.gram.features.centre,
+        centre=None if dual.gram.features is None else dual.gram.features.centre,
         columns=workspace.columns,
         rest=rest,
         centred=presolved.centred,
@@ -80,7 +89,11 @@ def _bounds(bounds: Bounds) -> tuple[Any, ...]:
     if not presolved.dual.gram.convex:
         return math.inf, -math.inf, math.inf, math.inf, 0.0
     defect = None if bounds.primal.defect is None else presolved.workspace.defect
-    return bounds.primal.upper, bounds.lower, bounds.gap, bounds.w_error, 0.0 if defect is None else defect.bound.max()
+    upper, lower = bounds.primal.upper, bounds.lower
+    if presolved.unit != 1:  # rounded outwards
+        upper = upper and math.nextafter(presolved.unit * upper, math.inf)
+        lower = lower and math.nextafter(presolved.unit * lower, -math.inf)
+    return upper, lower, bounds.gap, bounds.w_error, 0.0 if defect is None else defect.bound.max()
 
 
 def _flags(is_low: Array, is_high: Array, is_tight: Array) -> Array:

@@ -124,17 +124,12 @@ def of_coefficients(
         counts = np.bincount(presolved.rows, coef != 0, presolved.workspace.size)
         row_error = rounding(np.maximum(counts - 1, 0)) * presolved.by_row(np.abs(coef))
         return (expansion := _at_points(presolved, coef, presolved.by_row(coef), row_error, extended)), expansion
-    merged, merge_error = _merged(presolved, coef)
+    merged, merge_error = merged_by_entry(presolved, coef)
     if gram is None:
         return (expansion := _expansion(presolved, coef, merged, merge_error, extended)), expansion
     w, terms, roundings = _features(presolved, extended).combination(merged)
-    unit, mass, centre = rounding(1, w), _by_feature(blocks.sum(np.abs(merged))), np.abs(gram.centre)
-    w_error = product_error(_by_feature(roundings) + gram.feature_roundings, unit, terms, mass)
-    w_error += gram.combination_errors(merged)
-    if gram.feature_roundings:
-        w_error += gram.feature_roundings * unit * mass * centre
-    if merge_error is not None:
-        w_error += gram.absolute_combination(merge_error)
+    w_error = combination_error(presolved, merged, merge_error, (w, terms, roundings))
+    unit, centre = rounding(1, w), np.abs(gram.centre)
     if literal:
         restored = exact_sum(coef) * gram.centre
         w = w + restored
@@ -152,6 +147,19 @@ def of_coefficients(
         distance=distance,
     )
     return stored, true
+
+
+def combination_error(
+    presolved: Presolved, merged: Vector, merge_error: Vector | None, combination: tuple[Array, Array, PerDual]
+) -> Array:
+    """Of each entry of Zᵀc, given with the sizes of its terms and the roundings of its sum."""
+    gram, (w, terms, roundings) = presolved.dual.gram.features, combination
+    unit, mass = rounding(1, w), _by_feature(presolved.blocks.sum(np.abs(merged)))
+    error = product_error(_by_feature(roundings) + gram.feature_roundings, unit, terms, mass)
+    error += gram.combination_errors(merged)
+    if gram.feature_roundings:
+        error += gram.feature_roundings * unit * mass * np.abs(gram.centre)
+    return error if merge_error is None else error + gram.absolute_combination(merge_error)
 
 
 def of_rows(presolved: Presolved, on_rows: Vector, coef: Vector, extended: Extended | None) -> WeightVector:
@@ -221,7 +229,7 @@ def _features(presolved: Presolved, extended: Extended | None) -> Any:
     return gram if extended is None else ExtendedFeatures(workspace.kernel, workspace.rows, gram.centre)
 
 
-def _merged(presolved: Presolved, coef: Vector) -> tuple[Vector, Vector | None]:
+def merged_by_entry(presolved: Presolved, coef: Vector) -> tuple[Vector, Vector | None]:
     """The coefficient of each of the entries, and its error where it is a sum."""
     dual = presolved.dual
     if presolved.one_term_a_row and isinstance(presolved.entries.of_terms, slice):

@@ -3,6 +3,7 @@
 from svmqp.problems.base import Problem
 from svmqp.problems.classification import HardMargin, NuMargin, SoftMargin
 from svmqp.problems.constraints import ValueConstraint
+from svmqp.problems.multiclass import MulticlassMargin
 from svmqp.problems.novelty import OneClass
 from svmqp.problems.ranking import Ranking
 from svmqp.problems.regression import EpsilonRegression, NuRegression
@@ -15,6 +16,7 @@ __all__ = [
     "HuberRegression",
     "LeastSquares",
     "Loss",
+    "MulticlassMargin",
     "NuMargin",
     "NuRegression",
     "OneClass",

@@ -19,6 +19,7 @@ from svmqp.dual.statement import Description, Interpretation
 from svmqp.errors import InvalidProblemError
 from svmqp.gram.functionals import FunctionalSpace
 from svmqp.gram.inheritance import Forebear
+from svmqp.gram.multiclass import ClassSpace
 from svmqp.gram.workspace import Workspace
 from svmqp.kernels.base import Combination, Kernel
 from svmqp.kernels.definiteness import Defect
@@ -306,6 +307,9 @@ def workspace_of(X: Data, kernel: Kernel) -> Workspace:
 def presolve(problem: Problem, *, centred: bool = True, compact: bool = False) -> Presolved:
     """With `compact`, w may lack the columns that are empty."""
     stated, workspace = problem.dual(), problem._workspace
+    if (layout := stated._classes if isinstance(stated, DualProblem) else None) is not None:
+        base = workspace.compact if compact else workspace
+        return Presolved(stated, ClassSpace(base, layout.codes, layout.n_classes), False)
     if not (problem._is_plain and type(problem).__module__.startswith("svmqp.") and _is_tame(stated)):
         require_valid(stated, problem.X.shape[0])
     if stated._functionals is not None:

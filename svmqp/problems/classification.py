@@ -99,6 +99,8 @@ class SoftMargin(Classifier, Constrained):
         A number for each row, in place of the 1 in y_i f(x_i) ≥ 1 − ξ_i.
     l1 : float, default 0.0
         Adds l1·‖w‖₁ to the objective, for the linear kernel.
+    l2 : float, default 1.0
+        The factor of ½‖w‖². 0 leaves it out, and needs `l1`.
     constraints : list, default ()
         Of `scipy.optimize.Bounds` and `LinearConstraint` on w, for the linear kernel, and of `ValueConstraint`.
 
@@ -125,9 +127,10 @@ class SoftMargin(Classifier, Constrained):
         loss: str = "hinge",
         margins: Any = None,
         l1: float = 0.0,
+        l2: float = 1.0,
         constraints: Any = (),
     ) -> None:
-        more = {"margins": margins, "l1": l1, "constraints": constraints}
+        more = {"margins": margins, "l1": l1, "l2": l2, "constraints": constraints}
         super().__init__(X, y, kernel, intercept, C=C, loss=loss, weights=weights, **more)
 
     def dual(self) -> DualProblem:

@@ -1,4 +1,4 @@
-"""Constraints and the L1 penalty, which several problems take."""
+"""The penalties on w, and the constraints, which several problems take."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -16,6 +16,8 @@ from svmqp.problems.terms import ZERO_SUM, TermBuilder
 from svmqp.resources import over_budget
 from svmqp.rounding import EXTENDED
 from svmqp.validation import as_matrix, as_number, as_range, as_rows, in_column_order
+
+PENALTIES = {"l1": 0.0, "l2": 1.0}  # at these values they are neither shown nor recorded
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -61,9 +63,10 @@ class Constraint(NamedTuple):
 
 
 class Constrained(Problem):
-    """A problem with the settings `l1` and `constraints`."""
+    """A problem with the settings `l1`, `l2` and `constraints`."""
 
     l1: float = 0.0
+    l2: float = 1.0
     constraints: tuple[Any, ...] = ()
     _constraints: tuple[Constraint, ...] = ()
 
@@ -72,6 +75,10 @@ class Constrained(Problem):
             settings["l1"] = as_number(settings["l1"], "l1", zero=True)
             if settings["l1"]:
                 self._require_w("l1")
+        if "l2" in settings:
+            settings["l2"] = as_number(settings["l2"], "l2", zero=True)
+            if not settings["l2"] and not settings["l1"]:
+                raise InvalidProblemError("l2=0 needs l1 > 0 and the linear kernel, or nothing keeps w small.")
         if (given := settings.get("constraints", self.constraints)) is not self.constraints:
             given = () if given is None else tuple(given) if isinstance(given, list | tuple) else (given,)
             self._set(_constraints=tuple(self._checked(one, f"constraints[{k}]") for k, one in enumerate(given)))
@@ -82,7 +89,7 @@ class Constrained(Problem):
 
     @property
     def _is_plain(self) -> bool:
-        return not self.l1 and not self._constraints
+        return not self.l1 and self.l2 == 1 and not self._constraints
 
     def _constrained(self, dual: DualProblem) -> DualProblem:
         """A dual on the training rows, with the terms of `l1` and `constraints` after its own."""
@@ -109,7 +116,7 @@ class Constrained(Problem):
                 builder.constrain(builder.coordinates() if A is None else builder.forms(A), lb, ub)
             else:
                 builder.constrain(builder.values(A, points), lb, ub)
-        return builder.dual(losses, by_term)
+        return builder.dual(losses, by_term, self.l2)
 
     def _record(self, meaning: Interpretation) -> dict[str, Any]:
         record = super()._record(meaning)
@@ -118,7 +125,7 @@ class Constrained(Problem):
         return record
 
     def _scalar_settings(self) -> dict[str, Any]:
-        return {name: value for name, value in super()._scalar_settings().items() if name != "l1" or value}
+        return {name: value for name, value in super()._scalar_settings().items() if value != PENALTIES.get(name)}
 
     def _remarks(self) -> list[str]:
         count = len(self._constraints)

@@ -9,6 +9,7 @@ from svmqp.kernels.base import Combination, Kernel
 from svmqp.kernels.traits import ABSOLUTES, SQUARES
 
 SYMBOLS = {"C": "C", "nu": r"\nu", "epsilon": r"\varepsilon", "quantile": r"\tau", "delta": r"\delta", "l1": r"\lambda"}
+SYMBOLS["l2"] = r"\kappa"
 LINE_CHARACTERS = 62  # of a line of settings, as typeset, which fit in a plain article's text
 
 
@@ -37,9 +38,12 @@ class Forms:
 
 
 def statement(problem: Any, form: str) -> Latex:
-    forms = _forms(problem)
-    lines = (_primal if form == "primal" else _dual)(problem, forms)
-    notes = [*forms.notes, *_kernel_lines(problem.kernel, form), *_settings(problem)]
+    if problem.kind in ("crammer-singer", "weston-watkins"):
+        lines, own_notes = _of_classes(problem, form), (rf"k = 1, \ldots, {len(problem.classes)}",)
+    else:
+        forms = _forms(problem)
+        lines, own_notes = (_primal if form == "primal" else _dual)(problem, forms), forms.notes  # type: ignore[assignment]
+    notes = [*own_notes, *_kernel_lines(problem.kernel, form), *_settings(problem)]
     rows = [*lines, *((r"\mathrm{where}" if place == 0 else "", note) for place, note in enumerate(notes))]
     body = " \\\\[4pt]\n".join(f"{left} & {right}" for left, right in rows)
     if not _is_weighted(problem):
@@ -52,11 +56,30 @@ def _primal(problem: Any, forms: Forms) -> list[tuple[str, str]]:
     variables, objective, conditions = forms.primal
     intercept = ["b"] * (problem.intercept and problem.kind not in ("one-class", None))
     names = ", ".join(filter(None, ["w", *intercept, variables]))
-    objective = r"\frac12 \|w\|^2 " + r"+ \lambda \|w\|_1 " * bool(getattr(problem, "l1", 0)) + objective
+    square = {0: "", 1: r"\frac12 \|w\|^2 "}.get(getattr(problem, "l2", 1), r"\frac{\kappa}{2} \|w\|^2 ")
+    objective = (square + r"+ \lambda \|w\|_1 " * bool(getattr(problem, "l1", 0)) + objective).removeprefix("+ ")
     conditions += tuple(_constraint(one, k) for k, one in enumerate(getattr(problem, "_constraints", ()), start=1))
     phi = "x" if problem.kernel.traits.is_linear else r"\phi(x)"
     offset = {"one-class": r" - \rho", None: ""}.get(problem.kind, " + b" * problem.intercept)
     return _program(rf"\min_{{{names}}}", objective, [*conditions, rf"f(x) = w \cdot {phi}{offset}"])
+
+
+def _of_classes(problem: Any, form: str) -> list[tuple[str, str]]:
+    is_shared, square, others = problem.kind == "crammer-singer", r"\frac12 \sum_k \|w_k\|^2", r"\quad (k \ne y_i)"
+    phi, over_others = "{}" if problem.kernel.traits.is_linear else r"\phi({})", r"\sum_{k \ne y_i}"
+    if form == "primal":
+        slack = r"\xi_i" if is_shared else r"\xi_{ik}"
+        rows = rf"f_{{y_i}}(x_i) - f_k(x_i) \ge 1 - {slack}, \quad {slack} \ge 0 {others}"
+        cost = rf"\sum_i C_i {'' if is_shared else over_others} {slack}"
+        return _program(r"\min_{w, \xi}", f"{square} + {cost}", [rows, rf"f_k(x) = w_k \cdot {phi.format('x')}"])
+    bounds = (
+        rf"\alpha_{{ik}} \ge 0, \quad {over_others} \alpha_{{ik}} \le C_i"
+        if is_shared
+        else rf"0 \le \alpha_{{ik}} \le C_i {others}"
+    )
+    row = phi.format("x_i")
+    w = rf"w_k = \sum_{{i : y_i = k}} \sum_{{l \ne k}} \alpha_{{il}} {row} - \sum_{{i : y_i \ne k}} \alpha_{{ik}} {row}"
+    return _program(r"\max_{\alpha}", rf"\sum_i {over_others} \alpha_{{ik}}", [bounds, w], f"- {square}")
 
 
 def _constraint(constraint: Any, k: int) -> str:
@@ -78,13 +101,14 @@ def _end(values: Any, name: str) -> str:
 def _dual(problem: Any, forms: Forms) -> list[tuple[str, str]]:
     variables, objective, conditions = forms.dual
     has_l1, has_constraints = bool(getattr(problem, "l1", 0)), bool(getattr(problem, "_constraints", ()))
-    balances = []
+    balances, l2 = [], getattr(problem, "l2", 1)
     if forms.balance and problem.intercept:
         total = forms.balance[0] + r" + g^\top (\mu - \mu^*)" * has_constraints
         balances = [f"{total} = {forms.balance[1]}"]
     if not (has_l1 or has_constraints or problem.kind in ("ranking", "regularized-risk", None)):
         other = forms.coef.replace("_i", "_j")
-        square = rf"- \frac12 \sum_{{i,j}} {forms.coef} {other} K(x_i, x_j)"
+        half = r"\frac12" if l2 == 1 else r"\frac{1}{2 \kappa}"
+        square = rf"- {half} \sum_{{i,j}} {forms.coef} {other} K(x_i, x_j)"
         return _program(rf"\max_{{{variables}}}", objective, [*conditions, *balances], square)
     phi = "{}" if problem.kernel.traits.is_linear else r"\phi({})"
     w = {
@@ -99,8 +123,9 @@ def _dual(problem: Any, forms: Forms) -> list[tuple[str, str]]:
         objective += r" + l^\top \mu - u^\top \mu^*"
         rows = r"l \le G w" + " + g b" * problem.intercept + r" \le u"
         more.append(rf"\mu, \mu^* \ge 0 \mbox{{ for the finite ends of the constraints }} {rows}")
-    conditions = (*conditions, *balances, *more, f"w = {w}")
-    return _program(rf"\max_{{{variables}}}", objective, list(conditions), r"- \frac12 \|w\|^2")
+    link = {0: f"{w} = 0", 1: f"w = {w}"}.get(l2, rf"\kappa w = {w}")
+    square = {0: "", 1: r"- \frac12 \|w\|^2"}.get(l2, r"- \frac{\kappa}{2} \|w\|^2")
+    return _program(rf"\max_{{{variables}}}", objective, [*conditions, *balances, *more, link], square)
 
 
 def _program(sense: str, objective: str, conditions: list[str], square: str = "") -> list[tuple[str, str]]:
@@ -233,7 +258,7 @@ def _settings(problem: Any) -> list[str]:
     items = [
         f"{symbol} = {_number(given[name])}"
         for name, symbol in SYMBOLS.items()
-        if isinstance(given.get(name), int | float) and math.isfinite(given[name])
+        if isinstance(given.get(name), int | float) and math.isfinite(given[name]) and (given[name] or name != "l2")
     ]
     items.append(f"n = {problem.X.shape[0]}")
     if _is_weighted(problem):

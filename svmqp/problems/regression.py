@@ -62,6 +62,8 @@ class EpsilonRegression(Regression, Constrained):
         False fixes b = 0.
     l1 : float, default 0.0
         Adds l1·‖w‖₁ to the objective, for the linear kernel.
+    l2 : float, default 1.0
+        The factor of ½‖w‖². 0 leaves it out, and needs `l1`.
     constraints : list, default ()
         Of `scipy.optimize.Bounds` and `LinearConstraint` on w, for the linear kernel, and of `ValueConstraint`.
 
@@ -85,9 +87,12 @@ class EpsilonRegression(Regression, Constrained):
         weights: Any = None,
         intercept: bool = True,
         l1: float = 0.0,
+        l2: float = 1.0,
         constraints: Any = (),
     ) -> None:
-        super().__init__(X, y, kernel, intercept, C=C, epsilon=epsilon, weights=weights, l1=l1, constraints=constraints)
+        super().__init__(
+            X, y, kernel, intercept, C=C, epsilon=epsilon, weights=weights, l1=l1, l2=l2, constraints=constraints
+        )
 
     def dual(self) -> DualProblem:
         return self._constrained(self._tube(self.epsilon, [0.0] if self.intercept else []))

@@ -56,6 +56,8 @@ class QuantileRegression(ResidualRegression):
         False fixes b = 0.
     l1 : float, default 0.0
         Adds l1·‖w‖₁ to the objective, for the linear kernel.
+    l2 : float, default 1.0
+        The factor of ½‖w‖². 0 leaves it out, and needs `l1`.
     constraints : list, default ()
         Of `scipy.optimize.Bounds` and `LinearConstraint` on w, for the linear kernel, and of `ValueConstraint`.
 
@@ -79,10 +81,11 @@ class QuantileRegression(ResidualRegression):
         weights: Any = None,
         intercept: bool = True,
         l1: float = 0.0,
+        l2: float = 1.0,
         constraints: Any = (),
     ) -> None:
         super().__init__(
-            X, y, kernel, intercept, C=C, quantile=quantile, weights=weights, l1=l1, constraints=constraints
+            X, y, kernel, intercept, C=C, quantile=quantile, weights=weights, l1=l1, l2=l2, constraints=constraints
         )
 
     def dual(self) -> DualProblem:
@@ -118,6 +121,8 @@ class HuberRegression(ResidualRegression):
         False fixes b = 0.
     l1 : float, default 0.0
         Adds l1·‖w‖₁ to the objective, for the linear kernel.
+    l2 : float, default 1.0
+        The factor of ½‖w‖². 0 leaves it out, and needs `l1`.
     constraints : list, default ()
         Of `scipy.optimize.Bounds` and `LinearConstraint` on w, for the linear kernel, and of `ValueConstraint`.
 
@@ -141,9 +146,12 @@ class HuberRegression(ResidualRegression):
         weights: Any = None,
         intercept: bool = True,
         l1: float = 0.0,
+        l2: float = 1.0,
         constraints: Any = (),
     ) -> None:
-        super().__init__(X, y, kernel, intercept, C=C, delta=delta, weights=weights, l1=l1, constraints=constraints)
+        super().__init__(
+            X, y, kernel, intercept, C=C, delta=delta, weights=weights, l1=l1, l2=l2, constraints=constraints
+        )
 
     def dual(self) -> DualProblem:
         caps = self._caps(Fraction(self.delta))
@@ -172,6 +180,8 @@ class LeastSquares(ResidualRegression):
         False fixes b = 0.
     l1 : float, default 0.0
         Adds l1·‖w‖₁ to the objective, for the linear kernel.
+    l2 : float, default 1.0
+        The factor of ½‖w‖². 0 leaves it out, and needs `l1`.
     constraints : list, default ()
         Of `scipy.optimize.Bounds` and `LinearConstraint` on w, for the linear kernel, and of `ValueConstraint`.
 
@@ -193,9 +203,10 @@ class LeastSquares(ResidualRegression):
         weights: Any = None,
         intercept: bool = True,
         l1: float = 0.0,
+        l2: float = 1.0,
         constraints: Any = (),
     ) -> None:
-        super().__init__(X, y, kernel, intercept, C=C, weights=weights, l1=l1, constraints=constraints)
+        super().__init__(X, y, kernel, intercept, C=C, weights=weights, l1=l1, l2=l2, constraints=constraints)
 
     def dual(self) -> DualProblem:
         caps = np.where(self.weights > 0, np.inf, 0.0)

@@ -70,7 +70,7 @@ class Loss(Stored):
 
 
 class RegularizedRisk(Constrained):
-    """min ½‖w‖² + l1·‖w‖₁ + the sum of the terms of some losses, under constraints. It predicts f.
+    """min ½·l2·‖w‖² + l1·‖w‖₁ + the sum of the terms of some losses, under constraints. It predicts f.
 
     A solution's `alpha`, `beta`, `slack` and `partition` are about those terms, in order, and not about the rows.
 
@@ -86,6 +86,8 @@ class RegularizedRisk(Constrained):
         False fixes b = 0. So does a problem in which no term touches b.
     l1 : float, default 0.0
         The weight of ‖w‖₁, for the linear kernel.
+    l2 : float, default 1.0
+        The factor of ½‖w‖². 0 leaves it out, and needs `l1`.
     constraints : list, default ()
         Of `scipy.optimize.Bounds` and `LinearConstraint` on w, for the linear kernel, and of `ValueConstraint`.
 
@@ -106,9 +108,10 @@ class RegularizedRisk(Constrained):
         kernel: Any = LINEAR,
         intercept: bool = True,
         l1: float = 0.0,
+        l2: float = 1.0,
         constraints: Any = (),
     ) -> None:
-        super().__init__(X, kernel, intercept, losses=losses, l1=l1, constraints=constraints)
+        super().__init__(X, kernel, intercept, losses=losses, l1=l1, l2=l2, constraints=constraints)
 
     def dual(self) -> DualProblem:
         builder = TermBuilder(self._workspace, self.intercept)
@@ -133,7 +136,12 @@ class RegularizedRisk(Constrained):
         if not any(loss.low.any() or loss.high.any() for loss in losses if loss.of is None or loss.of.shape[0]):
             raise InvalidProblemError("The losses have no term with a bound other than 0, which leaves nothing to fit.")
         super()._configure(**settings | {"losses": losses})
-        require_valid(self.dual(), n)
+        require_valid(dual := self.dual(), n)
+        if not self.l2 and can_gain(dual):
+            raise InvalidProblemError(
+                "With l2=0 every loss needs low ≤ 0 ≤ high. Any other falls without end on one side, and the "
+                "objective may then have no minimum."
+            )
 
     @property
     def _is_plain(self) -> bool:

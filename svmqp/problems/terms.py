@@ -117,7 +117,7 @@ class TermBuilder:
         self.add(places[upper], ub[upper], -np.inf, 0.0)
         self._constraints.append(ConstraintTerms(len(lb), np.arange(first, self.size), np.append(lower, upper)))
 
-    def dual(self, losses: int, by_term: bool) -> DualProblem:
+    def dual(self, losses: int, by_term: bool, l2: float = 1.0) -> DualProblem:
         """The first so many terms are those of the losses."""
         terms = {name: np.concatenate([part[name] for part in self._terms]) for name in self._terms[0]}
         functionals, grouped = self._functionals(), terms["touch_b"]
@@ -130,7 +130,10 @@ class TermBuilder:
         is_rounded = (np.abs(np.frexp(terms["gains"])[0]) != 0.5) | (grouped & (terms["kinds"] == COMBINATION))
         parts = terms["gains"], terms["stated"], np.flatnonzero(is_rounded), losses, by_term, tuple(self._constraints)
         bounds, group = (terms["low"], terms["high"], terms["ridge"]), np.where(grouped & has_b, 0, -1)
-        known: dict[str, Any] = {"_functionals": functionals if functionals.any else None, "_sources": Sources(*parts)}
+        known: dict[str, Any] = {
+            "_functionals": functionals if functionals.any else None,
+            "_sources": Sources(*parts, l2),
+        }
         return OpenDual(rows, linear + 0.0, *bounds, group, [0.0] * has_b, targets=targets, **known)
 
     def _functionals(self) -> Functionals:

@@ -180,7 +180,7 @@ class Sparse(_Stored):
 
 
 class Diagonal(Sparse):
-    """The P of a primal.
+    """The P of a primal, or of a dual with l2=0.
 
     Parameters
     ----------

@@ -100,7 +100,7 @@ class Answers(Stored):
     w: Array | None = None  # for explicit features: about the `centre`, and on these `columns` if not on all
     centre: Vector | None = None
     columns: Index | None = None
-    rest: Vector | None = None  # the part of w that the L1 penalty and constraints on w add
+    rest: Vector | None = None  # the part of w that the L1 penalty and constraints on w add; without ½‖w‖², all of it
     centred: bool = False
     target_offset: float = 0.0
     proofs: Proofs | None = None  # of one dual whose rows cannot be kept, made while they were at hand
@@ -124,6 +124,12 @@ class Answers(Stored):
             if isinstance(self.stated, Stated)
             else np.append(0, np.cumsum(self.stated.sizes))
         )
+
+    @property
+    def in_model(self) -> Vector:
+        """`dual_coef`, unless w is no sum of rows."""
+        is_sum = not isinstance(self.stated, Stated) or self.stated.dual.has_square
+        return self.dual_coef if is_sum else np.zeros(len(self.dual_coef))
 
     def one(self, k: int) -> "Answers":
         """Dual k, as it would be if it had been solved alone."""

@@ -7,8 +7,7 @@ import numpy as np
 from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Index, dense, stacked
 from svmqp.caching import cached_property
-from svmqp.results.models.model import Model
-from svmqp.results.models.multiclass import OneAgainstOne
+from svmqp.results.models.predictor import AnyModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +18,7 @@ class KeptRows(Stored):
     by their place among `rows`, if those are given.
     """
 
-    model: Model | OneAgainstOne | None
+    model: AnyModel | None
     others: Data
     numbers: Index
     rows: Index | None = None
@@ -27,7 +26,7 @@ class KeptRows(Stored):
     _packs_matrices = True
 
     @classmethod
-    def of(cls, X: Data, model: Model | OneAgainstOne | None, is_needed: Array) -> "KeptRows":
+    def of(cls, X: Data, model: AnyModel | None, is_needed: Array) -> "KeptRows":
         if model is not None and model.vectors is None:
             numbers = np.flatnonzero(is_needed)
             return cls(model, dense(X[np.ix_(numbers, numbers)]), numbers)

@@ -3,6 +3,10 @@
 import math
 from typing import Any
 
+import numpy as np
+
+SHOWN = 8  # features of w, and classes
+
 
 def report(solution: Any, is_unique: bool | None) -> list[tuple[str, str]]:
     """A name and a text for each line. `is_unique` is None if that is not known."""
@@ -23,9 +27,8 @@ def report(solution: Any, is_unique: bool | None) -> list[tuple[str, str]]:
         ("b", f"{solution.b:.8g}{others}"),
     ]
     if solution.w is not None:
-        lines.append(
-            ("w", " ".join(f"{value:.6g}" for value in solution.w[:8]) + (" …" if len(solution.w) > 8 else ""))
-        )
+        for place, w in enumerate(np.atleast_2d(solution.w)[:SHOWN]):
+            lines.append(("w" * (not place), " ".join(f"{value:.6g}" for value in w[:SHOWN]) + " …" * (len(w) > SHOWN)))
     levels = {"margin": solution.margin, "rho": solution.rho, "epsilon": solution.epsilon}
     lines += [(name, f"{value:.6g}") for name, value in levels.items() if value is not None]
     counts = f"{len(parts.zero)} zero, {len(parts.free)} free, {len(parts.bound)} bound"

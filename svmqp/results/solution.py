@@ -187,6 +187,8 @@ class Details(Stored):
     is_by_row: bool = True  # whether α_i is that of training row i
     lineage: Any = None  # of a problem from `add_rows` or `drop_rows`
     last_product: Any = None
+    has_square: bool = True  # whether the objective has ½‖w‖², by which a gap bounds the error of w
+    has_all_classes: bool = False  # whether it is that of a `MulticlassMargin`
 
     def _state(self) -> dict[str, Any]:
         return vars(self) | {"last_product": None}
@@ -198,6 +200,10 @@ class Solution(Stored):
 
     For `RegularizedRisk` and `Ranking`, `alpha`, `beta`, `slack`, `support` and `partition` are about the terms of the
     loss, and not about the rows.
+
+    For a `MulticlassMargin`, `alpha`, `dual_coef` and `decision_values` have a column for each class, and `w` a row.
+    α is 0 at a row's own class. Crammer and Singer's `partition` and `beta` are about each row's Σα. Weston and
+    Watkins's `beta` has the shape of `alpha`, and their `partition` numbers the entries of `alpha.ravel()`.
 
     Attributes
     ----------
@@ -305,7 +311,7 @@ class Solution(Stored):
 
     @property
     def support(self) -> Index:
-        return (self.alpha > 0).nonzero()[0]
+        return (self.alpha.reshape(len(self.alpha), -1).max(axis=1) > 0).nonzero()[0]
 
     def decision_function(self, X: Any) -> Vector:
         """f for each row.
@@ -370,24 +376,11 @@ class Solution(Stored):
             `alpha`, `beta`, `slack`, `decision_value` and `kind`: "zero", "free", "bound" or "ignored". Two classes add
             `position`, a name in `Position`. A ranking adds each pair's `above` and `below`, and its `decision_value`
             is their difference. Terms that are not one for each row, in order, have no `decision_value`.
+            Nor has a `MulticlassMargin`: it has each row's Σα, or for Weston and Watkins each term's `row` and `class`.
         """
-        import pandas
+        from svmqp.results.frames import frame_of
 
-        columns = {"alpha": self.alpha, "beta": self.beta, "slack": self.slack}
-        if self.pairs is not None:
-            above, below = self.pairs.T
-            differences = self.decision_values[above] - self.decision_values[below]
-            columns = {"above": above, "below": below, **columns, "decision_value": differences}
-        elif self._details.is_by_row and len(self.alpha) == len(self.decision_values):
-            columns["decision_value"] = self.decision_values
-        frame = pandas.DataFrame(columns).assign(kind="")
-        for name in ("zero", "free", "bound", "ignored"):
-            frame.loc[getattr(self.partition, name), "kind"] = name
-        if self.position is not None:
-            frame["position"] = ""
-            for name, rows in vars(self.position).items():
-                frame.loc[rows, "position"] = name
-        return frame
+        return frame_of(self)
 
     def summary(self) -> str:
         """A report to read: the verdict, the solver, the bounds, the model and the times.

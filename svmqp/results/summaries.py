@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from svmqp._stored import Stored
 from svmqp.arrays import Array, Data, Vector, dense
 from svmqp.results.answers import KKT
-from svmqp.results.models.model import Model, Plane
+from svmqp.results.models.all_in_one import AllInOne
+from svmqp.results.models.model import Plane
 from svmqp.results.models.predictor import Verdict
 from svmqp.results.solution import Certificate, Solution, with_only
 from svmqp.status import Status
@@ -25,7 +27,7 @@ class Summaries(Stored, Sequence[Solution]):
     constant: Vector | None
     status: tuple[Status, ...]
     numbers: Array
-    like: Model
+    like: Any
 
     _packs_matrices = True
 
@@ -42,7 +44,8 @@ class Summaries(Stored, Sequence[Solution]):
                 *map(bounds.kkt.__getitem__, KKT),
             ]
 
-        like = replace(solutions[0].model, support=None, vectors=None, coef=None, plane=None)  # type: ignore[arg-type]
+        emptied = ("support", "vectors", "coef", "normals" if isinstance(solutions[0].model, AllInOne) else "plane")
+        like = replace(solutions[0].model, **dict.fromkeys(emptied))  # type: ignore[arg-type]
         normals, constant = (w[:, :-1], w[:, -1].copy()) if has_constant else (w, None)
         return cls(
             normals,
@@ -56,11 +59,16 @@ class Summaries(Stored, Sequence[Solution]):
         return len(self.status)
 
     def __getitem__(self, k: int) -> Solution:  # type: ignore[override]
-        """w is the model's only vector."""
+        """w is the model's only vector; with all classes in one problem, each w_k is one."""
         status, (objective, primal, dual, gap, w_error, *kkt) = self.status[k], self.numbers[:, k].tolist()
-        w = np.append(dense(self.normals[[k]]), [] if self.constant is None else self.constant[k])
-        plane = Plane(w, np.broadcast_to(0.0, len(w)), 0.0)
-        model = replace(self.like, support=np.zeros(1, np.intp), vectors=w[None], coef=np.ones(1), plane=plane)
+        rows = np.arange(self.normals.shape[0]) if isinstance(self.like, AllInOne) else [k]
+        w = dense(self.normals[rows])
+        w = w if self.constant is None else np.column_stack([w, self.constant[rows]])
+        model = replace(self.like, support=np.arange(len(w)), vectors=w)
+        if isinstance(model, AllInOne):
+            model = replace(model, coef=np.eye(len(w)), normals=w)
+        else:
+            model = replace(model, coef=np.ones(1), plane=Plane(w[0], np.broadcast_to(0.0, w.shape[1]), 0.0))
         certificate = Certificate(primal, dual, gap, w_error, dict(zip(KKT, kkt, strict=True)))
         return with_only(status=status, objective=objective, certificate=certificate, model=model)
 

@@ -9,7 +9,7 @@ from svmqp.dispatch.options import SolveOptions
 from svmqp.dispatch.starts import Reached
 from svmqp.dual.problem import DualProblem
 from svmqp.errors import InvalidProblemError, UnsupportedError
-from svmqp.problems import Problem
+from svmqp.problems import MulticlassMargin, Problem
 from svmqp.resources import memory_budget, over_budget
 from svmqp.results.solution import Solution
 from svmqp.sensitivity.tableau import MATRICES
@@ -24,6 +24,10 @@ def require_plain(problem: Any, call: str) -> DualProblem:
         raise InvalidProblemError(f"{call} takes a problem such as SoftMargin, not {type(problem).__name__}.")
     if not problem._workspace.is_convex:
         raise refusal(problem, call, f"the kernel {problem.kernel} is not semidefinite, so it has no certified optimum")
+    if isinstance(problem, MulticlassMargin):
+        raise refusal(problem, call, "each of its rows has a term for every class")
+    if getattr(problem, "l2", 1) not in (0, 1):
+        raise refusal(problem, call, "l2 is not 1. Dividing C by l2 gives the same model")
     if not problem._is_plain:
         reason = "l1 or constraints" if getattr(problem, "l1", 0) or getattr(problem, "constraints", ()) else "terms"
         raise refusal(problem, call, f"it has {reason} that do not belong to one training row each")

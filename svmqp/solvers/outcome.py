@@ -19,6 +19,7 @@ class Outcome(NamedTuple):
     iterations: PerDual
     methods: tuple[str, ...] = ()
     exact: PerDual = False  # the optimality conditions hold to rounding
+    w: Vector | None = None  # where it is an unknown of its own
 
 
 def on_merged(

@@ -12,14 +12,16 @@ from svmqp.gram.matrix import ROUNDINGS, KernelGram
 from svmqp.resources import memory_budget, serial_blas
 from svmqp.solvers import small
 from svmqp.solvers.active_set import active_set, refined
+from svmqp.solvers.columns import finish_by_columns, has_l1, solve_by_columns, suits_columns
 from svmqp.solvers.control import Control, Report
 from svmqp.solvers.decomposition import Decomposition, SubproblemSolver
 from svmqp.solvers.linear import solve_linear
+from svmqp.solvers.multiclass import finish_by_blocks, solve_by_blocks
 from svmqp.solvers.outcome import Outcome, on_merged
 from svmqp.solvers.pivoting import WorkLimit
 from svmqp.solvers.smo import smo
 
-METHODS = "smo", "decomposition", "newton", "active-set"
+METHODS = "smo", "decomposition", "newton", "columns", "blocks", "active-set"
 FEW_VARIABLES = 64  # which pivoting solves in milliseconds
 WORKING_SET, WHOLE = 1024, 3072  # variables in a subproblem, and the most that are taken as one
 LOCAL_SET = 2048  # neighbours, under a local kernel
@@ -41,6 +43,16 @@ def solve_dual(
 
     The method "smo" reports no iterates and cannot stop short of the optimum, so only a caller who `finishes` gets it.
     """
+    if dual._classes is not None and method in (None, "blocks"):
+        return solve_by_blocks(dual, start, control, finishes)
+    if dual._classes is not None or method == "blocks":
+        raise UnsupportedError("The method blocks, and no other, is for a MulticlassMargin.")
+    if method == "columns" or (method is None and suits_columns(dual)):
+        if not has_l1(dual):
+            raise UnsupportedError("The method columns is for a problem with l1.")
+        return solve_by_columns(dual, start, control)
+    if not dual.has_square:
+        raise UnsupportedError(f"The method {method} cannot take l2=0. The method columns can.")
     if method == "smo" or (
         method is None and finishes and small.takes(dual.gram, dual, dual.size) and control.time_left()
     ):
@@ -68,6 +80,17 @@ def solve_dual(
         )
     with np.errstate(over="ignore"):
         return found._replace(coef=unit * found.coef)
+
+
+def exact_point(dual: DualProblem, start: DualPoint, limit: WorkLimit) -> DualPoint:
+    """For polishing: from a feasible point to one that is `exact`, or as near as the work allows."""
+    if dual._classes is not None:
+        return finish_by_blocks(dual, start, limit)
+    if suits_columns(dual):
+        start = finish_by_columns(dual, start, limit.deadline)
+        if start.exact or not dual.has_square:
+            return start
+    return active_set(dual, start, limit)
 
 
 def _has_steered(dual: DualProblem, reached: Vector) -> bool:

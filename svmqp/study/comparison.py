@@ -44,6 +44,7 @@ _COLUMNS = {
     **dict.fromkeys(("retries", "alpha_unique"), "boolean"),
     "dual_bound_from": _TEXT,
     "curve": _LIST,
+    **dict.fromkeys(("l1", "l2"), _NUMBER),
 }
 _DISPLAYED = list(_COLUMNS)[: list(_COLUMNS).index("seconds") + 1]
 DISPLAYED_RUNS = 60  # as many as pandas shows; a longer comparison displays its scores

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from svmqp.competitors.command import Command
 from svmqp.problems import Problem
+from svmqp.problems.constraints import Constrained
 from svmqp.study.settings import RunConditions
 from svmqp.study.shipping import is_user_code
 from svmqp.study.trials import Trial
@@ -36,7 +37,7 @@ def data_digest(problem: Problem) -> str:
     """A hash of the numbers, so that moving or recompressing a file reruns nothing and editing it does."""
     X = problem.X
     digest = hashlib.sha256(repr(X.shape).encode())
-    labels = getattr(problem, "signs", problem.y)
+    labels = getattr(problem, "signs", getattr(problem, "_codes", problem.y))
     for part in (*((X.data, X.indices, X.indptr) if sparse.issparse(X) else (X,)), labels, problem.weights):
         if part is not None:
             digest.update(np.ascontiguousarray(part, dtype=np.float64).data)
@@ -78,7 +79,10 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, Command):
         return [value.arguments, _program_digest(value)]
     if isinstance(value, Problem):
-        return [type(value), sorted(item for item in vars(value).items() if not item[0].startswith("_"))]
+        public = {name: item for name, item in vars(value).items() if not name.startswith("_")}
+        if isinstance(value, Constrained) and value.l2 == 1:  # stored keys lack it
+            public.pop("l2", None)
+        return [type(value), sorted(public.items())]
     if hasattr(value, "to_numpy"):  # a data frame
         return [value.to_numpy()]
     if callable(value) or isinstance(value, CodeType | ModuleType):

@@ -11,7 +11,7 @@ from svmqp.errors import InvalidProblemError
 from svmqp.io.data.bundled import BUNDLED
 from svmqp.kernels.registry import KERNELS, kernel_parameters
 from svmqp.problems.margins import LOSSES
-from svmqp.problems.registry import PROBLEMS, problem_parameters
+from svmqp.problems.registry import PROBLEMS, penalties, problem_parameters
 from svmqp.study.compare import compare
 from svmqp.study.settings import DEFAULT_BACKENDS, FORMS, SHARED_CHECKS, SMALLEST_MEMORY, choice, flag, positive, whole
 
@@ -135,6 +135,7 @@ _PROBLEM: dict[str, Check] = {
     "delta": _several(positive),
     "loss": _several(partial(choice, choices=LOSSES)),
     "intercept": _several(flag),
+    **dict.fromkeys(("l1", "l2"), _several(partial(_number, least=0))),
     "gamma": _several(_gamma),
     "degree": _several(whole),
     "coef0": _several(_number),
@@ -160,7 +161,7 @@ def _problem(key: str, value: Any) -> Table:
     entry: Table = {"problem": "c-svc", "kernel": ["rbf"]}
     entry |= _table(key, value, _PROBLEM)
     taken = {"problem", "data", "backends", "kernel", "size", "scale", "shift"}.union(
-        problem_parameters(entry["problem"]), *map(kernel_parameters, entry["kernel"])
+        problem_parameters(entry["problem"]), penalties(entry["problem"]), *map(kernel_parameters, entry["kernel"])
     )
     if unused := sorted(entry.keys() - taken):
         kernels = " or ".join(entry["kernel"])

@@ -14,7 +14,8 @@ from svmqp.io.data import Dataset, Trained, load_data
 from svmqp.kernels import Kernel
 from svmqp.kernels.registry import is_precomputed, make_kernel
 from svmqp.problems import HardMargin, Problem
-from svmqp.problems.registry import CLASSIFIERS, make_problem, problem_parameters
+from svmqp.problems.constraints import PENALTIES
+from svmqp.problems.registry import OF_TWO_CLASSES, make_problem, problem_parameters
 from svmqp.resources import over_budget
 from svmqp.study.held_out import HeldOutRows
 from svmqp.study.schema import READING, Table
@@ -63,7 +64,7 @@ class Source:
         settings = {name: point[name] for name in problem_parameters(kind) if name != "intercept" and not hard}
         variant = (kind, *(item for item in point.items() if item[0] not in settings))
         if variant not in self._built:
-            if kind in CLASSIFIERS and (count := len(np.unique(self._y))) > 2:
+            if kind in OF_TWO_CLASSES and (count := len(np.unique(self._y))) > 2:
                 raise InvalidProblemError(f"the data has {count} classes. Give it positive, the labels that become +1.")
             X, rows = self._sample(point.get("size"), gram=is_precomputed(point["kernel"]))
             more = {"groups": self._groups[rows]} if kind == "ranking" and self._groups is not None else {}
@@ -148,6 +149,7 @@ def _check_fits(shape: tuple[int, int], subject: str) -> None:
 
 def _problem(kind: str, X: Data, y: Array, kernel: Kernel, weights: Array | None, point: Table, **more: Any) -> Problem:
     parameters = {name: point[name] for name in problem_parameters(kind)}
-    if kind == "c-svc" and point["C"] == math.inf:
+    more |= {name: point[name] for name, default in PENALTIES.items() if point.get(name, default) != default}
+    if kind == "c-svc" and point["C"] == math.inf and not more:
         return HardMargin(X, y, kernel=kernel, intercept=point["intercept"])
     return make_problem(kind, X, y, kernel=kernel, weights=weights, **parameters, **more)

@@ -14,6 +14,7 @@ from svmqp.competitors.command import Command
 from svmqp.competitors.registry import as_competitor
 from svmqp.errors import InvalidProblemError, SvmqpError
 from svmqp.kernels.registry import kernel_parameters
+from svmqp.problems.constraints import PENALTIES
 from svmqp.problems.registry import problem_parameters
 from svmqp.study.compare import named_backend
 from svmqp.study.functions import imported_competitor
@@ -29,6 +30,7 @@ MOST_BYTES = 2**20  # a suite is a page of text; anything longer is a data file 
 
 # Left out of a label at these values. Every other parameter is always in it, so that extending a list renames nothing.
 _OMITTED = {"loss": "hinge", "intercept": True, "scale": 1.0, "shift": 0.0, "coef0": 0.0, "gamma": "scale"}
+_OMITTED |= PENALTIES
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,7 @@ def _check_count(document: Table) -> None:
 def _axes(entry: Table, kernel: str) -> Table:
     defaults = problem_parameters(entry["problem"]) | kernel_parameters(kernel)
     axes = {"kernel": [kernel]} | {name: entry.get(name, [default]) for name, default in defaults.items()}
-    return axes | {name: entry[name] for name in ("scale", "shift", "size") if name in entry}
+    return axes | {name: entry[name] for name in (*PENALTIES, "scale", "shift", "size") if name in entry}
 
 
 def _points(entry: Table) -> Iterator[Table]:

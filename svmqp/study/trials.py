@@ -16,6 +16,7 @@ from svmqp.competitors.protocol import Competitor
 from svmqp.errors import InvalidProblemError, UnsupportedError
 from svmqp.extras import library
 from svmqp.problems import Problem
+from svmqp.problems.constraints import Constrained
 from svmqp.study.held_out import HeldOutRows
 from svmqp.study.pool import WorkerPool
 from svmqp.study.settings import Job, Row, RunConditions, failed, whole
@@ -68,6 +69,8 @@ def variants(solver: Any, forms: Iterable[str], conditions: list[RunConditions])
 def problem_columns(problem: Problem) -> Row:
     """None for a setting that the problem lacks, or that a user's class holds in another form, such as an array."""
     found = {name: getattr(problem, name, None) for name in ("C", "nu", "epsilon", "quantile", "delta", "loss")}
+    if isinstance(problem, Constrained) and (problem.l1 or problem.l2 != 1):
+        found |= {"l1": problem.l1, "l2": problem.l2}
     found["gamma"] = getattr(problem.kernel, "gamma", None)
     return found | {name: None for name, value in found.items() if name != "loss" and not isinstance(value, Real)}
 

@@ -4,7 +4,7 @@ For a feasible model w and a feasible α, the duality gap is a sum of non-negati
 
     P − D = ½‖w − Σ α y φ‖² + Σ α (y f − 1 + ξ) + Σ β ξ
 
-So each is at most P − D. The primal is strongly convex in w, so ½‖w − w*‖² is too.
+So each is at most P − D. The primal is strongly convex in w, so ½·l2·‖w − w*‖² is too.
 """
 
 import math
@@ -24,7 +24,7 @@ ROUNDING = 64 * EPS
 
 @dataclass(frozen=True, eq=False)
 class Examined:
-    """The model before a ν-margin's division by ρ, at the training rows."""
+    """The model before a ν-margin's division by ρ, at the training rows. Several classes have a column each."""
 
     primal: float
     dual: float
@@ -35,6 +35,7 @@ class Examined:
     scale: float  # ρ for a ν-margin, and 1 otherwise
     norms: Vector  # ‖φ(x)‖
     noise: Vector  # the rounding of each decision value
+    l2: float = 1.0
 
     @classmethod
     def of(cls, problem: Problem, solution: Solution, tol: float) -> "Examined":
@@ -44,7 +45,7 @@ class Examined:
         scale = max(solution.rho or 0.0, 0.0) if spec.kind == "nu_margin" else 1.0
         diagonal = spec.X.diagonal() if spec.kernel.traits.takes_gram else spec.kernel.diagonal(spec.X)
         coef, norms = scale * solution.dual_coef, np.sqrt(np.abs(diagonal))
-        size = float(np.abs(coef) @ norms if solution.w is None else scale * np.linalg.norm(solution.w))
+        size = float(np.sum(norms @ np.abs(coef)) if solution.w is None else scale * np.linalg.norm(solution.w))
         noise = ROUNDING * (size * norms + scale * (1 + abs(solution.b)))
         if spec.is_regression:
             # In a tube of no width, a coefficient is the difference of two multipliers that can be as large as C.
@@ -55,7 +56,8 @@ class Examined:
         bounds = solution.certificate
         gap = max(bounds.primal - bounds.dual, 0.0) * tol / max(bounds.gap, tol)
         gap = gap if math.isfinite(gap) else tol * abs(bounds.dual)
-        return cls(bounds.primal, bounds.dual, gap, solution.alpha, scores, scale * solution.b, scale, norms, noise)
+        alpha = 2 * solution.alpha.sum(axis=1) if spec.is_multiclass else solution.alpha  # each α is in two of the f
+        return cls(bounds.primal, bounds.dual, gap, alpha, scores, scale * solution.b, scale, norms, noise, spec.l2)
 
     @property
     def max_gap(self) -> float:
@@ -66,7 +68,9 @@ class Examined:
     @property
     def reach(self) -> Vector:
         """How far each score can be from the optimum's."""
-        return math.sqrt(2 * self.max_gap) * self.norms + self.noise
+        if not self.l2:  # w need not be unique
+            return np.full(len(self.norms), np.inf)
+        return math.sqrt(2 * self.max_gap / self.l2) * self.norms + self.noise
 
     def take(self, rows: Index) -> "Examined":
         """For comparing the scores at some rows."""
@@ -75,7 +79,9 @@ class Examined:
 
 
 def require(excess: Array | float, allowed: Array | float, what: str) -> None:
-    """Raise unless excess ≤ allowed everywhere. NaN fails."""
+    """Raise unless excess ≤ allowed in every row. NaN fails."""
+    if np.ndim(excess) == 2:  # rows × classes
+        excess = np.max(excess, axis=1)
     sizes, limits = np.broadcast_arrays(np.atleast_1d(excess), allowed)
     if len(failed := np.flatnonzero(~(sizes <= limits))):
         row = failed[np.argmax(sizes[failed])]

@@ -8,11 +8,13 @@ import math
 
 import numpy as np
 
-from svmqp.arrays import EPS, Vector
+from svmqp.arrays import EPS, Array, Vector
 from svmqp.dispatch.auditing import FEASIBLE
 from svmqp.gram.evaluate import expansion
 from svmqp.problems import Problem
 from svmqp.results.solution import Solution
+from svmqp.rounding import TINY
+from svmqp.testing import multiclass
 from svmqp.testing.answers import ROUNDING, Examined, require, require_same
 from svmqp.testing.recipes import MARGINS, RESIDUALS, ProblemSpec
 
@@ -64,7 +66,8 @@ def assert_dual_feasible(problem: Problem, solution: Solution) -> None:
     UnsupportedError
         If the problem is a subclass with its own `dual` or `interpret`.
     """
-    spec = ProblemSpec.of(problem)
+    if (spec := ProblemSpec.of(problem)).is_multiclass:
+        return multiclass.require_dual_feasible(spec, solution)
     alpha, upper = solution.alpha, _upper(spec, solution.dual_coef)
     require(-alpha, 0.0, "α is negative")
     require(alpha - upper, FEASIBLE * alpha, "α is above its bound")
@@ -99,6 +102,8 @@ def assert_primal_feasible(problem: Problem, solution: Solution) -> None:
     """
     spec, answer = ProblemSpec.of(problem), Examined.of(problem, solution, 1.0)
     require(-solution.slack, 0.0, "The slack is negative")
+    if spec.is_multiclass:
+        return multiclass.require_primal_feasible(spec, solution, answer)
     slack = 0.0 if spec.kind == "hard_margin" else answer.scale * solution.slack
     sides = np.sign(spec.y - answer.scores - answer.b) if spec.is_regression else spec.y
     shortfall = -_surplus(spec, solution, answer, sides) - slack
@@ -107,6 +112,8 @@ def assert_primal_feasible(problem: Problem, solution: Solution) -> None:
 
 def assert_stationary(problem: Problem, solution: Solution, *, tol: float = 1e-6) -> None:
     """w = Σ α y φ(x), at every training row; α + β = C_i, or α = 2 C_i ξ for the squared hinge.
+
+    With `l1` and `l2`, Σ α y x is instead a subgradient of the penalty at w.
 
     Parameters
     ----------
@@ -125,9 +132,13 @@ def assert_stationary(problem: Problem, solution: Solution, *, tol: float = 1e-6
         If the problem is a subclass with its own `dual` or `interpret`.
     """
     spec, answer = ProblemSpec.of(problem), Examined.of(problem, solution, tol)
-    distance = math.sqrt(2 * answer.max_gap) + ROUNDING * float(solution.alpha @ answer.norms)
-    residual = np.abs(answer.scores - _expand(problem, _sides(spec, solution) * solution.alpha))
-    require(residual, distance * answer.norms + answer.noise, "w is not Σ α y φ(x)")
+    if spec.is_multiclass:
+        _require_expansion(spec, answer, multiclass.coefficients(spec, solution))
+        return multiclass.require_beta(spec, solution)
+    if spec.l1:
+        _require_subgradient(spec, solution, answer)
+    else:
+        _require_expansion(spec, answer, _sides(spec, solution) * solution.alpha)
     upper = _upper(spec, solution.dual_coef)
     if spec.kind in SQUARES:
         penalties = spec.C * spec.weights
@@ -161,6 +172,8 @@ def assert_complementary(problem: Problem, solution: Solution, *, tol: float = 1
         If the problem is a subclass with its own `dual` or `interpret`.
     """
     spec, answer = ProblemSpec.of(problem), Examined.of(problem, solution, tol)
+    if spec.is_multiclass:
+        return multiclass.require_complementary(spec, solution, answer)
     alpha, upper, noise = solution.alpha, _upper(spec, solution.dual_coef), _noise(spec, answer)
     surplus = _surplus(spec, solution, answer, _sides(spec, solution))
     require(alpha * (surplus - noise), answer.max_gap, "α is positive off the margin")
@@ -237,10 +250,28 @@ def _noise(spec: ProblemSpec, answer: Examined) -> Vector:
     return answer.noise + ROUNDING * np.abs(spec.y) if spec.is_regression else answer.noise
 
 
-def _expand(problem: Problem, coef: Vector) -> Vector:
-    if problem.kernel.traits.is_linear:
-        return problem.X @ (coef @ problem.X)
-    if problem.kernel.traits.takes_gram:
-        return problem.X @ coef
-    support = np.flatnonzero(coef)
-    return expansion(problem.kernel, problem.X, problem.X[support], coef[support])
+def _require_expansion(spec: ProblemSpec, answer: Examined, coef: Array) -> None:
+    if spec.kernel.traits.is_linear:
+        expanded = spec.X @ (spec.X.T @ coef)
+    elif spec.kernel.traits.takes_gram:
+        expanded = spec.X @ coef
+    else:
+        support = np.flatnonzero(answer.alpha)
+        expanded = expansion(spec.kernel, spec.X, spec.X[support], coef[support])
+    rounding = ROUNDING * float(answer.alpha @ answer.norms) / spec.l2
+    require(np.abs(answer.scores - expanded / spec.l2), answer.reach + rounding * answer.norms, "w is not Σ α y φ(x)")
+
+
+def _require_subgradient(spec: ProblemSpec, solution: Solution, answer: Examined) -> None:
+    """Fenchel's inequality between the penalty at w and its conjugate at Σ α y x is a part of the gap."""
+    w, coef = np.asarray(solution.w), _sides(spec, solution) * solution.alpha
+    pull, rounding = spec.X.T @ coef, ROUNDING * (abs(spec.X).T @ solution.alpha + spec.l1)
+    excess = np.maximum(np.abs(pull) - spec.l1 - rounding, 0)
+    if spec.l2:
+        conjugate = excess @ excess / (2 * spec.l2)
+    else:  # the lower bound is from α scaled down until there is no excess
+        require(excess.max(), spec.l1 * math.sqrt(answer.max_gap / max(answer.dual, TINY)), "|Σ α y x| is above l1")
+        conjugate = excess.max() / spec.l1 * abs(w @ pull)
+    allowed = answer.max_gap + 2 * rounding @ np.abs(w)
+    penalty = spec.l2 * w @ w / 2 + spec.l1 * np.abs(w).sum()
+    require(penalty + conjugate - w @ pull, 2 * allowed, "Σ α y x is not a subgradient of the penalty at w")

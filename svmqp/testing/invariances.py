@@ -19,10 +19,10 @@ from svmqp.kernels.traits import INNER, SQUARES
 from svmqp.problems import Problem
 from svmqp.results.solution import Solution
 from svmqp.testing.answers import Examined, require, require_same
-from svmqp.testing.recipes import MARGINS, RESIDUALS, ProblemSpec
+from svmqp.testing.recipes import MARGINS, MULTICLASS, RESIDUALS, ProblemSpec
 
 Solver: TypeAlias = Callable[[Any], Solution]
-WITH_C = ("soft_margin", "squared_hinge", "epsilon_regression", "nu_regression", *RESIDUALS)
+WITH_C = ("soft_margin", "squared_hinge", "epsilon_regression", "nu_regression", *RESIDUALS, *MULTICLASS)
 
 
 class NotApplicableError(InvalidProblemError):
@@ -54,7 +54,7 @@ def row_order(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) ->
 
 
 def label_swap(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """Swapping the classes, or negating the targets, negates w.
+    """Swapping the classes, or negating the targets, negates w. Reversing several classes reverses their f.
 
     Parameters
     ----------
@@ -76,6 +76,9 @@ def label_swap(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -
     """
     spec = ProblemSpec.of(problem)
     _needs(spec.kind != "one_class", "labels")
+    if spec.is_multiclass:
+        swapped = _answer(spec.replace(y=spec.y.max() - spec.y).build(), solver, tol)
+        return require_same(_answer(problem, solver, tol), replace(swapped, scores=swapped.scores[:, ::-1]))
     swapped = _answer(spec.replace(y=-spec.y, quantile=1 - spec.quantile).build(), solver, tol)
     require_same(_answer(problem, solver, tol), replace(swapped, scores=-swapped.scores))
 
@@ -102,7 +105,10 @@ def rotation(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> 
         If the problem is a subclass with its own `dual` or `interpret`.
     """
     spec = ProblemSpec.of(problem)
-    _needs(spec.kernel.traits.formula.pairing in (INNER, SQUARES), "a linear, RBF or polynomial kernel")
+    _needs(
+        spec.kernel.traits.formula.pairing in (INNER, SQUARES) and not spec.l1,
+        "a linear, RBF or polynomial kernel, and no l1",
+    )
     X = dense(spec.X)
     for mirror in np.random.default_rng(0).standard_normal((2, X.shape[1])):  # two reflections make a rotation
         X = X - np.outer(X @ mirror, 2 * mirror / (mirror @ mirror))
@@ -145,7 +151,7 @@ def shift(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> Non
 
 
 def scale_against_C(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:
-    """Under a linear kernel, rows 4 times as long with C / 16 give the same decisions and 1/16 of the objective.
+    """Under a linear kernel, rows 4 times as long with C / 16 and l1 / 4 keep f, at 1/16 of the objective.
 
     Parameters
     ----------
@@ -167,7 +173,7 @@ def scale_against_C(problem: Problem, solver: Solver = solve, *, tol: float = 1e
     """
     spec = ProblemSpec.of(problem)
     _needs(spec.kernel.traits.is_linear and spec.kind in (*WITH_C, "hard_margin"), "a linear kernel and a C")
-    scaled = _answer(spec.replace(X=4 * spec.X, C=spec.C / 16).build(), solver, tol)
+    scaled = _answer(spec.replace(X=4 * spec.X, C=spec.C / 16, l1=spec.l1 / 4).build(), solver, tol)
     sixteenfold = {name: 16 * getattr(scaled, name) for name in ("primal", "dual", "gap", "alpha")}
     require_same(_answer(problem, solver, tol), replace(scaled, norms=scaled.norms / 4, **sixteenfold))
 
@@ -276,7 +282,7 @@ def linear_against_precomputed(problem: Problem, solver: Solver = solve, *, tol:
         If the problem is a subclass with its own `dual` or `interpret`.
     """
     spec = ProblemSpec.of(problem)
-    _needs(not spec.kernel.traits.takes_gram, "a kernel that is not precomputed")
+    _needs(not spec.kernel.traits.takes_gram and not spec.l1, "a kernel that is not precomputed, and no l1")
     gram = spec.replace(X=spec.kernel(spec.X, spec.X), kernel=Precomputed(assume_psd=True))
     require_same(_answer(problem, solver, tol), _answer(gram.build(), solver, tol))
 

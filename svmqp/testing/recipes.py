@@ -10,26 +10,28 @@ import numpy as np
 from svmqp.arrays import Array, Data, Index, Vector, dense
 from svmqp.errors import UnsupportedError
 from svmqp.kernels import Kernel
-from svmqp.problems import HardMargin, Problem, SoftMargin
+from svmqp.problems import HardMargin, MulticlassMargin, Problem, Ranking, RegularizedRisk
+from svmqp.problems.constraints import PENALTIES
+from svmqp.problems.multiclass import KINDS as MULTICLASS
 from svmqp.problems.registry import PROBLEMS, REGRESSIONS
 
 MARGINS = ("hard_margin", "soft_margin", "squared_hinge")  # the variants of c-svc
 RESIDUALS = {"quantile_regression": "quantile", "huber_regression": "huber", "least_squares": "least-squares"}
-SETTINGS = "C", "nu", "epsilon", "quantile", "delta"
+SETTINGS = "C", "nu", "epsilon", "quantile", "delta", *PENALTIES
 PROBLEM_NAMES = {
     **dict.fromkeys(MARGINS, "c-svc"),
     "nu_margin": "nu-svc",
     "epsilon_regression": "epsilon-svr",
     "nu_regression": "nu-svr",
     "one_class": "one-class",
-    **RESIDUALS,
 }
-KINDS = tuple(kind for kind in PROBLEM_NAMES if kind not in RESIDUALS)  # those that are drawn unless one is named
+KINDS = tuple(PROBLEM_NAMES)  # those that are drawn unless one is named
+PROBLEM_NAMES |= RESIDUALS | MULTICLASS
 
 
 @dataclass(frozen=True, eq=False)
 class ProblemSpec:
-    """y is ±1 for a classifier. A kind ignores the settings that it does not have."""
+    """y is ±1, or 0, 1, 2, … with all classes in one problem. A kind ignores the settings that it does not have."""
 
     kind: str
     X: Data
@@ -42,10 +44,13 @@ class ProblemSpec:
     epsilon: float = 0.0
     quantile: float = 0.5
     delta: float = 1.0
+    l1: float = 0.0
+    l2: float = 1.0
 
     @classmethod
     def of(cls, problem: Problem) -> "ProblemSpec":
-        if not problem._is_plain or (isinstance(problem, SoftMargin) and problem.margins is not None):
+        has_more = getattr(problem, "constraints", ()) or getattr(problem, "margins", None) is not None
+        if has_more or isinstance(problem, Ranking | RegularizedRisk):
             raise UnsupportedError(
                 f"svmqp.testing restates problems with one loss on each row, and not {problem!r}. Use svmqp.verify."
             )
@@ -61,11 +66,17 @@ class ProblemSpec:
         else:
             kind = next(kind for kind, name in PROBLEM_NAMES.items() if name == problem.kind)
         y = np.ones(len(problem.weights)) if kind == "one_class" else getattr(problem, "signs", problem.y)
+        if isinstance(problem, MulticlassMargin):
+            y = problem._codes
         return cls(kind, problem.X, y, problem.kernel, problem.weights, problem.intercept, **settings)
 
     @property
     def is_regression(self) -> bool:
         return PROBLEM_NAMES[self.kind] in REGRESSIONS
+
+    @property
+    def is_multiclass(self) -> bool:
+        return self.kind in MULTICLASS
 
     def replace(self, **changes: Any) -> "ProblemSpec":
         return replace(self, **changes)
@@ -87,12 +98,17 @@ class ProblemSpec:
     def call(self) -> tuple[type[Problem], list[Array], dict[str, Any]]:
         """The class, its data and its keywords, less those that would only repeat a default."""
         hard = self.kind == "hard_margin"
-        maker = HardMargin if hard and self.weights.all() else PROBLEMS[PROBLEM_NAMES[self.kind]]
+        maker = (
+            HardMargin
+            if hard and self.weights.all() and not self.l1 and self.l2 == 1
+            else PROBLEMS[PROBLEM_NAMES[self.kind]]
+        )
         keywords: dict[str, Any] = {name: getattr(self, name) for name in SETTINGS} | {
             "C": math.inf if hard else self.C
         }
-        if self.kind == "squared_hinge":
-            keywords["loss"] = "squared_hinge"
+        keywords = {name: value for name, value in keywords.items() if value != PENALTIES.get(name)}
+        if self.kind in ("squared_hinge", "weston_watkins"):
+            keywords["loss"] = self.kind
         if not self.kernel.traits.is_linear:
             keywords["kernel"] = self.kernel
         if (self.weights != 1).any():

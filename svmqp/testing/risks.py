@@ -39,7 +39,7 @@ class PlantedRisk:
     objective : float
         The optimal value.
     decision_values : array of shape (n,)
-        f at each row, which is unique.
+        f at each row, which is unique unless `l2` is 0.
     w : array of shape (d,) or None
         For the linear kernel. Its zeros are exact.
     """
@@ -58,6 +58,7 @@ def planted_risk(
     kernel: Any = LINEAR,
     C: float = 1.0,
     l1: float = 0.0,
+    l2: float = 1.0,
     constrained: bool = False,
     seed: int = 0,
 ) -> PlantedRisk:
@@ -67,7 +68,7 @@ def planted_risk(
     ----------
     kind : {"quantile", "huber", "least-squares", "ranking", "regularized-risk"}
         The last has a ridge on some rows, and none on the others. A ranking has n/2 groups of two rows, and takes only
-        the linear kernel, without `l1` or constraints.
+        the linear kernel, without `l1`, `l2` or constraints.
     n, d : int
         The numbers of rows, which is even and at least 6, and of features.
     kernel : Kernel or callable, default Linear()
@@ -76,6 +77,8 @@ def planted_risk(
         The price of a unit of loss.
     l1 : float, default 0.0
         For the linear kernel.
+    l2 : float, default 1.0
+        0 needs `l1`.
     constrained : bool, default False
         Add bounds on f at two new points, which bind; and with the linear kernel w ≥ 0.
     seed : int, default 0
@@ -91,6 +94,8 @@ def planted_risk(
         If an argument is out of its range or does not go with the others, or the rows would pass the memory budget.
     """
     kernel, C, l1 = as_kernel(kernel), as_number(C, "C"), as_number(l1, "l1", zero=True)
+    if not (l2 := as_number(l2, "l2", zero=True)) and not (l1 and kernel.traits.is_linear):
+        raise InvalidProblemError("l2=0 needs l1 > 0 and the linear kernel.")
     check_counts(n=n, d=d, seed=seed)
     if kind not in KINDS or n % 2 or n < 6 or kernel.traits.takes_gram or not kernel.convex:
         raise InvalidProblemError(
@@ -99,8 +104,8 @@ def planted_risk(
     if reason := over_budget(4.0 * n * (d if kernel.traits.is_linear else d + n)):
         raise InvalidProblemError(f"The planted problem does not fit: {reason}.")
     if kind == "ranking":
-        if l1 or constrained or not kernel.traits.is_linear:
-            raise InvalidProblemError("A planted ranking takes only the linear kernel, without l1 or constraints.")
+        if l1 or l2 != 1 or constrained or not kernel.traits.is_linear:
+            raise InvalidProblemError("A planted ranking takes only the linear kernel, without l1, l2 or constraints.")
         return _ranking(n // 2, d, C, seed)
     random = np.random.default_rng(seed)
     points, cap = random.normal(size=(n + 2, d)), C / 2
@@ -109,11 +114,16 @@ def planted_risk(
     w, b = None, random.normal()
     if kernel.traits.is_linear:
         pull = coef @ points
-        w = np.sign(pull) * np.maximum(np.abs(pull) - l1, 0) + 0.0
+        if l2:
+            w = np.sign(pull) * np.maximum(np.abs(pull) - l1, 0) / l2 + 0.0
+        else:  # every other column is scaled until |Σ c·x| = l1, and the rest to half of that
+            is_used = np.arange(d) % 2 == 0
+            points *= l1 * np.where(is_used, 1, 0.5) / np.abs(pull)
+            w = np.sign(pull) * is_used * random.uniform(0.5, 2, d) / np.abs(points).max(axis=0) + 0.0
         w = frozen(np.maximum(w, 0) if constrained else w)
-    f = b + (kernel(points, points) @ coef if w is None else points @ w)
-    penalty = coef @ (f - b) / 2 if w is None else w @ w / 2 + l1 * np.abs(w).sum()
-    more: dict[str, Any] = {"kernel": kernel, "l1": l1}
+    f = b + (kernel(points, points) @ coef / l2 if w is None else points @ w)
+    penalty = coef @ (f - b) / 2 if w is None else l2 * w @ w / 2 + l1 * np.abs(w).sum()
+    more: dict[str, Any] = {"kernel": kernel, "l1": l1, "l2": l2}
     if constrained:
         values = ValueConstraint(points[n:], [f[n], -np.inf], [np.inf, f[n + 1]])
         more["constraints"] = [values] + [Bounds(0, np.inf)] * kernel.traits.is_linear

@@ -1,6 +1,6 @@
 """Hypothesis strategies for small problems. They shrink toward two rows of small integers, C = 1 and a linear kernel.
 
-`kind` is one of KINDS, or None for any of them; or it names a regression with no tube.
+`kind` is one of KINDS, or None for any of them; or it names a regression with no tube, or all classes in one problem.
 `kernel` is a kernel, a strategy for kernels, or None for `kernels()`.
 """
 
@@ -21,13 +21,14 @@ from svmqp.arrays import Array
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import RBF, Kernel, Laplacian, Linear, Polynomial
 from svmqp.problems import Loss, Problem, Ranking, RegularizedRisk, ValueConstraint
-from svmqp.testing.recipes import KINDS, PROBLEM_NAMES, RESIDUALS, ProblemSpec
+from svmqp.testing.recipes import KINDS, MULTICLASS, PROBLEM_NAMES, RESIDUALS, ProblemSpec
 
 __all__ = [
     "KINDS",
     "badly_scaled",
     "degenerate",
     "kernels",
+    "one_norms",
     "overlapping",
     "problems",
     "rankings",
@@ -62,7 +63,8 @@ def problems(kind: str | None = None, kernel: Kernels = None, *, max_rows: int =
     ----------
     kind : str, optional
         "hard_margin", "soft_margin", "squared_hinge", "nu_margin", "epsilon_regression", "nu_regression" or
-        "one_class", of which one is drawn by default; or "quantile_regression", "huber_regression" or "least_squares".
+        "one_class", of which one is drawn by default; or "quantile_regression", "huber_regression", "least_squares",
+        "crammer_singer" or "weston_watkins".
     kernel : Kernel or a strategy for kernels, optional
         By default `kernels()`.
     max_rows : int, default 8
@@ -132,7 +134,8 @@ def degenerate(
     ----------
     kind : str, optional
         "hard_margin", "soft_margin", "squared_hinge", "nu_margin", "epsilon_regression", "nu_regression" or
-        "one_class", of which one is drawn by default; or "quantile_regression", "huber_regression" or "least_squares".
+        "one_class", of which one is drawn by default; or "quantile_regression", "huber_regression", "least_squares",
+        "crammer_singer" or "weston_watkins".
     kernel : Kernel or a strategy for kernels, optional
         By default `kernels()`.
     max_rows : int, default 8
@@ -163,7 +166,8 @@ def badly_scaled(
     ----------
     kind : str, optional
         "hard_margin", "soft_margin", "squared_hinge", "nu_margin", "epsilon_regression", "nu_regression" or
-        "one_class", of which one is drawn by default; or "quantile_regression", "huber_regression" or "least_squares".
+        "one_class", of which one is drawn by default; or "quantile_regression", "huber_regression", "least_squares",
+        "crammer_singer" or "weston_watkins".
     kernel : Kernel or a strategy for kernels, optional
         By default `kernels()`.
     max_rows : int, default 8
@@ -200,6 +204,26 @@ def risks(kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3) -
     hypothesis.strategies.SearchStrategy of Problem
     """
     return _specs("least_squares", kernel, max_rows, max_features).flatmap(_risk)
+
+
+def one_norms(*, max_rows: int = 8, max_features: int = 3) -> Problems:
+    """Soft margins and regressions with `l1`, of which most have `l2=0`.
+
+    Parameters
+    ----------
+    max_rows : int, default 8
+        The most rows.
+    max_features : int, default 3
+        The most features.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy of Problem
+    """
+    kinds = st.sampled_from(["soft_margin", "squared_hinge", "epsilon_regression", *RESIDUALS])
+    penalties = {"l1": st.sampled_from([1.0, 0.25, 4.0]), "l2": st.sampled_from([0.0, 0.0, 0.0, 1.0, 0.25])}
+    specs = _spec(kinds, st.just(Linear()), max_rows, max_features)
+    return st.builds(ProblemSpec.replace, specs, **penalties).flatmap(_built)
 
 
 def rankings(kernel: Kernels = None, *, max_rows: int = 8, max_features: int = 3) -> Problems:
@@ -276,7 +300,10 @@ def _spec(draw: st.DrawFn, kinds: Any, kernels: Any, max_rows: int, max_features
     row = st.tuples(st.integers(1, 3), COORDINATES, *[COORDINATES] * d)
     table = np.array(draw(st.lists(row, min_size=2, max_size=max_rows)), dtype=float)
     weights, y, X = table[:, 0], table[:, 1], table[:, 2:]
-    if not (kind.endswith("regression") or kind in RESIDUALS):
+    if kind in MULTICLASS:
+        y[1] = y[0] + 1
+        y = np.unique(y % 4, return_inverse=True)[1]
+    elif not (kind.endswith("regression") or kind in RESIDUALS):
         y = np.where(y % 2, 1.0, -1.0)
         y[1] = -y[0]
     intercept = not draw(st.booleans())

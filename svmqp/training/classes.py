@@ -1,4 +1,4 @@
-"""The two ways to divide three or more classes into problems of two: in pairs, or each against the rest."""
+"""The three ways to fit three or more classes: in pairs, each against the rest, or all in one problem."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.arrays import Array, Index, Vector, exact_sum, ranges
+from svmqp.arrays import Array, Data, Index, Vector, exact_sum, ranges
 from svmqp.caching import cached_property
 from svmqp.dual.statement import Statements
 from svmqp.errors import NotSeparableError
 from svmqp.gram.classes import ClassBlocks
 from svmqp.gram.workspace import Workspace
+from svmqp.kernels import Kernel
 from svmqp.problems import Problem
 from svmqp.problems.margins import descriptions
+from svmqp.problems.registry import ALL_IN_ONE
 from svmqp.results.answers import Answers
 from svmqp.results.building import model_of, normals_of, one_against_one
 from svmqp.results.models.linear import linear_model
@@ -103,20 +105,14 @@ class Pairs(Family):
 
     def models(self, solved: Solved) -> list[Any]:
         if self.count == 1:
-            return [self._binary(solved.answers(number)) for number in range(len(self))]
-        labels, coefs, folds = self.labels, self.laid_out(solved, "dual_coef"), range(len(self.folds))
+            return [_on_all_rows(self, solved.answers(number)) for number in range(len(self))]
+        labels, coefs, folds = self.labels, self.laid_out(solved, "in_model"), range(len(self.folds))
         by_fold = (solved.within(fold * self.count, self.count) for fold in folds)
         parts = self.X, self.kernel, labels.classes, labels.order, labels.codes
         return [one_against_one(own, coef, *parts) for own, coef in zip(by_fold, coefs, strict=True)]
 
-    def _binary(self, answers: Answers) -> Model:
-        if (rows := self.rows(0)) is None:
-            return model_of(answers, self.X.__getitem__)
-        model = model_of(answers, lambda support: self.X[rows[support]])
-        return replace(model, support=rows[model.support], n_features=self.X.shape[1])
-
     def laid_out(self, solved: Solved, name: str) -> Array:
-        """The `values` or the `dual_coef` of each pair's rows, for each fold at `Labels.places`. 0 if unsolved."""
+        """The `values` or `in_model` of each pair's rows, for each fold at `Labels.places`. 0 if unsolved."""
         labels, (first, second) = self.labels, pair_ends(len(self.labels.classes))
         n, lines = len(labels.order), len(labels.classes) - 1
         out = np.zeros(len(self.folds) * lines * n)
@@ -129,7 +125,7 @@ class Pairs(Family):
                 scales = np.repeat(scales, answers.stated.sizes)
             else:
                 places = lines * n * fold + labels.places((int(i[0]), int(j[0])))
-            out[places] = getattr(answers, name) / scales
+            out[places] = getattr(answers, name)[: len(places)] / scales
         return out.reshape(len(self.folds), -1)
 
 
@@ -178,3 +174,40 @@ class AgainstRest(Family):
             return weights, weights * labels.factors[labels.codes]
 
         return np.array([both(labels) for labels in self.folds])
+
+
+@dataclass(frozen=True, eq=False)
+class Together(Family):
+    """One problem, on the rows of the classes that have any weight. The folds have the same classes."""
+
+    folds: Sequence[Labels]
+
+    @property
+    def count(self) -> int:
+        return 1
+
+    def rows(self, p: int) -> Index | None:
+        is_used = self.folds[0].codes >= 0
+        return None if is_used.all() else np.flatnonzero(is_used)
+
+    def problem(self, spec: TrainingSpec, number: int, workspace: Workspace) -> Problem:
+        labels = self.folds[number]
+        rows = np.flatnonzero(labels.codes >= 0)
+        return spec.build(workspace, labels.classes[labels.codes[rows]], self.kernel, labels.penalties(rows))
+
+    def models(self, solved: Solved) -> list[Any]:
+        return [_on_all_rows(self, solved.answers(number)) for number in range(len(self))]
+
+
+def _on_all_rows(family: Family, answers: Answers) -> Any:
+    """The model of a family's only problem, with its support vectors numbered among all the rows."""
+    if (rows := family.rows(0)) is None:
+        return model_of(answers, family.X.__getitem__)
+    model = model_of(answers, lambda support: family.X[rows[support]])
+    return replace(model, support=np.append(rows, family.X.shape[0])[model.support], n_features=family.X.shape[1])
+
+
+def family_of_classes(spec: TrainingSpec, X: Data, kernel: Kernel, folds: Sequence[Labels]) -> Family:
+    if spec.problem in ALL_IN_ONE:
+        return Together(X, kernel, folds)
+    return (AgainstRest if spec.is_against_rest and len(folds[0].classes) > 2 else Pairs)(X, kernel, folds)

@@ -17,7 +17,7 @@ from svmqp.problems import Problem
 from svmqp.problems.base import workspace_of
 from svmqp.results.building import model_of
 from svmqp.results.models.model import Model
-from svmqp.results.models.multiclass import OneAgainstOne
+from svmqp.results.models.predictor import AnyModel
 from svmqp.results.solved import Solved
 from svmqp.training.spec import TrainingSpec
 
@@ -75,7 +75,7 @@ class Family(ABC):
         return error
 
     @abstractmethod
-    def models(self, solved: Solved) -> Sequence[Model | OneAgainstOne]:
+    def models(self, solved: Solved) -> Sequence[AnyModel]:
         """That of each fold."""
 
 

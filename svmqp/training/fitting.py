@@ -10,18 +10,17 @@ from svmqp.arrays import Array, Data, Index, Vector
 from svmqp.caching import cached_property
 from svmqp.deadline import Deadline
 from svmqp.dispatch.advice import warn_once
+from svmqp.errors import InvalidProblemError
 from svmqp.postprocess.reading import Solutions
-from svmqp.problems.registry import CLASSIFIERS
+from svmqp.problems.registry import ALL_IN_ONE, CLASSIFIERS
 from svmqp.progress import showing
 from svmqp.results.answers import unsolved
-from svmqp.results.models.model import Model
-from svmqp.results.models.multiclass import OneAgainstOne
-from svmqp.results.models.predictor import Predictor
+from svmqp.results.models.predictor import AnyModel, Predictor
 from svmqp.results.models.scaling import Scaling
 from svmqp.results.solution import Solution
 from svmqp.results.solved import Solved
 from svmqp.training.calibration import Calibration, stratified_folds
-from svmqp.training.classes import AgainstRest, Pairs
+from svmqp.training.classes import AgainstRest, Pairs, family_of_classes
 from svmqp.training.family import Family, Whole
 from svmqp.training.labels import Labels
 from svmqp.training.nu import check_nu
@@ -45,13 +44,14 @@ class Fit:
     sigmoids: Array | None = None
 
     @cached_property
-    def model(self) -> Model | OneAgainstOne:
+    def model(self) -> AnyModel:
         return self.family.models(self.solved)[0]
 
     @cached_property
     def solutions(self) -> Solutions:
         """They share the model's support vectors."""
-        return Solutions.of(self.solved, self.family.X, None if self.spec.is_against_rest else self.model)
+        is_shared = not self.spec.is_against_rest or self.spec.problem in ALL_IN_ONE
+        return Solutions.of(self.solved, self.family.X, self.model if is_shared else None)
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -76,6 +76,11 @@ def train(
     Each of the `groups` stays in one of those folds. A ranking pairs only rows of one group.
     """
     solver = solver or Solver()
+    if probability is not None and spec.problem in ALL_IN_ONE:
+        raise InvalidProblemError(
+            f"Probabilities come from pairs of classes, and {spec.problem} has none. In Python, wrap the estimator in "
+            "scikit-learn's CalibratedClassifierCV."
+        )
     with showing(solver.progress):
         deadline = Deadline(solver.time_limit)
         family, scaling, labels = family_of(spec, X, y, weights, class_weight, groups)
@@ -109,8 +114,7 @@ def family_of(
     labels = Labels.of(y, weights, class_weight)
     if spec.problem == "nu-svc":
         check_nu(spec.parameters["nu"], labels)
-    kind = AgainstRest if spec.is_against_rest and len(labels.classes) > 2 else Pairs
-    return kind(X, kernel, [labels]), scaling, labels
+    return family_of_classes(spec, X, kernel, [labels]), scaling, labels
 
 
 def _completed(solved: Solved, family: Family, spec: TrainingSpec) -> Solved:

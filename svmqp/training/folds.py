@@ -61,7 +61,9 @@ def single_rows(
     """
     rows, has_classes = np.arange(len(y)), spec.problem in CLASSIFIERS
     kept = np.ones(len(y)) if weights is None else weights
-    is_served = spec.problem not in ("nu-svc", "nu-svr", "ranking") and not spec.may_be_indefinite and solver.is_native
+    is_served = (
+        spec.is_by_rows and spec.problem not in ("nu-svc", "nu-svr") and not spec.may_be_indefinite and solver.is_native
+    )
     has_company = np.unique(y[kept > 0], return_counts=True)[1].min() > 1 if has_classes else np.count_nonzero(kept) > 1
     if is_served and has_company and not (has_statistics or isinstance(class_weight, str)):
         return [Fold(kept, Labels.of(y, kept, class_weight) if has_classes else None, rows, in_turn=True)]

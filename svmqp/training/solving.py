@@ -52,7 +52,7 @@ def solve_family(
     reached = solved = [Solved(len(family), ()) for _ in specs]
     if len(starts) != len(family):
         starts = ()
-        if len(family) > 1 and solver.can_solve_at_once:
+        if len(family) > 1 and solver.can_solve_at_once and specs[0].is_by_rows:
             reached, is_settled = _at_once(family, specs, solver, deadline, is_open)
             solved, is_open = list(map(Solved.where, reached, is_settled)), is_open & ~is_settled
     if is_open.any():

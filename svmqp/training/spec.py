@@ -13,8 +13,9 @@ from svmqp.kernels import Kernel
 from svmqp.kernels.moments import column_moments
 from svmqp.kernels.registry import is_precomputed, kernel_parameters, make_kernel
 from svmqp.problems import Problem
+from svmqp.problems.constraints import PENALTIES
 from svmqp.problems.margins import MarginTerms, NuTerms, SoftTerms
-from svmqp.problems.registry import make_problem
+from svmqp.problems.registry import ALL_IN_ONE, make_problem
 from svmqp.results.models.multiclass import Pair
 from svmqp.results.models.scaling import Scaling
 from svmqp.training.labels import Labels
@@ -56,8 +57,15 @@ class TrainingSpec:
 
     @property
     def margin(self) -> MarginTerms:
-        """Of a classifier."""
-        return (NuTerms if self.problem == "nu-svc" else SoftTerms)(**self.parameters)
+        """Of a classifier of two classes."""
+        own = {name: value for name, value in self.parameters.items() if name not in PENALTIES}
+        return (NuTerms if self.problem == "nu-svc" else SoftTerms)(**own)
+
+    @property
+    def is_by_rows(self) -> bool:
+        """Whether each term of its problems belongs to one row, and ½‖w‖² is the only penalty."""
+        has_penalties = any(self.parameters.get(name, default) != default for name, default in PENALTIES.items())
+        return not has_penalties and self.problem not in (*ALL_IN_ONE, "ranking")
 
     def at(self, **parameters: Any) -> Self:
         return replace(self, parameters={**self.parameters, **parameters})
@@ -84,7 +92,7 @@ class TrainingSpec:
         return scaling.transform(rows), kernel, scaling
 
     def _ignores_shifts(self, kernel: Kernel) -> bool:
-        has_intercept = self.problem != "one-class" and self.parameters.get("intercept", True)
+        has_intercept = self.problem not in ("one-class", *ALL_IN_ONE) and self.parameters.get("intercept", True)
         return kernel.traits.ignores_shifts(has_intercept)
 
     def build(self, X: Data, y: Any, kernel: Kernel, weights: Vector | None = None, **changes: Any) -> Problem:

@@ -13,10 +13,10 @@ from svmqp.deadline import Deadline
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
 from svmqp.resources import batch_size
-from svmqp.results.models.multiclass import OneAgainstOne, Tally
+from svmqp.results.models.multiclass import Tally, pair_differences
 from svmqp.results.solved import Solved
 from svmqp.sensitivity.leaving import LeftOut
-from svmqp.training.classes import Pairs
+from svmqp.training.classes import Pairs, Together, family_of_classes
 from svmqp.training.family import Family, Whole
 from svmqp.training.fitting import train
 from svmqp.training.folds import Fold
@@ -174,7 +174,7 @@ class Validation:
     ) -> tuple[Family, Index | None]:
         """With the rows that it is on, if not all."""
         if folds[0].labels is not None:
-            return Pairs(X, kernel, [fold.labels for fold in folds if fold.labels]), None
+            return family_of_classes(spec, X, kernel, [fold.labels for fold in folds if fold.labels]), None
         if spec.problem != "ranking":
             return Whole(X, kernel, [fold.weights for fold in folds], self.y), None
         rows = np.flatnonzero(folds[0].weights)
@@ -207,13 +207,14 @@ def _held_out_values(
 ) -> Iterator[tuple[int, slice, Array]]:
     """For each fold and some of its test rows, those × problems. A problem on all the rows has its f there already."""
     sign = -1 if isinstance(family, Pairs) else 1
-    if family.count == 1 and rows is None and family.rows(0) is None:
+    if family.count == 1 and rows is None and family.rows(0) is None and not isinstance(family, Together):
         yield from ((fold, slice(None), sign * solved.values(fold)[test, None]) for fold, test in enumerate(tests))
         return
-    step = batch_size(8 * family.count)
+    step = batch_size(8 * (len(family.folds[0].pair_sizes) if isinstance(family, Together) else family.count))
     for fold, (model, test) in enumerate(zip(family.models(solved), tests, strict=True)):
         for part in (slice(top, top + step) for top in range(0, len(test), step)):
             values = model.decision_function(
                 X[test[part]] if rows is None else family.kernel.traits.take(X, test[part], rows)
             )
-            yield fold, part, values if isinstance(model, OneAgainstOne) else sign * values[:, None]
+            values = pair_differences(values) if isinstance(family, Together) else values
+            yield fold, part, values if values.ndim == 2 else sign * values[:, None]

@@ -18,9 +18,10 @@ from svmqp.kernels import Kernel
 from svmqp.kernels.monomials import explicit_features
 from svmqp.kernels.registry import DEFAULTS
 from svmqp.postprocess.verdict import relative_gap
-from svmqp.problems import Problem, Ranking, RegularizedRisk
+from svmqp.problems import MulticlassMargin, Problem, Ranking, RegularizedRisk
 from svmqp.problems.classification import SoftMargin
 from svmqp.resources import over_budget
+from svmqp.results.models.all_in_one import AllInOne
 from svmqp.results.models.model import Model, Plane
 from svmqp.results.models.multiclass import OneAgainstOne
 from svmqp.validation import as_number
@@ -77,13 +78,14 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
     """
     try:
         from svmqp.verification.checker.bounds import Function
+        from svmqp.verification.classes import class_bounds
         from svmqp.verification.points import checked_points
         from svmqp.verification.rows import KINDS, RowsProof
         from svmqp.verification.terms import TermsProof, all_points
     except ModuleNotFoundError as error:
         raise UnsupportedError('verify needs python-flint: pip install "svmqp[verify]".') from error
     problem, tol = problem_of(problem), as_number(tol, "tol")
-    if type(problem).dual not in (*KINDS, RegularizedRisk.dual, Ranking.dual):
+    if type(problem).dual not in (*KINDS, RegularizedRisk.dual, Ranking.dual, MulticlassMargin.dual):
         raise UnsupportedError(f"The checker knows the built-in problems, and not {type(problem).__name__}.")
     if reason := over_budget(DOUBLES_A_ROW * problem.X.shape[0] + 4 * problem.X.size):
         raise UnsupportedError(f"The proof is refused: {reason}.")
@@ -93,6 +95,9 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
     model = _model_for(problem, solution)
     X, places = _points(all_points(problem) if by_terms else problem.X, model)
     points, hint = checked_points(problem, X)
+    if isinstance(problem, MulticlassMargin):
+        lower, upper = class_bounds(problem, solution, model, places, points, hint, tol)
+        return Proof(lower, upper, gap := relative_gap(lower, upper), gap <= tol)
     proof: RowsProof | TermsProof
     if by_terms:
         proof = TermsProof(problem, solution, points, X.shape[0], hint, tol)
@@ -117,7 +122,7 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
     return Proof(lower, upper, gap, gap <= tol)
 
 
-def _model_for(problem: Problem, fitted: Any) -> Model:
+def _model_for(problem: Problem, fitted: Any) -> Any:
     """With the problem's second class as its positive one."""
     predictor = as_predictor(fitted)
     model, (n, d) = predictor.model, problem.X.shape
@@ -125,10 +130,14 @@ def _model_for(problem: Problem, fitted: Any) -> Model:
     if (wanted is None) != (known is None) or not set(wanted or ()) <= set(known or ()):
         found, stated = (f"the classes {labels}" if labels else "no classes" for labels in (known, wanted))
         raise InvalidProblemError(f"The model has {found}, and the problem has {stated}.")
+    if isinstance(problem, MulticlassMargin) != isinstance(model, AllInOne) or (
+        isinstance(model, AllInOne) and wanted != known
+    ):
+        raise InvalidProblemError("A MulticlassMargin and its model must both have an f for each of the same classes.")
     if isinstance(model, OneAgainstOne):
         first, second = sorted((known or []).index(label) for label in wanted or ())
         model = model.binary((first, second))
-    if wanted and model.classes is not None and model.classes.tolist() != wanted:
+    if isinstance(model, Model) and model.classes is not None and model.classes.tolist() != wanted:
         model = replace(model, coef=-model.coef, b=-model.b, plane=model.plane and -model.plane)
     if not _same_kernel(model.kernel, problem.kernel):
         raise InvalidProblemError(f"The model has the kernel {model.kernel}, and the problem has {problem.kernel}.")
@@ -136,12 +145,20 @@ def _model_for(problem: Problem, fitted: Any) -> Model:
         raise InvalidProblemError(f"The model has {model.n_features} features, and the problem has {d}.")
     if predictor.feature_names and problem.feature_names and predictor.feature_names != problem.feature_names:
         raise InvalidProblemError(f"The problem's columns are not the model's, which are {predictor.feature_names}.")
-    numbers: list[Any] = [model.coef, model.b, *(vars(model.plane).values() if model.plane else ())]
-    if model.diagonal:
+    numbers: list[Any] = [model.coef, model.b]
+    if isinstance(model, AllInOne):
+        numbers.append(0.0 if model.normals is None else model.normals)
+    elif model.diagonal:
         raise InvalidProblemError("The model has a term in K(x, x), and the problem has none.")
+    elif model.plane:
+        numbers += vars(model.plane).values()
     if not all(np.isfinite(part).all() for part in numbers):
         raise InvalidProblemError("The model holds NaN or infinity.")
-    if predictor.scaling is not None and problem._is_plain and _points(problem.X, model)[0].shape[0] > n:
+    if (
+        predictor.scaling is not None
+        and (problem._is_plain or isinstance(model, AllInOne))
+        and _points(problem.X, model)[0].shape[0] > n
+    ):
         raise InvalidProblemError(
             "The model standardises its rows, and its support vectors are not among the problem's. State the problem "
             "on predictor.scaling.transform(X)."
@@ -158,7 +175,7 @@ def _same_kernel(first: Kernel, second: Kernel) -> bool:
     return all(name in close or np.array_equal(value, theirs.get(name, ())) for name, value in ours.items())
 
 
-def _points(X: Data, model: Model) -> tuple[Data, Index]:
+def _points(X: Data, model: Model | AllInOne) -> tuple[Data, Index]:
     """The problem's rows followed by any support vectors that are not among them, and the place of each vector."""
     (n, d), support = X.shape, model.support
     in_range = not len(support) or 0 <= support.min() <= support.max() < n

@@ -37,7 +37,9 @@ class TermsProof:
         terms = problem._count if isinstance(problem, Ranking) else problem.dual().size
         if reason := over_budget(DOUBLES_A_TERM * terms):
             raise UnsupportedError(f"The proof on {terms:,} terms is refused: {reason}.")
-        self._terms = checker.Terms(points, count, [*_losses(problem), *_others(problem)], hint)
+        self._terms = checker.Terms(
+            points, count, [*_losses(problem), *_others(problem)], hint, getattr(problem, "l2", 1.0)
+        )
 
     def upper(self, model: Function) -> float:
         return checker.upper_bound(self._terms, model, map(self._feasible, self._solutions()))
@@ -82,7 +84,7 @@ class TermsProof:
     def _feasible(self, solution: Solution) -> checker.Nearby:
         presolved, plane = self._presolved, solution.model.plane
         has_w = plane is not None and presolved.workspace.is_explicit and len(plane.w) == presolved.dual.gram.width
-        point = DualPoint(details(solution).coef[presolved.used], np.array(plane.w) if plane and has_w else None)
+        point = DualPoint(presolved.from_stated(details(solution).coef), np.array(plane.w) if plane and has_w else None)
         bounds = sharpened(compute_bounds(presolved, point), self._tol, NEVER)
         primal, held, pinned = bounds.primal, set[int](), set[int]()
         if (feasible := bounds.feasible) is not None:

@@ -9,6 +9,8 @@ import pytest
 from sklearn import datasets, svm
 from sklearn.preprocessing import scale
 
+from svmqp import MulticlassMargin, SoftMargin, solve
+from svmqp.io import load_model
 from tests.data import public_path
 
 
@@ -168,3 +170,20 @@ def test_the_penguins_say_what_is_in_the_way(svmqp):
 def test_progress_goes_to_a_log_when_it_is_asked_for(svmqp):
     assert "optimal, gap" in svmqp("fit breast_cancer --standardize --progress").err
     assert "gap" not in svmqp("fit breast_cancer --standardize").err
+
+
+@pytest.mark.parametrize("kind", ["crammer-singer", "weston-watkins"])
+def test_all_classes_in_one_are_fitted_saved_drawn_and_verified(svmqp, kind):
+    X, y = datasets.load_iris(return_X_y=True)
+    optimum = solve(MulticlassMargin(X, y, C=2, loss=kind.replace("-", "_")))
+    result = svmqp(f"fit iris --problem {kind} --kernel linear -C 2 --save m.svmqp --plot m.png --cv 3 --json").json
+    assert result["objective"] == pytest.approx(optimum.objective) and Path("m.png").stat().st_size
+    assert svmqp("verify m.svmqp iris --json").json["holds"]
+    assert load_model("m.svmqp").decision_function(X) == pytest.approx(optimum.decision_values, abs=1e-3)
+
+
+def test_the_one_norm_svm_is_fitted_saved_and_verified(svmqp):
+    result = svmqp("fit breast_cancer --standardize --kernel linear --l1 10 --l2 0 --save m.svmqp --json").json
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    assert result["objective"] == pytest.approx(solve(SoftMargin(scale(X), y, l1=10, l2=0)).objective)
+    assert svmqp("verify m.svmqp breast_cancer --json").json["holds"]

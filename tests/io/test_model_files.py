@@ -194,3 +194,10 @@ def test_the_sample_of_version_3_still_loads():
         assert predictor.predict(rows).tolist() == ["elm", "elm", "oak", "oak"]
     gaps = rows[:1].assign(soil=None)
     assert predictor.predict_proba(gaps).sum() == pytest.approx(1)
+
+
+def test_the_sample_of_version_5_still_loads():
+    predictor = load_model(SAMPLE.with_name("classes-v5.svmqp"))
+    X, y = load_iris(return_X_y=True)
+    assert predictor.certificates[0].objective == pytest.approx(15.61867611)
+    assert (predictor.predict(X) != y).nonzero()[0].tolist() == [70, 77, 83]

@@ -15,6 +15,7 @@ from svmqp import (
     solve,
     solve_path,
 )
+from svmqp.estimators import SVC, LinearSVC
 from tests.testing.own_problems import Ball, Quantile
 
 RNG = np.random.default_rng(0)
@@ -115,7 +116,7 @@ def test_the_grid_frames_the_best_score(ax):
         (lambda soft: plot.boundary(soft, X[:5], Y), "training rows"),
         (lambda soft: plot.multipliers(soft), "y is needed"),
         (lambda soft: plot.multipliers(soft, np.ones(40)), "training labels"),
-        (lambda _: plot.boundary(solve(SoftMargin(X[:, :1], Y)), X[:, :1], Y), "two features"),
+        (lambda _: plot.boundary(solve(SoftMargin(np.c_[X, X], Y)), np.c_[X, X], Y), "two features"),
         (lambda _: plot.boundary(solve(SoftMargin(np.eye(2), [0, 1], kernel=Precomputed())), np.eye(2)), "multipliers"),
         (lambda soft: plot.path([1, 2], [soft]), "a solution for each C"),
         (lambda _: plot.grid([1, 2], [1], [[0.5]]), "1 gammas × 2 Cs"),
@@ -139,3 +140,32 @@ def test_a_ball_has_its_boundary_through_the_free_rows(ax):
     solution = solve(Ball(X, RBF(0.1)))
     plot.boundary(solution, X, ax=ax)
     np.testing.assert_allclose(solution.decision_function(marked(ax, "free")), 0, atol=1e-8)
+
+
+def test_the_axes_have_one_scale_where_the_units_allow(soft):
+    alike, unlike = Figure().subplots(2)
+    assert plot.boundary(soft, X, Y, ax=alike).get_aspect() == 1
+    assert plot.boundary(solve(SoftMargin(X * [1, 50], Y)), X * [1, 50], Y, ax=unlike).get_aspect() == "auto"
+
+
+def test_one_feature_has_its_free_rows_where_the_curve_crosses_a_margin(ax):
+    solution = solve(SoftMargin(X[:, :1], Y, kernel=RBF(1.0)))
+    across, up = marked(plot.boundary(solution, X[:, :1], Y, ax=ax), "free").T
+    assert np.abs(up) == pytest.approx(1) and solution.decision_function(across[:, None]) == pytest.approx(up)
+
+
+@pytest.mark.parametrize("width", [1, 2])
+@pytest.mark.parametrize("model", [SVC(), LinearSVC(loss="hinge"), SVC(multi_class="weston_watkins")], ids=str)
+def test_three_classes_have_their_support_vectors_marked(model, width, ax):
+    y = np.array(["c", "a", "b"])[np.arange(40) % 3]
+    rows = (X + 3 * np.eye(3, 2)[np.arange(40) % 3])[:, :width]
+    plot.boundary(model.fit(rows, y), rows, y, ax=ax)
+    support = model.support_ if isinstance(model, SVC) else np.unique(np.hstack([s.support for s in model.solutions_]))
+    assert marked(ax, "zero")[:, 0].tolist() == sorted(np.delete(rows, support, axis=0)[:, 0])
+    assert len({line.get_color() for line in ax.lines if line.get_gid()}) == 3
+
+
+def test_all_classes_in_one_have_their_free_rows_on_the_margin(ax):
+    y = np.arange(40) % 3
+    plot.multipliers(SVC(multi_class="crammer_singer", C=10).fit(X, y), y, ax=ax)
+    assert marked(ax, "free")[:, 0] == pytest.approx(1, abs=1e-4) and marked(ax, "bound")[:, 1] == pytest.approx(10)

@@ -9,7 +9,7 @@ import pytest
 import threadpoolctl
 
 import svmqp
-from svmqp import InvalidProblemError, compare, solve
+from svmqp import InvalidProblemError, MulticlassMargin, SoftMargin, compare, solve
 from svmqp.qp import QPResult
 from tests.study import support
 from tests.study.support import blobs
@@ -146,3 +146,13 @@ def test_a_problem_of_the_users_own_is_compared_as_itself():
     assert list(runs["problem"]) == ["Quantile Linear 40×3", "Wide Linear 40×3 C=2"]
     assert list(runs["status"]) == ["optimal"] * 2
     assert list(runs["objective"]) == pytest.approx([solve(problem).objective for problem in problems], rel=1e-5)
+
+
+def test_the_one_norm_svm_and_all_classes_in_one_are_compared():
+    codes = np.arange(30) % 3
+    X = np.eye(3)[codes] + np.random.default_rng(0).normal(size=(30, 3))
+    problems = [SoftMargin(X, codes == 0, l1=1, l2=0), MulticlassMargin(X, np.array(["a", "b", "c"])[codes])]
+    runs = compare(problems, ["cvxopt", "native", "sklearn"], trace=True, test={}).to_frame()
+    runs = runs[(runs["backend"] != "native") | (runs["form"] == "dual")]
+    assert runs["status"].tolist() == 2 * ["optimal", "optimal", "optimal", "unsupported"]
+    assert runs["suboptimality"].abs().max() < 1e-6 and runs["l2"].min() == 0

@@ -116,3 +116,13 @@ def test_a_suite_takes_the_sigmoid_kernel(tmp_path):
     )
     (tmp_path / "suite.toml").write_text(text)
     assert {trial.problem.kernel.coef0 for trial in read_suite(tmp_path / "suite.toml").trials.values()} == {-1}
+
+
+def test_penalties_and_all_classes_in_one_can_be_named(read):
+    built = problems(read(problem='kernel = "linear"\nl1 = 2\nl2 = [0, 1]'))
+    assert {label: problem.l2 for label, problem in built.items()} == {
+        "wine linear C=1 l1=2 l2=0": 0,
+        "wine linear C=1 l1=2": 1,
+    }
+    built = problems(read(problem='problem = "weston-watkins"\nC = [1, 2]', data='[data]\niris = { bundled = "iris" }'))
+    assert [(problem.loss, problem.C) for problem in built.values()] == [("weston_watkins", 1), ("weston_watkins", 2)]

@@ -111,6 +111,8 @@ def room_of(bounds: Bounds, is_tight: Array) -> PerDual:
     dual, defect = presolved.dual, presolved.workspace.defect
     if not np.count_nonzero(bounds.point.exact) or not dual.gram.convex or (defect and defect.beyond_float64):
         return math.nan
+    if not dual.has_square or dual._classes is not None:  # the proof needs curvature, and few groups
+        return math.nan
     base, room = implied if implied.w is None else primal.normal, np.empty(presolved.blocks.shape)
     scores, intercepts, error = (
         base.scores.astype(float, copy=False),

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from svmqp.arrays import Index, Vector, sums_by
+from svmqp.dual.presolve import Presolved
 from svmqp.dual.problem import DualProblem
 from svmqp.kernels import Linear, Precomputed
 from svmqp.postprocess.bounds import Bounds
@@ -17,6 +19,7 @@ from svmqp.results.answers import Answers, Proofs, Stated
 from svmqp.results.kept import KeptRows
 
 MOST_AT_ONCE = 4096  # tight terms, for a proof that cannot wait until it is asked for
+MOST_KEPT = 400  # the same with all classes in one, for the question of uniqueness
 
 
 def proofs_when_asked(answers: Answers, kept: KeptRows, snapped: Vector, tight: Index) -> Proofs:
@@ -50,12 +53,14 @@ def proofs_at_once(bounds: Bounds, classes: Classes, room: float) -> Proofs | No
     """For a precomputed matrix, and for terms that are not a training row's own. None for any other dual."""
     presolved, coef = bounds.primal.presolved, bounds.point.coef
     workspace, dual, has_functionals = presolved.workspace, presolved.dual, presolved.has_functionals
+    if dual._classes is not None:
+        return Proofs(False, _tight_classes(presolved, classes))
     if not (workspace.kernel.traits.takes_gram or has_functionals or presolved.rounded is not None):
         return None
     tight = np.flatnonzero(classes.is_tight)
     movable = tight[dual.ridge[tight] == 0]
     is_unique = bool(dual.ridge.all()) or _tight_rows(dual.part(movable), classes.snapped[movable])
-    if math.isnan(room) or (has_functionals and len(tight) > MOST_AT_ONCE):
+    if math.isnan(room) or (presolved.sources is not None and len(tight) > MOST_AT_ONCE):
         return Proofs(False, is_unique)
     parts = {"kernel": workspace.kernel, "tight": None, "vectors": None, "coef": None, "centred": presolved.centred}
     proof = ClassProof.of(replace(dual, rows=presolved.rows), coef, tight, room, **parts)
@@ -73,3 +78,14 @@ def _tight_rows(dual: DualProblem, coef: Vector) -> TightRows:
         return TightRows.of(Linear(), dual.gram.features.Z[dual.rows], dual, coef)
     K = None if over_budget(COPIES * dual.size**2) else dual.gram.block(dual.rows, dual.rows)
     return TightRows.of(Precomputed(), K, dual, coef)
+
+
+def _tight_classes(presolved: Presolved, classes: Classes) -> TightRows:
+    """Their matrix is kept, so only a small one is."""
+    dual: Any = presolved.dual.among(np.flatnonzero(classes.is_tight))  # type: ignore[attr-defined]
+    coef = presolved.by_row(classes.snapped)[dual.rows]
+    if dual.size > MOST_KEPT:
+        return TightRows(Precomputed(), None, np.empty((0, 0)), np.broadcast_to(0.0, dual.size))
+    if dual.gram.base.features is not None:
+        return TightRows.of(Linear(), dual.gram.features_of(dual.rows), dual, coef)
+    return _tight_rows(dual, coef)

@@ -112,7 +112,7 @@ class Model(Stored):
         InvalidProblemError
             If X is not finite numbers in the model's columns.
         """
-        return self._decide(self._rows(X))
+        return self._decide(checked_rows(self, X))
 
     def _decide(self, rows: Data) -> Vector:
         """`decision_function` of rows that have been checked."""
@@ -150,18 +150,19 @@ class Model(Stored):
         InvalidProblemError
             If X is not finite numbers in the model's columns.
         """
-        return self._predict(self._rows(X))
+        return self._predict(checked_rows(self, X))
 
     def _predict(self, rows: Data, break_ties: bool = False) -> Array:
         values = self._decide(rows)
         return values if self.classes is None else self.classes[(values > 0).astype(np.intp)]
 
-    def _rows(self, X: Any) -> Data:
-        rows = as_rows(in_column_order(X, self.feature_names), copy=False)
-        if rows.shape[1] != self.n_features:
-            unit = "training rows" if self.kernel.traits.takes_gram else "features"
-            raise InvalidProblemError(f"X has {rows.shape[1]} columns, but the model has {self.n_features} {unit}.")
-        return rows
+
+def checked_rows(model: Any, X: Any) -> Data:
+    rows = as_rows(in_column_order(X, model.feature_names), copy=False)
+    if rows.shape[1] != model.n_features:
+        unit = "training rows" if model.kernel.traits.takes_gram else "features"
+        raise InvalidProblemError(f"X has {rows.shape[1]} columns, but the model has {model.n_features} {unit}.")
+    return rows
 
 
 def working_doubles(kernel: Kernel, rows: Data, plane: Plane | None) -> float:

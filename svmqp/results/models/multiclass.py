@@ -32,6 +32,12 @@ def pair_ends(n_classes: int) -> tuple[Index, Index]:
     return frozen(first), frozen(second)
 
 
+def pair_differences(values: Array) -> Array:
+    """Rows × pairs from rows × classes. The class with the largest value wins all its pairs."""
+    first, second = pair_ends(values.shape[1])
+    return values[:, first] - values[:, second]
+
+
 @dataclass(frozen=True, eq=False)
 class OneAgainstOne(Stored):
     """The models of all pairs over one set of support vectors, in LIBSVM's layout.

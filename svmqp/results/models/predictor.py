@@ -13,6 +13,7 @@ from svmqp.errors import InvalidProblemError
 from svmqp.kernels import Kernel
 from svmqp.kernels.traits import SQUARES
 from svmqp.resources import in_batches
+from svmqp.results.models.all_in_one import AllInOne
 from svmqp.results.models.encoding import Encoding
 from svmqp.results.models.model import Model
 from svmqp.results.models.multiclass import OneAgainstOne
@@ -20,6 +21,8 @@ from svmqp.results.models.probability import one_class_probabilities, probabilit
 from svmqp.results.models.scaling import Scaling
 from svmqp.status import Status
 from svmqp.validation import as_rows, in_column_order
+
+AnyModel = Model | OneAgainstOne | AllInOne
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,10 @@ class Predictor(Stored):
 
     Attributes
     ----------
-    model : Model or OneAgainstOne
-        f, on the scaled rows. The second kind is for three or more classes.
+    model : Model, OneAgainstOne or AllInOne
+        f, on the scaled rows. The second kind is for pairs of classes, and the third for a `MulticlassMargin`.
     problem : str
-        "c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr", "quantile", "huber" or "least-squares".
+        Its name on the command line, such as "c-svc" or "epsilon-svr".
     scaling : Scaling or None
         The standardisation of the features.
     feature_names : tuple of str or None
@@ -109,7 +112,7 @@ class Predictor(Stored):
         The columns that it takes, before any `encoding`.
     """
 
-    model: Model | OneAgainstOne
+    model: AnyModel
     problem: str
     scaling: Scaling | None = None
     feature_names: tuple[str, ...] | None = None
@@ -147,8 +150,9 @@ class Predictor(Stored):
 
         Returns
         -------
-        array of shape (m,) or (m, pairs)
-            Positive for the second of two classes. With more, a column for each pair, positive for its first.
+        array of shape (m,), (m, pairs) or (m, k)
+            Positive for the second of two classes. With more, a column for each pair, positive for its first. A
+            `MulticlassMargin` has a column for each class.
 
         Raises
         ------
@@ -232,7 +236,7 @@ class Predictor(Stored):
         filled = d if self.scaling is not None and self.scaling.mean.any() else 0
         return in_batches(lambda part: method(*self._matched(part)), rows, 4 * (filled + mean_row_length(rows)))
 
-    def _matched(self, rows: Data) -> tuple[Model | OneAgainstOne, Data]:
+    def _matched(self, rows: Data) -> tuple[AnyModel, Data]:
         """The scaled rows, and a model of their width."""
         d = self.model.n_features
         known = rows if rows.shape[1] == d else rows[:, :d]

@@ -75,6 +75,7 @@ class Terms:
     count: int
     stated: list[Term]
     hint: tuple[Any, Any] | None
+    l2: float = 1.0  # the factor of ½‖w‖²
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -137,7 +138,10 @@ def lower_bound(problem: Terms, multipliers: list[float], room: list[float]) -> 
         missing -= (values[j] - before) * terms[j].level
     if missing or problem.defect is None:
         return -math.inf
-    value = -rounded_up(lambda: -_dual_objective(problem, values))
+    if problem.l2:
+        value = -rounded_up(lambda: -_dual_objective(problem, values))
+    else:
+        value = -rounded_up(partial(arb, -_scaled_objective(problem, values)))
     return max(value, 0.0) + 0.0 if allows_zero else value
 
 
@@ -185,7 +189,40 @@ def _dual_objective(problem: Terms, multipliers: list[fmpq]) -> arb:
         square = sum((value * value for value in w.values()), arb())
     else:
         square = problem.points.square(coef) + sum((problem.defect[i] * c * c for i, c in coef.items()), arb())  # type: ignore[index]
-    return arb(sum((a * (one.target - one.ridge * a / 2) for a, one in pairs), fmpq())) - square / 2
+    return arb(sum((a * (one.target - one.ridge * a / 2) for a, one in pairs), fmpq())) - square / 2 / problem.l2
+
+
+def _scaled_objective(problem: Terms, multipliers: list[fmpq]) -> fmpq:
+    """Without ½‖w‖², a coordinate's terms must cancel the others' Σ a·x there, which is scaled until they can."""
+    on_coordinate: dict[int, list[Term]] = {}
+    pairs = []
+    for a, one in zip(multipliers, problem.terms, strict=True):
+        if list(one.form.values()) == [1]:
+            on_coordinate.setdefault(next(iter(one.form)), []).append(one)
+        elif a:
+            pairs.append((a, one))
+    at_points = _total((a, one.weights) for a, one in pairs).items()
+    pull = _total([*((a, problem.points.monomials(i)) for i, a in at_points), *((a, one.form) for a, one in pairs)])
+    scale = fmpq(1)
+    for k, total in pull.items():
+        ends: list[Any] = [one.low if total > 0 else one.high for one in on_coordinate[k]]
+        if total and all(end is not None for end in ends):
+            scale = min(scale, -sum(ends, fmpq()) / total)
+    value = sum((scale * a * (one.target - one.ridge * scale * a / 2) for a, one in pairs), fmpq())
+    return sum((_least(terms, scale * pull.get(k, 0)) for k, terms in on_coordinate.items()), value)
+
+
+def _least(terms: list[Term], pull: fmpq) -> fmpq:
+    """Of their losses less pull·t, over the t that they allow. It has a least value, and so takes it at a kink."""
+
+    def allows(one: Term, t: fmpq) -> bool:
+        return (one.high is not None or t >= one.target) and (one.low is not None or t <= one.target)
+
+    def loss(one: Term, t: fmpq) -> fmpq:
+        return max((end * (one.target - t) for end in (one.low, one.high) if end is not None), default=fmpq())
+
+    kinks = (one.target for one in terms if all(allows(other, one.target) for other in terms))
+    return min((sum((loss(one, t) for one in terms), -pull * t) for t in kinks), default=fmpq())
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,18 +262,18 @@ class _Model:
 
     def objective(self) -> arb:
         """If only K + diag(δ) is semidefinite, the dual at any c′ is at most the objective plus ½δ(c′ − c)²."""
-        terms, defect = self.problem.terms, self.problem.defect or []
+        terms, defect, l2 = self.problem.terms, self.problem.defect or [], self.problem.l2
         if not self.b.is_zero() and not any(one.level for one in terms):
             return arb.pos_inf()
-        value = self.square / 2 + sum((one.loss(self.shortfall(one)) for one in terms), arb())
+        value = l2 * self.square / 2 + sum((one.loss(self.shortfall(one)) for one in terms), arb())
         if all(delta.is_zero() for delta in defect):
             return value
         if any(one.low is None or one.high is None for one in terms if one.weights):
             return arb.pos_inf()
         sizes = ({i: abs(weight) for i, weight in one.weights.items()} for one in terms)
         reach = _total(zip((max(abs(one.low or fmpq()), abs(one.high or fmpq())) for one in terms), sizes, strict=True))
-        steps = [abs(arb(self.vector.get(i, 0))) + reach.get(i, 0) for i in range(len(defect))]
-        return value + sum((delta * step * step for delta, step in zip(defect, steps, strict=True)), arb()) / 2
+        steps = [abs(arb(self.vector.get(i, 0))) + arb(reach.get(i, 0)) / l2 for i in range(len(defect))]
+        return value + l2 * sum((delta * step * step for delta, step in zip(defect, steps, strict=True)), arb()) / 2
 
     def meets_to_rounding(self) -> bool:
         """Beside the terms of each residual: those of w·φ feature by feature, or those of Σ c·K."""
