@@ -49,8 +49,15 @@ def record(result: Fit, data: Dataset) -> dict[str, Any]:
         "rows": data.X.shape[0],
         "features": data.X.shape[1],
         "classes": predictor.classes,
-        "support_vectors": len(predictor.model.support),
+        "support_vectors": _support_count(result),
     }
+
+
+def _support_count(result: Fit) -> int:
+    """With `l1` or `l2`, a model of several classes keeps only the w of each pair, and so each pair's rows count."""
+    if {"l1", "l2"} & (result.predictor.settings or {}).keys():
+        return sum(len(solution.support) for solution in result.solutions)
+    return len(result.predictor.model.support)
 
 
 def _solution_record(solution: Solution) -> dict[str, Any]:
@@ -83,8 +90,7 @@ def report(result: Fit) -> None:
     if len(solutions) > len(shown):
         say(f"and {len(solutions) - len(shown)} more, which --json lists")
     gap = max(found.gap for found in predictor.certificates)
-    support = len(predictor.model.support)
-    say(f"\n{certified} of {len(solutions)} optimal, largest gap {gap:.1e}, {support} support vectors")
+    say(f"\n{certified} of {len(solutions)} optimal, largest gap {gap:.1e}, {_support_count(result)} support vectors")
 
 
 def _pair_cells(solution: Solution) -> list[object]:

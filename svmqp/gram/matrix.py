@@ -251,9 +251,8 @@ class KernelGram(Gram):
             starts.append(self._nearest_start(coef))
         changes = np.transpose([change for change, _ in starts])
         cols, added, longest = np.flatnonzero(changes.any(axis=1)), np.zeros(changes.shape), np.zeros(len(coefs))
-        self.expect_use(cols)
         for batch in (batches := np.array_split(cols, len(cols) // SHARED_BATCH + 1)):
-            added += self._source.product(self.everything, batch, changes[batch])
+            added += self.evaluator.product(self.everything, batch, changes[batch])
             longest = np.maximum(longest, np.count_nonzero(changes[batch], axis=0))
         found = []
         for k, (change, (coef, values, *errors)) in enumerate(starts):

@@ -101,7 +101,7 @@ class ClassGram(KernelGram):
 
     def values(self, coefs: Array) -> tuple[Array, Array]:
         """Each f_k at the rows of the base matrix, and an estimate of its rounding. Both are classes × rows."""
-        if isinstance(self.base, KernelGram) and not self.base.is_local:
+        if isinstance(self.base, KernelGram) and self.base.matrix is None and not self.base.is_local:
             self.turn_to(-1)
             lasts = [self._products.get(k) for k in range(self.count)]
             self._products = dict(enumerate(self.base.products(coefs, lasts)))

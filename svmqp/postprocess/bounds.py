@@ -16,7 +16,7 @@ from svmqp.postprocess.constraints import Feasible, within_constraints
 from svmqp.postprocess.coordinates import on_kinks
 from svmqp.postprocess.floor import gap_floor, is_negligible
 from svmqp.postprocess.objectives import PrimalPoint, lower_bound
-from svmqp.postprocess.one_norm import Multipliers
+from svmqp.postprocess.one_norm import ScaledMultipliers
 from svmqp.postprocess.verdict import relative_gap, relative_w_error
 from svmqp.postprocess.weights import ROUNDING_LEVEL, Extended, WeightVector, of_coefficients, of_features, of_rows
 
@@ -84,7 +84,7 @@ def compute_bounds(
             normal, implied = _vectors(presolved, point, given, extended)
             lower, dual_objective = lower_bound(presolved, implied, defect)
         else:
-            multipliers = Multipliers(presolved, point.coef)
+            multipliers = ScaledMultipliers(presolved, point.coef)
             implied, (lower, dual_objective) = multipliers.implied(), multipliers.lower_bound()
             normal = multipliers.normal(point, lower) if given is None else _supplied(presolved, point, given, None)
         primal = _primal_point(presolved, normal, given, defect)

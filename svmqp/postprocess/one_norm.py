@@ -24,7 +24,7 @@ SLIGHT = 1e-12  # of the objective
 CARELESS = 1e-8  # of l1: a larger error in Σ c·x is worth a compensated sum
 
 
-class Multipliers:
+class ScaledMultipliers:
     """c, with the `pull` Σ c·x of the terms that lie on no coordinate, and a bound on its error."""
 
     def __init__(self, presolved: Presolved, coef: Vector) -> None:

@@ -67,7 +67,8 @@ def assert_dual_feasible(problem: Problem, solution: Solution) -> None:
         If the problem is a subclass with its own `dual` or `interpret`.
     """
     if (spec := ProblemSpec.of(problem)).is_multiclass:
-        return multiclass.require_dual_feasible(spec, solution)
+        multiclass.require_dual_feasible(spec, solution)
+        return
     alpha, upper = solution.alpha, _upper(spec, solution.dual_coef)
     require(-alpha, 0.0, "α is negative")
     require(alpha - upper, FEASIBLE * alpha, "α is above its bound")
@@ -103,7 +104,8 @@ def assert_primal_feasible(problem: Problem, solution: Solution) -> None:
     spec, answer = ProblemSpec.of(problem), Examined.of(problem, solution, 1.0)
     require(-solution.slack, 0.0, "The slack is negative")
     if spec.is_multiclass:
-        return multiclass.require_primal_feasible(spec, solution, answer)
+        multiclass.require_primal_feasible(spec, solution, answer)
+        return
     slack = 0.0 if spec.kind == "hard_margin" else answer.scale * solution.slack
     sides = np.sign(spec.y - answer.scores - answer.b) if spec.is_regression else spec.y
     shortfall = -_surplus(spec, solution, answer, sides) - slack
@@ -134,7 +136,8 @@ def assert_stationary(problem: Problem, solution: Solution, *, tol: float = 1e-6
     spec, answer = ProblemSpec.of(problem), Examined.of(problem, solution, tol)
     if spec.is_multiclass:
         _require_expansion(spec, answer, multiclass.coefficients(spec, solution))
-        return multiclass.require_beta(spec, solution)
+        multiclass.require_beta(spec, solution)
+        return
     if spec.l1:
         _require_subgradient(spec, solution, answer)
     else:
@@ -173,7 +176,8 @@ def assert_complementary(problem: Problem, solution: Solution, *, tol: float = 1
     """
     spec, answer = ProblemSpec.of(problem), Examined.of(problem, solution, tol)
     if spec.is_multiclass:
-        return multiclass.require_complementary(spec, solution, answer)
+        multiclass.require_complementary(spec, solution, answer)
+        return
     alpha, upper, noise = solution.alpha, _upper(spec, solution.dual_coef), _noise(spec, answer)
     surplus = _surplus(spec, solution, answer, _sides(spec, solution))
     require(alpha * (surplus - noise), answer.max_gap, "α is positive off the margin")

@@ -78,9 +78,11 @@ def label_swap(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -
     _needs(spec.kind != "one_class", "labels")
     if spec.is_multiclass:
         swapped = _answer(spec.replace(y=spec.y.max() - spec.y).build(), solver, tol)
-        return require_same(_answer(problem, solver, tol), replace(swapped, scores=swapped.scores[:, ::-1]))
-    swapped = _answer(spec.replace(y=-spec.y, quantile=1 - spec.quantile).build(), solver, tol)
-    require_same(_answer(problem, solver, tol), replace(swapped, scores=-swapped.scores))
+        scores = swapped.scores[:, ::-1]
+    else:
+        swapped = _answer(spec.replace(y=-spec.y, quantile=1 - spec.quantile).build(), solver, tol)
+        scores = -swapped.scores
+    require_same(_answer(problem, solver, tol), replace(swapped, scores=scores))
 
 
 def rotation(problem: Problem, solver: Solver = solve, *, tol: float = 1e-6) -> None:

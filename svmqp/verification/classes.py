@@ -23,7 +23,7 @@ def class_bounds(
     n, labels = problem.X.shape[0], problem.classes.tolist()
     caps = [exact(problem.C) * exact(weight) for weight in problem.weights.tolist()]
     codes = [labels.index(label) for label in problem.y.tolist()]
-    stated = checker.Classes(points, codes, caps, problem.loss == "crammer_singer", hint)
+    stated = checker.ClassStatement(points, codes, caps, problem.loss == "crammer_singer", hint)
     coef = np.array([sums_by(places, own, max(n, places.max(initial=0) + 1)) for own in model.coef])
     if model.normals is None:
         functions = [Function([(i, float(own[i])) for i in np.flatnonzero(own).tolist()], 0.0) for own in coef]

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn import svm
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from svmqp import InvalidProblemError, estimators, limits
+from svmqp import estimators, limits
 from svmqp.estimators import LinearSVC, LinearSVR
 from svmqp.io import load_model, save_model
 from svmqp.resources import side_by_side
@@ -64,18 +64,6 @@ def test_the_regression_solves_liblinears_problem(loss, settings):
     np.testing.assert_allclose(ours.predict(rows), theirs.predict(X), atol=1e-4)
     np.testing.assert_allclose(ours.predictor_.predict(X), ours.predict(X))
     assert ours.coef_.shape == (4,) and [solution.status for solution in ours.solutions_] == ["optimal"]
-
-
-@pytest.mark.parametrize(
-    ("settings", "words"),
-    [
-        ({"penalty": "l1"}, "penalty='l1'.*nearest is penalty='l2'"),
-        ({"multi_class": "crammer_singer"}, "crammer.*'ovr'"),
-    ],
-)
-def test_what_is_not_offered_is_refused_by_name(settings, words):
-    with pytest.raises(InvalidProblemError, match=words):
-        LinearSVC(**settings).fit(X, CODES)
 
 
 def test_large_classes_side_by_side_are_certified_and_repeat():

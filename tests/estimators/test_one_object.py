@@ -76,7 +76,7 @@ def test_the_pictures_take_an_estimator(estimator):
 
 def test_a_picture_of_three_classes_says_what_to_pass():
     with pytest.raises(InvalidProblemError, match=r"3 classes.*one of its solutions_"):
-        plot.boundary(SVC().fit(X, CODES), X, CODES)
+        plot.multipliers(SVC().fit(X, CODES), CODES)
 
 
 def test_a_subclass_may_leave_parameters_at_their_defaults():

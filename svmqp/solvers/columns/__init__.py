@@ -18,7 +18,7 @@ from svmqp.progress import announce
 from svmqp.resources import serial_blas
 from svmqp.solvers.columns.finish import finished, implied_w
 from svmqp.solvers.columns.interior import interior_iterates
-from svmqp.solvers.columns.lasso import FEWEST_COLUMNS, Candidate, Lasso
+from svmqp.solvers.columns.lasso import FEWEST_COLUMNS, Lasso, LassoPoint
 from svmqp.solvers.columns.smooth import newton_step
 from svmqp.solvers.control import Control
 from svmqp.solvers.linear.directions import FEW_FEATURES, largest_factor
@@ -27,7 +27,7 @@ from svmqp.solvers.outcome import Outcome
 SPARE = 0.1  # of the tolerance, which leaves room for the certificate's allowances
 SPARE_INSIDE = 1e-3  # the same for an interior point, which must also show which coordinates are 0
 MOST_STEPS, MOST_IDLE = 300, 12  # of the proximal Newton method; and those in a row that gain nothing
-FEW, SLOW_IF_FEW, SLOW = 500, 8, 60  # rows or columns; steps that may fail to halve the gap, with few and with more
+FEW, SLOW_IF_FEW, SLOW = 500, 12, 60  # rows or columns; steps that may fail to halve the gap, with few and with more
 FIRST_DAMPING, LEAST_DAMPING = 1e-2, 1e-12  # in rows
 PRICING = 0.05  # the products of an interior point, over its objective, from which its multipliers choose columns
 FINEST = 1e-15
@@ -106,7 +106,7 @@ def finish_by_columns(dual: DualProblem, start: DualPoint, deadline: Deadline) -
         return DualPoint(lasso.of_all_terms(end or best), (end or best).w, end is not None)
 
 
-def _iterates(start: Candidate, tol: float) -> Iterator[Candidate]:
+def _iterates(start: LassoPoint, tol: float) -> Iterator[LassoPoint]:
     """Until one is within the tolerance, or none gains."""
     if start.gap <= SPARE_INSIDE * tol:
         return
@@ -123,15 +123,16 @@ def _iterates(start: Candidate, tol: float) -> Iterator[Candidate]:
             return
 
 
-def _newton_iterates(start: Candidate) -> Iterator[Candidate]:
+def _newton_iterates(start: LassoPoint) -> Iterator[LassoPoint]:
     lasso, losses = start.lasso, start.lasso.losses
 
-    def at(x: Vector, residual: Vector) -> Candidate:
+    def at(x: Vector, residual: Vector) -> LassoPoint:
         return lasso.at(x, np.clip(-residual / losses.ridge, losses.low, losses.high), residual)
 
     point, damping, least, idle = at(start.x, start.residual), FIRST_DAMPING, np.inf, 0
     columns: Index = np.empty(0, np.intp)
-    patience, halved, halved_at = SLOW_IF_FEW if min(lasso.width, losses.size) <= FEW else SLOW, 1.0, 0
+    order, halved, halved_at = min(lasso.width, losses.size), 1.0, 0  # of the interior-point method, which comes next
+    patience = SLOW_IF_FEW if order <= FEW else SLOW if order <= largest_factor() else MOST_STEPS
     for step in range(MOST_STEPS):
         support = np.flatnonzero(point.w)
         drawn = np.flatnonzero((point.w == 0) & (lasso.penalty.excess(point.w, point.pull) > 0))
@@ -151,7 +152,7 @@ def _newton_iterates(start: Candidate) -> Iterator[Candidate]:
             return
 
 
-def _interior_iterates(start: Candidate) -> Iterator[Candidate]:
+def _interior_iterates(start: LassoPoint) -> Iterator[LassoPoint]:
     """It begins again whenever its multipliers call for columns that it lacks. Hard terms may need any column."""
     lasso, losses, penalty = start.lasso, start.lasso.losses, start.lasso.penalty
     support = np.flatnonzero(start.on_kinks)

@@ -9,7 +9,7 @@ import numpy as np
 from svmqp.arrays import EPS, Array, Vector
 from svmqp.dual.penalty import CoordinateTerms
 from svmqp.solvers.columns.interior import typical_coefficient
-from svmqp.solvers.columns.lasso import Candidate, Lasso
+from svmqp.solvers.columns.lasso import Lasso, LassoPoint
 from svmqp.solvers.columns.system import NewtonSystem
 
 PROXIMAL = 1e-5  # a step leaves about this share of the error, over the least singular value of the scaled equations
@@ -18,7 +18,7 @@ ROUNDING = 256 * EPS  # of the terms of a sum
 CLEARLY_INSIDE = 1e-6  # of the typical coefficient, for a point that has no w to compare it with
 
 
-def finished(point: Candidate) -> Candidate | None:
+def finished(point: LassoPoint) -> LassoPoint | None:
     """None if the point does not show the classes of the optimum."""
     lasso, losses, penalty = point.lasso, point.lasso.losses, point.lasso.penalty
     x, coef = point.snapped().x, point.coef
@@ -44,7 +44,7 @@ def finished(point: Candidate) -> Candidate | None:
         if not (crossed.any() or leaving.any() or entering.any() or drawn.any()):
             is_level = (np.abs(gradient) <= in_f)[free].all() and (excess <= in_pull).all()
             is_exact = is_level and in_total <= ROUNDING * np.abs(coef).sum()
-            return Candidate(lasso, x, coef, residual, pull) if is_exact else None
+            return LassoPoint(lasso, x, coef, residual, pull) if is_exact else None
         x[: lasso.width] = np.clip(np.where(w * signs < 0, 0.0, w), penalty.lb, penalty.ub)
         coef, free = np.clip(coef, losses.low, losses.high), (free & ~leaving) | entering
         signs = np.where(crossed, 0.0, np.where(drawn, np.sign(np.where(w == 0, pull, w)), signs))

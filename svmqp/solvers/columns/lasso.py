@@ -66,11 +66,11 @@ class Lasso:
         out[self.places(columns)] = x
         return out
 
-    def at(self, x: Vector, coef: Vector, residual: Vector) -> "Candidate":
+    def at(self, x: Vector, coef: Vector, residual: Vector) -> "LassoPoint":
         coef = self.losses.make_feasible(coef)
-        return Candidate(self, x, coef, residual, self.design.combine(coef)[: self.width])
+        return LassoPoint(self, x, coef, residual, self.design.combine(coef)[: self.width])
 
-    def starting_at(self, w: Vector, coef: Vector) -> "Candidate":
+    def starting_at(self, w: Vector, coef: Vector) -> "LassoPoint":
         """With the b that suits this w."""
         losses, x = self.losses, np.zeros(self.design.length)
         x[: self.width] = np.clip(w, self.penalty.lb, self.penalty.ub)
@@ -78,7 +78,7 @@ class Lasso:
         x[self.width : -1] = midpoints(optimal_intercepts(losses, values))
         return self.at(x, coef, values + losses.by_variable(x[self.width : -1]))
 
-    def working_set(self, point: "Candidate", kept: Index, more: int) -> Index:
+    def working_set(self, point: "LassoPoint", kept: Index, more: int) -> Index:
         """Those columns, and so many of the others as are nearest to entering."""
         distance = -self.penalty.excess(point.w, point.pull) / (self._lengths + TINY)
         distance[kept] = -np.inf
@@ -90,7 +90,7 @@ class Lasso:
         assert self.whole is not None
         return np.delete(coef, CoordinateTerms.of(self.whole).terms)
 
-    def of_all_terms(self, point: "Candidate") -> Vector:
+    def of_all_terms(self, point: "LassoPoint") -> Vector:
         """The coefficients of the whole dual."""
         assert self.whole is not None
         coordinates, coef = CoordinateTerms.of(self.whole), np.empty(self.whole.size)
@@ -118,7 +118,7 @@ class Lasso:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class LassoPoint:
     """x with its residuals, and feasible coefficients of the losses with their pull on w."""
 
     lasso: Lasso
@@ -156,5 +156,5 @@ class Candidate:
         found = abs(gap) / max(abs(lower + gap), losses.gap_floor or 0.0, TINY)
         return found if np.isfinite(found) else np.inf
 
-    def snapped(self) -> "Candidate":
+    def snapped(self) -> "LassoPoint":
         return replace(self, x=np.append(self.on_kinks, self.x[self.lasso.width :]))

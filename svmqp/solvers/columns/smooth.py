@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, cg
 
 from svmqp import _core
-from svmqp.arrays import Array, Index, Vector, dot, scaled_rows, squared_norms, submatrix
+from svmqp.arrays import Array, Index, Vector, dense, dot, scaled_rows, squared_norms, submatrix
 from svmqp.deadline import check_time
 from svmqp.kernels.distances import core_rows
 from svmqp.solvers.cholesky import regular_cholesky
@@ -20,9 +20,12 @@ from svmqp.solvers.linear.design import Design
 from svmqp.solvers.linear.directions import CG_STEPS, largest_factor
 
 PASSES, MOST_ROUNDS = 4, 40  # of coordinate descent before each Newton step; and those pairs, for one model
+MOST_KINKS = 30  # Newton steps in a row that each stop at a kink, as they do where columns depend on each other
+SHORTEST_TRIAL = 0.02  # of a Newton step; after it comes the step to the first kink
 QUICK = 0.1  # of the steepest slope: passes that leave less are followed by more, and not by a Newton step
 STORED_UP_TO = 3.0  # entries of the Hessian, for each entry of the free rows and each row of a small factor
 SMALL_FACTOR = 400
+STEP_WORK = 3e4  # multiply-adds that the interpreter's share of a step of conjugate gradients is worth
 SEARCH_ACCURACY, WHOLE_STEP = 1e-3, 0.9  # a step this long is taken whole, which keeps its zeros
 
 
@@ -35,7 +38,7 @@ def newton_step(lasso: Lasso, x: Vector, residual: Vector, damping: float, accur
     l1, l2 = (np.append(np.full(d, value), np.zeros(design.groups)) for value in (penalty.l1, penalty.l2))
     slopes = l2 * x[:-1] - design.combine(np.clip(unclipped, losses.low, losses.high))[:-1]
     own = l2 + damping * rates.mean() * np.append(lasso.sizes, np.ones(design.groups)) ** 2
-    model = _Model(_Hessian(design.part(free), rates[free]), own, slopes, x[:-1], l1, lasso)
+    model = _QuadraticModel(_Hessian(design.part(free), rates[free]), own, slopes, x[:-1], l1, lasso)
     target = model.minimised(accuracy)
     step = np.append(target - x[:-1], 0.0)
     slope = dot(slopes, step[:-1]) + dot(l1, np.abs(target) - np.abs(x[:-1]))
@@ -66,7 +69,7 @@ class _Hessian:
                 sparse.vstack([columns.tocsr(), sparse.csr_array(in_b)]) if is_sparse else np.vstack([columns, in_b])
             )
             self.diagonal = squared_norms(self.M)
-        self.rows = core_rows(self.M)
+        self.rows, self._is_stiff = core_rows(self.M), False
 
     def image(self, step: Vector) -> Vector:
         """What the step adds to u, from which `product` gives H·step."""
@@ -86,11 +89,19 @@ class _Hessian:
             check_time()
             return M @ (transposed @ v) + own * v
 
-        inverse = LinearOperator(shape, lambda v: v / diagonal, dtype=float)
-        return cg(LinearOperator(shape, times, dtype=float), right, rtol=QUICK / 3, maxiter=CG_STEPS, M=inverse)[0]
+        order = len(chosen)
+        can_factor, steps = order <= largest_factor(), (order**3 / 30 + 20 * order**2) / (2 * M.size + STEP_WORK)
+        if not (can_factor and self._is_stiff):  # conjugate gradients get as long as a factor would take
+            most = min(int(steps) + 1, CG_STEPS) if can_factor else CG_STEPS
+            H, inverse = (LinearOperator(shape, apply, dtype=float) for apply in (times, lambda v: v / diagonal))
+            step, self._is_stiff = cg(H, right, rtol=QUICK / 3, maxiter=most, M=inverse)
+            if not (can_factor and self._is_stiff and most < CG_STEPS):
+                self._is_stiff = False
+                return step
+        return lapack.dpotrs(regular_cholesky(dense(M @ transposed).T, own), right, lower=True)[0]
 
 
-class _Model:
+class _QuadraticModel:
     """slopes·Δ + ½Δᵀ(H + diag(own))Δ + l1·|x + Δ| within the bounds. The gradient is `slopes` + H's product with u."""
 
     def __init__(self, H: _Hessian, own: Vector, slopes: Vector, x: Vector, l1: Vector, lasso: Lasso) -> None:
@@ -108,8 +119,12 @@ class _Model:
             _core.lasso_passes(self.H.rows, self.H.is_stored, *terms, self.slopes, self.x, self.u, PASSES)
             steepest = self._steepest(gradient := self.slopes + self.H.product(self.u))
             if accuracy * first < steepest > QUICK * before:
-                self._newton(gradient)
-                steepest = self._steepest(self.slopes + self.H.product(self.u))
+                for _ in range(MOST_KINKS if self.H.is_stored else 1):
+                    is_stopped = self._newton(gradient)
+                    gradient = self.slopes + self.H.product(self.u)
+                    if not is_stopped:
+                        break
+                steepest = self._steepest(gradient)
             if not steepest > accuracy * first:
                 break
             before = steepest
@@ -121,12 +136,12 @@ class _Model:
         down = np.where(x > self.lb, gradient + np.where(x > 0, self.l1, -self.l1), 0.0)
         return float((np.maximum(up, down) / self.units).max(initial=0))
 
-    def _newton(self, gradient: Vector) -> None:
-        """With the signs held. The step is halved, with each coordinate stopped at its kink, until it gains."""
+    def _newton(self, gradient: Vector) -> bool:
+        """With the signs held, and each coordinate stopped at its kink. It returns whether one was."""
         x, is_penalised = self.x, self.l1 > 0
         chosen = np.flatnonzero(((x != 0) | ~is_penalised) & (self.lb < x) & (x < self.ub) & (self.curvatures > 0))
         if not len(chosen):
-            return
+            return False
         slopes, direction = gradient + self.l1 * np.sign(x), np.zeros(len(x))
         direction[chosen] = -self.H.solve(chosen, self.own[chosen], slopes[chosen])
         low = np.where(is_penalised & (x > 0), np.maximum(self.lb, 0), self.lb)
@@ -144,6 +159,7 @@ class _Model:
                 break
             if not length > reach * (1 + 1e-9):
                 break
-            length = max(length / 4, reach * (1 + 1e-9))
+            length = max(length / 4 if length > SHORTEST_TRIAL else 0.0, reach * (1 + 1e-9))
         self.slopes += self.own * (best[1] - x)
         self.x, self.u = best[1], self.u + best[2]
+        return bool(reach < 1 and best[0] > 0)

@@ -16,7 +16,7 @@ from svmqp.verification.checker.bounds import PRECISIONS, Function, exact, round
 
 
 @dataclass(frozen=True, eq=False)
-class Classes:
+class ClassStatement:
     """The first points are the training rows, with these `codes` and `caps`. `hint` is as in `Statement`."""
 
     points: Points
@@ -38,12 +38,12 @@ class Classes:
         return reduce(arb.max, parts) if self.is_largest else sum(parts, arb())
 
 
-def upper_bound(problem: Classes, models: list[Function]) -> float:
+def upper_bound(problem: ClassStatement, models: list[Function]) -> float:
     """At least the objective of the model with these f_k, and the optimum."""
     return rounded_up(lambda: _objective(problem, models))
 
 
-def lower_bound(problem: Classes, alpha: list[list[float]]) -> float:
+def lower_bound(problem: ClassStatement, alpha: list[list[float]]) -> float:
     """At most the optimum. α is clipped, and scaled where a row's sum is too large."""
     if problem.defect is None:
         return -math.inf
@@ -62,7 +62,7 @@ def lower_bound(problem: Classes, alpha: list[list[float]]) -> float:
     return max(-rounded_up(lambda: sum(map(square, coefs), arb()) / 2 - total), 0.0)
 
 
-def _objective(problem: Classes, models: list[Function]) -> arb:
+def _objective(problem: ClassStatement, models: list[Function]) -> arb:
     scores, squares = zip(*(_evaluated(problem, model) for model in models), strict=True)
     shortfalls = [[1 - scores[own][i] + f[i] for f in scores] for i, own in enumerate(problem.codes)]
     square = sum(squares, arb()) / 2
@@ -82,7 +82,7 @@ def _objective(problem: Classes, models: list[Function]) -> arb:
     return (square + _widened_losses(problem, models, shortfalls, arb.pos_inf())).max(value)
 
 
-def _widened_losses(problem: Classes, models: list[Function], shortfalls: list[list[arb]], limit: arb) -> arb:
+def _widened_losses(problem: ClassStatement, models: list[Function], shortfalls: list[list[arb]], limit: arb) -> arb:
     """If only K + diag(δ) is semidefinite, the dual at α is at most ½Σ‖w_k‖² + Σ α·shortfall + ½Σ δ·(c(α) − c)².
 
     c is the model's. With Δ_k = α_k + c_k, a row's own class has the error ΣΔ − Σc, so its squares are at most
@@ -101,7 +101,7 @@ def _widened_losses(problem: Classes, models: list[Function], shortfalls: list[l
     return total
 
 
-def _evaluated(problem: Classes, model: Function) -> tuple[list[arb], arb]:
+def _evaluated(problem: ClassStatement, model: Function) -> tuple[list[arb], arb]:
     """f of the training rows, and ‖w‖²."""
     rows, points = range(len(problem.codes)), problem.points
     if model.plane is not None:
