@@ -1,6 +1,6 @@
-"""This tree's time over earlier commits', on svmqp's side of each speed benchmark.
+"""This tree's time over earlier commits', on svmqp's side of the main benchmarks.
 
-Usage: python benchmarks/against.py COMMIT[,COMMIT...] [WORD ...]. Words pick the workloads whose names contain one.
+Usage: python -m benchmarks.against COMMIT[,COMMIT...] [WORD ...]. Words pick the workloads whose names contain one.
 
 Each version has a process of its own, and they take turns, so that a slow spell of the machine falls on both. The ratio
 is the median over the turns.
@@ -11,74 +11,51 @@ import subprocess
 import sys
 import tempfile
 import time
+import venv
 from contextlib import ExitStack
 from functools import partial
+from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
-from common import installed, load, table
 
-SECONDS, FEWEST_TURNS, SHORTEST_TURN = 12.0, 3, 0.05
+ROOT = Path(__file__).resolve().parents[1]
+SECONDS, FEWEST_TURNS, SHORTEST_TURN = 8.0, 3, 0.05
 LONG_TURN = 4.0  # seconds, beside which warming up does not count
 
 
 def workloads():
     """For each name, a function that prepares the data and returns the call to time."""
-    import family
-    import kernels
-    import linear
-    import multiclass
-    import tuning
-    from free_rows import GAMMAS
+    from benchmarks.common import load
+    from svmqp import estimators
 
-    from svmqp import RBF, EpsilonRegression, SoftMargin, solve, solve_path
-    from svmqp.estimators import SVC, SVCCV
-
-    def rbf(data, C, gamma, *backend, **options):
-        X, y = data()
-        return lambda: solve(SoftMargin(X, y, C=C, kernel=RBF(gamma)), *backend, **options)
-
-    def plane(name, standardize, C, *backend):
+    def fit(kind, name, standardize=False, **settings):
         X, y = load(name, standardize=standardize)
-        return lambda: solve(SoftMargin(X, y, C=C), *backend)
+        return partial(getattr(estimators, kind)(**settings).fit, X, (y - y.mean()) / y.std() if kind == "SVR" else y)
 
-    def predict():
-        solution = rbf(partial(kernels.data, "ijcnn1"), *kernels.PROBLEMS["ijcnn1"])()
-        return partial(solution.predict, load("ijcnn1.t", n_features=22)[0])
+    return {
+        "small heart_scale": partial(fit, "SVC", "heart_scale", True),
+        "rbf a9a": partial(fit, "SVC", "a9a", gamma=0.05),
+        "rbf ijcnn1": partial(fit, "SVC", "ijcnn1", C=32, gamma=2),
+        "rbf magic04": partial(fit, "SVC", "magic04", True, C=10, gamma=0.1),
+        "rbf magic04, many free rows": partial(fit, "SVC", "magic04", True, C=10, gamma=1.3),
+        "rbf skin_nonskin": partial(fit, "SVC", "skin_nonskin", True, gamma=1),
+        "classes letter": partial(fit, "SVC", "letter.scale", True),
+        "regression calhousing": partial(fit, "SVR", "calhousing", True),
+        "linear w8a": partial(fit, "SVC", "w8a", kernel="linear"),
+        "linear reuters": partial(fit, "LinearSVC", "reuters"),
+        "cvxopt a9a": partial(fit, "SVC", "a9a", kernel="linear", C=0.05, backend="cvxopt"),
+        "tuning a1a": partial(fit, "SVCCV", "a1a"),
+    }
 
-    def classes(data, settings):
-        X, y, test, _ = (part.toarray() if hasattr(part, "toarray") else part for part in data())
-        return lambda: SVC(**settings).fit(X, y).predict(test)
 
-    def regression(name):
-        X, y = load(name, standardize=True)
-        return lambda: solve(EpsilonRegression(X, (y - y.mean()) / y.std(), kernel=RBF(1 / X.shape[1])))
-
-    def path(name, gamma):
-        X, y = load(name, standardize=name == "magic04")
-        return lambda: solve_path(SoftMargin(X, y, kernel=RBF(gamma)), family.CS)
-
-    def dense(name, rows=None):
-        X, y = load(name, standardize=name != "heart_scale")
-        chosen = np.random.default_rng(0).permutation(len(y))[:rows]
-        return (X if isinstance(X, np.ndarray) else X.toarray())[chosen], y[chosen]
-
-    found = {"small heart_scale": partial(rbf, partial(dense, "heart_scale"), 1, 1 / 13)}
-    for name, settings in kernels.PROBLEMS.items():
-        found[f"rbf {name}"] = partial(rbf, partial(kernels.data, name), *settings)
-        found[f"unpolished {name}"] = partial(rbf, partial(kernels.data, name), *settings, tol=1e-4, polish=False)
-    found["rbf skin_nonskin"] = partial(rbf, partial(dense, "skin_nonskin"), 1, 1)
-    found["rbf cod-rna.t"] = partial(rbf, partial(dense, "cod-rna.t"), 8, 0.5)
-    found |= {f"free rows, gamma {gamma}": partial(rbf, partial(dense, "magic04"), 10, gamma) for gamma in GAMMAS}
-    found["predict ijcnn1.t"] = predict
-    found |= {f"linear {problem[0]}": partial(plane, *problem) for problem in linear.PROBLEMS}
-    found["cvxopt magic04"] = partial(rbf, partial(dense, "magic04", 2000), 10, 0.1, "cvxopt")
-    found["cvxopt linear a9a"] = partial(plane, "a9a", False, 0.05, "cvxopt")
-    found["working-set:cvxopt a9a"] = partial(rbf, partial(kernels.data, "a9a"), 1, 0.05, "working-set:cvxopt")
-    found |= {f"classes {name}": partial(classes, *case) for name, case in multiclass.CASES.items()}
-    found |= {f"regression {name}": partial(regression, name) for name in ("calhousing", "cpusmall")}
-    found |= {f"path {name}": partial(path, name, gamma) for name, gamma in family.PATHS.items()}
-    found["tuning a5a"] = lambda: partial(SVCCV(Cs=tuning.CS, gammas=tuning.GAMMAS).fit, *load("a5a"))
-    return found
+def installed(commit, folder):
+    """The Python of a new environment with that commit, and this one's versions of the libraries that do the work."""
+    venv.create(folder, with_pip=True)
+    pins = [f"{name}=={version(name)}" for name in ("numpy", "scipy", "scikit-learn", "cvxopt")]
+    python = Path(folder, "bin", "python")
+    subprocess.run([python, "-m", "pip", "install", "--quiet", f"git+{ROOT.as_uri()}@{commit}", *pins], check=True)
+    return python
 
 
 def serve():
@@ -112,15 +89,17 @@ def row(name, servers):
 
 
 def main(commits, *words):
+    from benchmarks.pages import markdown
+
     with ExitStack() as stack:
-        pythons = [
-            installed(commit, stack.enter_context(tempfile.TemporaryDirectory())) for commit in commits.split(",")
-        ]
-        start = partial(subprocess.Popen, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        servers = [stack.enter_context(start([python, __file__])) for python in (*pythons, sys.executable)]
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        (folder / "benchmarks").symlink_to(ROOT / "benchmarks")  # so that each process finds these, and its own svmqp
+        pythons = [installed(commit, folder / commit) for commit in commits.split(",")]
+        start = partial(subprocess.Popen, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=folder)
+        servers = [stack.enter_context(start([one, "-m", "benchmarks.against"])) for one in (*pythons, sys.executable)]
         names = [name for name in workloads() if not words or any(word in name for word in words)]
         header = ["workload", "this tree, s", *(f"over {commit}" for commit in commits.split(","))]
-        table(header, (row(name, servers) for name in names))
+        print(markdown(header, [row(name, servers) for name in names]))
 
 
 if __name__ == "__main__":

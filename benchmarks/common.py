@@ -1,25 +1,30 @@
-"""What the benchmark scripts share: the public data, a stopwatch and Markdown tables."""
+"""What the benchmarks share: the public data, stopwatches, and the peers at their best."""
 
 import os
 import statistics
-import subprocess
 import sys
 import time
-import venv
-from collections.abc import Callable, Iterable, Sequence
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
+from svmqp import certify
 
-def load(name: str, *, standardize: bool = False, n_features: int | None = None) -> tuple[Any, np.ndarray]:
-    """A public set as X (sparse with 32-bit indices, or dense when standardised) and y."""
+DENSE_UP_TO = 2 * 10**7  # entries; past this a dense copy is of no use to either side
+LONG = 2.0  # seconds, beside which warming up does not count
+
+
+def data_file(name):
     if "SVMQP_DATA" not in os.environ:
         sys.exit("Set SVMQP_DATA to the folder with the public data; docs/performance.md says where to get it.")
-    X, y = load_svmlight_file(str(Path(os.environ["SVMQP_DATA"]) / f"{name}.gz"), n_features=n_features)
+    return Path(os.environ["SVMQP_DATA"]) / f"{name}.gz"
+
+
+def load(name, *, standardize=False, n_features=None):
+    """A public set as X (sparse with 32-bit indices, or dense when standardised) and y."""
+    X, y = load_svmlight_file(str(data_file(name)), n_features=n_features)
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     if standardize:
         X = X.toarray()
@@ -28,7 +33,11 @@ def load(name: str, *, standardize: bool = False, n_features: int | None = None)
     return X, y
 
 
-def timed(work: Callable[[], Any], *, repeats: int = 5, seconds: float = 3.0) -> tuple[float, Any]:
+def shape(X):
+    return f"{X.shape[0]:,} × {X.shape[1]:,}" + ", sparse" * sparse.issparse(X)
+
+
+def timed(work, *, repeats=5, seconds=2.0):
     """The median time of up to `repeats` calls, and the last result. No call starts once `seconds` are spent."""
     times: list[float] = []
     while len(times) < repeats and sum(times) < seconds:
@@ -38,19 +47,53 @@ def timed(work: Callable[[], Any], *, repeats: int = 5, seconds: float = 3.0) ->
     return statistics.median(times), result
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print a Markdown table, each row as soon as it exists."""
-    print("\n| " + " | ".join(header) + " |\n|---|" + "--:|" * (len(header) - 1), flush=True)
-    for row in rows:
-        print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row) + " |")
-        sys.stdout.flush()
+def in_turns(*calls, seconds=0.6, turns=3):
+    """The median seconds of each. They take turns, so that a slow spell of the machine falls on all.
+
+    The first turn is a warm-up, unless it is so long that it is the only one.
+    """
+
+    def turn():
+        return [timed(call, repeats=1)[0] for call in calls]
+
+    first, later, began = turn(), [], time.perf_counter()
+    if min(first) > LONG:
+        return first
+    if max(first) > LONG:
+        return [own if own > LONG else timed(call)[0] for own, call in zip(first, calls, strict=True)]
+    while len(later) < turns or time.perf_counter() - began < seconds:
+        later.append(turn())
+    return list(map(statistics.median, zip(*later, strict=True)))
 
 
-def installed(commit, folder):
-    """The Python of a new environment with that commit, and this one's versions of the libraries that do the work."""
-    venv.create(folder, with_pip=True)
-    pins = [f"{name}=={version(name)}" for name in ("numpy", "scipy", "scikit-learn", "cvxopt")]
-    python = Path(folder, "bin", "python")
-    source = f"git+{Path(__file__).resolve().parents[1].as_uri()}@{commit}"
-    subprocess.run([python, "-m", "pip", "install", "--quiet", source, *pins], check=True)
-    return python
+def both_inputs(X):
+    if sparse.issparse(X):
+        return [X, X.toarray()] if np.prod(X.shape) <= DENSE_UP_TO else [X]
+    return [X, sparse.csr_matrix(X)] if np.count_nonzero(X) < X.size / 2 else [X]
+
+
+def fastest(fit, X):
+    """The seconds and the result, with the faster kind of input."""
+    return min((timed(lambda rows=rows: fit(rows), seconds=1.0) for rows in both_inputs(X)), key=lambda found: found[0])
+
+
+def fitted(make, X, y, **settings):
+    """The seconds and a kernel peer, with a 2 GB cache. Dense races sparse on a sample, which is also the warm-up."""
+    sample = np.sort(np.random.default_rng(0).permutation(len(y))[: max(len(y) // 8, 2000)])
+
+    def fit(rows, labels):
+        return make(cache_size=2000, **settings).fit(rows, labels)
+
+    best = min(both_inputs(X), key=lambda rows: timed(lambda: fit(rows[sample], y[sample]), repeats=3, seconds=0.5)[0])
+    return timed(lambda: fit(best, y))
+
+
+def gap_of(estimator, problem):
+    """The peer's coefficients through svmqp's certificate, with the best b for them."""
+    coef = np.zeros(problem.X.shape[0])
+    coef[estimator.support_] = np.ravel(sparse.csr_array(estimator.dual_coef_).toarray())
+    return certify(problem, dual_coef=coef).certificate.gap
+
+
+def require_certified(estimator):
+    assert all(found.status == "optimal" for found in estimator.predictor_.certificates)

@@ -1,21 +1,16 @@
-"""The fits that people run all day, at the defaults of both libraries, with their prediction, search and pickles.
-
-Usage: python benchmarks/everyday.py [PART ...], of fits, search, classes, predict and pickles. The default is all.
-"""
+"""The fits that people run all day, at the defaults of both libraries."""
 
 import pickle
-import statistics
-import sys
-import time
-import warnings
 from functools import partial
 
 import numpy as np
-from common import load, table
 from scipy import sparse
 from sklearn import svm
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.metrics import log_loss
+from sklearn.model_selection import train_test_split
 
+from benchmarks.common import in_turns, load, require_certified, shape, timed
+from benchmarks.pages import table
 from svmqp import estimators
 
 DENSE, SPARSE, STANDARDISED = "dense", "sparse", "standardised"
@@ -41,7 +36,9 @@ FITS = [
     ("NuSVR", "rbf", "housing_scale", DENSE),
     *(("OneClassSVM", "rbf", name, DENSE) for name in ("fourclass", "svmguide1.scale")),
 ]
-SECONDS, FEWEST_TURNS = 0.6, 3
+PREDICTED = "heart_scale", "a1a", "iris.scale", "letter.scale", "usps", "mg_scale", "htru2", "pendigits"
+CALIBRATED = "heart_scale", "diabetes_scale", "splice", "svmguide1.scale", "a5a", "vehicle.scale", "satimage.scale"
+TIMES = "scikit-learn, ms", "svmqp, ms", "speed"
 
 
 def data(name, form):
@@ -49,60 +46,22 @@ def data(name, form):
     return X.toarray() if form == DENSE else X, y
 
 
-def side_by_side(peer, ours):
-    """The median seconds of each, warm, from calls that take turns."""
-    times, began = ([], []), None
-    while len(times[0]) <= FEWEST_TURNS or time.perf_counter() - began < SECONDS:
-        for work, seconds in zip((peer, ours), times, strict=True):
-            start = time.perf_counter()
-            work()
-            seconds.append(time.perf_counter() - start)
-        began = began or time.perf_counter()
-    return tuple(statistics.median(seconds[1:]) for seconds in times)
-
-
 def both(kind, **settings):
     return getattr(svm, kind)(**settings), getattr(estimators, kind)(**settings)
 
 
-def fits():
-    ratios = {False: [], True: []}
-
-    def row(kind, kernel, name, form):
-        (X, y), (peer, ours) = data(name, form), both(kind, kernel=kernel)
-        theirs, own = side_by_side(lambda: peer.fit(X, y), lambda: ours.fit(X, y))
-        assert all(found.status == "optimal" for found in ours.predictor_.certificates)
-        ratios[len(ours.predictor_.certificates) > 1].append(theirs / own)
-        shape = f"{X.shape[0]:,} × {X.shape[1]:,}" + ", sparse" * sparse.issparse(X)
-        return (
-            f"`{kind}`, {kernel}",
-            name,
-            shape,
-            len(getattr(ours, "classes_", ())) or "",
-            1e3 * theirs,
-            1e3 * own,
-            theirs / own,
-        )
-
-    table(["fit", "data", "shape", "classes", "scikit-learn, ms", "svmqp, ms", "ratio"], (row(*fit) for fit in FITS))
-    means = map(statistics.geometric_mean, (ratios[False] + ratios[True], ratios[True]))
-    print("\nGeometric mean {:.3g}, and {:.3g} with three or more classes.".format(*means))
+def raced(models, X, y):
+    theirs, own = in_turns(*(partial(model.fit, X, y) for model in models))
+    return 1e3 * theirs, 1e3 * own, theirs / own
 
 
-def search():
-    grid = {"C": [0.1, 1, 10, 100], "gamma": [0.01, 0.1, 1]}
-    calls = {
-        "`cross_val_score`": cross_val_score,
-        "`GridSearchCV`": lambda model, X, y: GridSearchCV(model, grid).fit(X, y),
-    }
-
-    def row(call, name):
-        (X, y), (peer, ours) = data(name, DENSE), both("SVC")
-        theirs, own = side_by_side(lambda: calls[call](peer, X, y), lambda: calls[call](ours, X, y))
-        return call, name, 1e3 * theirs, 1e3 * own, theirs / own
-
-    rows = (row(call, name) for call in calls for name in ("heart_scale", "vehicle.scale"))
-    table(["around `SVC`", "data", "scikit-learn, ms", "svmqp, ms", "ratio"], rows)
+@table("fit", "data", "shape", "classes", *TIMES, means=["speed"])
+def everyday():
+    for kind, kernel, name, form in FITS:
+        (X, y), models = data(name, form), both(kind, kernel=kernel)
+        times = raced(models, X, y)
+        require_certified(models[1])
+        yield f"`{kind}`, {kernel}", name, shape(X), len(getattr(models[1], "classes_", ())) or None, *times
 
 
 def blobs(n, d, k):
@@ -118,55 +77,60 @@ def hashed(n, k):
     return sparse.csr_array((np.full(words.size, 40**-0.5), places), shape=(n, 2**20)), y
 
 
-def classes():
+@table("fit", *TIMES)
+def awkward_fits():
     X, y = blobs(300, 10, 30)
+    noise, labels = np.random.default_rng(0).normal(size=(500, 2)), np.arange(500) % 2
     cases = {
-        **{f"`SVC`, 300 classes, 3,000 × {d}": (both("SVC"), *blobs(3000, d, 300)) for d in (5, 20, 100)},
+        "`SVC`, 300 classes, 3,000 × 20": (both("SVC"), *blobs(3000, 20, 300)),
         "`SVC`, 30 classes, 300 rows, precomputed": (both("SVC", kernel="precomputed"), X @ X.T, y),
         "the same, a callable": (both("SVC", kernel=lambda A, B: (A @ B.T / 10 + 1) ** 2), X, y),
         "the same, sigmoid": (both("SVC", kernel="sigmoid"), X, y),
         "the same, linear on features times 100": (both("SVC", kernel="linear"), 100 * X, y),
+        "`SVC`, polynomial on unscaled diabetes": (both("SVC", kernel="poly"), *data("diabetes", DENSE)),
+        "`NuSVC`, linear on noise, where w = 0": (both("NuSVC", kernel="linear"), noise, labels),
+        "`LinearSVC`, 300 classes, 900 × 10": (both("LinearSVC"), *blobs(900, 10, 300)),
         "`LinearSVC`, 300 classes, 3,000 × 20": (both("LinearSVC"), *blobs(3000, 20, 300)),
-        "`LinearSVC`, 300 classes, 6,000 × 100": (both("LinearSVC"), *blobs(6000, 100, 300)),
-        **{f"`LinearSVC`, {k} classes, 5,000 × 2²⁰": (both("LinearSVC"), *hashed(5000, k)) for k in (2, 20)},
+        "`LinearSVC`, 20 classes, 5,000 × 2²⁰": (both("LinearSVC"), *hashed(5000, 20)),
     }
-
-    def row(title, models, X, y):
-        theirs, own = side_by_side(*(partial(model.fit, X, y) for model in models))
-        return title, 1e3 * theirs, 1e3 * own, theirs / own
-
-    warnings.simplefilter("ignore")  # a sigmoid has no certificate, and scikit-learn may stop short
-    table(["fit", "scikit-learn, ms", "svmqp, ms", "ratio"], (row(title, *case) for title, case in cases.items()))
+    for title, case in cases.items():
+        yield title, *raced(*case)
 
 
-def fitted(cases):
-    for kind, kernel, name, form in cases:
+@table("fit", "speed for 1 row", "for 1,000 rows", "pickle, kB", "over scikit-learn's")
+def prediction():
+    for kind, kernel, name, form in (fit for fit in FITS if fit[2] in PREDICTED):
         X, y = data(name, form)
-        yield f"`{kind}`, {kernel}, {name}", X, *(model.fit(X, y) for model in both(kind, kernel=kernel))
+        models, speeds = [model.fit(X, y) for model in both(kind, kernel=kernel)], []
+        for count in (1, 1000):
+            rows = X[np.arange(count) % X.shape[0]]
+            speeds.append(np.divide(*in_turns(*(partial(model.predict, rows) for model in models), seconds=0.2)))
+        theirs, own = (len(pickle.dumps(model)) / 1e3 for model in models)
+        yield f"`{kind}`, {kernel}, {name}", *speeds, own, own / theirs
 
 
-def predict():
-    def ratio(peer, ours, rows):
-        theirs, own = side_by_side(lambda: peer.predict(rows), lambda: ours.predict(rows))
-        return theirs / own
+@table("data", "speed", "log loss over `SVC`'s", "speed, shifted", "log loss, shifted")
+def probabilities():
+    def compared(X, y):
+        train, test, y_train, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
+        found = np.zeros((3, 2, 2))
+        for seed, side in np.ndindex(3, 2):
+            model = both("SVC", probability=True, random_state=seed, cache_size=2000)[side]
+            seconds = timed(partial(model.fit, train, y_train), repeats=1)[0]
+            found[seed, side] = seconds, log_loss(y_test, model.predict_proba(test))
+        (theirs, own), (their_loss, loss) = np.median(found[:, :, 0], axis=0), found[:, :, 1].mean(axis=0)
+        return theirs / own, loss / their_loss
 
-    names = "heart_scale", "colon-alon", "a1a", "iris.scale", "vehicle.scale", "letter.scale", "usps", "mg_scale"
-    rows = (
-        (title, *(ratio(peer, ours, X[np.arange(count) % X.shape[0]]) for count in (1, 10, 1000)))
-        for title, X, peer, ours in fitted(fit for fit in FITS if fit[2] in names)
-    )
-    table(["ratio in `predict`", "1 row", "10 rows", "1,000 rows"], rows)
-
-
-def pickles():
-    def row(title, X, peer, ours):
-        theirs, own = (len(pickle.dumps(model)) / 1e3 for model in (peer, ours))
-        return title, round(theirs), round(own), own / theirs
-
-    rows = (row(*fit) for fit in fitted(FITS) if fit[1].shape[0] >= 1000)
-    table(["pickle", "scikit-learn, kB", "svmqp, kB", "times the size"], rows)
+    for name in CALIBRATED:
+        X, y = data(name, DENSE)
+        yield name, *compared(X, y), *compared(X + 300 * (np.arange(X.shape[1]) == 0), y)
 
 
-if __name__ == "__main__":
-    for part in sys.argv[1:] or ("fits", "search", "classes", "predict", "pickles"):
-        globals()[part]()
+@table("`SVC(multi_class=)` on satimage.scale", "seconds", "times one against one")
+def all_classes():
+    (X, y), ways = data("satimage.scale", DENSE), ("ovo", "crammer_singer", "weston_watkins")
+    models = [estimators.SVC(multi_class=way) for way in ways]
+    seconds = in_turns(*(partial(model.fit, X, y) for model in models), turns=9)
+    for way, model, own in zip(ways, models, seconds, strict=True):
+        require_certified(model)
+        yield f'`"{way}"`', own, own / seconds[0]

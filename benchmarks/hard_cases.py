@@ -7,20 +7,16 @@ reports anything but success. A run has hung after 5 seconds.
 
 import math
 import multiprocessing
-import sys
 import warnings
 from collections import Counter
-from pathlib import Path
 
 import cvxopt
 import cvxpy
 import numpy as np
-from common import table
 from sklearn.svm import SVC
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
 import svmqp
+from benchmarks.pages import table
 from tests.cases import HARD, problem_of
 
 SECONDS = 5
@@ -115,13 +111,8 @@ def score(tool):
     return verdicts
 
 
-def main():
-    scores = {name: score(tool) for name, tool in TOOLS.items()}
-    rows = [[case["name"], *(verdicts[case["name"]] for verdicts in scores.values())] for case in HARD]
-    table(["case", *TOOLS], [row for row in rows if set(row[1:]) != {"right"}])
-    counts = {name: Counter(verdicts.values()) for name, verdicts in scores.items()}
-    table([f"{len(HARD)} cases", *VERDICTS], [[name, *(count[v] for v in VERDICTS)] for name, count in counts.items()])
-
-
-if __name__ == "__main__":
-    main()
+@table(f"{len(HARD)} cases", *VERDICTS)
+def hard_cases():
+    for name, tool in TOOLS.items():
+        counts = Counter(score(tool).values())
+        yield name, *(counts[verdict] for verdict in VERDICTS)

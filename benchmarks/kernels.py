@@ -1,115 +1,92 @@
-"""RBF problems against scikit-learn's SVC and scikit-learn-intelex. Arguments pick parts; the default is all.
+"""RBF problems of middling size, against scikit-learn and scikit-learn-intelex; and general QP solvers on them."""
 
-fit: six public sets, with the working-set wrapper on a9a. predict: ijcnn1.t. tiles: against GEMM.
-"""
-
-import statistics
-import sys
-from typing import Any
+from functools import partial
 
 import numpy as np
-from common import load, table, timed
-from peers import both_inputs, fitted, gap_of
-from sklearn.svm import SVC
+from cvxopt import matrix, solvers
+from sklearn import svm
+from sklearn.metrics.pairwise import rbf_kernel
 
-from svmqp import RBF, SoftMargin, Solution, solve
+from benchmarks.common import fitted, gap_of, load, shape, timed
+from benchmarks.pages import table
+from svmqp import RBF, Dual, EpsilonRegression, SoftMargin, solve
 
-PROBLEMS = {
+PROBLEMS = {  # C and gamma
     "a9a": (1, 0.05),
     "ijcnn1": (32, 2),
     "w8a": (16, 1 / 32),
     "magic04": (10, 0.1),
+    "magic04, many free rows": (10, 1.3),
     "mnist10k": (10, 0.02),
     "phishing": (8, 0.5),
+    "madelon": (1, 1 / 500),
+    "Gaussian": (1, 1 / 600),
+    "calhousing, regression": (1, 1 / 8),
 }
 
 
-def data(name: str) -> tuple[Any, np.ndarray]:
-    X, y = load(name, standardize=name == "magic04")
-    return (X / 255, y % 2) if name == "mnist10k" else (X, y)
+def data(title):
+    name = title.partition(",")[0]
+    if name == "Gaussian":  # the label is the side of a random hyperplane, with noise
+        random = np.random.default_rng(0)
+        X = random.standard_normal((6000, 600))
+        return X, X @ random.standard_normal(600) / np.sqrt(600) + random.standard_normal(6000) / 2 > 0
+    X, y = load(name, standardize=name in ("magic04", "madelon", "calhousing"))
+    return (X / 255, y % 2) if name == "mnist10k" else (X, (y - y.mean()) / y.std() if name == "calhousing" else y)
 
 
-def ours(
-    X: Any, y: np.ndarray, C: float, gamma: float, backend: str = "auto", **options: Any
-) -> tuple[float, Solution]:
+def stated(title, X, y):
+    C, gamma = PROBLEMS[title]
+    return (EpsilonRegression if "regression" in title else SoftMargin)(X, y, C=C, kernel=RBF(gamma))
+
+
+def certified(make, *backend, **options):
     """From the raw arrays to the certificate."""
-    seconds, solution = timed(lambda: solve(SoftMargin(X, y, C=C, kernel=RBF(gamma)), backend, **options))
+    seconds, solution = timed(lambda: solve(make(), *backend, **options))
     assert solution.status == "optimal"
     return seconds, solution
 
 
-def fit() -> None:
-    from sklearnex.svm import SVC as IntelSVC
-
-    equal, default, peer_seconds = [], [], {}
-    for name, (C, gamma) in PROBLEMS.items():
-        X, y = data(name)
-        ours(X[::8], y[::8], C, gamma)
-        peers, estimators = zip(*(fitted(make, X, y, C=C, gamma=gamma) for make in (SVC, IntelSVC)), strict=True)
-        gaps = [gap_of(estimator, SoftMargin(X, y, C=C, kernel=RBF(gamma))) for estimator in estimators]
-        own = ours(X, y, C, gamma, tol=min(gaps), polish=False)[0]
-        equal.append([name, peers[0], f"{gaps[0]:.0e}", peers[1], f"{gaps[1]:.0e}", own, *(s / own for s in peers)])
-        own, solution = ours(X, y, C, gamma)
-        assert solution.partition.exact
-        default.append([name, own, f"{solution.certificate.gap:.0e}", peers[0] / own, peers[1] / own])
-        peer_seconds[name] = peers[0]
-    header = ["at the smaller gap", "SVC s", "gap", "intelex s", "gap", "svmqp s", "ratio to SVC", "ratio to intelex"]
-    table(header, [*equal, ["geometric mean", *[""] * 5, mean(equal, 6), mean(equal, 7)]])
-    header = ["at the defaults", "svmqp s", "gap", "ratio to SVC", "ratio to intelex"]
-    table(header, [*default, ["geometric mean", "", "", mean(default, 3), mean(default, 4)]])
-    table(["a9a", "seconds", "gap", "ratio to SVC"], (wrapped(inner, peer_seconds["a9a"]) for inner in INNER))
+SPEEDS = "speed over scikit-learn", "over intelex", "over intelex, at the peers' gap"
 
 
-INNER = "cvxopt", "cvxpy", "scipy"
+@table("data", "shape", "C", "gamma", "svmqp, s", *SPEEDS, "scikit-learn's gap", "intelex's gap", means=SPEEDS)
+def rbf():
+    from sklearnex import svm as intelex
+
+    for title, (C, gamma) in PROBLEMS.items():
+        (X, y), kind = data(title), "SVR" if "regression" in title else "SVC"
+        make = partial(stated, title, X, y)
+        peers = [fitted(getattr(module, kind), X, y, C=C, gamma=gamma) for module in (svm, intelex)]
+        gaps = [gap_of(peer, make()) for _, peer in peers]
+        own, rough = certified(make)[0], certified(make, tol=min(gaps), polish=False)[0]
+        speeds = peers[0][0] / own, peers[1][0] / own, peers[1][0] / rough
+        yield title, shape(X), C, f"{gamma:.3g}", own, *speeds, *gaps
 
 
-def wrapped(inner: str, peer: float) -> list[Any]:
-    X, y = data("a9a")
-    ours(X[::200], y[::200], *PROBLEMS["a9a"], f"working-set:{inner}")
-    seconds, solution = ours(X, y, *PROBLEMS["a9a"], f"working-set:{inner}")
-    return [solution.run.backend, seconds, f"{solution.certificate.gap:.0e}", peer / seconds]
+@table("data", "solve, s", "proof of the classes, s", "free rows")
+def exact_classes():
+    for title in ("magic04", "magic04, many free rows"):
+        seconds, solution = certified(partial(stated, title, *data(title)))
+        proving, is_exact = timed(lambda solution=solution: solution.partition.exact, repeats=1)
+        assert is_exact
+        yield title, seconds, proving, len(solution.partition.free)
 
 
-def mean(rows: list[list[Any]], column: int) -> float:
-    return statistics.geometric_mean(row[column] for row in rows)
-
-
-def predict() -> None:
-    (X, y), (C, gamma) = data("ijcnn1"), PROBLEMS["ijcnn1"]
-    test = load("ijcnn1.t", n_features=X.shape[1])[0]
-    models = [SVC(C=C, gamma=gamma, cache_size=2000).fit(rows, y) for rows in both_inputs(X)]
-    peer, theirs = min(
-        (timed(lambda m=m, rows=rows: m.predict(rows)) for m, rows in zip(models, both_inputs(test), strict=True)),
-        key=lambda result: result[0],
-    )
-    solution = ours(X, y, C, gamma)[1]
-    own, labels = timed(lambda: solution.predict(test))
-    row = ["ijcnn1.t", peer, own, peer / own, f"{np.mean(labels == theirs):.3%}"]
-    table(["prediction", "SVC s", "svmqp s", "ratio", "equal labels"], [row])
-
-
-def tile_rates() -> None:
-    """A kernel value counts as the 2·d operations of its inner product, with d the stored values in a row."""
-    from svmqp.gram.evaluate import evaluator  # here, since against.py loads this file beside earlier versions
-
-    kinds, rows = (np.float32, np.float64), []
-    squares = [np.random.default_rng(0).random((2, 2048, 2048)).astype(kind) for kind in kinds]
-    gemm = [2 * 2048**3 / timed(lambda pair=pair: pair[0] @ pair[1], repeats=9)[0] for pair in squares]
-    for name, (_, gamma) in PROBLEMS.items():
-        X = SoftMargin(*data(name)).X
-        source, every, some = evaluator(RBF(gamma), X, X), np.arange(X.shape[0]), np.arange(2048)
-        stored = X.size / X.shape[0]
-        row: list[Any] = [name, stored]
-        for kind, rate in zip(kinds, gemm, strict=True):
-            seconds = timed(lambda k=kind, s=source, e=every, c=some: s.product(e, c, np.ones(2048), k), repeats=9)[0]
-            values = len(every) * len(some) / seconds
-            row += [values / 1e9, f"{2 * stored * values / rate:.0%}"]
-        rows.append(row)
-    print(f"\nGEMM: {gemm[0] / 1e9:.0f} GFLOP/s in float32, {gemm[1] / 1e9:.0f} in float64")
-    table(["tiles", "values a row", "float32, 10⁹/s", "share of GEMM", "float64, 10⁹/s", "share of GEMM"], rows)
-
-
-if __name__ == "__main__":
-    parts = {"fit": fit, "predict": predict, "tiles": tile_rates}
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+@table("problem", "backend", "seconds", "peer", "speed")
+def general_solvers():
+    X, y = data("magic04")
+    chosen = np.random.default_rng(0).permutation(len(y))[:2000]
+    X, y, n = X[chosen], np.where(y[chosen] == y.max(), 1.0, -1.0), len(chosen)
+    P, G = np.outer(y, y) * rbf_kernel(X, gamma=0.1), np.vstack([-np.eye(n), np.eye(n)])
+    parts = P, -np.ones(n), G, np.repeat([0.0, 1.0], n), y[None], np.zeros(1)
+    textbook = timed(lambda: solvers.qp(*map(matrix, parts), options={"show_progress": False}))[0]
+    own = certified(lambda: Dual(SoftMargin(X, y, kernel=RBF(0.1))), "cvxopt")[0]
+    yield "magic04, 2,000 rows, RBF", "`cvxopt`", own, "the textbook call of cvxopt", textbook / own
+    a9a = data("a9a")
+    for title, make, backend in (
+        ("a9a, linear", partial(SoftMargin, *a9a, C=0.05), "cvxopt"),
+        ("a9a, RBF", partial(stated, "a9a", *a9a), "working-set:cvxopt"),
+    ):
+        own = certified(make, backend)[0]
+        yield title, f"`{backend}`", own, "`native`", certified(make)[0] / own

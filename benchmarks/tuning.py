@@ -1,69 +1,76 @@
-"""SVCCV against GridSearchCV(SVC(), n_jobs=2) on a5a: 10 values of C, 5 of gamma, 5 folds, and the refit.
+"""Questions that usually cost many fits."""
 
-python benchmarks/tuning.py [ROWS]
-
-The peer has its default tolerance, a 2 GB cache and the faster of dense and sparse input. Its gaps come from
-certifying its fits on the first fold, off the clock, and ours are the worst over all folds.
-"""
-
-import sys
-import warnings
 from functools import partial
-from typing import Any
 
 import numpy as np
-from common import load, table, timed
-from sklearn import svm
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_predict
+from sklearn.svm import SVC
 
-from svmqp import RBF, NotCertifiedWarning, SoftMargin, certify
+from benchmarks.common import in_turns, load, timed
+from benchmarks.kernels import data, stated
+from benchmarks.pages import table
+from svmqp import RBF, SoftMargin, exact_path, leave_one_out, solve, solve_path
 from svmqp.estimators import SVCCV
 
-CS, GAMMAS, FOLDS = np.logspace(-2, 2.5, 10), np.logspace(-3, -1, 5), 5
+
+def sample(name, n):
+    """So many rows at random, dense, and scikit-learn's default gamma."""
+    X, y = load(name)
+    rows = np.random.default_rng(0).permutation(len(y))[:n]
+    X = X[rows].toarray()
+    return X, y[rows], 1 / X.shape[1] / X.var()
 
 
-def peer_gap(X: Any, y: Any, C: float, gamma: float) -> float:
-    peer = svm.SVC(C=C, gamma=gamma, cache_size=2000).fit(X, y)
-    coef = np.zeros(len(y))
-    coef[peer.support_] = peer.dual_coef_[0]
-    with warnings.catch_warnings(action="ignore", category=NotCertifiedWarning):
-        return certify(SoftMargin(X, y, C=C, kernel=RBF(gamma)), dual_coef=coef, b=peer.intercept_[0]).certificate.gap
+def searched(name, n):
+    (X, y, _), Cs, gammas = sample(name, n), np.logspace(-2, 2.5, 10), np.logspace(-3, -1, 5)
+    ours = SVCCV(Cs=Cs, gammas=gammas, n_jobs=2)
+    theirs = GridSearchCV(SVC(cache_size=2000), {"C": Cs, "gamma": gammas}, n_jobs=2)
+    for search in (ours, theirs):
+        clone(search).fit(X[:100], y[:100])  # which starts the workers
+    seconds = in_turns(partial(ours.fit, X, y), partial(theirs.fit, X, y))
+    assert abs(ours.best_score_ - theirs.best_score_) <= 3 / n
+    return seconds
 
 
-def main(n_rows: int | None) -> None:
-    X, y = load("a5a")
-    X, y = X[:n_rows], y[:n_rows]
-    faster = min((X, X.toarray()), key=lambda rows: timed(lambda: svm.SVC().fit(rows, y), repeats=1)[0])
-    ours = SVCCV(Cs=CS, gammas=GAMMAS, cv=FOLDS, n_jobs=2)
-    theirs = GridSearchCV(svm.SVC(cache_size=2000), {"C": CS, "gamma": GAMMAS}, cv=FOLDS, n_jobs=2)
-    seconds = []
-    for search, rows, small in ((ours, X, {"Cs": 2}), (theirs, faster, {"param_grid": {"C": [1, 2]}})):
-        clone(search).set_params(**small).fit(rows[:1000], y[:1000])  # starts the workers
-        seconds.append(timed(partial(search.fit, rows, y), repeats=1)[0])
-    train, _ = next(StratifiedKFold(FOLDS).split(X, y))
-    gaps = np.array([peer_gap(X[train].toarray(), y[train], **cell) for cell in theirs.cv_results_["params"]])
-    differences = np.abs(ours.cv_results_["mean_test_score"] - theirs.cv_results_["mean_test_score"]) * len(y)
-    results = [
-        [
-            name,
-            took,
-            "C={C:.3g}, gamma={gamma:.3g}".format(**search.best_params_),
-            f"{search.best_score_:.5f}",
-            float(np.median(gap)),
-            gap.max(),
-        ]
-        for name, took, search, gap in (
-            ("SVCCV", seconds[0], ours, ours.cv_results_["max_gap"]),
-            ("GridSearchCV", seconds[1], theirs, gaps),
-        )
-    ]
-    table(["search", "seconds", "best", "score", "median gap", "worst gap"], results)
-    print(
-        f"\nSpeed-up {seconds[1] / seconds[0]:.1f}. Scores differ by at most {differences.max():.0f} of {len(y)} rows."
-    )
-    print(f"Our gap is no worse in {np.count_nonzero(ours.cv_results_['max_gap'] <= gaps)} of {len(gaps)} cells.")
+def whole_path(name, n):
+    (X, y, gamma), Cs = sample(name, n), np.logspace(-3, 3, 50)
+    own = partial(exact_path, SoftMargin(X, y, kernel=RBF(gamma)), Cs[0], Cs[-1])
+    assert own().status == "optimal"
+    return timed(own)[0], timed(lambda: [SVC(C=C, gamma=gamma, cache_size=2000).fit(X, y) for C in Cs])[0]
 
 
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else None)
+def left_out(name, n):
+    X, y, gamma = sample(name, n)
+    own, values = timed(lambda: leave_one_out(SoftMargin(X, y, kernel=RBF(gamma))))
+    peer, labels = timed(partial(cross_val_predict, SVC(gamma=gamma), X, y, cv=LeaveOneOut()), repeats=1)
+    assert np.sum((values > 0) != (labels == y.max())) <= 1
+    return own, peer
+
+
+def warm_path(name, n):
+    (X, y, gamma), Cs = sample(name, n), np.logspace(-2, 2, 20)
+    make = partial(SoftMargin, X, y, kernel=RBF(gamma))
+    return in_turns(lambda: solve_path(make(), Cs), lambda: [solve(make(C=C)) for C in Cs])
+
+
+def added_rows(name, n):
+    (X, y), old = data(name), n - n // 100
+    order = np.random.default_rng(0).permutation(n)
+    fewer = stated(name, X[order[:old]], y[order[:old]])
+    start, more = solve(fewer), partial(fewer.add_rows, X[order[old:]], y[order[old:]])
+    return timed(lambda: solve(more(), start=start))[0], timed(lambda: solve(stated(name, X, y)))[0]
+
+
+@table("call", "data", "rows", "seconds", "peer", "speed")
+def questions_to_the_optimum():
+    for call, peer, measure, sets in (
+        ("`SVCCV`, 10 Cs × 5 gammas × 5 folds", "`GridSearchCV(SVC())`", searched, {"a5a": 2000}),
+        ("`exact_path`, C from 0.001 to 1000", "`SVC` at 50 values", whole_path, {"splice": 1000, "phishing": 1000}),
+        ("`leave_one_out`", "n fits of `SVC`", left_out, {"german.numer_scale": 1000}),
+        ("`solve_path`, 20 values of C", "cold solves", warm_path, {"svmguide1.scale": 3089, "a5a": 6414}),
+        ("`add_rows`, 1% more", "a cold solve", added_rows, {"ijcnn1": 49_990, "a9a": 32_561}),
+    ):
+        for name, n in sets.items():
+            own, theirs = measure(name, n)
+            yield call, name, n, own, peer, theirs / own

@@ -1,4 +1,4 @@
-"""svmqp against exact optima. benchmarks/long_run.py runs the same property for longer."""
+"""svmqp against exact optima. benchmarks/answers.py runs the same property for longer."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""`verify` against exact optima, and as the referee of the fast certificate. benchmarks/referee.py runs for longer."""
+"""`verify` against exact optima, and as the referee of the fast certificate. benchmarks/answers.py runs for longer."""
 
 import json
 import math

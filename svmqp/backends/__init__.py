@@ -5,6 +5,7 @@ from svmqp.backends.cvxpy import Cvxpy
 from svmqp.backends.libsvm import Libsvm
 from svmqp.backends.native import Native
 from svmqp.backends.protocol import Backend
+from svmqp.backends.qpsolvers import Qpsolvers
 from svmqp.backends.registry import backend_names, get_backend
 from svmqp.backends.scipy import Scipy
 from svmqp.backends.working_set import WorkingSet
@@ -17,6 +18,7 @@ __all__ = [
     "Cvxpy",
     "Libsvm",
     "Native",
+    "Qpsolvers",
     "Scipy",
     "WorkingSet",
     "backend_names",

@@ -10,6 +10,7 @@ from svmqp.backends.cvxpy import Cvxpy, cvxpy_solvers
 from svmqp.backends.libsvm import Libsvm
 from svmqp.backends.native import Native
 from svmqp.backends.protocol import Backend
+from svmqp.backends.qpsolvers import Qpsolvers, qpsolvers_solvers
 from svmqp.backends.scipy import METHODS, Scipy
 from svmqp.backends.working_set import WorkingSet
 from svmqp.errors import InvalidProblemError
@@ -21,11 +22,12 @@ BUILT_IN: dict[str, Callable[..., Any]] = {
     "native": Native,
     "cvxopt": Cvxopt,
     "cvxpy": Cvxpy,
+    "qpsolvers": Qpsolvers,
     "scipy": Scipy,
     "libsvm": Libsvm,
     "working-set": lambda inner="cvxopt", **options: WorkingSet(get_backend(inner), **options),
 }
-WITH_VARIANTS = {"cvxpy", "scipy", "working-set"}
+WITH_VARIANTS = {"cvxpy", "qpsolvers", "scipy", "working-set"}
 
 
 def backend_names() -> list[str]:
@@ -40,6 +42,7 @@ def backend_names() -> list[str]:
         "native",
         "cvxopt",
         *(f"cvxpy:{solver}" for solver in cvxpy_solvers()),
+        *(f"qpsolvers:{solver}" for solver in qpsolvers_solvers()),
         *(f"scipy:{method}" for method in METHODS),
         "libsvm",
         *(f"working-set:{inner}" for inner in ("cvxopt", "cvxpy", "scipy")),
@@ -86,6 +89,11 @@ def get_backend(name: str | Backend, **options: Any) -> Backend:
     except TypeError as error:
         raise InvalidProblemError(f"Unknown option for the backend {name!r}: {error}.") from None
     return get_backend(factory(*arguments, **options))
+
+
+def is_family(name: str) -> bool:
+    """Whether a backend's name may begin so."""
+    return name in BUILT_IN or name in entry_points(group=GROUP).names
 
 
 def _factory(family: str) -> Any:

@@ -18,7 +18,7 @@ def bench(
     jobs: Annotated[int, typer.Option(min=1, help="Runs at once on this machine.")] = 1,
     scheduler: options.Scheduler = None,
     allow_code: Annotated[
-        bool, typer.Option("--allow-code", help="Run the functions and commands that it names.")
+        bool, typer.Option("--allow-code", help="Run the classes, functions and commands that it names.")
     ] = False,
 ) -> None:
     """Run a suite of solver comparisons and write a report. The same command resumes an interrupted one."""
@@ -39,8 +39,7 @@ def bench(
     except KeyboardInterrupt:
         note(f"The finished runs are in {out}. The same command resumes.")
         raise
-    with working("Writing the report"):
-        page = comparison.report(out)
+    page = comparison.report(out, progress=on_terminal())
     say(f"{to_text(comparison.scores())}\n\nReport: {page}")
     if lost := (comparison.to_frame()["failure"] == "executor").sum():
         note(f"The cluster lost {lost} runs. The same command tries them again.")

@@ -12,13 +12,13 @@ from typer import Option
 
 from svmqp.cli import options
 from svmqp.cli.options import FormKind
-from svmqp.cli.output import note, on_terminal, print_json, print_table, say, verdict, working
+from svmqp.cli.output import note, on_terminal, print_json, print_table, say, verdict
 from svmqp.cli.wording import with_flags
 from svmqp.errors import InvalidProblemError
 from svmqp.problems.registry import OF_TWO_CLASSES
 
 FORMATS = {"seed": "d", "objective": ".9g", "gap": ".1e", "suboptimality": ".1e", "test_error": ".4g"}
-FORMATS |= {"zero": "d", "free": "d", "bound": "d", "seconds": ".3f"}
+FORMATS |= {"zero": "d", "free": "d", "bound": "d", "seconds": ".4f", "grading_seconds": ".4f"}
 CLAIM_WIDTH = 22  # SciPy's claims are whole sentences; --json has them in full
 TEXT_WIDTH = 100
 
@@ -28,6 +28,7 @@ class EntrantFlags:
     backend: Annotated[
         list[str] | None, Option(metavar="NAMES", help="Backends, sklearn, liblinear or intelex: a,b or repeated.")
     ] = None
+    allow_code: options.AllowCode = False
     function: Annotated[
         list[str] | None, Option(metavar="MODULE:NAME", help="A competitor of your own, imported from this folder.")
     ] = None
@@ -96,16 +97,15 @@ def compare(
         say(f"{source}: {stated}\n")
         _print_runs(runs, tol, polish)
     if out is not None:
-        with working("Writing the report"):
-            page = comparison.report(out)
-        note(f"Report: {page}")
+        note(f"Report: {comparison.report(out, progress=on_terminal())}")
 
 
 def _entrants(flags: EntrantFlags) -> list[Any] | None:
+    from svmqp.cli import settings
     from svmqp.study import Command
     from svmqp.study.functions import imported_competitor
 
-    entrants: list[Any] = options.items(flags.backend)
+    entrants = [settings.backend(name, flags.allow_code) for name in options.items(flags.backend)]
     entrants += [imported_competitor(name, Path.cwd()) for name in flags.function or ()]
     for text in flags.command or ():
         try:
@@ -128,12 +128,19 @@ def _print_runs(runs: list[dict[str, Any]], tol: float, polish: bool) -> None:
         "test_error": any(run["test_error"] is not None for run in runs),
     }
     names = [name for name in FORMATS if wanted.get(name, True)]
-    header = ("backend", "form", "claim", "verdict", *(name.replace("_", " ") for name in names))
+    header = (
+        "backend",
+        "form",
+        "claim",
+        "verdict",
+        *(name.removesuffix("_seconds").replace("_", " ") for name in names),
+    )
     print_table(header, (_cells(run, names) for run in runs), text_columns=4)
     say(f"\nThe claim is the solver's. The verdict is optimal only where the checked duality gap is at most {tol:g}.")
     say(
         "zero, free and bound count the rows by their multiplier" + ("." if polish else ", estimated without --polish.")
     )
+    say("seconds are the solver's own, and grading those of the check.")
     if runs[0]["alpha_unique"] is False:
         say("The optimal multipliers are not unique here, so those counts are one choice of many.")
     _explain(runs)

@@ -1,6 +1,6 @@
 """`svmqp fit`: train, certify, and save or draw the result."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +9,7 @@ import numpy as np
 import typer
 
 from svmqp.cli import options
-from svmqp.cli.output import NOT_CERTIFIED, note, on_terminal, print_json, say
+from svmqp.cli.output import NOT_CERTIFIED, note, print_json, say
 from svmqp.errors import InvalidProblemError, NotSeparableError
 from svmqp.text import for_matplotlib
 
@@ -46,10 +46,9 @@ def fit(
     from svmqp.cli import files, inputs, settings
     from svmqp.cli.results import is_certified, record, report, trained
     from svmqp.cli.scores import worded
-    from svmqp.training.solver import Solver
 
     spec = settings.spec(problem, kernel, gamma)
-    how = Solver(**vars(replace(solver, progress=solver.progress or on_terminal())), max_iter=max_iter)
+    how = settings.solver(solver, max_iter)
     files.check_paths(source, save, plot)
     if plot is not None and spec.problem == "ranking":
         raise InvalidProblemError("--plot draws the α of each row, and a ranking has one for each pair.")

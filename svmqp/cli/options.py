@@ -60,6 +60,7 @@ ClassWeight = Annotated[
     str | None, _flag("--class-weight", "WEIGHTS", "balanced, or factors on C such as rare=9,other=2.")
 ]
 Probability = Annotated[bool, _flag("--probability", None, "Fit probabilities too, for predict --probability.")]
+AllowCode = Annotated[bool, _flag("--allow-code", None, "Let --backend be MODULE:CLASS, imported from this folder.")]
 Plot = Annotated[Path | None, _flag("--plot", "FILE", "Draw a picture: .png, .svg or .pdf.")]
 
 
@@ -140,6 +141,7 @@ class KernelFlags:
 @dataclass(frozen=True)
 class SolverFlags:
     backend: Annotated[str, _flag("--backend", "NAME", "The solver; `svmqp backends` lists them.")] = "auto"
+    allow_code: AllowCode = False
     form: Annotated[FormKind, _flag("--form", "NAME", "auto, primal or dual.")] = FormKind["auto"]
     tol: Tol = 1e-6
     time_limit: Annotated[float | None, _flag("--time-limit", "SECONDS", "Stop, and report the gap reached.")] = None

@@ -2,15 +2,17 @@
 
 import math
 import re
+from pathlib import Path
 from typing import Any
 
-from svmqp.cli.options import KERNEL_ALIASES, KernelFlags, ProblemFlags, SettingFlags, number
-from svmqp.cli.output import note
+from svmqp.cli.options import KERNEL_ALIASES, KernelFlags, ProblemFlags, SettingFlags, SolverFlags, number
+from svmqp.cli.output import note, on_terminal
 from svmqp.errors import InvalidProblemError
 from svmqp.kernels.registry import kernel_parameters
 from svmqp.problems.registry import CLASSIFIERS, PROBLEMS, penalties, problem_parameters
 from svmqp.results.models.categories import UNSEEN, Vocabulary
 from svmqp.text import label_text, listed
+from svmqp.training.solver import Solver
 from svmqp.training.spec import TrainingSpec
 from svmqp.validation import as_number
 
@@ -87,3 +89,25 @@ def class_weights(text: str | None, y: Any) -> Any:
 
 def gamma_value(text: str) -> str | float:
     return text if text in ("scale", "auto") else number(text, "--gamma")
+
+
+def backend(name: str, allow_code: bool) -> Any:
+    """A name as it is, or an instance of the user's own class."""
+    from svmqp.backends.registry import is_family
+
+    if ":" not in name or is_family(name.partition(":")[0]):
+        return name
+    if not allow_code:
+        raise InvalidProblemError(
+            f"Unknown backend {name!r}: `svmqp backends` lists them. If it is a class of your own, pass --allow-code."
+        )
+    from svmqp.study.functions import imported_backend
+
+    return imported_backend(name, Path.cwd())
+
+
+def solver(flags: SolverFlags, max_iter: int | None = None) -> Solver:
+    given: dict[str, Any] = vars(flags) | {"backend": backend(flags.backend, flags.allow_code), "max_iter": max_iter}
+    del given["allow_code"]
+    given["progress"] = flags.progress or on_terminal()
+    return Solver(**given)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +10,7 @@ from typer import Exit, Option
 
 from svmqp.arrays import Array, Vector
 from svmqp.cli import options
-from svmqp.cli.output import NOT_CERTIFIED, note, on_terminal, print_json, print_table, say
+from svmqp.cli.output import NOT_CERTIFIED, note, print_json, print_table, say
 from svmqp.errors import InvalidProblemError
 from svmqp.problems.pairs import pairs_in_order
 from svmqp.problems.registry import CLASSIFIERS
@@ -67,7 +66,6 @@ def tune(
     from svmqp.cli import files, inputs, results, settings
     from svmqp.cli.validating import Splits, setting_of
     from svmqp.training.grid import gammas_of, search
-    from svmqp.training.solver import Solver
     from svmqp.training.spec import TrainingSpec
 
     setting = setting_of(problem)
@@ -78,7 +76,7 @@ def tune(
     parameters = settings.problem_settings(problem, options.SettingFlags(**vars(fixed), **firsts), {})
     chosen = settings.kernel_settings(kernel, [settings.gamma_value(text) for text in options.items(gammas)] or None)
     gamma_axis = chosen.pop("gamma", COUNT_OF_GAMMAS)
-    how = Solver(**vars(replace(solver, progress=solver.progress or on_terminal())))
+    how = settings.solver(solver)
     has_scale = isinstance(gamma_axis, list) and "scale" in gamma_axis
     spec = TrainingSpec(problem, parameters, **chosen, gamma="scale" if has_scale else 1.0)
     settings.require_classes(problem, {"--class-weight": class_weight, "--probability": probability})

@@ -1,6 +1,7 @@
 """One run of a competitor: its calls on the clock, and the grading of its answers off it."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -28,6 +29,8 @@ FORM = "own"
 class Graded(NamedTuple):
     solution: Solution
     has_multipliers: bool  # of its own; otherwise the lower bound and the classes of α are the reference's
+    solver_seconds: float = 0.0  # without svmqp's grading
+    grading_seconds: float = 0.0
 
 
 class Contest:
@@ -45,6 +48,7 @@ class Contest:
         self._problem, self._competitor, self._reference = problem, competitor, reference
         self._options, self._seed, self._pause = options, seed, pause
         self._iterations: int | None = None
+        self._grading_seconds = 0.0
 
     def run(self, start: Answer | None = None) -> Graded:
         """The best of its answers. While the gap is short, one that reads the tolerance gets a tighter one."""
@@ -55,7 +59,8 @@ class Contest:
         solution = best.result.solution
         status = status_of(solution.certificate.gap, self._options.tol, limit=limit)
         run = replace(solution.run, iterations=iterations, seconds=self._clock.seconds)
-        return best.result._replace(solution=replace(solution, status=status, run=run))
+        seconds = self._clock.seconds["solve"], self._grading_seconds
+        return Graded(replace(solution, status=status, run=run), best.result.has_multipliers, *seconds)
 
     def graded(self, answer: Answer) -> Graded:
         """Coefficients that are no feasible multipliers, as a kernel Pegasos has, are graded as a model alone."""
@@ -97,7 +102,9 @@ class Contest:
         if answer.iterations is not None:
             self._iterations, count = self._in_all(answer.iterations), int(answer.iterations)
         with self._off_clock():
+            began = time.perf_counter()
             graded = self.graded(answer)
+            self._grading_seconds += time.perf_counter() - began
         gap = graded.solution.certificate.gap
         can_gain = (
             control._tol_was_read

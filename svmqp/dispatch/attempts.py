@@ -59,7 +59,7 @@ class Attempts:
             return self._attempt(request, start if request.best is None else request.best.result.final.point.coef)
 
         found = best_attempt(attempt, self.options, self.deadline)
-        with self.clock.phase("postprocess"):
+        with self.clock.phase("postprocess"), self.clock.grading():
             return self._verdict(found)
 
     def _attempt(self, request: Request[Polished], start: Vector | None) -> Attempt[Polished]:
@@ -71,15 +71,17 @@ class Attempts:
             )
             point, claim, iterations, methods = self.route.solve(start, control)
         announce("certifying")
-        with self.clock.phase("postprocess"):
+        with self.clock.phase("postprocess"), self.clock.grading():
             ended, raw = self.clock.now() - self._epoch, self._bounds(self.presolved, point)
             if not options.polish:
                 raw = sharpened(raw, options.tol, self.deadline)
-            is_cut_short = request.max_iter is not None and (
-                claim == Status.ITERATION_LIMIT or (iterations or 0) >= request.max_iter
-            )
-            is_cut_short |= claim == Status.TIME_LIMIT and isinstance(self.route, OwnRoute)  # it has used its time well
+        is_cut_short = request.max_iter is not None and (
+            claim == Status.ITERATION_LIMIT or (iterations or 0) >= request.max_iter
+        )
+        is_cut_short |= claim == Status.TIME_LIMIT and isinstance(self.route, OwnRoute)  # it has used its time well
+        with self.clock.phase("postprocess"):
             final, own = polished(raw, options.tol, self.deadline) if self._polishes(raw, is_cut_short) else raw, None
+        with self.clock.phase("postprocess"), self.clock.grading():
             if not (final is raw and point.exact and self.presolved is self.whole):
                 own = certificate_of(
                     raw if self.presolved is self.whole else self._bounds(self.whole, point), point.coef
@@ -112,7 +114,7 @@ class Attempts:
         seconds = self.clock.now()
         with self.clock.stopped():
             if self.options.observer:
-                self.options.observer(seconds, QPResult(x, z=z), self._graded)
+                self.options.observer(seconds - self.clock.grading_seconds, QPResult(x, z=z), self._graded)
                 return
             try:
                 gap = float(self._bounds_apart(QPResult(x, z=z)).gap)

@@ -33,12 +33,13 @@ THREADED_FROM = 10_000  # values of X; on fewer the BLAS uses one thread by itse
 
 
 class SolveJob(NamedTuple):
-    """A `deadline` stands in for the options' time limit."""
+    """A `deadline` stands in for the options' time limit, and so does a `clock` that the caller wants to read."""
 
     target: Problem | Formulation
     options: SolveOptions
     start: Solution | Reached | None = None
     deadline: Deadline | None = None
+    clock: Clock | None = None
 
 
 class Driver:
@@ -55,7 +56,7 @@ class Driver:
         return solution_of(answers, self._previous.workspace.X if self._previous.has_functionals else problem.X)
 
     def answer(self, job: SolveJob) -> Answers:
-        problem, clock = problem_of(job.target), Clock(job.deadline or Deadline(job.options.time_limit))
+        problem, clock = problem_of(job.target), job.clock or Clock(job.deadline or Deadline(job.options.time_limit))
         is_large = not problem._is_plain or problem.X.shape[0] > THREADED_FROM or problem.X.shape[1] > THREADED_FROM
         with showing(job.options.progress), serial_blas if is_large and is_native(self.backend) else nullcontext():
             if job.target is not problem or (ranking := LongRanking.of(problem)) is None:
@@ -77,8 +78,9 @@ class Driver:
             with clock.phase("build"):
                 candidates = routes(job.target, self.backend, clipped, options.rescale, options.wants_only_the_end)
                 if not number:
-                    require_feasible(whole, clock.deadline)
-                    require_separable(whole, clock.deadline)
+                    with clock.grading():
+                        require_feasible(whole, clock.deadline)
+                        require_separable(whole, clock.deadline)
             attempts = [Attempts(problem, whole, clipped, route, options, clock) for route in candidates]
             held, budget = whole.dual.gram.held, memory_budget()
             with limits(memory=max(budget - held, budget / 4)) if held else nullcontext():

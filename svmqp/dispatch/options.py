@@ -10,6 +10,7 @@ from typing import Any
 
 from svmqp.deadline import Deadline
 from svmqp.errors import InvalidProblemError
+from svmqp.kernels.counting import evaluations
 from svmqp.results.solution import Solution
 from svmqp.validation import as_number
 
@@ -49,10 +50,13 @@ class SolveOptions:
 
 
 class Clock:
-    """Seconds by phase, and the deadline. Recording a trace is off the clock."""
+    """Seconds by phase, and the deadline. Recording a trace is off the clock.
+
+    `grading_seconds` are the part of the phases that checks the problem or an answer, and solves nothing.
+    """
 
     def __init__(self, deadline: Deadline) -> None:
-        self.seconds = dict.fromkeys(PHASES, 0.0)
+        self.seconds, self.grading_seconds = dict.fromkeys(PHASES, 0.0), 0.0
         self.deadline, self._began = deadline, time.perf_counter()
 
     def now(self) -> float:
@@ -65,6 +69,15 @@ class Clock:
             yield
         finally:
             self.seconds[name] += self.now() - began
+
+    @contextmanager
+    def grading(self) -> Iterator[None]:
+        began = self.now()
+        try:
+            with evaluations.ignored():
+                yield
+        finally:
+            self.grading_seconds += self.now() - began
 
     @contextmanager
     def stopped(self) -> Iterator[None]:

@@ -40,7 +40,7 @@ def run_suite(
     progress : bool, default False
         Show a bar on standard error.
     allow_code : bool, default False
-        Whether the suite may name functions and commands, which then run with your rights.
+        Whether the suite may name backends, functions and commands of your own, which then run with your rights.
 
     Returns
     -------

@@ -12,12 +12,13 @@ from svmqp.backends import get_backend
 from svmqp.competitors.registry import COMPETITORS, as_competitor
 from svmqp.errors import InvalidProblemError
 from svmqp.problems import Problem
+from svmqp.problems.constraints import PENALTIES
 from svmqp.study.comparison import Comparison
 from svmqp.study.held_out import HeldOutRows
 from svmqp.study.keys import fingerprint, run_key
 from svmqp.study.settings import DEFAULT_BACKENDS, FORMS, SHARED_CHECKS, RunConditions, choice, memory_cap, positive
 from svmqp.study.store import run_stored
-from svmqp.study.trials import Trial, problem_columns, run_trials, variants
+from svmqp.study.trials import Trial, data_columns, problem_columns, run_trials, variants
 
 
 def compare(
@@ -116,8 +117,11 @@ def compare(
     solvers = {label: as_competitor(backend) or backend for label, backend in backends.items()}
     problems = _labelled("problems", problems, _problem_label)
     tests = _tests(test, problems)
+    facts = {label: data_columns(one, f"data {fingerprint([one.X, one.y])[:6]}") for label, one in problems.items()}
     trials = [
-        Trial(problem_label, problem, None, form, label, solver, condition, tests.get(problem_label))
+        Trial(
+            problem_label, problem, None, form, label, solver, condition, tests.get(problem_label), facts[problem_label]
+        )
         for problem_label, problem in problems.items()
         for label, solver in solvers.items()
         for form, condition in variants(solver, forms, conditions)
@@ -183,7 +187,8 @@ def _problem_label(problem: Any) -> str:
             "The argument forms chooses between primal and dual."
         )
     words = [type(problem).__name__, type(problem.kernel).__name__, "{}×{}".format(*problem.X.shape)]
-    words += [f"{name}={value:.3g}" for name, value in problem_columns(problem).items() if isinstance(value, Real)]
+    settings = {name: value for name, value in problem_columns(problem).items() if name not in PENALTIES}
+    words += [f"{name}={value:.3g}" for name, value in settings.items() if isinstance(value, Real)]
     return " ".join(word for word in words if word != "C=inf")
 
 

@@ -10,9 +10,13 @@ import pandas as pd
 
 from svmqp._stored import Stored
 from svmqp.errors import InvalidProblemError
-from svmqp.study import scores, tables
-from svmqp.study.curves import COSTS, QUALITIES, curve_of
-from svmqp.study.settings import choice
+from svmqp.progress import announce, showing
+from svmqp.study import grids, latex, scores, tables
+from svmqp.study.curves import curve_of
+from svmqp.study.labels import as_mathtext
+from svmqp.study.looser import rows_at
+from svmqp.study.printed import power
+from svmqp.study.settings import choice, positive
 from svmqp.study.store import RESULTS, read_rows
 from svmqp.text import listed
 
@@ -44,8 +48,13 @@ _COLUMNS = {
     **dict.fromkeys(("retries", "alpha_unique"), "boolean"),
     "dual_bound_from": _TEXT,
     "curve": _LIST,
-    **dict.fromkeys(("l1", "l2"), _NUMBER),
+    **dict.fromkeys(("l1", "l2", "condition", "scale", "shift", "density", "grading_seconds"), _NUMBER),
+    **dict.fromkeys(("classes", "reference_zero", "reference_free", "reference_bound"), _COUNT),
+    **dict.fromkeys(("data", "iteration_unit"), _TEXT),
+    "is_upper_bound": _FLAG,
 }
+_MEASURED = [name for name in _COLUMNS if "seconds" in name] + ["iterations", "kernel_evaluations", "peak_memory"]
+_MEASURED += [*grids.QUALITIES, "objective", "dual_bound", "zero", "free", "bound", "misclassed"]
 _DISPLAYED = list(_COLUMNS)[: list(_COLUMNS).index("seconds") + 1]
 DISPLAYED_RUNS = 60  # as many as pandas shows; a longer comparison displays its scores
 
@@ -73,6 +82,11 @@ class Comparison(Stored):
             values = [_BLANKS.get(dtype) if row.get(name) is None else row[name] for row in runs]
             columns[name] = pd.Series(values, dtype=dtype)
         self._runs = pd.DataFrame(columns)
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        """A pickle may lack some of the columns."""
+        runs = state["_runs"]
+        Comparison.__init__(self, runs.astype(object).where(runs.notna(), None).to_dict("records"), state["title"])
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -122,9 +136,91 @@ class Comparison(Stored):
         -------
         pandas.DataFrame
             A row for each `backend`, `form` and `tol`, fastest first within a tolerance, with `runs`, `certified`,
-            `share_certified`, `false_claims`, `shifted_geomean_seconds` and `relative_time`.
+            `share_certified`, `false_claims`, `shifted_geomean_seconds`, `relative_time` and `grading_seconds`.
+            `false_claims` counts the runs that stopped by their own rule with a claim of success, above the gap.
         """
-        return scores.scoreboard(self._runs)
+        return scores.scoreboard(self._selected())
+
+    def table(self, value: str = "seconds", **where: Any) -> pd.DataFrame:
+        """One figure for each problem and solver.
+
+        Parameters
+        ----------
+        value : str, default "seconds"
+            A measured column of `to_frame`, such as "iterations" or "test_error".
+        **where
+            Take only the runs whose column of this name has this value, or one of a list of values.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each problem, and for each tolerance if there are several; a column for each solver. An entry is
+            the median over the seeds, or NaN unless all of them are certified.
+
+        Raises
+        ------
+        InvalidProblemError
+            If a column is unknown, or no run matches.
+        """
+        return grids.table(self._selected(where), choice("value", value, _MEASURED))
+
+    def to_latex(self, value: str = "seconds", **where: Any) -> str:
+        """The same table for a paper. It needs the package booktabs.
+
+        The least of a row is in bold, the spread over seeds follows a figure, and a letter says why a run is not
+        certified. A note below explains the letters.
+
+        Parameters
+        ----------
+        value : str, default "seconds"
+            As for `table`.
+        **where
+            As for `table`.
+
+        Returns
+        -------
+        str
+            One tabular, or several if that would not fit the page of a plain article.
+
+        Raises
+        ------
+        InvalidProblemError
+            If a column is unknown, or no run matches.
+        """
+        return latex.to_latex(grids.printed_table(self._selected(where), choice("value", value, _MEASURED)))
+
+    def datasets(self) -> pd.DataFrame:
+        """What the problems are.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each problem, with its `rows`, `features`, `density` and `classes`; and, if the reference is
+            certified, its `objective` and the counts of `zero`, `free` and `bound` α.
+        """
+        return grids.datasets(self._runs)
+
+    def at(self, tol: float) -> "Comparison":
+        """The comparison as it would have been at a looser gap, read from the traces.
+
+        Each run ends at its first iterate within that gap. A solver that shows too few iterates keeps a later one, and
+        its row has `is_upper_bound`.
+
+        Parameters
+        ----------
+        tol : float
+            A relative duality gap, no tighter than that of the runs.
+
+        Returns
+        -------
+        Comparison
+
+        Raises
+        ------
+        InvalidProblemError
+            If `tol` is tighter than that of every run, or the runs were made without `trace`.
+        """
+        return Comparison(rows_at(self._selected(), positive("tol", tol)), self.title)
 
     def plot(
         self,
@@ -135,19 +231,22 @@ class Comparison(Stored):
         y: str | None = None,
         **where: Any,
     ) -> "Axes":
-        """Draw one of the report's plots.
+        """Draw one plot, with no title unless it is one of several that the runs allow.
 
         Parameters
         ----------
         kind : str, default "profile"
-            "certified", "false_claims", "time", "profile", "convergence", "scaling", "forms" or "misclassed".
-            A profile shows one `tol`, convergence one `problem` and scaling one `family`: by default the first.
+            "profile", "convergence", "scaling", "forms", "certified", "false_claims", "time" or "misclassed".
+            A profile shows one `tol`, convergence one `problem` and scaling one family of problems: by default the
+            first.
         ax : matplotlib.axes.Axes, optional
             By default those of a new figure.
-        x : {"seconds", "iterations", "kernel_evaluations"}, optional
-            For convergence; by default seconds.
-        y : {"gap", "suboptimality", "test_error"}, optional
-            For convergence; by default the gap. Over several seeds a line is the median, and a band the range.
+        x : str, optional
+            For a profile and for convergence: "seconds", which is the default, "iterations" or "kernel_evaluations".
+            For scaling, a setting such as "C", "gamma" or "condition"; by default "n".
+        y : str, optional
+            For convergence: "gap", which is the default, "suboptimality" or "test_error". Over several seeds a line is
+            the median, and a band the range. For scaling, any measured column; by default "seconds".
         **where
             Draw only the runs whose column of this name has this value, or one of a list of values.
 
@@ -161,33 +260,31 @@ class Comparison(Stored):
             If `kind` or a column is unknown, no run matches, or the runs lack what the plot shows.
         """
         from svmqp.plot.style import axes
-        from svmqp.study.figures import PLOTS, SIZE, convergence
+        from svmqp.study.chart import Chart, solver_names
+        from svmqp.study.figures import SIZE, plot_of
 
-        plot = PLOTS[choice("kind", kind, PLOTS)]
-        if x is not None or y is not None:
-            if kind != "convergence":
-                raise InvalidProblemError(f"x and y are for the plot 'convergence', not {kind!r}.")
-            plot = convergence(choice("x", x or "seconds", COSTS), choice("y", y or "gap", QUALITIES))
-        runs = self._runs
-        for column, wanted in where.items():
-            values = runs[choice("A keyword of plot", column, _COLUMNS)]
-            runs = runs[values.isin(wanted if isinstance(wanted, list | tuple | set) else [wanted])]
-            if runs.empty:
-                raise InvalidProblemError(f"No run has {column}={wanted!r}.")
-        panels = plot.panels(runs)
-        if not panels:
+        plot, runs = plot_of(kind, x, y, _MEASURED), self._selected(where)
+        if not (panels := plot.panels(runs)):
             raise InvalidProblemError(f"The plot {kind!r} needs {plot.needs}.")
-        ax = axes(ax, SIZE)
-        plot.show(ax, self._runs, *next(iter(panels.items())))
-        return ax
+        names = solver_names(self._runs) | solver_names(runs)  # a solver has one look, whatever is selected
+        (key, table), chart = next(iter(panels.items())), Chart(axes(ax, SIZE), names, narrow=False)
+        plot.draw(chart, table)
+        chart.finish()
+        if len(panels) > 1:
+            title = f"gap {power(key)}" if plot.split == "tol" else as_mathtext(key)
+            chart.ax.set_title(title, loc="left", fontsize="medium")
+        return chart.ax
 
-    def report(self, folder: str | PathLike[str]) -> Path:
-        """Write `report.html`, `figures/` (SVG, PDF) and `tables/` (CSV, LaTeX).
+    def report(self, folder: str | PathLike[str], *, progress: bool = True) -> Path:
+        """Write `report.html`, `main.tex`, `figures/` (SVG, PDF) and `tables/` (CSV, LaTeX).
 
         Parameters
         ----------
         folder : str or path
-            It is made if need be. An earlier report in it is replaced.
+            It is made if need be. An earlier report in it is replaced. Beside a `main.tex` of your own, the report's is
+            `main-svmqp.tex`.
+        progress : bool, default True
+            Show on standard error what is being written.
 
         Returns
         -------
@@ -199,12 +296,23 @@ class Comparison(Stored):
         InvalidProblemError
             If the folder cannot be written.
         """
-        from svmqp.study.report import write_report
-
         try:
-            return write_report(self._runs, Path(folder), self.title)
+            with showing(progress):
+                announce("starting the report")
+                from svmqp.study.report import write_report
+
+                return write_report(self._runs, Path(folder), self.title)
         except OSError as error:
             raise InvalidProblemError(f"Cannot write the report to {folder}: {error}") from error
+
+    def _selected(self, where: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        runs = scores.on_one_clock(self._runs)
+        for column, wanted in (where or {}).items():
+            values = runs[choice("A keyword", column, _COLUMNS)]
+            runs = runs[values.isin(wanted if isinstance(wanted, list | tuple | set) else [wanted])]
+            if runs.empty:
+                raise InvalidProblemError(f"No run has {column}={wanted!r}.")
+        return runs
 
     def __len__(self) -> int:
         return len(self._runs)

@@ -14,8 +14,8 @@ from svmqp.study.settings import Row
 
 COSTS = ("seconds", "iterations", "kernel_evaluations")
 QUALITIES = ("gap", "suboptimality", "test_error")
-MOST_POINTS = 200  # more than a plot can show
-SPACING = 1 / 64  # at first: the next iterate that is kept comes this share of the count so far later
+MOST_POINTS = 1000  # up to so many iterates, a curve has each of them
+SPACING = 1 / 256  # past that, the next one that is kept comes at least this share of the count so far later
 
 
 class KeptIterate(NamedTuple):
@@ -27,30 +27,38 @@ class KeptIterate(NamedTuple):
 
 
 class IterateLog:
-    """Keeps iterates about evenly on a logarithmic axis, in at most so many bytes."""
+    """Keeps every iterate while there is room, and then some that lie about evenly on a logarithmic axis."""
 
     def __init__(self, most_bytes: float) -> None:
         self._most_bytes, self._first_count = most_bytes, evaluations.total
         self._kept: list[KeptIterate] = []
-        self._reports, self._next, self._spacing = 0, 1.0, SPACING
+        self._is_repeated = False  # whether the last report was of the same point as the one before
+        self._reports, self._next, self._spacing = 0, 1.0, 0.0
 
     def __call__(self, seconds: float, point: Any, grade: Callable[[Any], Solution]) -> None:
         self._reports += 1
         if self._reports < self._next:
             return
+        values = vars(point).values()
+        self._is_repeated = bool(self._kept) and all(map(np.array_equal, values, vars(self._kept[-1].point).values()))
         count = evaluations.total - self._first_count
         self._kept.append(KeptIterate(self._reports, seconds, count, copy.deepcopy(point), grade))
-        size = sum(8 * np.size(value) for value in vars(point).values())
-        if len(self._kept) > min(MOST_POINTS, max(self._most_bytes / size, 2)):
-            self._kept, self._spacing = self._kept[::2], 2 * self._spacing
-        self._next = self._reports * (1 + self._spacing)
+        size = sum(8 * np.size(value) for value in values)
+        while len(self._kept) > min(MOST_POINTS, max(self._most_bytes / size, 2)):
+            self._spacing, thinned = max(2 * self._spacing, SPACING), self._kept[:1]
+            for iterate in self._kept[1:]:
+                if iterate.number >= thinned[-1].number * (1 + self._spacing):
+                    thinned.append(iterate)
+            self._kept = thinned
+        self._next = self._kept[-1].number * (1 + self._spacing)
 
     def points(self, qualities: Callable[[Solution], Row], iterations: int | None, seconds: float) -> list[Row]:
         """Those that can be graded in this time, a coarse sample first. `iterations` is the run's total."""
         # A solver that does not number its iterates may report its start too, and is called a few times at most.
         reports_each = iterations is not None and abs(self._reports - iterations) <= min(4, iterations // 2)
+        first = 0 if self._reports - 1 == iterations and not self._is_repeated else 1
         deadline, points = time.perf_counter() + seconds, {}
-        for place in sorted(range(len(self._kept)), key=lambda place: (place % 16 > 0, place % 4 > 0)):
+        for place in sorted(range(len(self._kept)), key=lambda place: (place % 64 > 0, place % 16 > 0, place % 4 > 0)):
             if time.perf_counter() > deadline:
                 break
             iterate = self._kept[place]
@@ -60,7 +68,7 @@ class IterateLog:
                 continue
             count = iterate.point.iterations
             if count is None and reports_each:
-                count = min(iterate.number, iterations or 0)
+                count = min(iterate.number - 1 + first, iterations or 0)
             points[place] = dict(zip(COSTS, (iterate.seconds, count, iterate.kernel_evaluations), strict=True)) | graded
         return [points[place] for place in sorted(points)]
 

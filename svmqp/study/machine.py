@@ -13,7 +13,18 @@ import psutil
 import threadpoolctl
 
 _PACKAGES = ("svmqp", "numpy", "scipy", "scikit-learn", "cvxopt", "cvxpy")
-_SOLVERS = ("clarabel", "osqp", "scs", "highspy", "piqp", "daqp")
+_SOLVERS = (
+    "clarabel",
+    "osqp",
+    "scs",
+    "highspy",
+    "piqp",
+    "daqp",
+    "proxsuite",
+    "gurobipy",
+    "qpsolvers",
+    "scikit-learn-intelex",
+)
 
 
 @functools.cache

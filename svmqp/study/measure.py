@@ -15,8 +15,10 @@ from svmqp.backends import Control, get_backend
 from svmqp.competitors.command import Command
 from svmqp.competitors.contest import FORM, Contest, Graded
 from svmqp.competitors.protocol import Competitor, CompetitorControl, FunctionCompetitor
+from svmqp.deadline import Deadline
 from svmqp.dispatch import solve_quietly
-from svmqp.dispatch.options import SolveOptions
+from svmqp.dispatch.driver import Driver, SolveJob
+from svmqp.dispatch.options import Clock, SolveOptions
 from svmqp.dispatch.reference import Reference
 from svmqp.errors import SvmqpError
 from svmqp.formulations import Dual, Primal
@@ -28,6 +30,7 @@ from svmqp.resources import limits
 from svmqp.results.solution import Solution, is_plainly_unique
 from svmqp.study import machine
 from svmqp.study.curves import IterateLog
+from svmqp.study.iterations import iteration_unit
 from svmqp.study.settings import Job, Row
 from svmqp.study.verdicts import CLASSES, error_row, qualities, verdict
 
@@ -71,11 +74,12 @@ class Runner:
             with limits(memory=BUDGET_SHARE * memory, threads=job.settings.threads):
                 tol = min(job.settings.tol, REFERENCE_TOL)
                 solution = solve_quietly(pickle.loads(job.problem), "native", tol=tol, time_limit=seconds)
-                unique = is_plainly_unique(solution)
+                columns: Row = {f"reference_{name}": len(getattr(solution.partition, name)) for name in CLASSES}
+                columns |= {"alpha_unique": is_plainly_unique(solution)}
         except Exception as error:
             return None, error_row(error)
         reference = Reference.of(solution)
-        return reference, {"optimum": reference.objective, "reference_gap": reference.gap, "alpha_unique": unique}
+        return reference, columns | {"optimum": reference.objective, "reference_gap": reference.gap}
 
     def load(self, job: Job, reference: Reference | None) -> bool:
         """Take a job, and say whether it still needs `warm_up`. svmqp's own backends are warmed here, with no hurry."""
@@ -117,10 +121,12 @@ class Runner:
             self._log = IterateLog(CURVE_SHARE * settings.memory) if settings.trace else None
             self._mark, count = self._loaded(), evaluations.total
             peak, began = machine.PeakMemory(), time.perf_counter()
-            solution, has_multipliers = self._answer(problem)
-            row = {"peak_memory": peak.rise(), "kernel_evaluations": _count(evaluations.total - count, solution)}
+            graded = self._answer(problem)
+            solution = graded.solution
+            row: Row = {"peak_memory": peak.rise(), "kernel_evaluations": _count(evaluations.total - count, solution)}
             with self._off_clock():
-                row |= verdict(solution, settings.tol, has_multipliers) | self._qualities(problem, solution)
+                row |= verdict(graded, settings.tol) | self._qualities(problem, solution)
+                row["iteration_unit"] = iteration_unit(self._backend(), solution.run)
         except Exception as error:
             seconds = time.perf_counter() - began
             return error_row(error) | {"seconds": seconds, "peak_memory": peak.rise() if peak else 0}
@@ -160,12 +166,15 @@ class Runner:
         return self._backends[self._job.backend]
 
     def _answer(self, problem: Problem) -> Graded:
-        if self._job.form != FORM:
-            return Graded(self._solve(problem, observer=self._log), has_multipliers=True)
-        assert self._reference is not None
-        options, seed = SolveOptions(**self._options(), observer=self._log), self._job.settings.seed
+        options, settings = SolveOptions(**self._options(), observer=self._log), self._job.settings
         with self._conditions():
-            return Contest(problem, self._backend(), self._reference, options, seed, self._off_clock).run()
+            if self._job.form == FORM:
+                assert self._reference is not None
+                return Contest(problem, self._backend(), self._reference, options, settings.seed, self._off_clock).run()
+            driver, target = Driver(self._backend()), _FORMS[self._job.form](problem)
+            clock = Clock(Deadline(settings.time_limit))
+            solution = driver.solve(SolveJob(target, options, clock=clock))
+        return Graded(solution, True, sum(clock.seconds.values()) - clock.grading_seconds, clock.grading_seconds)
 
     def _solve(self, problem: Problem, form: str | None = None, **changes: Any) -> Solution:
         with self._conditions():
@@ -195,7 +204,7 @@ class Runner:
 
 
 def _count(kernel_evaluations: int, solution: Solution) -> int | None:
-    """None where the solver evaluates the kernel itself, and svmqp's count would be that of the certificate alone."""
+    """None where the solver evaluates the kernel itself, so that svmqp has counted none of its work."""
     return None if solution.run.backend.endswith("libsvm") else kernel_evaluations or None
 
 

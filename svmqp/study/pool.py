@@ -18,7 +18,7 @@ from svmqp.study.curves import curve_columns
 from svmqp.study.process import SETUP_SECONDS, WorkerLost, WorkerProcess
 from svmqp.study.settings import Job, Row, RunConditions, failed
 
-PHASES = ("build_seconds", "solve_seconds", "postprocess_seconds")
+PHASES = ("build_seconds", "solve_seconds", "postprocess_seconds", "grading_seconds")
 SETUP_MEMORY = 2**31  # imports and compilation take a few hundred MB, whatever the cap on the run
 WARM_UP_SECONDS = (4.0, 60.0)  # an unknown backend's first call gets the run's time limit, brought into this range
 GRACE_SECONDS, GRACE_SHARE = 1.5, 0.1  # a run that stops at its limit still has to certify its point

@@ -19,7 +19,7 @@ Check: TypeAlias = Callable[[str, Any], Any]
 Table: TypeAlias = dict[str, Any]
 
 VERSION = 1
-CODE = ("function", "command")  # the keys by which a suite runs code
+CODE = ("function", "command", "backend")  # the keys by which a suite runs code
 SOURCES = ("file", "bundled", "planted")
 
 
@@ -142,6 +142,7 @@ _PROBLEM: dict[str, Check] = {
     "size": _several(partial(whole, least=2)),
     "scale": _several(positive),
     "shift": _several(_number),
+    "condition": _several(_PLANTED["condition"]),
 }
 
 
@@ -160,7 +161,7 @@ def _data_sets(key: str, value: Any) -> dict[str, Table]:
 def _problem(key: str, value: Any) -> Table:
     entry: Table = {"problem": "c-svc", "kernel": ["rbf"]}
     entry |= _table(key, value, _PROBLEM)
-    taken = {"problem", "data", "backends", "kernel", "size", "scale", "shift"}.union(
+    taken = {"problem", "data", "backends", "kernel", "size", "scale", "shift", "condition"}.union(
         problem_parameters(entry["problem"]), penalties(entry["problem"]), *map(kernel_parameters, entry["kernel"])
     )
     if unused := sorted(entry.keys() - taken):
@@ -176,7 +177,7 @@ def _arguments(key: str, value: Any) -> list[str]:
 
 
 def _backend(key: str, value: Any) -> Table:
-    """`label` and one of `CODE`; or `name`, `label`, and as `arguments` every other key, which the backend checks."""
+    """`label`, and `name` or one of `CODE`. A backend gets every other key as `arguments`, and checks them."""
     arguments = dict(value) if isinstance(value, dict) else {"name": _text(key, value)}
     if "name" not in arguments and "function" in arguments:
         entry = _table(key, value, {"function": _text, "label": _text})
@@ -184,8 +185,14 @@ def _backend(key: str, value: Any) -> Table:
     if "name" not in arguments and "command" in arguments:
         entry = _table(key, value, {"command": _arguments, "label": _text})
         return {"label": entry["command"][0].rpartition("/")[2]} | entry
+    if "name" not in arguments and "backend" in arguments:
+        place = _text(f"{key}.backend", arguments.pop("backend"))
+        label = _text(f"{key}.label", arguments.pop("label", place.rpartition(":")[2]))
+        return {"backend": place, "label": label, "arguments": arguments}
     if "name" not in arguments:
-        raise InvalidProblemError(f"{key}.name is missing. A competitor has function or command in its place.")
+        raise InvalidProblemError(
+            f"{key}.name is missing. Your own code has backend, function or command in its place."
+        )
     name = _text(f"{key}.name", arguments.pop("name"))
     return {"name": name, "label": _text(f"{key}.label", arguments.pop("label", name)), "arguments": arguments}
 

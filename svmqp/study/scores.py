@@ -2,16 +2,44 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from svmqp.arrays import Vector
 
 # Customary shifts are 1 to 10 s, for runs of minutes. These runs take from milliseconds up.
 SHIFT_SECONDS = 0.01
 SOLVER = ["backend", "form"]
-SETTINGS = ["C", "nu", "epsilon", "quantile", "delta", "loss", "gamma"]
+SETTINGS = ["C", "nu", "epsilon", "quantile", "delta", "loss", "gamma", "l1", "l2", "condition", "scale", "shift"]
 # What an exponent needs. Three points lie near a line by chance too often; within a factor of 4 in n, noise and fixed
 # costs decide the slope; and an interval any wider cannot tell n from n².
 FEWEST_SIZES, LEAST_SPAN, LEAST_R_SQUARED, WIDEST_INTERVAL = 4, 4, 0.9, 1.0
+
+
+def on_one_clock(runs: pd.DataFrame) -> pd.DataFrame:
+    """A stored result with no `grading_seconds` has svmqp's certificate in its `seconds`. This takes it out."""
+    grading = runs["postprocess_seconds"].where(runs["grading_seconds"].isna() & ~runs["polish"])
+    has_grading = (grading > 0) & (grading < runs["seconds"])
+    seconds = runs["seconds"].mask(has_grading, runs["seconds"] - grading)
+    curves = [
+        curve | {"seconds": [min(time, end) for time in curve["seconds"]]} if curve and is_changed else curve
+        for curve, end, is_changed in zip(runs["curve"], seconds, has_grading, strict=True)
+    ]
+    return runs.assign(
+        seconds=seconds,
+        grading_seconds=runs["grading_seconds"].mask(has_grading, grading),
+        curve=pd.Series(curves, runs.index, dtype=object),
+    )
+
+
+def shown(runs: pd.DataFrame) -> pd.DataFrame:
+    """Without a form that its backend never takes. The column `name` has the form only if two remain."""
+    is_taken = (runs["status"] != "unsupported").groupby([runs["backend"], runs["form"]]).transform("any").astype(bool)
+    takes_any = is_taken.groupby(runs["backend"]).transform("any").astype(bool)
+    runs = runs[is_taken | (~takes_any & (runs["form"] == runs.groupby("backend")["form"].transform("last")))]
+    order = runs["form"] != "primal", pd.factorize(runs["backend"])[0], pd.factorize(runs["problem"])[0]
+    runs = runs.iloc[np.lexsort(order)]
+    has_both = runs.groupby("backend")["form"].transform("nunique") > 1
+    return runs.assign(name=runs["backend"].mask(has_both, runs["backend"] + ", " + runs["form"]))
 
 
 def contested(runs: pd.DataFrame) -> pd.DataFrame:
@@ -42,44 +70,60 @@ def scoreboard(runs: pd.DataFrame) -> pd.DataFrame:
         share_certified=("certified", "mean"),
         false_claims=("false_claim", "sum"),
         shifted_geomean_seconds=("charged", shifted_geometric_mean),
+        grading_seconds=("grading_seconds", "median"),
     ).reset_index()
     fastest = board.groupby("tol")["shifted_geomean_seconds"].transform("min")
-    board["relative_time"] = board["shifted_geomean_seconds"] / fastest
+    board.insert(board.shape[1] - 1, "relative_time", board["shifted_geomean_seconds"] / fastest)
     return board.sort_values(["tol", "relative_time"], ascending=[False, True], ignore_index=True)
 
 
-def performance_ratios(runs: pd.DataFrame) -> pd.DataFrame:
-    """Dolan and Moré's ratios: each run's time over the best certified time on its problem, or ∞ if uncertified."""
+def performance_ratios(runs: pd.DataFrame, cost: str = "seconds") -> pd.DataFrame:
+    """Dolan and Moré's ratios: each run's cost over the least certified one on its problem, or ∞ if uncertified.
+
+    A solver that does not report the cost is left out, and so is a problem on which none does.
+    """
     runs = contested(runs)
-    seconds = runs["seconds"].where(runs["certified"])
-    best = seconds.groupby([runs["problem"], runs["tol"], runs["seed"].fillna(0)]).transform("min")
-    return runs[["problem", *SOLVER, "tol"]].assign(ratio=(seconds / best).fillna(np.inf))
+    if cost != "seconds":
+        runs = runs[runs.groupby(SOLVER)[cost].transform("count") > 0]
+        runs = runs[(runs.groupby("problem")[cost].transform("count") > 0) & ~(runs["certified"] & runs[cost].isna())]
+    costs = runs[cost].astype(float).clip(lower=0 if cost == "seconds" else 1).where(runs["certified"])
+    best = costs.groupby([runs["problem"], runs["tol"], runs["seed"].fillna(0)]).transform("min")
+    return runs[["problem", *SOLVER, "tol"]].assign(ratio=(costs / best).fillna(np.inf))
 
 
 def over_seeds(runs: pd.DataFrame) -> pd.DataFrame:
-    """The medians of the runs that gave an answer, for each problem, solver and tolerance."""
-    counts = ["iterations", "kernel_evaluations"]
-    figures = ["seconds", *counts, "gap", "suboptimality", "test_error"]
+    """The medians of the runs that gave an answer, for each problem, solver and tolerance, with the worst status."""
+    counts, keys = ["iterations", "kernel_evaluations"], ["problem", *SOLVER, "tol"]
+    figures = ["seconds", "grading_seconds", *counts, "gap", "suboptimality", "test_error"]
+    statuses = runs.groupby(keys, sort=False)["status"].agg(lambda own: max(own, key=lambda one: one != "optimal"))
     answered = runs.dropna(subset="gap").astype(dict.fromkeys(figures, float))
-    groups = answered.groupby(["problem", *SOLVER, "tol"], sort=False)
-    table = groups[figures].median().reset_index()
+    table = answered.groupby(keys, sort=False)[figures].median().reset_index().merge(statuses.reset_index())
     return table.round(dict.fromkeys(counts, 0)).astype(dict.fromkeys(counts, "Int64"))
 
 
-def by_size(runs: pd.DataFrame) -> pd.DataFrame:
-    """The median certified time at each n, where a solver has several. A family is split until only n varies in it."""
-    runs = runs[runs["status"] == "optimal"].dropna(subset="n")
+def by_setting(runs: pd.DataFrame, x: str = "n", y: str = "seconds") -> pd.DataFrame:
+    """The median of y at each x, where a solver has several, and whether all those runs are `certified`.
+
+    A family is split until only x varies in it.
+    """
+    runs = runs[(runs["status"] != "unsupported") & (runs["failure"] != "executor")].dropna(subset=[x, y])
     family = runs["family"]
-    for name in ["d", *SETTINGS]:
-        # d follows n only in a Gram matrix. A setting may do so on purpose, as C = 1 / n does.
-        within = [family, runs["kernel"] != "Precomputed"] if name == "d" else [family, runs["n"]]
+    if x != "n":
+        data = "" if x in ("d", "condition") else (runs["data"] + " ").str.lstrip()
+        family = data + runs["kind"] + " " + runs["kernel"]
+    for name in (name for name in ("n", "d", *SETTINGS) if name != x and runs[name].nunique() > 1):
+        # d follows n only in a Gram matrix. A setting may follow x on purpose, as C = 1 / n does.
+        is_free = (runs["kernel"] != "Precomputed") | (name != "d")
+        within = [family, is_free] if name in ("n", "d") else [family, runs[x]]
         varies = (runs[name].groupby(within).transform("nunique") > 1).groupby(family).transform("any").astype(bool)
-        varies &= (name != "d") | (runs["kernel"] != "Precomputed")
         values = [f" {name}={value:g}" if isinstance(value, float) else f" {name}={value}" for value in runs[name]]
-        family = family.where(~varies, family + pd.Series(values, runs.index, dtype="str"))
-    keys = ["family", *SOLVER, "tol"]
-    times = runs.assign(family=family).groupby([*keys, "n"], sort=False)["seconds"].median().reset_index()
-    return times[times.groupby(keys)["n"].transform("size") > 1].sort_values("n", kind="stable")
+        family = family.mask(varies & is_free, family + pd.Series(values, runs.index, dtype="str"))
+    keys = ["family", *SOLVER, *["tol"] * (x != "tol")]
+    runs = runs.assign(family=family, x=runs[x].astype(float), y=runs[y].astype(float))
+    groups = runs[np.isfinite(runs["x"])].groupby([*keys, "x"], sort=False)
+    table = groups.agg(y=("y", "median"), certified=("status", lambda own: (own == "optimal").all())).reset_index()
+    table = table[table.groupby(keys)["x"].transform("size") > 1].sort_values("x", kind="stable")
+    return table.assign(tol=0.0) if x == "tol" else table
 
 
 def scaling_exponents(runs: pd.DataFrame) -> pd.DataFrame:
@@ -88,27 +132,26 @@ def scaling_exponents(runs: pd.DataFrame) -> pd.DataFrame:
     Where the fit would mean nothing, p is missing and `remark` says why.
     """
     keys, fits = ["family", *SOLVER, "tol"], []
-    for key, group in by_size(runs).groupby(keys, sort=False):
-        n = group["n"].to_numpy(float)
-        fit = _power_law(n, group["seconds"].to_numpy())
+    for key, group in by_setting(runs[runs["status"] == "optimal"]).groupby(keys, sort=False):
+        n = group["x"].to_numpy(float)
+        fit = _power_law(n, group["y"].to_numpy())
         sizes = {"sizes": len(n), "smallest_n": int(n.min()), "largest_n": int(n.max())}
         fits.append(dict(zip(keys, key, strict=True)) | sizes | fit)
-    figures = ["exponent", "exponent_low", "exponent_high", "r_squared", "constant"]
+    figures = ["exponent", "exponent_low", "exponent_high", "r_squared"]
     table = pd.DataFrame(fits, columns=[*keys, *figures, "sizes", "smallest_n", "largest_n", "remark"])
     return table.astype(dict.fromkeys(["tol", *figures], float))
 
 
 def _power_law(n: Vector, seconds: Vector) -> dict[str, float | str]:
-    from scipy import stats
-
     if len(n) < FEWEST_SIZES or n.max() < LEAST_SPAN * n.min():
         return {"remark": "too few sizes" if len(n) < FEWEST_SIZES else "sizes too close"}
-    fit = stats.linregress(np.log(n), np.log(seconds))
-    half = stats.t.ppf(0.975, len(n) - 2) * fit.stderr
-    if not (fit.rvalue**2 >= LEAST_R_SQUARED and 2 * half <= WIDEST_INTERVAL):
-        return {"r_squared": fit.rvalue**2, "remark": "poor fit"}
-    interval = {"exponent": fit.slope, "exponent_low": fit.slope - half, "exponent_high": fit.slope + half}
-    return interval | {"r_squared": fit.rvalue**2, "constant": np.exp(fit.intercept), "remark": ""}
+    (slope, _), covariance = np.polyfit(np.log(n), np.log(seconds), 1, cov=True)
+    half = special.stdtrit(len(n) - 2, 0.975) * np.sqrt(covariance[0, 0])
+    r_squared = np.corrcoef(np.log(n), np.log(seconds))[0, 1] ** 2 if np.ptp(seconds) else 0.0
+    if not (r_squared >= LEAST_R_SQUARED and 2 * half <= WIDEST_INTERVAL):
+        return {"r_squared": r_squared, "remark": "poor fit"}
+    interval = {"exponent": slope, "exponent_low": slope - half, "exponent_high": slope + half}
+    return interval | {"r_squared": r_squared, "remark": ""}
 
 
 def not_unique(runs: pd.DataFrame) -> list[str]:

@@ -50,6 +50,8 @@ class Source:
     def problem(self, kind: str, point: Table) -> Problem:
         """The problem at one point of a grid: a value for each parameter of the problem, the kernel and the data."""
         change = point.get("scale", 1.0), point.get("shift", 0.0)
+        if self._planted is None and "condition" in point:
+            raise InvalidProblemError("condition applies to planted data alone.")
         if self._planted is not None:
             base = self._plant(self._planted, point)
             return _problem(
@@ -71,6 +73,9 @@ class Source:
             X = _transformed(X, *change)
             self._built[variant] = _problem(kind, X, self._y[rows], make_kernel(X=X, **point), None, point, **more)
         return self._built[variant].replace(**settings)
+
+    def condition(self, point: Table) -> float | None:
+        return None if self._planted is None else point.get("condition", self._planted.get("condition", 1.0))
 
     def test(self, problem: Problem, point: Table) -> HeldOutRows | None:
         """The test rows, changed as that problem's own were."""
@@ -106,7 +111,7 @@ class Source:
             kernel=make_kernel(X=np.empty((0, d)), **point),
             C=C if math.isfinite(C) else 1.0,
             seed=self._seed,
-            condition=entry.get("condition", 1.0),
+            condition=self.condition(point) or 1.0,
         ).problem
 
 

@@ -84,7 +84,7 @@ def run_stored(
     except OSError as error:
         raise InvalidProblemError(f"Cannot store results in {out}: {error}") from error
     rows = store.rows | unsaved
-    return [rows[key] for key in trials]
+    return [trial.known_columns() | rows[key] for key, trial in trials.items()]
 
 
 def read_rows(path: Path) -> list[Row]:

@@ -17,12 +17,12 @@ from svmqp.kernels.registry import kernel_parameters
 from svmqp.problems.constraints import PENALTIES
 from svmqp.problems.registry import problem_parameters
 from svmqp.study.compare import named_backend
-from svmqp.study.functions import imported_competitor
+from svmqp.study.functions import imported_backend, imported_competitor
 from svmqp.study.keys import data_digest, fingerprint, run_key
 from svmqp.study.schema import CODE, Table, checked_suite
 from svmqp.study.settings import SHARED_CHECKS, RunConditions, choice
 from svmqp.study.sources import Source
-from svmqp.study.trials import Trial, variants
+from svmqp.study.trials import Trial, data_columns, variants
 
 SHIPPED = Path(__file__).parent / "suites"
 MOST_RUNS = 100_000  # a day's work at a second each; their rows still fit in memory and on one page
@@ -105,10 +105,12 @@ def _trials(document: Table, folders: list[Path]) -> Iterator[tuple[str, Trial]]
                 test = sources[name].test(problem, point)
             family = _label(name, entry["problem"], point | {"size": None}) if "size" in point else None
             digest, test_digest = data_digest(problem), None if test is None else fingerprint(test)
+            facts = data_columns(problem, name) | {setting: point.get(setting) for setting in ("scale", "shift")}
+            facts["condition"] = sources[name].condition(point)
             for backend_label in entry["backends"]:
                 backend, identity = backends[backend_label]
                 for form, settings in variants(backend, document["forms"], conditions):
-                    trial = Trial(label, problem, family, form, backend_label, backend, settings, test)
+                    trial = Trial(label, problem, family, form, backend_label, backend, settings, test, facts)
                     yield run_key(digest, identity, trial, test_digest), trial
 
 
@@ -131,6 +133,8 @@ def _backends(entries: list[Table], folder: Path) -> dict[str, tuple[Any, Table]
 def _solver(entry: Table, folder: Path) -> Any:
     if "function" in entry:
         return imported_competitor(entry["function"], folder)
+    if "backend" in entry:
+        return imported_backend(entry["backend"], folder, **entry["arguments"])
     if "command" in entry:
         return Command(entry["command"], cwd=folder)
     if competitor := as_competitor(entry["name"]):
@@ -154,7 +158,7 @@ def _check_count(document: Table) -> None:
 def _axes(entry: Table, kernel: str) -> Table:
     defaults = problem_parameters(entry["problem"]) | kernel_parameters(kernel)
     axes = {"kernel": [kernel]} | {name: entry.get(name, [default]) for name, default in defaults.items()}
-    return axes | {name: entry[name] for name in (*PENALTIES, "scale", "shift", "size") if name in entry}
+    return axes | {name: entry[name] for name in (*PENALTIES, "scale", "shift", "condition", "size") if name in entry}
 
 
 def _points(entry: Table) -> Iterator[Table]:

@@ -17,16 +17,21 @@ _FORMATS = {
     "relative_time": ".1f",
     "time_limit": "g",
 }
+_HEADINGS = {"false_claims": "stopped above the gap", "raw_gap": "gap reached"}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """Every cell as short text, and headings in words."""
     cells = {
-        str(name).replace("_", " "): [_cell(value, _FORMATS.get(str(name), ".3g")) for value in column.astype(object)]
+        heading(str(name)): [_cell(value, _FORMATS.get(str(name), ".3g")) for value in column.astype(object)]
         for name, column in table.items()
     }
     return pd.DataFrame(cells, dtype=object)
+
+
+def heading(column: str) -> str:
+    return _HEADINGS.get(column, column.replace("_", " "))
 
 
 def _cell(value: Any, number_format: str) -> str:

@@ -8,8 +8,10 @@ from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from scipy import sparse
 
 from svmqp.competitors.contest import FORM
 from svmqp.competitors.protocol import Competitor
@@ -29,7 +31,10 @@ PENDING_BYTES = 2**31  # of pickled problems, which an executor may copy for eve
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """`family` names the problems among which time is fitted against n: by default those of one kind and kernel."""
+    """`family` names the problems among which time is fitted against n: by default those of one kind and kernel.
+
+    `facts` are the columns that describe the problem's data.
+    """
 
     problem_label: str
     problem: Problem
@@ -38,7 +43,8 @@ class Trial:
     backend_label: str
     backend: Any
     settings: RunConditions
-    test: HeldOutRows | None = None
+    test: HeldOutRows | None
+    facts: Row
 
     def known_columns(self) -> Row:
         """The columns that are known before the run."""
@@ -55,6 +61,7 @@ class Trial:
             "n": problem.X.shape[0],
             "d": problem.X.shape[1],
             **problem_columns(problem),
+            **self.facts,
             **settings,
         }
 
@@ -73,6 +80,18 @@ def problem_columns(problem: Problem) -> Row:
         found |= {"l1": problem.l1, "l2": problem.l2}
     found["gamma"] = getattr(problem.kernel, "gamma", None)
     return found | {name: None for name, value in found.items() if name != "loss" and not isinstance(value, Real)}
+
+
+def data_columns(problem: Problem, name: str) -> Row:
+    X = problem.X
+    entries = X.count_nonzero() if sparse.issparse(X) else np.count_nonzero(X)
+    has_labels = problem.classes is not None and problem.y is not None
+    return {
+        "data": name,
+        "density": float(entries / (X.shape[0] * X.shape[1])),
+        "classes": len(np.asarray(problem.classes)) if has_labels else None,
+        "condition": getattr(problem, "_planted_condition", None),
+    }
 
 
 def run_trials(

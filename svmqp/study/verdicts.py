@@ -3,6 +3,7 @@
 import math
 import re
 
+from svmqp.competitors.contest import Graded
 from svmqp.dispatch.reference import Reference
 from svmqp.errors import InfeasibleError, NotSeparableError, SvmqpError, UnsupportedError
 from svmqp.problems import Problem
@@ -18,7 +19,8 @@ _MESSAGES = {"optimal": "", "stationary": "the kernel is not semidefinite, so no
 _SUCCESS = re.compile(r"\s*(optimal|solved|success|converged)(?!.*inaccurate)", re.IGNORECASE)
 
 
-def verdict(solution: Solution, tol: float, has_multipliers: bool) -> Row:
+def verdict(graded: Graded, tol: float) -> Row:
+    solution, has_multipliers = graded.solution, graded.has_multipliers
     run, certificate, partition = solution.run, solution.certificate, solution.partition
     status, claim = str(solution.status), run.claim[:MESSAGE_CHARACTERS]
     missed = status != Status.STATIONARY and not run.certificate.gap <= tol
@@ -28,7 +30,8 @@ def verdict(solution: Solution, tol: float, has_multipliers: bool) -> Row:
         "objective": float(solution.objective),
         **{name: len(getattr(partition, name)) for name in CLASSES if has_multipliers},
         "iterations": None if run.iterations is None else int(run.iterations),
-        "seconds": float(sum(run.seconds.values())),
+        "seconds": float(graded.solver_seconds),
+        "grading_seconds": float(graded.grading_seconds),
         "message": _MESSAGES.get(status, f"the gap is {certificate.gap:.1e}, and tol is {tol:g}"),
         "solver": str(run.backend),
         "false_claim": bool(missed and _SUCCESS.match(claim)),

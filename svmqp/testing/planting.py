@@ -112,8 +112,10 @@ def planted(
     alpha, margins, y = (layout.alpha / np.bincount(source))[rows], layout.margins[rows], layout.y[rows]
     classes = [order >= free + bound, order < free, (free <= order) & (order < free + bound), order < 0]
     zero_rows, free_rows, bound_rows, no_rows = map(np.flatnonzero, classes)
+    problem = SoftMargin(layout.X[rows], y.astype(int), C=C, kernel=kernel, weights=layout.weights[rows])
+    problem._set(_planted_condition=float(condition))  # for the plots of a comparison
     return Planted(
-        SoftMargin(layout.X[rows], y.astype(int), C=C, kernel=kernel, weights=layout.weights[rows]),
+        problem,
         frozen(alpha),
         float(layout.b),
         float(alpha @ (1 - margins / 2)),  # Σα − ½‖w‖², with ‖w‖² = Σ α y f

@@ -52,11 +52,12 @@ def test_the_textbook_option_is_the_textbook_call_and_every_iterate_is_seen():
     options = {"abstol": 1e-7, "reltol": 1e-6, "feastol": 1e-7, "show_progress": False}
     G, h = np.vstack([-np.eye(30), np.eye(30)]), np.concatenate([-qp.lb, qp.ub])
     theirs = solvers.qp(*(matrix(np.array(part)) for part in (qp.P, qp.q, G, h, qp.A, qp.b)), options=options)
+    before = dict(solvers.options)
     ours = Cvxopt(False, options).solve(qp, Control(observer=lambda x, z: seen.append(x.copy())))
     assert ours.iterations == theirs["iterations"] == len(seen) - 1
     np.testing.assert_allclose([ours.x, seen[-1]], [np.ravel(theirs["x"])] * 2, atol=1e-12)
     np.testing.assert_allclose(ours.y, np.ravel(theirs["y"]))
-    assert solvers.options == {}
+    assert solvers.options == before
 
 
 @forms
@@ -99,7 +100,6 @@ def test_a_linear_problem_stays_within_its_estimate_of_memory(form):
     ids=lambda case: f"{case['data']}-{case['kernel']}",
 )
 def test_known_optima(case, form):
-    """benchmarks/cvxopt_structure.py has the larger sets too."""
     kernel = RBF(case["gamma"]) if case["kernel"] == "rbf" else Linear()
     problem = SoftMargin(*public(case["data"], standardize=case["standardize"]), C=case["C"], kernel=kernel)
     assert case["dual"] * (1 - 1e-8) <= solve(form(problem), "cvxopt").objective <= case["primal"] * (1 + 1e-8)

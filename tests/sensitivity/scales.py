@@ -1,6 +1,6 @@
 """Drawn problems on real scales, and what the three functions make of them beside rational arithmetic.
 
-`judged` gives "right", "refused" or "wrong" for each question. benchmarks/scales.py runs thousands of them.
+`judged` gives "right", "refused" or "wrong" for each question. benchmarks/answers.py runs hundreds of them.
 """
 
 import warnings

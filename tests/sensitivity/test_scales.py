@@ -1,4 +1,4 @@
-"""A slice of benchmarks/scales.py: drawn problems on real scales, against rational arithmetic."""
+"""Drawn problems on real scales, against rational arithmetic."""
 
 import numpy as np
 import pytest

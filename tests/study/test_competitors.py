@@ -157,7 +157,7 @@ def problems_of_libsvm():
 @pytest.mark.parametrize(("problem", "flags"), list(problems_of_libsvm()), ids=repr)
 def test_svm_train_and_sklearn_are_certified_by_their_own_multipliers(problem, flags):
     for competitor in (Command(["svm-train", *flags.split(), "-e", "{tol}", "{data}", "{model}"]), "sklearn"):
-        solution, has_multipliers = contest(problem, competitor, tol=1e-5)
+        solution, has_multipliers, *_ = contest(problem, competitor, tol=1e-5)
         assert (solution.status, has_multipliers) == ("optimal", True)
         assert solution.run.iterations > 0
 
@@ -265,7 +265,7 @@ def test_a_backend_is_called_once_without_retries():
 def test_coefficients_that_are_no_multipliers_take_the_references_bound():
     problem = blobs(kernel=RBF(0.5))
     best = solve(problem)
-    solution, has_multipliers = contest(problem, lambda *_: Answer(dual_coef=1.01 * best.dual_coef, b=best.b))
+    solution, has_multipliers, *_ = contest(problem, lambda *_: Answer(dual_coef=1.01 * best.dual_coef, b=best.b))
     assert not has_multipliers and solution.certificate.dual == best.certificate.dual
     assert solution.certificate.gap == pytest.approx(1 - best.objective / solution.objective, rel=1e-6)
 
@@ -285,7 +285,7 @@ def test_kernel_evaluations_are_those_that_a_solver_asks_for():
         return Answer(dual_coef=np.zeros(len(problem.y)))
 
     runs = compare(blobs(kernel=RBF(0.5)), [two_matrices, "cvxopt", "libsvm"], forms="dual").to_frame()
-    assert runs["kernel_evaluations"].tolist() == [45 * 40, 2 * 40 * 40, pd.NA]  # the QP, and the certificate
+    assert runs["kernel_evaluations"].tolist() == [45 * 40, 40 * 40, pd.NA]  # the QP, and not the certificate
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(600, 5), (600, 100), (30, 5)])

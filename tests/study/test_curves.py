@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from svmqp import RBF, Comparison, InvalidProblemError, compare
+from svmqp import RBF, Comparison, InvalidProblemError, compare, solve
+from svmqp.dispatch import solve_quietly
+from svmqp.dispatch.auditing import audit
 from svmqp.study import Answer, scores
 from svmqp.study.curves import COSTS, MOST_POINTS, QUALITIES, IterateLog
 from tests.study.rivals import pegasos
@@ -71,8 +73,35 @@ def test_a_long_run_keeps_few_iterates_from_its_whole_length(most_bytes, most):
     assert most / 3 < len(kept) <= most and kept[0] == 1 and kept[-1] > 10_000
 
 
-def test_axes_are_for_convergence_alone(comparison):
-    with pytest.raises(InvalidProblemError, match="x and y are for"):
-        comparison.plot("profile", x="iterations")
+def test_an_axis_that_a_plot_lacks_is_refused(comparison):
+    with pytest.raises(InvalidProblemError, match="takes no y"):
+        comparison.plot("profile", y="gap")
     with pytest.raises(InvalidProblemError, match="y must be one of"):
         comparison.plot("convergence", y="loss")
+
+
+def creeping(problem, control):
+    """It goes a tenth of the way to the optimum in each iteration, until its gap is within the tolerance."""
+    best = solve(problem).alpha
+    for iteration in itertools.count(1):
+        answer = Answer(alpha=(1 - 0.9**iteration) * best, iterations=iteration)
+        control.report(answer)
+        if audit(problem, answer.alpha, None, None, None, 1.0).certificate.gap <= control.tol:
+            return answer
+
+
+def test_a_looser_gap_is_read_from_the_curves():
+    def compared(**options):
+        return compare(blobs(), [creeping, "cvxopt", "sklearn"], forms="dual", **options)
+
+    tight = compared(trace=True, tol=1e-5)
+    read, fresh = tight.at(1e-4).to_frame(), compared(tol=1e-4).to_frame()
+    assert read["iterations"][0] == fresh["iterations"][0] > 64 and read["gap"][0] == fresh["gap"][0]
+    assert (read["seconds"][:2] < tight.to_frame()["seconds"][:2]).all() and (read["tol"] == 1e-4).all()
+    capped = solve_quietly(blobs(), "cvxopt", polish=False, max_iter=int(read["iterations"][1]))
+    assert capped.certificate.gap == pytest.approx(read["gap"][1], rel=1e-6)
+    assert read["is_upper_bound"].tolist() == [False, False, True] and r"$\leq$" in tight.at(1e-4).to_latex()
+    with pytest.raises(InvalidProblemError, match="tightest tol"):
+        tight.at(1e-9)
+    with pytest.raises(InvalidProblemError, match="trace=True"):
+        Comparison(fresh.drop(columns=["curve", "trace"]).to_dict("records")).at(1e-2)

@@ -47,7 +47,8 @@ def test_the_profile_draws_the_share_within_each_factor():
     ax = RACE.plot("profile", Figure().subplots())
     a, b = ax.get_lines()
     assert set(a.get_ydata()) == {1.0}
-    assert (list(b.get_xdata()[:2]), list(b.get_ydata())) == (pytest.approx([1, 3]), [0.0, 0.5, 0.5])
+    assert list(b.get_ydata()) == [0.5 * (factor > 3 - 1e-9) for factor in b.get_xdata()]
+    assert b.get_xdata()[b.get_ydata() > 0][0] == pytest.approx(3)
 
 
 def fits(times, **columns):

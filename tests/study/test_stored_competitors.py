@@ -130,7 +130,7 @@ def test_a_suite_runs_its_code_from_its_own_folder(folder):
 
 def test_the_command_line_takes_competitors(folder, monkeypatch, capsys):
     monkeypatch.chdir(folder)
-    monkeypatch.setattr(Comparison, "report", lambda self, out: out)
+    monkeypatch.setattr(Comparison, "report", lambda self, out, progress: out)
     flags = "compare train --kernel linear --standardize --backend sklearn --function my_solvers:mine --seeds 0,1"
     flags += " --test test --trace --no-retries --max-iter 50 --out out --command"
     with pytest.raises(SystemExit, match="0"):
