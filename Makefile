@@ -7,7 +7,7 @@ SITE = import sysconfig; print(sysconfig.get_path('purelib'))
 NEAR_CORE = tests/core tests/test_oracle.py tests/trust/test_rounding.py tests/solvers/test_small.py tests/kernels/test_local_tiles.py
 TEST = $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test core widths sanitize lint
+.PHONY: demo test docs benchmarks study core widths sanitize lint
 
 demo: .venv/installed
 	$(BIN)/svmqp compare breast_cancer --standardize
@@ -16,6 +16,17 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q svmqp
 	$(TEST)
+
+docs: .venv/extra-docs
+	$(BIN)/python docs/commands.py
+	rm -rf build/docs build/api
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/docs/.doctrees . build/docs
+
+benchmarks: .venv/extra-bench .venv/installed-dev
+	$(BIN)/python -m benchmarks
+
+study: .venv/extra-bench .venv/installed-dev
+	$(BIN)/python -m benchmarks.study
 
 core: .venv/installed-dev
 	$(TEST) $(NEAR_CORE)
@@ -54,3 +65,8 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml CMakeLists.txt $(CORE) | $(BIN)/python
 	$(INSTALL) ".[dev]"
 	touch $@ .venv/installed
+
+.PRECIOUS: .venv/extra-%
+.venv/extra-%: .venv/installed
+	$(BIN)/python -m pip install --quiet "svmqp[$*]"
+	touch $@

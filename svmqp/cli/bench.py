@@ -15,7 +15,7 @@ def bench(
     suite: Annotated[str, typer.Argument(help="A TOML file, or quick, classic, scaling or conditioning.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results and the report.")],
     data: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder with the suite's data files.")] = None,
-    jobs: Annotated[int, typer.Option(min=1, help="Runs at once on this machine.")] = 1,
+    jobs: Annotated[int, typer.Option(min=1, metavar="N", help="Runs at once on this machine.")] = 1,
     scheduler: options.Scheduler = None,
     allow_code: Annotated[
         bool, typer.Option("--allow-code", help="Run the classes, functions and commands that it names.")

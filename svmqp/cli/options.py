@@ -73,7 +73,7 @@ class TableFlags:
     decimal: Annotated[str | None, _flag("--decimal", "MARK", "The decimal mark, where it is ambiguous.")] = None
     first_index: Annotated[int | None, _flag("--first-index", "0|1", "Where LIBSVM text's indices start.")] = None
     group: Annotated[str | None, _flag("--group", "COLUMN", "Rows that share it stay in one fold or ranking.")] = None
-    sheet: Annotated[str | None, _flag("--sheet", "NAME", "That of a workbook.  [default: the first]")] = None
+    sheet: Annotated[str | None, _flag("--sheet", "NAME", "The sheet of a workbook.  [default: the first]")] = None
     arrays: Annotated[str | None, _flag("--arrays", "X,Y", "Which arrays of a .npz or .mat file to take.")] = None
 
 
@@ -105,13 +105,15 @@ class _PenaltyFlags:
 @dataclass(frozen=True)
 class LossFlags:
     epsilon: Annotated[float | None, _flag("--epsilon", "NUMBER", "The tube of epsilon-svr.  [default: 0.1]")] = None
-    quantile: Annotated[float | None, _flag("--quantile", "NUMBER", "In quantile.  [default: 0.5]")] = None
+    quantile: Annotated[
+        float | None, _flag("--quantile", "NUMBER", "The quantile to fit, in quantile.  [default: 0.5]")
+    ] = None
     delta: Annotated[float | None, _flag("--delta", "NUMBER", "Where huber turns linear.  [default: 1]")] = None
     loss: Loss = None
     l1: Annotated[float | None, _flag("--l1", "NUMBER", "The factor of ‖w‖₁, for --kernel linear.  [default: 0]")] = (
         None
     )
-    l2: Annotated[float | None, _flag("--l2", "NUMBER", "That of ½‖w‖²; 0 needs --l1.  [default: 1]")] = None
+    l2: Annotated[float | None, _flag("--l2", "NUMBER", "The factor of ½‖w‖²; 0 needs --l1.  [default: 1]")] = None
     no_intercept: NoIntercept = False
 
 

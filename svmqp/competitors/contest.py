@@ -13,7 +13,7 @@ import numpy as np
 from svmqp.arrays import dense
 from svmqp.competitors.protocol import Answer, Competitor, CompetitorControl, why_not_by_rows
 from svmqp.deadline import Deadline
-from svmqp.dispatch.auditing import audit
+from svmqp.dispatch.certifying import audit
 from svmqp.dispatch.options import Clock, SolveOptions
 from svmqp.dispatch.reference import Reference
 from svmqp.dispatch.tolerance import Attempt, Request, best_attempt

@@ -60,6 +60,8 @@ def _about_answer(solution: Solution) -> str:
         )
     else:
         fault = f"Its objective is {solution.objective:.10g}, and the optimum may be as low as {certificate.dual:.10g}"
+    if broken := details(solution).faults:
+        fault += ": " + "; ".join(broken)
     return f"{fault}. solve(problem, start=this_solution) goes on from it."
 
 

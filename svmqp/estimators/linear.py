@@ -180,7 +180,7 @@ class LinearSVC(ClassifierMixin, BaseLinear):
     Parameters
     ----------
     penalty : {"l2", "l1"}, default "l2"
-        "l1" has ‖w‖₁ + |b / intercept_scaling| in place of the squares, and makes most of w exactly 0.
+        "l1" has ‖w‖₁ + abs(b / intercept_scaling) in place of the squares, and makes most of w exactly 0.
     loss : {"squared_hinge", "hinge"}, default "squared_hinge"
         Whether the square of the slack, or the slack, is priced.
     dual : "auto" or bool, default "auto"

@@ -17,6 +17,7 @@ from svmqp.errors import BackendError, InvalidProblemError, UnsupportedError
 from svmqp.problems import Problem
 from svmqp.problems.base import presolve
 from svmqp.problems.latex import statement
+from svmqp.problems.worked import with_numbers
 from svmqp.qp import QPResult, QuadraticProgram
 
 if TYPE_CHECKING:
@@ -94,15 +95,21 @@ class Formulation(Stored, ABC):
             w = (self.problem.X.T @ coef).T if point.w is None else point.w.reshape(layout.n_classes, -1)
         return Estimate(np.where(layout.is_own, 0.0, 0.0 - coef), coef, w, 0.0)
 
-    def to_latex(self) -> str:
+    def to_latex(self, *, numbers: bool = False) -> str:
         """This form of the problem, with its settings. The dual is the maximisation that the QP is the negative of.
+
+        Parameters
+        ----------
+        numbers : bool, default False
+            Write it with the problem's own numbers. It takes a hard or soft margin or an ε-regression, of up to
+            20 rows.
 
         Returns
         -------
         str
             Displayed mathematics that needs no package. A notebook typesets it, as it does the formulation itself.
         """
-        return statement(self.problem, self.name)
+        return with_numbers(self.problem, [self.name]) if numbers else statement(self.problem, self.name)
 
     def to_cvxpy(self) -> "cvxpy.Problem":
         """This form as a cvxpy problem, to inspect or extend. Its optimal value is the problem's objective.

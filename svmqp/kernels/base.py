@@ -75,6 +75,10 @@ class Kernel:
     def __add__(self, other: "Kernel") -> "Kernel":
         return Combination("+", self, other) if isinstance(other, Kernel) else NotImplemented
 
+    def __radd__(self, other: int) -> "Kernel":
+        """`sum` starts from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
     def __mul__(self, other: "Kernel | float") -> "Kernel":
         return Combination("*", self, other) if isinstance(other, Kernel) else self.__rmul__(other)
 

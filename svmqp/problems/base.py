@@ -28,6 +28,7 @@ from svmqp.kernels.traits import INNER
 from svmqp.problems.editing import with_more_rows, with_these_rows
 from svmqp.problems.latex import statement
 from svmqp.problems.lineage import Lineage
+from svmqp.problems.worked import with_numbers
 from svmqp.validation import LARGEST, as_row_numbers, as_rows, as_weights, column_names, require_unrounded
 
 SCALARS = float, int, str, bytes, np.generic, Number
@@ -217,15 +218,21 @@ class Problem(Stored, ABC):
         other._set(_lineage=lineage, _forebears=(Forebear(self._workspace, places), *earlier))
         return other
 
-    def to_latex(self) -> str:
+    def to_latex(self, *, numbers: bool = False) -> str:
         """The primal, with this problem's settings. `Dual(problem).to_latex()` gives the dual.
+
+        Parameters
+        ----------
+        numbers : bool, default False
+            Write the primal and the dual with the problem's own numbers. It takes a hard or soft margin or an
+            ε-regression, of up to 20 rows.
 
         Returns
         -------
         str
             Displayed mathematics that needs no package. A notebook typesets it, as it does the problem itself.
         """
-        return statement(self, "primal")
+        return with_numbers(self, ("primal", "dual")) if numbers else statement(self, "primal")
 
     def _repr_latex_(self) -> str:
         return statement(self, "primal")._repr_latex_()

@@ -45,10 +45,15 @@ def statement(problem: Any, form: str) -> Latex:
         lines, own_notes = (_primal if form == "primal" else _dual)(problem, forms), forms.notes  # type: ignore[assignment]
     notes = [*own_notes, *_kernel_lines(problem.kernel, form), *_settings(problem)]
     rows = [*lines, *((r"\mathrm{where}" if place == 0 else "", note) for place, note in enumerate(notes))]
-    body = " \\\\[4pt]\n".join(f"{left} & {right}" for left, right in rows)
+    text: str = displayed(rows)
     if not _is_weighted(problem):
-        body = body.replace(r"\sum_i C_i", r"C \sum_i").replace("C_i", "C")
-        body = body.replace(r"v_i\,", "").replace("v_i", "1").replace("W", "n")
+        text = text.replace(r"\sum_i C_i", r"C \sum_i").replace("C_i", "C")
+        text = text.replace(r"v_i\,", "").replace("v_i", "1").replace("W", "n")
+    return Latex(text)
+
+
+def displayed(rows: list[tuple[str, str]]) -> Latex:
+    body = " \\\\[4pt]\n".join(f"{left} & {right}" for left, right in rows)
     return Latex(f"\\[\n\\begin{{array}}{{rl}}\n{body}\n\\end{{array}}\n\\]")
 
 
@@ -95,7 +100,7 @@ def _end(values: Any, name: str) -> str:
     """The number if all are the same, and nothing if that is infinite."""
     if not len(values) or (values != values[0]).any():
         return name
-    return _number(values[0]) if math.isfinite(values[0]) else ""
+    return number(values[0]) if math.isfinite(values[0]) else ""
 
 
 def _dual(problem: Any, forms: Forms) -> list[tuple[str, str]]:
@@ -222,7 +227,7 @@ def _kernel_lines(kernel: Kernel, form: str) -> list[str]:
 
     def named(side: Any, nested: bool = True) -> str:
         if not isinstance(side, Kernel):
-            return _number(side)
+            return number(side)
         if isinstance(side, Combination):
             text = named(side.left) + (" + " if side.operation == "+" else r" \cdot ") + named(side.right)
             if not nested:
@@ -241,11 +246,11 @@ def _formula(kernel: Any) -> str:
         return r"x \cdot x'"
     if kernel.traits.is_opaque:
         return r"\mbox{a given matrix}" if kernel.traits.takes_gram else r"\mbox{a given function}"
-    gamma = _number(kernel.gamma)
+    gamma = number(kernel.gamma)
     if kernel.traits.is_radial:
         distance = {SQUARES: "^2", ABSOLUTES: "_1"}[kernel.traits.formula.pairing]
         return rf"\exp(-{gamma} \, \|x - x'\|{distance})"
-    inner = rf"{gamma} \, x \cdot x'" + f" {'+-'[kernel.coef0 < 0]} {_number(abs(kernel.coef0))}" * bool(kernel.coef0)
+    inner = rf"{gamma} \, x \cdot x'" + f" {'+-'[kernel.coef0 < 0]} {number(abs(kernel.coef0))}" * bool(kernel.coef0)
     return f"({inner})^{{{kernel.degree}}}" if kernel.convex else rf"\tanh({inner})"
 
 
@@ -256,14 +261,14 @@ def _is_weighted(problem: Any) -> bool:
 def _settings(problem: Any) -> list[str]:
     given = problem._scalar_settings()
     items = [
-        f"{symbol} = {_number(given[name])}"
+        f"{symbol} = {number(given[name])}"
         for name, symbol in SYMBOLS.items()
         if isinstance(given.get(name), int | float) and math.isfinite(given[name]) and (given[name] or name != "l2")
     ]
     items.append(f"n = {problem.X.shape[0]}")
     if _is_weighted(problem):
         items.append(r"C_i = C v_i \mbox{ for the weights } v" if "C" in given else r"v \mbox{ are the weights}")
-        items += [rf"W = \sum_i v_i = {_number(problem.weights.sum())}"] * ("nu" in given)
+        items += [rf"W = \sum_i v_i = {number(problem.weights.sum())}"] * ("nu" in given)
     lines = [items[0]]
     for item in items[1:]:
         if len(re.sub(r"\\[a-z]+", "x", lines[-1] + item)) > LINE_CHARACTERS:
@@ -273,7 +278,7 @@ def _settings(problem: Any) -> list[str]:
     return lines
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     digits, _, exponent = f"{value:.6g}".partition("e")
     if not exponent:
         return digits

@@ -42,7 +42,7 @@ class Regression(Problem):
 
 
 class EpsilonRegression(Regression, Constrained):
-    """Regression that ignores errors up to ε: min ½‖w‖² + Σ C_i max(0, |y_i − f(x_i)| − ε).
+    """Regression that ignores errors up to ε: min ½‖w‖² + Σ C_i max(0, abs(y_i − f(x_i)) − ε).
 
     Parameters
     ----------
@@ -107,7 +107,7 @@ class EpsilonRegression(Regression, Constrained):
 class NuRegression(Regression):
     """Regression whose tube finds its own width.
 
-    min ½‖w‖² + CνWε + Σ C_i max(0, |y_i − f(x_i)| − ε) over ε too, with W = Σ weight_i.
+    min ½‖w‖² + CνWε + Σ C_i max(0, abs(y_i − f(x_i)) − ε) over ε too, with W = Σ weight_i.
 
     Parameters
     ----------

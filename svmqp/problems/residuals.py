@@ -101,7 +101,7 @@ class QuantileRegression(ResidualRegression):
 class HuberRegression(ResidualRegression):
     """Least squares that outliers cannot drag far: min ½‖w‖² + Σ C_i h(y_i − f(x_i)).
 
-    h(r) is r²/2 up to |r| = δ, and δ(|r| − δ/2) beyond.
+    h(r) is r²/2 up to abs(r) = δ, and δ(abs(r) − δ/2) beyond.
 
     Parameters
     ----------

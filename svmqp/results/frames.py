@@ -24,6 +24,8 @@ def _of_terms(solution: Any) -> dict[str, Any]:
         {"alpha": solution.alpha, "beta": solution.beta, "slack": solution.slack},
         solution.decision_values,
     )
+    if np.inf == solution._details.C and solution.position is not None and solution.rho is None:
+        del columns["beta"]  # a hard margin has no ξ ≥ 0 for it to be the multiplier of
     if solution.pairs is not None:
         above, below = solution.pairs.T
         return {"above": above, "below": below, **columns, "decision_value": values[above] - values[below]}

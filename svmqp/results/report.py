@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 SHOWN = 8  # features of w, and classes
+NOISE = 1e-12  # of the largest f: a value that is printed as 0
+FEW_ROWS = 20  # up to so many are listed
 
 
 def report(solution: Any, is_unique: bool | None) -> list[tuple[str, str]]:
@@ -44,5 +46,25 @@ def report(solution: Any, is_unique: bool | None) -> list[tuple[str, str]]:
         lines.append(("kernel", allowed))
     worst = max(certificate.kkt, key=certificate.kkt.__getitem__)
     lines.append(("KKT", f"largest residual {certificate.kkt[worst]:.1e} ({worst})"))
+    lines += [("broken" * (not place), fault) for place, fault in enumerate(solution._details.faults)]
     lines.append(("seconds", ", ".join(f"{phase} {seconds:.3g}" for phase, seconds in run.seconds.items())))
     return lines
+
+
+def listed_rows(solution: Any) -> list[list[str]]:
+    """Headings, and the cells of each row. Nothing unless the rows are few, and each has one α."""
+    if not hasattr(solution, "run") or not solution._details.is_by_row or solution.pairs is not None:
+        return []
+    f, n = solution.decision_values, len(solution.alpha)
+    if n > FEW_ROWS or not f.shape == solution.alpha.shape == (n,):
+        return []
+    classes = {row: name for name in ("zero", "free", "bound", "ignored") for row in getattr(solution.partition, name)}
+    if solution.position is not None:
+        f = np.where(np.isin(np.arange(n), solution.position.misclassified), -1, 1) * np.abs(f)
+    noise = NOISE * np.abs(f).max()
+
+    def text(value: float) -> str:
+        return "0" if abs(value) <= noise else f"{value:.6g}"
+
+    cells = [[str(i), f"{solution.alpha[i]:.6g}", classes[i], text(f[i]), text(solution.slack[i])] for i in range(n)]
+    return [["row", "alpha", "class", "f" if solution.position is None else "y*f", "slack"], *cells]

@@ -9,7 +9,7 @@ from svmqp._stored import Stored, stored_tuple
 from svmqp.arrays import Array, Index, Vector
 from svmqp.errors import UnsupportedError
 from svmqp.results.models.model import Model
-from svmqp.results.report import report
+from svmqp.results.report import listed_rows, report
 from svmqp.status import Status
 
 if TYPE_CHECKING:
@@ -189,6 +189,7 @@ class Details(Stored):
     last_product: Any = None
     has_square: bool = True  # whether the objective has ½‖w‖², by which a gap bounds the error of w
     has_all_classes: bool = False  # whether it is that of a `MulticlassMargin`
+    faults: tuple[str, ...] = ()  # the conditions that an answer from elsewhere breaks
 
     def _state(self) -> dict[str, Any]:
         return vars(self) | {"last_product": None}
@@ -373,7 +374,8 @@ class Solution(Stored):
         Returns
         -------
         pandas.DataFrame
-            `alpha`, `beta`, `slack`, `decision_value` and `kind`: "zero", "free", "bound" or "ignored". Two classes add
+            `alpha`, `beta`, `slack`, `decision_value` and `kind`: "zero", "free", "bound" or "ignored". A hard
+            margin has no `beta`. Two classes add
             `position`, a name in `Position`. A ranking adds each pair's `above` and `below`, and its `decision_value`
             is their difference. Terms that are not one for each row, in order, have no `decision_value`.
             Nor has a `MulticlassMargin`: it has each row's Σα, or for Weston and Watkins each term's `row` and `class`.
@@ -385,13 +387,17 @@ class Solution(Stored):
     def summary(self) -> str:
         """A report to read: the verdict, the solver, the bounds, the model and the times.
 
+        Up to 20 training rows are listed, each with its α, its class, y·f and its slack.
+
         Returns
         -------
         str
         """
-        return "\n".join(
-            [self._title, *(f"  {name:<10} {text}" for name, text in report(self, is_plainly_unique(self)))]
-        )
+        lines = [f"  {name:<10} {text}" for name, text in report(self, is_plainly_unique(self))]
+        if rows := listed_rows(self):
+            widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+            lines += ["", *("".join(map(str.rjust, row, widths)) for row in rows)]
+        return "\n".join([self._title, *lines])
 
     def __repr__(self) -> str:
         more = f", {len(self.support)} support vectors, by {self.run.backend}" if hasattr(self, "run") else ""
@@ -407,7 +413,12 @@ class Solution(Stored):
             f"<tr><th {left}>{name}</th><td {left}>{html.escape(text)}</td></tr>"
             for name, text in report(self, is_plainly_unique(self))
         )
-        return f"<table><caption {left}>{html.escape(self._title)}</caption>{rows}</table>"
+        page = f"<table><caption {left}>{html.escape(self._title)}</caption>{rows}</table>"
+        if listed := listed_rows(self):
+            heading = "".join(f"<th>{name}</th>" for name in listed[0]).replace("alpha", "α").replace("*", "·")
+            body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in listed[1:])
+            page += f"<table><tr>{heading}</tr>{body}</table>"
+        return page
 
 
 del Solution.multipliers, Solution.pairs  # or their defaults would hide them from `__getattr__`

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from svmqp.arrays import EPS, Array, Vector
-from svmqp.dispatch.auditing import FEASIBLE
+from svmqp.dispatch.faults import FEASIBLE
 from svmqp.gram.evaluate import expansion
 from svmqp.problems import Problem
 from svmqp.results.solution import Solution

@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmqp.arrays import Array
-from svmqp.dispatch.auditing import FEASIBLE
+from svmqp.dispatch.faults import FEASIBLE
 from svmqp.results.solution import Solution
 from svmqp.testing.answers import ROUNDING, Examined, require
 from svmqp.testing.recipes import ProblemSpec

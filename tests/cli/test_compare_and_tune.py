@@ -50,13 +50,6 @@ def test_tune_without_gamma_prints_one_column(svmqp):
     assert "the best C is at an end of the grid" in outcome.err
 
 
-@pytest.mark.parametrize("command", ["fit", "predict", "compare", "tune", "verify", "backends"])
-def test_the_manual_names_every_flag(svmqp, command):
-    manual = (Path(__file__).parents[2] / "docs/command-line.md").read_text(encoding="utf-8")
-    flags = [line.split()[0] for line in svmqp(f"{command} --help").out.splitlines() if line.startswith("  --")]
-    assert flags and [flag for flag in flags if f"`{flag}" not in manual] == []
-
-
 def test_tune_gives_the_same_scores_on_a_dask_cluster(svmqp):
     distributed = pytest.importorskip("distributed")
     line = "tune iris -C 0.1,10 --gamma 0.1,1 --folds 2 --scoring f1_macro --json"

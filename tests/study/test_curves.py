@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from svmqp import RBF, Comparison, InvalidProblemError, compare, solve
 from svmqp.dispatch import solve_quietly
-from svmqp.dispatch.auditing import audit
+from svmqp.dispatch.certifying import audit
 from svmqp.study import Answer, scores
 from svmqp.study.curves import COSTS, MOST_POINTS, QUALITIES, IterateLog
 from tests.study.rivals import pegasos

@@ -10,6 +10,7 @@ from svmqp.arrays import Array, Vector, dense, exact_sum
 from svmqp.deadline import NEVER
 from svmqp.dispatch.advice import warn_about
 from svmqp.dispatch.driver import problem_of
+from svmqp.dispatch.faults import FEASIBLE, faults
 from svmqp.dispatch.options import Clock
 from svmqp.dispatch.reference import Reference
 from svmqp.dispatch.solving import solve_quietly
@@ -27,10 +28,9 @@ from svmqp.postprocess.verdict import status_of
 from svmqp.problems import MulticlassMargin, Problem
 from svmqp.problems.base import presolve
 from svmqp.results.answers import Origin
-from svmqp.results.solution import Solution
+from svmqp.results.solution import Solution, details
+from svmqp.status import Status
 from svmqp.validation import as_number, as_values
-
-FEASIBLE = 1e-10  # relative; a million updates in float64 leave less than this in an equality
 
 
 def certify(
@@ -70,9 +70,14 @@ def certify(
     Warns
     -----
     NotCertifiedWarning
-        If the status is not `optimal`.
+        If the status is not `optimal`. It says which conditions the answer breaks and by how much, as `summary()` does.
     """
-    return warn_about(audit(problem_of(problem), alpha, dual_coef, w, b, as_number(tol, "tol")))
+    problem = problem_of(problem)
+    solution = audit(problem, alpha, dual_coef, w, b, as_number(tol, "tol"))
+    if solution.status != Status.OPTIMAL:
+        broken = faults(problem, solution, alpha, dual_coef, tol)
+        solution = replace(solution, _details=replace(details(solution), faults=broken))
+    return warn_about(solution)
 
 
 def audit(
