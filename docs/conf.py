@@ -28,6 +28,7 @@ extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "numpyd
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 nb_execution_mode = "off"  # the tests run them
+smartquotes = False
 default_role = "literal"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
@@ -81,7 +82,8 @@ def inline_math(translator, node):
 
 
 def block_math(translator, node):
-    translator.body.append(f'<div class="math-wrapper">{convert(node.astext(), display="block")}</div>')
+    tex = node.astext().replace("[4pt]", "").replace(r"\mathrm{s.t.}", r"\text{s.t.}")  # which it would misread
+    translator.body.append(f'<div class="math-wrapper">{convert(tex, display="block")}</div>')
     raise nodes.SkipNode
 
 

@@ -90,4 +90,4 @@ def _of_margins(problem: Any, solution: Solution, tol: float, has_alpha: bool) -
     if not is_hard:
         wanted = problem.C * problem.weights * (1.0 if problem.loss == "hinge" else 2 * short)
         for i, row in worst(np.abs(wanted - alpha) * short, allowed):
-            yield f"{row}, inside the margin, so its α must be {wanted[i]:.6g} and is {alpha[i]:.6g}"
+            yield f"{row}, short of the margin, so its α must be {wanted[i]:.6g} and is {alpha[i]:.6g}"

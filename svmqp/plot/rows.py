@@ -17,6 +17,7 @@ from svmqp.text import for_matplotlib, label_text, listed
 from svmqp.validation import as_values
 
 CROWD = 300  # rows; above this the markers shrink, so that they cover about the same area
+FEW = 30  # rows, among which a small dot would be overlooked
 RASTER_ROWS = 5000  # above this an SVG or PDF holds the markers as one image
 KEYED_CLASSES = 12  # as many as a legend has room for
 
@@ -85,6 +86,7 @@ class Drawn(NamedTuple):
         shrink, keys = max(0.4, min(1, CROWD / n) ** 0.25), list[Any]()
         for place, (name, marker) in enumerate(MARKERS.items()):
             style = marker | {size: shrink * marker[size] for size in ("markersize", "markeredgewidth")}
+            style["markersize"] *= 2 if name == "zero" and n <= FEW else 1
             for code, colour in enumerate(colours):
                 if (rows := (kinds == place) & (codes == code)).any():
                     ax.plot(across[rows], up[rows], ls="", color=colour, gid=name, rasterized=n > RASTER_ROWS, **style)

@@ -17,7 +17,7 @@ from svmqp.validation import as_rows
 
 GRID = 250  # values of f along each axis: about one for every two pixels
 PADDING, TINT = 0.08, 0.1
-ALIKE = 4  # features whose ranges differ by less than this factor are taken to have one unit
+ALIKE = 10  # features whose ranges differ by less than this factor are taken to have one unit
 SOLID: dict[str, Any] = {"color": "black", "linewidth": 1.5}
 DASHED: dict[str, Any] = {"color": "black", "linewidth": 0.9, "linestyle": "--"}
 
@@ -26,7 +26,7 @@ def boundary(solution: Any, X: Any, y: Any = None, *, ax: Axes | None = None) ->
     """Draw the training rows, marked by their class of α, with f.
 
     For two features: the boundary and the margins f = ±1, the region of each of several classes, a one-class boundary,
-    or the contours of a regression. Both axes have one scale, unless the features' ranges differ more than fourfold.
+    or the contours of a regression. Both axes have one scale, unless the features' ranges differ more than tenfold.
     For one feature: the curve of f, with its margins or its tube.
 
     Parameters
@@ -63,11 +63,12 @@ def boundary(solution: Any, X: Any, y: Any = None, *, ax: Axes | None = None) ->
     if rows.shape[1] == 1:
         heights, lines = (_curve if drawn.has_one_f else _stretches)(ax, drawn, rows[:, 0], targets)
     else:
-        heights, lines = rows[:, 1], (_contours if drawn.has_one_f else _regions)(ax, drawn, rows)
-        ax.set_ylabel(names[1])
-        ranges = [np.ptp(_span(feature)) for feature in rows.T]
-        if max(ranges) <= ALIKE * min(ranges):
+        spans = [_span(feature, GRID if drawn.has_one_f else 2 * GRID) for feature in rows.T]
+        if (longest := max(map(np.ptp, spans))) <= ALIKE * min(map(np.ptp, spans)):
             ax.set_aspect("equal")
+            spans = [one.mean() + (one - one.mean()) * max(longest / 2 / np.ptp(one), 1) for one in spans]  # no sliver
+        heights, lines = rows[:, 1], (_contours if drawn.has_one_f else _regions)(ax, drawn, *np.meshgrid(*spans))
+        ax.set_ylabel(names[1])
     drawn.mark(ax, rows[:, 0], heights, targets, lines)
     ax.set_xlabel(names[0])
     return ax
@@ -175,8 +176,7 @@ def _winners(drawn: Drawn, rows: Array) -> Array:
     return (drawn.model.predict(rows)[:, None] == drawn.model.classes).argmax(axis=1)
 
 
-def _regions(ax: Axes, drawn: Drawn, rows: Array) -> list[Any]:
-    across, up = np.meshgrid(*(_span(feature, 2 * GRID) for feature in rows.T))
+def _regions(ax: Axes, drawn: Drawn, across: Array, up: Array) -> list[Any]:
     winners = _winners(drawn, np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     colours = class_colours(len(drawn.model.classes))
     for code in np.unique(winners):
@@ -186,9 +186,8 @@ def _regions(ax: Axes, drawn: Drawn, rows: Array) -> list[Any]:
     return [Line2D([], [], label="boundary", **SOLID)]
 
 
-def _contours(ax: Axes, drawn: Drawn, rows: Array) -> list[Any]:
+def _contours(ax: Axes, drawn: Drawn, across: Array, up: Array) -> list[Any]:
     solution, model = drawn.solution, drawn.model
-    across, up = np.meshgrid(_span(rows[:, 0]), _span(rows[:, 1]))
     f = model.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     if solution.classes is None:
         ax.clabel(ax.contour(across, up, f, colors=GREY, linewidths=0.9, linestyles="-"), fontsize="small")

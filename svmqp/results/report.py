@@ -20,11 +20,12 @@ def report(solution: Any, is_unique: bool | None) -> list[tuple[str, str]]:
     certificate, run, parts, (low, high) = solution.certificate, solution.run, solution.partition, solution.b_interval
     method = f" ({run.method})" if run.method else ""
     steps = "" if run.iterations is None else f" after {run.iterations} iterations"
+    claim = f", which claimed {run.claim!r}" if run.claim else ""
     gaps = f"gap {certificate.gap:.1e} ({run.certificate.gap:.1e} at the solver's own point)"
     others = "" if math.isclose(low, high, abs_tol=1e-9) else f", any in [{low:.8g}, {high:.8g}]"
     lines = [
         ("status", f"{solution.status}, {gaps}"),
-        ("solver", f"{run.backend}{method} on the {run.form}, which claimed {run.claim!r}{steps}"),
+        ("solver", f"{run.backend}{method} on the {run.form}{claim}{steps}"),
         ("objective", f"{solution.objective:.10g}, optimum in [{certificate.dual:.12g}, {certificate.primal:.12g}]"),
         ("b", f"{solution.b:.8g}{others}"),
     ]

@@ -59,7 +59,7 @@ def test_what_has_no_such_statement_is_refused(problem):
         (
             SOFT,
             {"alpha": [0.1, 0.1, 0], "b": 0},
-            "row 0 has y·f = 0, inside the margin, so its α must be 0.25 and is 0.1",
+            "row 0 has y·f = 0, short of the margin, so its α must be 0.25 and is 0.1",
         ),
         (HARD, {"alpha": [0.5, 0.5, 0], "w": [1, 2], "b": -1}, "w must be Σαyx, and is 2 from it"),
         (TUBE, {"dual_coef": [0, 0, 0.5]}, "Σ dual_coef = 0.5, and must be 0"),
