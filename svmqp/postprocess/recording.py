@@ -30,7 +30,7 @@ def record(
     primal, presolved, point = bounds.primal, bounds.primal.presolved, bounds.point
     normal, dual, blocks, workspace = primal.normal, presolved.dual, presolved.blocks, presolved.workspace
     count, classes = math.prod(blocks.shape), classes_of(bounds)
-    shift = presolved.target_offset - np.float64(normal.shift)
+    shift = np.float64(normal.shift)
     numbers = np.zeros(count, NUMBERS)
     numbers["primal"], numbers["dual"], numbers["gap"], numbers["w_error"], numbers["defect"] = _bounds(bounds)
     numbers["kkt"] = kkt_residuals(bounds, point.coef if unrepaired is None else unrepaired)
@@ -39,9 +39,10 @@ def record(
         normal.square,
         primal.offset,
     )
-    numbers["b"] = primal.offset if normal.w is None else primal.mean + shift
+    numbers["b"] = primal.offset if normal.w is None else primal.offset - shift
     numbers["b_interval"] = primal.intervals.mean(axis=-2) if dual.has_b else 0.0
-    numbers["b_interval"] += np.asarray(shift)[..., None]
+    numbers["b_interval"] += np.asarray(presolved.target_offset)[..., None]  # first, since it may cancel exactly
+    numbers["b_interval"] -= np.asarray(shift)[..., None]
     numbers["scale"], numbers["rho"] = meaning.margin_scale, math.nan if meaning.rho is None else meaning.rho
     numbers["tolerance"], numbers["room"] = classes.tolerance, room_of(bounds, classes.is_tight)
     numbers["iterations"] = -1 if iterations is None else iterations

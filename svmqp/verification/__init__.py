@@ -118,7 +118,7 @@ def verify(problem: Problem, solution: Any, tol: float = 1e-6) -> Proof:
     holds = relative_gap(lower, upper, floor) <= tol
     if plane is not None and holds and not _plane_agrees(problem, model, plane, tol * abs(upper)):
         upper, floor = max(upper, proof.upper(expansion)), 0.0
-    gap = relative_gap(lower, upper, floor)
+    gap = float(relative_gap(lower, upper, floor))
     return Proof(lower, upper, gap, gap <= tol)
 
 

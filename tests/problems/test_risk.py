@@ -70,6 +70,14 @@ def test_named_problems_take_l1_and_constraints_on_every_backend(name, extras):
     )
 
 
+def test_b_keeps_its_digits_when_a_constraint_holds_f_far_below_the_targets():
+    rows, capped = X + 3, ValueConstraint(X[:3] + 3, ub=1.0)
+    problem = svmqp.LeastSquares(rows, X[:, 0] + 1.7e9, constraints=[Bounds(-0.3, 0.3), capped])
+    solution = solve(problem)
+    assert solution.status == "optimal" and verify(problem, solution).holds
+    np.testing.assert_allclose(rows @ solution.w + solution.b, solution.decision_function(rows), rtol=0, atol=1e-13)
+
+
 @pytest.mark.parametrize("first", range(0, 100, 25))
 def test_no_claim_is_refuted_on_hostile_mixtures(first):
     outcomes = [refereed_mixture(seed) for seed in range(first, first + 25)]
