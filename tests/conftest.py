@@ -16,4 +16,4 @@ settings.load_profile("seeded" if os.environ.get("CI") else "local")
 
 def pytest_collection_modifyitems(items):
     """The longest tests go first, so that the workers end together."""
-    items.sort(key=lambda item: "test_random_mixtures_agree" not in item.name)
+    items.sort(key=lambda item: item.path.name not in ("test_cluster.py", "test_campaign.py"))

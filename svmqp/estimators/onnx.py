@@ -3,13 +3,16 @@
 The outputs are those of `predict`, `decision_function` and `predict_proba`, as tensors of float64.
 """
 
+import math
 import sys
 from collections.abc import Iterator
+from numbers import Real
 from typing import IO, Any
 
 import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -28,6 +31,7 @@ from svmqp.results.models.multiclass import pair_differences
 
 skl2onnx = library("skl2onnx", "onnx", "Exporting a pipeline")
 types = library("skl2onnx.common.data_types", "onnx", "Exporting a pipeline")
+imputers = library("skl2onnx.operator_converters.imputer_op", "onnx", "Exporting a pipeline")
 
 LEAST_OPSET, ML_OPSET = 13, 3
 TENSORS = {"f": types.DoubleTensorType, "i": types.Int64TensorType, "b": types.BooleanTensorType}
@@ -40,11 +44,43 @@ def write(pipeline: Pipeline, stream: IO[bytes]) -> None:
         raise InvalidProblemError(f"The pipeline ends in {type(pipeline[-1]).__name__}, which is not one of svmqp's.")
     check_is_fitted(pipeline[-1])
     settings = {"target_opset": {"": OPSET, "ai.onnx.ml": ML_OPSET}, "options": dict(_text_options(pipeline))}
+    settings["custom_conversion_functions"] = {SimpleImputer: _impute}
     try:
-        model = skl2onnx.convert_sklearn(pipeline, "svmqp", _inputs(pipeline), **settings)
+        content = skl2onnx.convert_sklearn(pipeline, "svmqp", _inputs(pipeline), **settings).SerializeToString()
     except (RuntimeError, NotImplementedError) as error:
         raise InvalidProblemError(f"skl2onnx cannot export this pipeline: {error}") from error
-    stream.write(model.SerializeToString())
+    _require_loadable(content)
+    stream.write(content)
+
+
+def _require_loadable(content: bytes) -> None:
+    """Some of skl2onnx's converters write operators that exist only for float32, and do not say so."""
+    runtime = library("onnxruntime", "onnx", "Exporting a pipeline")
+    try:
+        runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    except Exception as error:  # its errors have no base class of their own
+        raise InvalidProblemError(
+            f"onnxruntime cannot load what skl2onnx makes of this pipeline in float64: {error} To export it in "
+            "float32, import svmqp.estimators.onnx and call skl2onnx.to_onnx(pipeline, X[:1].astype('float32'))."
+        ) from error
+
+
+def _impute(scope: Any, operator: Any, container: Any) -> None:
+    """ONNX's own `Imputer` takes no float64."""
+    imputer = operator.raw_operator
+    if imputer.add_indicator or len(imputer.get_feature_names_out()) != imputer.n_features_in_:
+        raise InvalidProblemError("A SimpleImputer that adds indicators or drops empty columns cannot be exported.")
+    if not isinstance(operator.inputs[0].type, types.DoubleTensorType):
+        imputers.convert_sklearn_imputer(scope, operator, container)
+        return
+    graph, X = Graph(f"{operator.full_name}_"), imputers.concatenate_variables(scope, operator.inputs, container)
+    fill, marker = imputer.statistics_.astype(float), imputer.missing_values
+    if isinstance(marker, Real) and not math.isnan(marker):
+        is_missing = graph("Equal", X, np.array(float(marker)))
+    else:
+        is_missing = graph("Not", graph("Equal", X, X))
+    graph("Where", is_missing, fill, X, name=operator.outputs[0].full_name)
+    _add(graph, scope, container)
 
 
 def _text_options(step: Any) -> Iterator[tuple[int, dict[str, str]]]:
@@ -143,6 +179,10 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     graph, ends = operator.built
     for end, variable in zip(ends.values(), operator.outputs, strict=True):
         graph("Identity", end.name, name=variable.full_name)
+    _add(graph, scope, container)
+
+
+def _add(graph: Graph, scope: Any, container: Any) -> None:
     for constant in graph.constants:
         if constant.string_data:  # which `add_initializer` would drop
             container.add_node("Constant", [], [constant.name], name=constant.name, value=constant)

@@ -15,7 +15,7 @@ TERMS_A_LINE = 6
 Lines = list[tuple[str, str]]
 
 
-class Terms(NamedTuple):
+class WorkedTerms(NamedTuple):
     """One for each variable α of the dual, and so for each constraint sign·f(x) ≥ need − ξ of the primal."""
 
     rows: Any
@@ -41,16 +41,16 @@ def with_numbers(problem: Any, forms: Iterable[str]) -> Latex:
     return displayed([line for form in forms for line in writers[form](problem, terms)])
 
 
-def _terms(problem: Any) -> Terms:
+def _terms(problem: Any) -> WorkedTerms:
     dual = problem.dual()
     used = np.flatnonzero(dual.low < dual.high)
     rows, signs = dual.rows[used], np.where(dual.high[used] > 0, 1.0, -1.0)
     is_starred = (signs < 0) & (problem.classes is None)
     marks = ["^*" * bool(star) + f"_{{{row}}}" for row, star in zip(rows, is_starred, strict=True)]
-    return Terms(rows, marks, signs, -signs * dual.linear_about(0.0)[used], dual.caps[used], dual.ridge[used])
+    return WorkedTerms(rows, marks, signs, -signs * dual.linear_about(0.0)[used], dual.caps[used], dual.ridge[used])
 
 
-def _primal(problem: Any, terms: Terms) -> Lines:
+def _primal(problem: Any, terms: WorkedTerms) -> Lines:
     X, is_linear = dense(problem.X), problem.kernel.traits.is_linear
     weights = [f"w_{{{j + 1}}}" for j in range(X.shape[1])]
     costs, conditions = [(0.5, f"{w}^2") for w in weights] if is_linear else [(0.5, r"\|w\|^2")], []
@@ -69,7 +69,7 @@ def _primal(problem: Any, terms: Terms) -> Lines:
     return _headed(rf"\displaystyle \min_{{{variables}}}", _sum(costs)) + _headed(r"\mathrm{s.t.}", conditions)
 
 
-def _dual(problem: Any, terms: Terms) -> Lines:
+def _dual(problem: Any, terms: WorkedTerms) -> Lines:
     names, X = [rf"\alpha{mark}" for mark in terms.marks], problem.X
     K = dense(X) if problem.kernel.traits.takes_gram else problem.kernel(X, X)
     Q = np.outer(terms.signs, terms.signs) * K[np.ix_(terms.rows, terms.rows)] + np.diag(terms.ridge)

@@ -50,7 +50,7 @@ _COLUMNS = {
     "curve": _LIST,
     **dict.fromkeys(("l1", "l2", "condition", "scale", "shift", "density", "grading_seconds"), _NUMBER),
     **dict.fromkeys(("classes", "reference_zero", "reference_free", "reference_bound"), _COUNT),
-    **dict.fromkeys(("data", "iteration_unit"), _TEXT),
+    **dict.fromkeys(("data", "preparation", "iteration_unit"), _TEXT),
     "is_upper_bound": _FLAG,
 }
 _MEASURED = [name for name in _COLUMNS if "seconds" in name] + ["iterations", "kernel_evaluations", "peak_memory"]

@@ -126,10 +126,12 @@ def _data(runs: pd.DataFrame) -> Section:
     names = scores.not_unique(runs)
     table = grids.datasets(runs).rename(index={name: f"{name} *" for name in names}).reset_index()
     note = "* α is not unique, so the counts are one choice of many." * bool(names)
+    prepared = runs[runs["preparation"] != ""].drop_duplicates("data")
+    note += "".join(f" The set {name} is {words}." for name, words in prepared[["data", "preparation"]].to_numpy())
     return Section(
         "Problems",
         ["{datasets} describes the problems."],
-        [CaptionedTable("datasets", caption, PrintedTable.of(table, note))],
+        [CaptionedTable("datasets", caption, PrintedTable.of(table, note.strip()))],
         [],
     )
 
@@ -152,7 +154,8 @@ def _times(runs: pd.DataFrame) -> Section:
             words.append("{test-error} has the test error.")
     caption = (
         f"All the problems together. The mean is geometric, shifted by {scores.SHIFT_SECONDS} s, and charges an"
-        " uncertified run the time limit. Grading is the median time of svmqp's check, which is in no other figure."
+        " uncertified run the time limit. The relative time is that mean over the least. Grading is the median time of"
+        " svmqp's check, which is in no other figure."
     )
     if (summary := _summary(runs)).rows:
         tables.insert(1, CaptionedTable("scores", caption, summary))
@@ -182,7 +185,7 @@ def _summary(runs: pd.DataFrame) -> PrintedTable:
 
     others = runs.assign(mark=grids.marks(runs)).groupby(keys).agg(solver=("name", "first"), others=("mark", tally))
     board = board.join(others, on=keys).rename(columns={"others": "not certified", "tol": "gap asked"})
-    board = board.rename(columns={"shifted_geomean_seconds": "mean seconds", "relative_time": "over the fastest"})
+    board = board.rename(columns={"shifted_geomean_seconds": "mean seconds", "relative_time": "relative time"})
     board["gap asked"] = board["gap asked"].map(power) if runs["tol"].nunique() > 1 else ""
     names = (
         "solver",
@@ -191,7 +194,7 @@ def _summary(runs: pd.DataFrame) -> PrintedTable:
         "certified",
         "not certified",
         "mean seconds",
-        "over the fastest",
+        "relative time",
         "grading_seconds",
     )
     note = grids.explained(grids.marks(runs))

@@ -41,6 +41,7 @@ class Source:
 
     def __init__(self, entry: Table, folders: list[Path], seed: int) -> None:
         self._planted, self._seed = entry.get("planted"), seed
+        self.preparation = _preparation(entry)
         self._built: dict[tuple[Any, ...], Problem] = {}
         self._test: Dataset | None = None
         if self._planted is None:
@@ -113,6 +114,16 @@ class Source:
             seed=self._seed,
             condition=self.condition(point) or 1.0,
         ).problem
+
+
+def _preparation(entry: Table) -> str:
+    """What a reader must know of the data, in words that follow "is"."""
+    if "planted" in entry:
+        return "synthetic, with a planted optimum"
+    steps = ["standardised"] * bool(entry.get("standardize"))
+    if "positive" in entry:
+        steps.append(f"split into the classes {{{', '.join(map(str, entry['positive']))}}} and the rest")
+    return " and ".join(steps)
 
 
 def _load(entry: Table, folders: list[Path]) -> tuple[Dataset, Dataset | None]:

@@ -106,7 +106,7 @@ def _trials(document: Table, folders: list[Path]) -> Iterator[tuple[str, Trial]]
             family = _label(name, entry["problem"], point | {"size": None}) if "size" in point else None
             digest, test_digest = data_digest(problem), None if test is None else fingerprint(test)
             facts = data_columns(problem, name) | {setting: point.get(setting) for setting in ("scale", "shift")}
-            facts["condition"] = sources[name].condition(point)
+            facts |= {"condition": sources[name].condition(point), "preparation": sources[name].preparation}
             for backend_label in entry["backends"]:
                 backend, identity = backends[backend_label]
                 for form, settings in variants(backend, document["forms"], conditions):

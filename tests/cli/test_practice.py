@@ -100,15 +100,10 @@ def test_the_report_has_the_confusion_matrix(svmqp):
 
 def test_penguins_as_they_are(svmqp):
     Path("penguins.csv").write_bytes(public_path("csv/penguins.csv").read_bytes())
-    page = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text("utf-8")
-    fit, predict = (
-        line.removeprefix("svmqp ").split(" >")[0]
-        for line in page.splitlines()
-        if "penguins.csv" in line and line.startswith("svmqp")
-    )
+    fit = "fit penguins.csv --categorical auto --impute --standardize --cv 5 --probability --save penguins.svmqp"
     assert "the label is column 'species'" in svmqp(fit).err
-    outcome = svmqp(predict)
-    assert len(outcome.out.splitlines()) == 344 and outcome.err.splitlines()[-1].strip() in page
+    outcome = svmqp("predict penguins.svmqp penguins.csv --report")
+    assert len(outcome.out.splitlines()) == 344 and "Accuracy = 99.4186% (342/344)" in outcome.err
     svmqp("verify penguins.svmqp penguins.csv")
 
 

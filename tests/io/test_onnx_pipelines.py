@@ -6,9 +6,10 @@ import pytest
 from sklearn.base import clone, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from svmqp import InvalidProblemError, estimators
 from svmqp.estimators import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, QuantileSVR
@@ -91,11 +92,23 @@ def test_skl2onnx_exports_them_by_itself_from_float32(estimator, labels, opset):
     assert_the_same(outputs(content, rows), pipeline, X, 1e-4)
 
 
+@pytest.mark.parametrize("marker", [np.nan, -1])
+@pytest.mark.parametrize("by_columns", [False, True])
+def test_missing_values_are_filled_in_float64(marker, by_columns, tmp_path):
+    rows, first = np.where(np.eye(N, 3), marker, X), SimpleImputer(missing_values=marker)
+    first = ColumnTransformer([("a", first, [0, 2]), ("b", first, [1])]) if by_columns else first
+    pipeline = make_pipeline(first, StandardScaler(), SVC()).fit(rows, CODES)
+    save_model(pipeline, tmp_path / "m.onnx")
+    assert_the_same(outputs(tmp_path / "m.onnx", rows), pipeline, rows, 1e-12)
+
+
 def test_what_cannot_be_exported_is_refused_and_nothing_is_written(tmp_path):
     refused = {
         "Only an ONNX file": (make_pipeline(StandardScaler(), SVC()), "m.svmqp"),
         "not one of svmqp's": (make_pipeline(StandardScaler(), Ridge()), "m.onnx"),
         "skl2onnx cannot": (make_pipeline(FunctionTransformer(np.tanh), SVC()), "m.onnx"),
+        "onnxruntime cannot load": (make_pipeline(PolynomialFeatures(), SVC()), "m.onnx"),
+        "adds indicators": (make_pipeline(SimpleImputer(add_indicator=True), SVC()), "m.onnx"),
         "your own": (make_pipeline(StandardScaler(), SVC(kernel=lambda A, B: A @ B.T)), "m.onnx"),
     }
     for words, (pipeline, name) in refused.items():

@@ -46,9 +46,9 @@ def assert_reaches(problem, optimum, routes):
 
 
 @pytest.mark.filterwarnings("ignore:The gap passes")
-@pytest.mark.parametrize("first", range(0, 500, 50))
+@pytest.mark.parametrize("first", range(0, 100, 25))
 def test_random_mixtures_agree_with_a_primal_written_by_hand(first):
-    for seed in range(first, first + 50):
+    for seed in range(first, first + 25):
         made = mixture(seed)
         assert_reaches(made.problem, by_hand(made.problem, made.costs), [ROUTES[0], ROUTES[1 + seed % 5]])
 

@@ -14,7 +14,7 @@ from svmqp.study import Answer, Command
 from tests.study.support import ROWS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "competitors.md").read_text("utf-8")
-SOURCE = re.search(r"^```python\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1]
+SOURCE = "\n\n".join(re.findall(r"^<!-- file: descent.py -->\n```python\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL))
 _documented = {"__name__": "__main__"}
 exec(SOURCE, _documented)
 pegasos, coordinate_descent = _documented["pegasos"], _documented["coordinate_descent"]

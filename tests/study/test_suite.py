@@ -4,7 +4,8 @@ import re
 import numpy as np
 import pytest
 
-from svmqp import HardMargin, InvalidProblemError
+from svmqp import Comparison, HardMargin, InvalidProblemError
+from svmqp.study.sections import _data
 from svmqp.study.suite import read_suite
 from tests.data import public_path
 from tests.study.support import SAMPLES
@@ -98,6 +99,16 @@ def test_a_table_is_read_with_the_command_lines_options(read, tmp_path):
     options = 'label = "kind", drop = "id", decimal = ",", skip_missing = true, positive = ["a", "c"]'
     (problem,) = problems(read(data=f'[data]\nx = {{ file = "t.csv", {options} }}')).values()
     assert (problem.X.ravel().tolist(), problem.y.tolist()) == ([0.5, 2.5, 3], [1, -1, 1])
+
+
+def test_the_table_of_problems_says_how_the_data_was_prepared(read):
+    data = DATA.replace("}", ", standardize = true }") + "toy = { planted = { n = 20, d = 2, free = 3 } }\n"
+    trials = read('backends = ["native"]\nforms = "dual"', 'kernel = "linear"', data).values()
+    runs = Comparison([trial.known_columns() for trial in trials]).to_frame()
+    assert _data(runs).tables[0].printed.note == (
+        "The set wine is standardised and split into the classes {1} and the rest. "
+        "The set toy is synthetic, with a planted optimum."
+    )
 
 
 def test_the_sample_of_version_1_is_read():
