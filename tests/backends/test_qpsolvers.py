@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 
 from svmqp import RBF, BackendError, Dual, InvalidProblemError, Primal, UnsupportedError, limits, solve
-from svmqp.backends import Qpsolvers
+from svmqp.backends import Control, Qpsolvers
 from svmqp.dispatch import solve_quietly
+from svmqp.qp import QuadraticProgram
 from svmqp.testing import planted
 
 PLANT = planted(60, 4, free=6, bound=10, kernel=RBF(0.5))
@@ -14,6 +16,20 @@ def test_each_finds_a_planted_optimum_unpolished(solver, form):
     solution = solve(form(PLANT.problem), f"qpsolvers:{solver}", polish=False)
     assert (solution.run.backend, solution.run.claim) == (f"qpsolvers:{solver}", "optimal")
     assert solution.alpha == pytest.approx(PLANT.alpha, abs=1e-3)
+
+
+@pytest.mark.parametrize("solver", ["piqp", "proxqp", "daqp"])
+def test_the_multipliers_have_the_protocols_signs(solver):
+    """The optimum is (0.5, 0, 1.5, 1), where each kind of constraint holds it."""
+    rows = {
+        "G": np.array([[1.0, 0, 0, 0]]),
+        "h": np.array([0.5]),
+        "A": np.array([[0, 0, 1.0, 0]]),
+        "b": np.array([1.5]),
+    }
+    qp = QuadraticProgram(np.eye(4), np.array([-1.0, 2, -4, -5]), **rows, lb=np.zeros(4), ub=np.array([9.0, 9, 9, 1]))
+    found = Qpsolvers(solver).solve(qp, Control(tol=1e-8))
+    assert [*found.z, *found.y, *found.z_box] == pytest.approx([0.5, 2.5, 0, -2, 0, 4], abs=1e-5)
 
 
 @pytest.mark.parametrize("solver", ["piqp", "proxqp"])

@@ -33,6 +33,7 @@ def test_the_primal_and_the_dual_have_the_users_numbers():
     assert r"0 & 0 & 0 \\ 0 & 4 & 6 \\ 0 & 6 & 10" in dual and r"0 \le \alpha \le 0.25" in dual
     assert r"- \alpha_{0} + \alpha_{1} + \alpha_{2} = 0" in dual
     assert all(part in SOFT.to_latex(numbers=True) for part in (r"\min", r"\max", "6 & 10"))
+    assert r"1 & -2 \\ -2 & 4" in HardMargin([[1], [2]], [-1, 1]).to_latex(numbers=True)
     assert r"\xi" not in HARD.to_latex(numbers=True)
     assert r"- 2 w_{1} - b \ge - 3.25 - \xi^*_{2}" in TUBE.to_latex(numbers=True)
 
