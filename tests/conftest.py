@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -17,3 +18,9 @@ settings.load_profile("seeded" if os.environ.get("CI") else "local")
 def pytest_collection_modifyitems(items):
     """The longest tests go first, so that the workers end together."""
     items.sort(key=lambda item: item.path.name not in ("test_cluster.py", "test_campaign.py"))
+
+
+def pytest_collection_finish():
+    """Or every full collection of garbage would visit thousands of tests and their data."""
+    gc.collect()
+    gc.freeze()

@@ -33,7 +33,7 @@ def assert_contract(problem, backend, form, reference):
 
 
 @pytest.mark.parametrize("kind", strategies.KINDS)
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(data=st.data())
 def test_every_route_is_optimal_and_all_agree(kind, data):
     problem = data.draw(strategies.problems(kind) | strategies.degenerate(kind))

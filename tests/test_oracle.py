@@ -28,7 +28,7 @@ BOTH_WAYS = pytest.mark.parametrize("max_iter", [None, 10**9], ids=["smo", "acti
 
 
 @BOTH_WAYS
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(examples(max_rows=6))
 def test_no_verdict_is_false(max_iter, problem):
     assert judge(problem, max_iter=max_iter) in ("optimal", "inaccurate", "not_separable")

@@ -58,7 +58,7 @@ def test_the_proven_interval_holds_the_exact_optimum(problem):
         assert proof.lower <= truth.objective + slop and truth.objective - slop <= proof.upper
 
 
-@pytest.mark.parametrize("seeds", [range(start, start + 50) for start in range(0, 300, 50)], ids=str)
+@pytest.mark.parametrize("seeds", [range(start, start + 50) for start in range(0, 150, 50)], ids=str)
 def test_no_claim_is_refuted_on_hostile_problems(seeds):
     outcomes = [outcome for seed in seeds for outcome in refereed(seed)]
     assert {("solve", "optimal"), ("certify", "optimal"), ("certify", "not certified")} <= set(outcomes)

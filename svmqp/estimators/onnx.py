@@ -3,6 +3,7 @@
 The outputs are those of `predict`, `decision_function` and `predict_proba`, as tensors of float64.
 """
 
+import copy
 import math
 import sys
 from collections.abc import Iterator
@@ -66,10 +67,12 @@ def _require_loadable(content: bytes) -> None:
 
 
 def _impute(scope: Any, operator: Any, container: Any) -> None:
-    """ONNX's own `Imputer` takes no float64."""
+    """ONNX's own `Imputer` takes no float64. A tensor of strings has no NaN, which onnxruntime turns into "nan"."""
     imputer = operator.raw_operator
     if imputer.add_indicator or len(imputer.get_feature_names_out()) != imputer.n_features_in_:
         raise InvalidProblemError("A SimpleImputer that adds indicators or drops empty columns cannot be exported.")
+    if isinstance(operator.inputs[0].type, types.StringTensorType):
+        operator.raw_operator = copy.copy(imputer).set_params(missing_values=str(imputer.missing_values))
     if not isinstance(operator.inputs[0].type, types.DoubleTensorType):
         imputers.convert_sklearn_imputer(scope, operator, container)
         return

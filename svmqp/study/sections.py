@@ -277,7 +277,10 @@ def _details(runs: pd.DataFrame) -> Section:
             "Runs that stopped by their own rule, above the gap. That rule may never have promised one.",
             stopped,
         ),
-        "misclassed": ("Rows whose class of α at the solver's own point is not the one after polishing.", misclassed),
+        "misclassed": (
+            "Rows whose class of α at the solver's own point is not the one after polishing, for solvers with any.",
+            misclassed,
+        ),
         "runs": ("All the runs.", named[RUN_COLUMNS]),
     }
     tight = next(_by_tolerance(runs))[1]

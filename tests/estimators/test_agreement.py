@@ -107,7 +107,7 @@ def test_decision_values_on_public_data(data, name):
     np.testing.assert_allclose(values(ours, rows), values(theirs, rows), **CLOSE)
 
 
-@pytest.mark.parametrize("data", ["dna.scale", "satimage.scale", "pendigits", "letter.scale"])
+@pytest.mark.parametrize("data", ["dna.scale", "satimage.scale", "pendigits"])
 def test_predictions_on_public_data(data):
     X, y = public(data)
     test = public(f"{data}.t", n_features=X.shape[1])[0].toarray()

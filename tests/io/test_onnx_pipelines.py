@@ -49,7 +49,10 @@ ESTIMATORS = [
 
 def outputs(content, rows):
     session = onnxruntime.InferenceSession(content)
-    feed = {one.name: rows[[one.name]].to_numpy() if rows is TABLE else rows for one in session.get_inputs()}
+    feed = {
+        one.name: rows[[one.name]].to_numpy() if isinstance(rows, pd.DataFrame) else rows
+        for one in session.get_inputs()
+    }
     return dict(zip((one.name for one in session.get_outputs()), session.run(None, feed), strict=True))
 
 
@@ -98,6 +101,17 @@ def test_missing_values_are_filled_in_float64(marker, by_columns, tmp_path):
     rows, first = np.where(np.eye(N, 3), marker, X), SimpleImputer(missing_values=marker)
     first = ColumnTransformer([("a", first, [0, 2]), ("b", first, [1])]) if by_columns else first
     pipeline = make_pipeline(first, StandardScaler(), SVC()).fit(rows, CODES)
+    save_model(pipeline, tmp_path / "m.onnx")
+    assert_the_same(outputs(tmp_path / "m.onnx", rows), pipeline, rows, 1e-12)
+
+
+@pytest.mark.parametrize("strategy", ["most_frequent", "constant"])
+def test_missing_categories_are_filled(strategy, tmp_path):
+    rows = TABLE.assign(shade=WORDS[CODES]).mask(np.eye(N, 5, dtype=bool) | np.eye(N, 5, -7, dtype=bool))
+    kinds = make_pipeline(SimpleImputer(strategy=strategy), OneHotEncoder(handle_unknown="ignore"))
+    sizes = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    first = ColumnTransformer([("a", kinds, ["colour", "shade"]), ("b", kinds, ["floor"]), ("c", sizes, [0, 2])])
+    pipeline = make_pipeline(first, SVC()).fit(rows, CODES)
     save_model(pipeline, tmp_path / "m.onnx")
     assert_the_same(outputs(tmp_path / "m.onnx", rows), pipeline, rows, 1e-12)
 

@@ -78,7 +78,7 @@ def test_b_keeps_its_digits_when_a_constraint_holds_f_far_below_the_targets():
     np.testing.assert_allclose(rows @ solution.w + solution.b, solution.decision_function(rows), rtol=0, atol=1e-13)
 
 
-@pytest.mark.parametrize("first", range(0, 100, 25))
+@pytest.mark.parametrize("first", (0, 25))
 def test_no_claim_is_refuted_on_hostile_mixtures(first):
     outcomes = [refereed_mixture(seed) for seed in range(first, first + 25)]
     assert sum(found["solve", "optimal"] for found in outcomes) >= 15

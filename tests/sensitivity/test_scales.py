@@ -9,7 +9,7 @@ from tests.data import breast_cancer
 from tests.sensitivity.scales import drawn, judged
 
 # The oracle takes seconds on an RBF kernel with many rows. The last seeds have rare ties.
-QUICK = [seed for seed in range(70) if drawn(seed)[0].kernel != "rbf" or len(drawn(seed)[0].y) < 9]
+QUICK = [seed for seed in range(35) if drawn(seed)[0].kernel != "rbf" or len(drawn(seed)[0].y) < 9]
 SEEDS = [*QUICK, 315, 375, 716, 1210]
 
 

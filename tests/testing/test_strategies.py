@@ -31,7 +31,8 @@ def test_degenerate_problems_repeat_a_row(problem):
 
 @pytest.mark.parametrize("kind", strategies.KINDS)
 def test_the_kind_is_the_one_asked_for(kind):
-    assert ProblemSpec.of(find(strategies.problems(kind), lambda _: True)).kind == kind
+    problem = find(strategies.problems(kind), lambda _: True, settings=settings(phases=[Phase.generate]))
+    assert ProblemSpec.of(problem).kind == kind
 
 
 def test_a_problem_shrinks_to_two_small_rows():
