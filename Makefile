@@ -5,16 +5,15 @@ INSTALL = $(BIN)/python -m pip install --quiet --editable
 SANITIZED = build/sanitized
 SITE = import sysconfig; print(sysconfig.get_path('purelib'))
 NEAR_CORE = tests/core tests/test_oracle.py tests/trust/test_rounding.py tests/solvers/test_small.py tests/kernels/test_local_tiles.py
-TEST = $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+# The tests start many processes. Under PYTHONDONTWRITEBYTECODE each would compile svmqp and its libraries again.
+TEST = PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test docs benchmarks study core widths sanitize lint
 
 demo: .venv/installed
 	$(BIN)/svmqp compare breast_cancer --standardize
 
-# The tests start many processes. Under PYTHONDONTWRITEBYTECODE each would compile the source again.
 test: .venv/installed-dev
-	$(BIN)/python -m compileall -q svmqp
 	$(TEST)
 
 docs: .venv/extra-docs
