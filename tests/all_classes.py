@@ -1,15 +1,13 @@
 """Random problems with all classes in one, each with its primal written by hand in cvxpy."""
 
 import warnings
-from collections import Counter
 
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-import svmqp
 from svmqp import RBF, Laplacian, Linear, MulticlassMargin, Polynomial, Precomputed
-from tests.mixtures import ROUTES, assert_no_false_claim
+from tests.mixtures import refereed_draw
 
 LOSSES = "crammer_singer", "weston_watkins"
 
@@ -66,25 +64,12 @@ def hostile(random):
     return MulticlassMargin(X, y, C=C, kernel=kernel, weights=_weights(random, n), loss=str(random.choice(LOSSES)))
 
 
+def _wrong_table(random, solution):
+    name = random.choice(["alpha", "dual_coef", "w"][: 2 + (solution.w is not None)])
+    values = getattr(solution, name)
+    return {name: values * (1 + random.choice([0, 1e-16, 1e-10, 1e-7, 1e-3, 1.0]) * random.normal(size=values.shape))}
+
+
 def refereed_classes(seed):
-    """As `refereed` in referee.py."""
-    random, outcomes = np.random.default_rng(seed), Counter()
-    backend, form = ROUTES[random.integers(len(ROUTES)) * (random.random() < 0.2)]
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            problem = hostile(random)
-            solution = svmqp.solve(form(problem), backend, polish=bool(random.random() < 0.7), time_limit=2.0)
-        except svmqp.SvmqpError as error:
-            if isinstance(error, svmqp.BackendError) and backend == "native":
-                raise
-            return Counter({("solve", "solver failed" if isinstance(error, svmqp.BackendError) else "refused"): 1})
-        assert_no_false_claim(problem, solution)
-        outcomes["solve", "optimal" if solution.status == "optimal" else "not certified"] += 1
-        name = random.choice(["alpha", "dual_coef", "w"][: 2 + (solution.w is not None)])
-        values = getattr(solution, name)
-        values = values * (1 + random.choice([0, 1e-16, 1e-10, 1e-7, 1e-3, 1.0]) * random.normal(size=values.shape))
-        if solution.status == "optimal" and np.all(np.abs(values) < 1e100):
-            audit = svmqp.certify(problem, **{name: values})
-            assert_no_false_claim(problem, audit)
-            outcomes["certify", "optimal" if audit.status == "optimal" else "not certified"] += 1
-    return outcomes
+    random = np.random.default_rng(seed)
+    return refereed_draw(random, lambda: hostile(random), _wrong_table)

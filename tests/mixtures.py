@@ -176,17 +176,14 @@ def assert_no_false_claim(problem, solution):
     assert proof.holds or solution.status != "optimal", f"`optimal` is refuted by {proof}"
 
 
-def refereed_mixture(seed):
-    """As `refereed` in referee.py, with spoiled rows."""
-    from tests.referee import _spoiled, wrong_answer
-
-    random, outcomes = np.random.default_rng(seed), Counter()
+def refereed_draw(random, draw, change, polished=0.7):
+    """As `refereed` in referee.py, for the problem `draw()`. `change(random, solution)` gives an answer to grade."""
+    outcomes = Counter()
     backend, form = ROUTES[random.integers(len(ROUTES)) * (random.random() < 0.2)]
     with warnings.catch_warnings(action="ignore"):
         try:
-            problem = mixture(seed, _spoiled).problem
-            problem = problem if random.random() < 0.6 else _named(random, problem)
-            solution = svmqp.solve(form(problem), backend, polish=bool(random.random() < 0.8), time_limit=2.0)
+            problem = draw()
+            solution = svmqp.solve(form(problem), backend, polish=bool(random.random() < polished), time_limit=2.0)
         except svmqp.SvmqpError as error:
             if isinstance(error, svmqp.BackendError) and backend == "native":
                 raise
@@ -194,12 +191,24 @@ def refereed_mixture(seed):
             return Counter({("solve", "solver failed" if isinstance(error, svmqp.BackendError) else ending): 1})
         assert_no_false_claim(problem, solution)
         outcomes["solve", "optimal" if solution.status == "optimal" else "not certified"] += 1
-        answer = wrong_answer(random, solution)
+        answer = change(random, solution)
         if solution.status == "optimal" and all(np.all(np.abs(part) < 1e100) for part in answer.values()):
             audit = svmqp.certify(problem, **answer)
             assert_no_false_claim(problem, audit)
             outcomes["certify", "optimal" if audit.status == "optimal" else "not certified"] += 1
     return outcomes
+
+
+def refereed_mixture(seed):
+    from tests.referee import _spoiled, wrong_answer
+
+    random = np.random.default_rng(seed)
+
+    def draw():
+        problem = mixture(seed, _spoiled).problem
+        return problem if random.random() < 0.6 else _named(random, problem)
+
+    return refereed_draw(random, draw, wrong_answer, polished=0.8)
 
 
 def losses(dual, residual):

@@ -1,7 +1,6 @@
 """Random problems with `l1` and `l2`, each with its primal written by hand in cvxpy."""
 
 import warnings
-from collections import Counter
 
 import cvxpy as cp
 import numpy as np
@@ -9,7 +8,7 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint
 
 import svmqp
-from tests.mixtures import ROUTES, assert_no_false_claim
+from tests.mixtures import refereed_draw
 
 KINDS = ["hinge", "hinge", "squared hinge", "squared hinge", "tube", "quantile", "huber", "least squares"]
 
@@ -72,24 +71,11 @@ def by_hand(problem, losses):
 
 
 def refereed_one_norm(seed):
-    """As `refereed` in referee.py, with spoiled rows."""
     from tests.referee import _spoiled, wrong_answer
 
-    random, outcomes = np.random.default_rng([seed, 1]), Counter()
-    backend, form = ROUTES[random.integers(len(ROUTES)) * (random.random() < 0.2)]
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            problem = drawn(seed, random.choice([0, 0, 0, 1, 0.3, 1e-7, 700]), _spoiled)[0]
-            solution = svmqp.solve(form(problem), backend, polish=bool(random.random() < 0.7), time_limit=2.0)
-        except svmqp.SvmqpError as error:
-            if isinstance(error, svmqp.BackendError) and backend == "native":
-                raise
-            return Counter({("solve", "solver failed" if isinstance(error, svmqp.BackendError) else "refused"): 1})
-        assert_no_false_claim(problem, solution)
-        outcomes["solve", "optimal" if solution.status == "optimal" else "not certified"] += 1
-        answer = wrong_answer(random, solution)
-        if solution.status == "optimal" and all(np.all(np.abs(part) < 1e100) for part in answer.values()):
-            audit = svmqp.certify(problem, **answer)
-            assert_no_false_claim(problem, audit)
-            outcomes["certify", "optimal" if audit.status == "optimal" else "not certified"] += 1
-    return outcomes
+    random = np.random.default_rng([seed, 1])
+
+    def draw():
+        return drawn(seed, random.choice([0, 0, 0, 1, 0.3, 1e-7, 700]), _spoiled)[0]
+
+    return refereed_draw(random, draw, wrong_answer)

@@ -4,7 +4,6 @@ Each such functional becomes one more row of the Gram matrix, so solvers see not
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +14,7 @@ from svmqp.caching import cached_property
 from svmqp.deadline import Deadline
 from svmqp.errors import UnsupportedError
 from svmqp.gram.combinations import combinations_gram
+from svmqp.gram.derived import DerivedSpace
 from svmqp.gram.features import FeatureGram
 from svmqp.gram.matrix import Gram, KernelGram
 from svmqp.gram.rows import compressed
@@ -42,15 +42,15 @@ class Functionals(Stored):
         return bool(self.points or self.combinations.shape[0] or self.forms.shape[0])
 
 
-class FunctionalSpace(Workspace):
+class FunctionalSpace(DerivedSpace):
     """A workspace whose rows are the training rows, the points, the combinations and the forms. X has the first two."""
 
     def __init__(self, training: Workspace, functionals: Functionals) -> None:
         base = training
         if functionals.points:
             base = Workspace(training.kernel, stacked([training.X, *functionals.points]))
-        super().__init__(base.kernel, base.X)
-        self._training, self.base, self.functionals = training, base, functionals
+        super().__init__(base)
+        self._training, self.functionals = training, functionals
         stated = functionals.combinations
         weights = stated.data / np.repeat(functionals.divisors, np.diff(stated.indptr))
         self._combinations = sparse.csr_array((weights, stated.indices, stated.indptr), shape=stated.shape)
@@ -63,18 +63,6 @@ class FunctionalSpace(Workspace):
     @cached_property
     def index(self) -> Index:
         return np.append(self.base.index, self.base.rows.shape[0] + np.arange(self.size - self.X.shape[0]))
-
-    @property
-    def rows(self) -> Data:
-        return self.base.rows
-
-    @cached_property
-    def defect(self) -> Any:
-        return self.base.defect
-
-    @property
-    def is_convex(self) -> bool:
-        return self.base.is_convex
 
     def defect_bound(self, sharp: bool) -> Vector | None:
         """By Cauchy and Schwarz, (Σ_j M_ji·c_j)² ≤ Σ_j |M_ji| · Σ_j |M_ji|·c_j² at each point i."""

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from svmqp.arrays import Array, Data, Index, Vector, sums_by
 from svmqp.caching import cached_property
+from svmqp.gram.derived import DerivedSpace
 from svmqp.gram.evaluators import KernelEvaluator
 from svmqp.gram.matrix import Gram, KernelGram, Product
 from svmqp.gram.rows import compressed
@@ -18,12 +19,12 @@ from svmqp.gram.workspace import Workspace
 from svmqp.rounding import MARGIN
 
 
-class ClassSpace(Workspace):
+class ClassSpace(DerivedSpace):
     """A workspace with a row for each training row and class. `codes` number the classes of the training rows."""
 
     def __init__(self, base: Workspace, codes: Index, count: int) -> None:
-        super().__init__(base.kernel, base.X)
-        self.base, self.codes, self.count, self.columns = base, codes, count, base.columns
+        super().__init__(base)
+        self.codes, self.count, self.columns = codes, count, base.columns
 
     @property
     def size(self) -> int:
@@ -32,18 +33,6 @@ class ClassSpace(Workspace):
     @cached_property
     def index(self) -> Index:
         return np.arange(self.size)
-
-    @property
-    def rows(self) -> Data:
-        return self.base.rows
-
-    @cached_property
-    def defect(self) -> Any:
-        return self.base.defect
-
-    @property
-    def is_convex(self) -> bool:
-        return self.base.is_convex
 
     def defect_bound(self, sharp: bool) -> Vector | None:
         """The K − 1 terms of a row change its coefficients by (Σc)² + Σc² ≤ K·Σc² in all, and equal rows add up."""

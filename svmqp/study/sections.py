@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from svmqp.competitors.contest import FORM
 from svmqp.study import figures, grids, scores
 from svmqp.study.figures import Plot, axis_label
 from svmqp.study.iterations import unit_by_name
@@ -68,7 +69,7 @@ def _setup(runs: pd.DataFrame) -> Section:
         f" A run is certified if the relative duality gap of its answer is at most {_values(runs['tol'], power)}."
         " svmqp computes that gap from the problem's own data, whatever the solver reports."
     )
-    own = runs[runs["form"] != "own"]
+    own = runs[runs["form"] != FORM]
     if own["polish"].any():
         aim += " The point of a QP solver is first polished by svmqp's active-set method, on the clock."
     if runs["retries"].any():
@@ -93,7 +94,7 @@ def _setup(runs: pd.DataFrame) -> Section:
     units = runs["iteration_unit"].mask(runs["iteration_unit"] == "", runs["solver"].map(unit_by_name))
     counted = units.where(runs["iterations"].notna(), "").groupby(runs["name"]).agg(_distinct)
     table = table.assign(**{"one iteration is": counted.replace("", "not reported")})
-    table["form"] = table["form"].replace({"own": "the problem", "dual": "the dual", "primal": "the primal"})
+    table["form"] = table["form"].replace({FORM: "the problem", "dual": "the dual", "primal": "the primal"})
     table = table.rename(columns={"form": "is given"}).rename_axis("solver").reset_index()
     table = table.drop(columns="code") if (table["code"] == table["solver"]).all() else table
     return Section(
@@ -185,7 +186,7 @@ def _summary(runs: pd.DataFrame) -> PrintedTable:
 
     others = runs.assign(mark=grids.marks(runs)).groupby(keys).agg(solver=("name", "first"), others=("mark", tally))
     board = board.join(others, on=keys).rename(columns={"others": "not certified", "tol": "gap asked"})
-    board = board.rename(columns={"shifted_geomean_seconds": "mean seconds", "relative_time": "relative time"})
+    board = board.rename(columns={"shifted_geomean_seconds": "mean seconds"})
     board["gap asked"] = board["gap asked"].map(power) if runs["tol"].nunique() > 1 else ""
     names = (
         "solver",
@@ -194,7 +195,7 @@ def _summary(runs: pd.DataFrame) -> PrintedTable:
         "certified",
         "not certified",
         "mean seconds",
-        "relative time",
+        "relative_time",
         "grading_seconds",
     )
     note = grids.explained(grids.marks(runs))

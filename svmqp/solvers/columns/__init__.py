@@ -41,12 +41,8 @@ def suits_columns(dual: DualProblem) -> bool:
     """With ½‖w‖², most columns may be in use, and Newton's method on all of them serves tall or very large problems."""
     if not dual.has_square or not has_l1(dual):
         return not dual.has_square
-    width, terms = dual.gram.features.width, dual.size - len(CoordinateTerms.of(dual).terms)
-    return (
-        width > FEW_FEATURES
-        and min(terms, width) <= largest_factor()
-        and not dual.part(CoordinateTerms.of(dual).others(dual)).has_offsets
-    )
+    width, losses = dual.gram.features.width, CoordinateTerms.of(dual).others(dual)
+    return width > FEW_FEATURES and min(len(losses), width) <= largest_factor() and not dual.part(losses).has_offsets
 
 
 def solve_by_columns(dual: DualProblem, start: Vector | None, control: Control) -> Outcome:
@@ -56,13 +52,7 @@ def solve_by_columns(dual: DualProblem, start: Vector | None, control: Control) 
     try:
         with np.errstate(all="ignore"), serial_blas, control._deadline.enforced():
             if start is not None:
-                own = lasso.of_losses(start)
-                w = (
-                    lasso.penalty.minimiser(lasso.starting_at(best.w, own).pull)
-                    if dual.has_square
-                    else implied_w(lasso, start)
-                )
-                best = min(best, lasso.starting_at(w, own), key=lambda point: point.gap)
+                best = min(best, _point_at(lasso, DualPoint(start)), key=lambda point: point.gap)
             for point in _iterates(best, control.tol):
                 best, iterations = min(point, best, key=lambda point: point.gap), iterations + 1
                 announce("solving", best.gap)
@@ -81,18 +71,9 @@ def solve_by_columns(dual: DualProblem, start: Vector | None, control: Control) 
 def finish_by_columns(dual: DualProblem, start: DualPoint, deadline: Deadline) -> DualPoint:
     """An `exact` point if one is found, from this one or else from our own iterates; or the best of those."""
     lasso = Lasso.of(dual)
-    own = lasso.of_losses(start.coef)
     end = None
     with np.errstate(all="ignore"), serial_blas, deadline.enforced():
-        best = lasso.starting_at(np.zeros(lasso.width), own)
-        w = (
-            start.w
-            if start.w is not None
-            else lasso.penalty.minimiser(best.pull)
-            if dual.has_square
-            else implied_w(lasso, start.coef)
-        )
-        best = lasso.starting_at(w, own)
+        best = _point_at(lasso, start)
         with suppress(UnsupportedError):
             if (end := finished(best)) is None:
                 tried = min(best.gap, 1e-4) / 100
@@ -104,6 +85,14 @@ def finish_by_columns(dual: DualProblem, start: DualPoint, deadline: Deadline) -
                 else:
                     end = finished(best)
         return DualPoint(lasso.of_all_terms(end or best), (end or best).w, end is not None)
+
+
+def _point_at(lasso: Lasso, start: DualPoint) -> LassoPoint:
+    """With its own w if it has one, and otherwise with the w that its coefficients imply."""
+    own, w = lasso.of_losses(start.coef), start.w
+    if w is None and lasso.penalty.l2:
+        w = lasso.penalty.minimiser(lasso.starting_at(np.zeros(lasso.width), own).pull)
+    return lasso.starting_at(implied_w(lasso, start.coef) if w is None else w, own)
 
 
 def _iterates(start: LassoPoint, tol: float) -> Iterator[LassoPoint]:
